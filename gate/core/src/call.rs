@@ -1,0 +1,73 @@
+//! One tool call, in the same form whichever host it came from.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Time;
+
+/// A tool call that an agent wants to make.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Call {
+    pub tool: String,
+    /// The arguments, which the model chose.
+    pub input: Value,
+    /// The host's id for the call. Some hosts give none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    pub session: String,
+    /// The absolute folder that relative paths start from. It need not exist.
+    pub cwd: String,
+    /// The folder that the host started in, when it says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_in: Option<String>,
+    pub at: Time,
+    /// What the payload's author vouches for: `host`, `permission_mode`, `subagent` and whatever a
+    /// calling service adds. Never filled from `input`.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub platform: Map<String, Value>,
+    /// Fields of `input` that were not stored whole. A rule that reads one gets "unknown".
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
+}
+
+impl Call {
+    pub fn new(
+        tool: impl Into<String>,
+        input: Value,
+        session: impl Into<String>,
+        cwd: impl Into<String>,
+        at: Time,
+    ) -> Self {
+        Self {
+            tool: tool.into(),
+            input,
+            session: session.into(),
+            cwd: cwd.into(),
+            at,
+            ..Self::default()
+        }
+    }
+
+    /// The first of `fields` that `input` holds as text. Hosts name the same argument differently.
+    pub fn text(&self, fields: &[&str]) -> Option<&str> {
+        fields.iter().find_map(|field| self.input.get(field)?.as_str())
+    }
+
+    /// What the call acts on, for a person: its command, path or address, else its whole input.
+    pub fn target(&self) -> String {
+        const TELLING: &[&str] = &[
+            "command",
+            "file_path",
+            "notebook_path",
+            "url",
+            "pattern",
+            "path",
+            "query",
+            "target",
+            "to",
+        ];
+        self.text(TELLING).map_or_else(|| self.input.to_string(), str::to_owned)
+    }
+}

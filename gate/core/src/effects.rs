@@ -1,0 +1,243 @@
+//! What a call would do, in the same form for shell, file and patch tools.
+//!
+//! Effects are stored with receipts, so every field and every word in them is permanent.
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::{Selection, Standing};
+
+/// Everything that a call would do, as far as it can be told without running it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Effects {
+    /// In the order in which they would start, on every branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runs: Vec<Run>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub reads: Vec<Target>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes: Vec<Target>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub deletes: Vec<Target>,
+    /// Where git would throw work away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub discards: Vec<Target>,
+    /// Files that would be run: by a shell, or as a program named by its path.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scripts: Vec<Target>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// A program or shell builtin that would start.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Run {
+    /// Its name, without a folder. Empty for a redirect that belongs to no single program.
+    pub program: String,
+    /// How it was named, if that differs: `./bin/tool`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub written: String,
+    /// Without quotes, and with variables and braces expanded. Globs stay as they are.
+    #[serde(skip_serializing_if = "is_default")]
+    pub args: Vec<String>,
+    /// The positions in `args` that are not wholly known. Those parts stand as `$NAME` or `$(…)`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unknown: Vec<usize>,
+    /// The arguments as the program sorts them, where a leading dash does not tell.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sorted: Option<SortedArgs>,
+    /// Its folder: empty for the call's own, and [`Run::UNKNOWN_FOLDER`] if that cannot be told.
+    #[serde(skip_serializing_if = "is_default")]
+    pub folder: String,
+    /// The assignments in front of it, as `NAME=value`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub env: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub redirects: Vec<Redirect>,
+    /// The programs that start it, outermost first. Each of them is a run too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub via: Vec<String>,
+    /// Whether it starts a command that is listed as a run of its own.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wraps: bool,
+    /// Whether it runs on another machine or in a container, where its paths mean other files.
+    #[serde(skip_serializing_if = "is_default")]
+    pub remote: bool,
+    /// The position of the nearest run that must have succeeded for this one to start (`&&`).
+    #[serde(skip_serializing_if = "is_default")]
+    pub after: Option<usize>,
+    /// What a database client is told to do: each statement's words in capitals, without its
+    /// strings, comments and bracketed parts. `DELETE FROM USERS WHERE ID`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub statements: Vec<String>,
+}
+
+impl Run {
+    pub const UNKNOWN_FOLDER: &'static str = "?";
+
+    pub fn new(program: impl Into<String>, args: Vec<String>) -> Self {
+        Self { program: program.into(), args, ..Self::default() }
+    }
+
+    /// Its options, one each and in full: `-u`, `-f`, `--force`, `--prune=now`.
+    pub fn options(&self) -> impl Iterator<Item = &str> {
+        let all = self.sorted.as_ref().map_or(&self.args, |sorted| &sorted.options);
+        all.iter().map(String::as_str).filter(|arg| self.sorted.is_some() || arg.starts_with('-'))
+    }
+
+    /// Its subcommands and operands, without options and their values.
+    pub fn operands(&self) -> impl Iterator<Item = &str> {
+        let all = self.sorted.as_ref().map_or(&self.args, |sorted| &sorted.operands);
+        all.iter().map(String::as_str).filter(|arg| self.sorted.is_some() || !arg.starts_with('-'))
+    }
+}
+
+/// A run's arguments, told apart. See [`Run::options`] and [`Run::operands`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct SortedArgs {
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub operands: Vec<String>,
+}
+
+/// A redirect, such as `2>` and `errors.log`. A heredoc is `<<` with no target.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Redirect {
+    pub op: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub target: String,
+}
+
+/// A file or folder that would be touched.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Target {
+    /// Absolute, with links followed as the program would follow them.
+    pub path: String,
+    /// The absolute path as the call names it, if a link or a move makes that differ.
+    #[serde(skip_serializing_if = "is_default")]
+    pub written: String,
+    /// The program or tool, with git's subcommand: `rm`, `git reset`, `Write`, `>`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub how: How,
+    /// Whether what lies in a folder is touched too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recursive: bool,
+    /// Whether `path` is a glob. An unknown part of a path stands in it as `*` or `**`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pattern: bool,
+    /// Whether the disk could not be asked about links, so that `path` is taken as written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unverified: bool,
+    /// If set, only what it picks in and under `path` is touched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub only: Option<Selection>,
+    /// If any are named, only work of these kinds is touched.
+    #[serde(skip_serializing_if = "is_default")]
+    pub takes: Vec<Standing>,
+}
+
+impl Target {
+    pub fn new(path: impl Into<String>) -> Self {
+        Self { path: path.into(), ..Self::default() }
+    }
+}
+
+/// The way in which a target is touched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum How {
+    /// What its list says: read, written afresh, deleted, discarded, or run by a shell.
+    #[default]
+    Plain,
+    /// Read: copied, archived or uploaded.
+    Copy,
+    /// Read: searched, or matched by name.
+    Search,
+    /// Read: handed to a program of which nothing is known.
+    Argument,
+    /// Written: added to.
+    Append,
+    /// Written: changed in place.
+    Edit,
+    /// Written: made if it is absent, and otherwise left as it is.
+    Create,
+    /// Written: its mode, owner or attributes.
+    Permissions,
+    /// Written: moved away, or removed if it is an empty folder.
+    Move,
+    /// Discarded: in the whole repository that holds it.
+    Repository,
+    /// Run: started as a program, so it may be a script or a binary.
+    Program,
+}
+
+impl How {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Plain => "plain",
+            Self::Copy => "copy",
+            Self::Search => "search",
+            Self::Argument => "argument",
+            Self::Append => "append",
+            Self::Edit => "edit",
+            Self::Create => "create",
+            Self::Permissions => "permissions",
+            Self::Move => "move",
+            Self::Repository => "repository",
+            Self::Program => "program",
+        }
+    }
+}
+
+/// A part of the call whose effects cannot be told.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Unreadable {
+    /// One of this type's constants.
+    pub kind: String,
+    /// The part, or what is wrong with it, on one short line.
+    pub text: String,
+}
+
+impl Unreadable {
+    /// The command does not parse, or the call lacks its command or path.
+    pub const SYNTAX: &'static str = "syntax";
+    /// The command is too long, too deep, or expands to too much.
+    pub const LIMIT: &'static str = "limit";
+    /// The command is PowerShell.
+    pub const POWERSHELL: &'static str = "powershell";
+    /// The name of a program is not known.
+    pub const PROGRAM: &'static str = "program";
+    /// Code that is handed to a shell is not known.
+    pub const CODE: &'static str = "code";
+    /// A download is run as code.
+    pub const DOWNLOAD: &'static str = "download";
+    /// What is deleted is not known.
+    pub const DELETE: &'static str = "delete";
+    /// Where git discards work is not known.
+    pub const DISCARD: &'static str = "discard";
+    /// What is written is not known.
+    pub const WRITE: &'static str = "write";
+
+    pub fn new(kind: &str, text: impl Into<String>) -> Self {
+        Self { kind: kind.to_owned(), text: text.into() }
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

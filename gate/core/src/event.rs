@@ -1,0 +1,64 @@
+//! What a host tells the gate.
+
+use serde_json::Value;
+
+use crate::Call;
+
+/// One message from a host.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A call waits for a verdict.
+    Call(Call),
+    /// A call has run.
+    Outcome(Outcome),
+    /// Every call of the model's turn has run or been refused.
+    BatchEnd {
+        session: String,
+    },
+    Prompt(Prompt),
+    /// `cleared`: the person emptied the conversation.
+    SessionStart {
+        session: String,
+        cwd: String,
+        cleared: bool,
+    },
+    SessionEnd {
+        session: String,
+        cwd: String,
+    },
+}
+
+/// How a call that ran turned out.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    pub call: Call,
+    /// As far as the host says: a 404, or a failure hidden by a pipe, counts as success.
+    pub succeeded: bool,
+    /// The tool's response or error. It is read, and never stored.
+    pub output: Value,
+}
+
+impl Outcome {
+    pub fn new(call: Call, succeeded: bool, output: Value) -> Self {
+        Self { call, succeeded, output }
+    }
+}
+
+/// A prompt entered the conversation. The model may have written it.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Prompt {
+    pub session: String,
+    pub cwd: String,
+    pub text: String,
+    /// The host's id for it, by which its transcript later tells who wrote it.
+    pub id: Option<String>,
+}
+
+impl Prompt {
+    pub fn new(session: String, cwd: String, text: String, id: Option<String>) -> Self {
+        Self { session, cwd, text, id }
+    }
+}

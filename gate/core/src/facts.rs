@@ -1,0 +1,159 @@
+//! The one way in which deciding learns about the world, and the record of what it learned.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A source of answers: the live machine, a receipt, or a request.
+pub trait Facts {
+    /// Answers the question called `name` about `subject`, which is empty if it has none.
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value>;
+}
+
+/// A kind of question. Its name and the shape of its answer are stored, so both are permanent.
+pub trait Question {
+    const NAME: &'static str;
+    type Answer: Serialize + DeserializeOwned;
+
+    fn ask(facts: &mut dyn Facts, subject: &str) -> Answer<Self::Answer> {
+        serde_json::from_value(facts.answer(Self::NAME, subject)?).map_err(|error| {
+            NoAnswer::Failed(format!(
+                "the fact `{}` is malformed: {error}",
+                key(Self::NAME, subject)
+            ))
+        })
+    }
+
+    /// The stored form of an answer, for those who implement [`Facts`].
+    fn reply(answer: Answer<Self::Answer>) -> Answer<Value> {
+        serde_json::to_value(answer?).map_err(|error| NoAnswer::Failed(error.to_string()))
+    }
+}
+
+pub type Answer<T> = Result<T, NoAnswer>;
+
+/// Why a question has no answer. Neither case is "false".
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NoAnswer {
+    /// It was never recorded, was erased, or is about a disk elsewhere. Holds the question's key.
+    Unknown(String),
+    /// It was asked, and asking failed. Holds the cause.
+    Failed(String),
+}
+
+impl NoAnswer {
+    pub fn unknown(name: &str, subject: &str) -> Self {
+        Self::Unknown(key(name, subject))
+    }
+}
+
+fn key(name: &str, subject: &str) -> String {
+    if subject.is_empty() { name.to_owned() } else { [name, ":", subject].concat() }
+}
+
+/// Questions and their answers, keyed `name` or `name:subject`. A failure is `{"error": cause}`,
+/// and an unknown is absent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct RecordedFacts(pub BTreeMap<String, Value>);
+
+impl RecordedFacts {
+    /// These facts and one more.
+    #[must_use]
+    pub fn with<Q: Question>(mut self, subject: &str, answer: Q::Answer) -> Self {
+        self.record(Q::NAME, subject, &Q::reply(Ok(answer)));
+        self
+    }
+
+    pub fn get(&self, name: &str, subject: &str) -> Answer<Value> {
+        let key = key(name, subject);
+        let Some(value) = self.0.get(&key) else { return Err(NoAnswer::Unknown(key)) };
+        match value.as_object().filter(|fields| fields.len() == 1).and_then(|f| f.get("error")) {
+            Some(Value::String(cause)) => Err(NoAnswer::Failed(cause.clone())),
+            _ => Ok(value.clone()),
+        }
+    }
+
+    pub fn record(&mut self, name: &str, subject: &str, answer: &Answer<Value>) {
+        let value = match answer {
+            Ok(value) => value.clone(),
+            Err(NoAnswer::Failed(cause)) => json!({ "error": cause }),
+            Err(NoAnswer::Unknown(_)) => return,
+        };
+        self.0.insert(key(name, subject), value);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl Facts for RecordedFacts {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        self.get(name, subject)
+    }
+}
+
+impl<F: FnMut(&str, &str) -> Answer<Value>> Facts for F {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        self(name, subject)
+    }
+}
+
+/// Asks its source each question once, so that one decision sees one world, and keeps the answers.
+pub struct Recorder<'a> {
+    source: &'a mut dyn Facts,
+    recorded: RecordedFacts,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn new(source: &'a mut dyn Facts) -> Self {
+        Self { source, recorded: RecordedFacts::default() }
+    }
+
+    pub fn finish(self) -> RecordedFacts {
+        self.recorded
+    }
+}
+
+impl Facts for Recorder<'_> {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        match self.recorded.get(name, subject) {
+            Err(NoAnswer::Unknown(_)) => {
+                let answer = self.source.answer(name, subject);
+                self.recorded.record(name, subject, &answer);
+                answer
+            }
+            remembered => remembered,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_recording_keeps_false_failed_and_unknown_apart() {
+        let mut asked = 0;
+        let mut live = |name: &str, subject: &str| {
+            asked += 1;
+            match subject {
+                "clean" => Ok(json!(false)),
+                "slow" => Err(NoAnswer::Failed("timed out".into())),
+                _ => Err(NoAnswer::unknown(name, subject)),
+            }
+        };
+        let mut recorder = Recorder::new(&mut live);
+        let subjects = ["clean", "slow", "elsewhere", "clean", "slow"];
+        let first = subjects.map(|subject| recorder.answer("dirty", subject));
+        let stored = serde_json::to_string(&recorder.finish()).unwrap();
+
+        assert_eq!(asked, 3);
+        assert_eq!(stored, r#"{"dirty:clean":false,"dirty:slow":{"error":"timed out"}}"#);
+        let mut replayed: RecordedFacts = serde_json::from_str(&stored).unwrap();
+        assert_eq!(subjects.map(|subject| replayed.answer("dirty", subject)), first);
+    }
+}

@@ -1,0 +1,35 @@
+//! The words that every part of Tallygate shares. Nothing here does I/O.
+//!
+//! A host's [`Event`] carries a [`Call`]. Deciding it asks [`Facts`] about the world and gives a
+//! [`Decision`]; the mode turns that into a [`Ruling`] for the host and a [`record::CallRecord`]
+//! for the log.
+
+mod call;
+mod decision;
+pub mod disk;
+pub mod effects;
+mod event;
+pub mod evidence;
+mod facts;
+pub mod record;
+mod ruling;
+pub mod session;
+pub mod text;
+mod verdict;
+pub mod when;
+mod word;
+
+pub use call::Call;
+pub use decision::{Decision, Excused, Finding, Layer};
+pub use effects::Effects;
+pub use event::{Event, Outcome, Prompt};
+pub use facts::{Answer, Facts, NoAnswer, Question, RecordedFacts, Recorder};
+pub use ruling::{Handover, ReceiptRef, Ruling};
+pub use verdict::{GateEffect, Mode, Verdict};
+pub use word::UnknownWord;
+
+/// A moment, always in UTC.
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// This release, as receipts name it.
+pub const RELEASE: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,149 @@
+//! The bodies of receipts: everything that a chain line may not hold.
+//!
+//! These are stored, so a field may be added but never renamed, retyped or removed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::session::Advance;
+use crate::{Call, Decision, Finding, RecordedFacts, Time};
+
+/// The body of a `call` receipt. Its text has been redacted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CallRecord {
+    pub call: Call,
+    pub person: String,
+    pub machine: String,
+    pub project: String,
+    #[serde(skip_serializing_if = "RecordedFacts::is_empty")]
+    pub facts: RecordedFacts,
+    pub decision: Decision,
+    /// The rules among the findings that were enforced.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub enforced: Vec<String>,
+    /// Fields of the input in which a secret was replaced or long text was cut.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub redacted: Vec<String>,
+    /// Why the gate could not decide. The one finding is then `gate.error`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settlement: Option<Settlement>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shadow: Option<Shadow>,
+    /// What the person was told about the policy, if this call told them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+/// What became of enforced findings, where that is not simply what their verdict says.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "how", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Settlement {
+    /// Stopped until a person decides. `digest` is the keyed digest of the raw call.
+    Staged { approval: String, digest: String, tier: Option<String>, expires: Time },
+    /// Stopped because its approval is still pending, was denied, or is spent.
+    Held { approval: String },
+    /// Passed by spending an approval.
+    Approved { approval: String, by: String },
+    /// The override lifted the evidence pack's findings.
+    Overridden { until: Time },
+    /// The decider was asked. `probability` is absent if it failed or stayed silent.
+    Decider { probability: Option<f64>, settled: bool },
+}
+
+/// What the shadow policy found. It never acts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Shadow {
+    /// The hash of its snapshot.
+    pub policy: String,
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Advance::is_empty")]
+    pub advance: Advance,
+}
+
+/// The body of an `outcome` receipt. The tool's output is never part of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct OutcomeRecord {
+    pub session: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_id: Option<String>,
+    pub tool: String,
+    pub succeeded: bool,
+    /// What the session gains from the result, such as evidence.
+    #[serde(skip_serializing_if = "Advance::is_empty")]
+    pub advance: Advance,
+    /// The same, as the shadow policy sees it.
+    #[serde(skip_serializing_if = "Advance::is_empty")]
+    pub shadow: Advance,
+}
+
+/// The body of an `approval` receipt: a person's answer to a staged call.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ApprovalRecord {
+    pub session: String,
+    pub approval: String,
+    pub approved: bool,
+    pub by: String,
+}
+
+/// The body of a `config` receipt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ConfigRecord {
+    /// `policy` (a different one loaded), `mode`, `suspend`, `resume`, `init`, `uninstall`, `trust`,
+    /// `allow`, `import`, `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
+    pub change: String,
+    /// The change in words.
+    pub detail: String,
+    pub by: String,
+    pub machine: String,
+    /// For `policy`: the project whose own policy is part of it. Empty if there is none.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub project: String,
+    /// For `override` and `override-claim`.
+    #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
+    pub overriding: Option<Override>,
+}
+
+/// A suspension of the evidence pack.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Override {
+    /// The host's id of the session, or `*` for all of them.
+    pub session: String,
+    pub until: Time,
+    /// The host's id of the prompt that asked for it; empty if it came from a terminal.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub prompt: String,
+}
+
+/// The body of a `session` receipt.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SessionRecord {
+    pub session: String,
+    pub event: SessionEvent,
+}
+
+/// A turn in a session's life that changes its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionEvent {
+    /// The calls that waited for a person did not run.
+    Released,
+    /// The person emptied the conversation.
+    Cleared,
+    /// It ended, which releases too. It may still be resumed.
+    Ended,
+}

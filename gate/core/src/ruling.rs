@@ -1,0 +1,63 @@
+//! The gate's answer to a call, after the mode.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Finding, GateEffect, Mode, Verdict};
+
+/// What the gate tells whoever asked.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Ruling {
+    pub verdict: Verdict,
+    pub mode: Mode,
+    pub effect: GateEffect,
+    /// The findings as text for the model: rule, cause and remedy. Empty when there are none.
+    pub reason: String,
+    pub findings: Vec<Finding>,
+    /// For the person, whatever the effect.
+    pub warnings: Vec<String>,
+    /// Absent for a quiet tool, and when the log could not be written.
+    pub receipt: Option<ReceiptRef>,
+    /// The id of the approval that the call waits for.
+    pub approval: Option<String>,
+    pub handover: Option<Handover>,
+}
+
+impl Ruling {
+    pub fn new(verdict: Verdict, mode: Mode, effect: GateEffect, reason: String) -> Self {
+        Self {
+            verdict,
+            mode,
+            effect,
+            reason,
+            findings: Vec::new(),
+            warnings: Vec::new(),
+            receipt: None,
+            approval: None,
+            handover: None,
+        }
+    }
+
+    /// Whether the call may run now, with nobody asked.
+    pub fn proceed(&self) -> bool {
+        self.effect == GateEffect::Passed
+    }
+}
+
+/// An answer that the policy opted into. A host that lacks it goes by the effect alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Handover {
+    /// With `passed`: the call is allowlisted, so the host need not prompt.
+    SkipPrompt,
+    /// With `stopped`: the call is staged, and an unattended host may pause on it.
+    Defer,
+}
+
+/// Names one receipt. Whoever keeps it is a witness to the chain up to there.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReceiptRef {
+    pub log: String,
+    pub seq: u64,
+    pub hash: String,
+}

@@ -1,0 +1,36 @@
+//! Showing text that an agent chose.
+
+/// `text` on one line of at most `width` characters, with nothing in it that a terminal would obey.
+pub fn one_line(text: &str, width: usize) -> String {
+    let spaced = text.split_whitespace().flat_map(|word| [" ", word]).skip(1);
+    let mut line: Vec<char> =
+        spaced.flat_map(str::chars).map(inert).take(width.saturating_add(1)).collect();
+    if line.len() > width {
+        line.truncate(width.saturating_sub(1));
+        line.push('…');
+    }
+    line.into_iter().collect()
+}
+
+/// `text` with its line breaks and tabs kept, and nothing else that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if matches!(c, '\n' | '\t') { c } else { inert(c) }).collect()
+}
+
+fn inert(c: char) -> char {
+    let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if c.is_control() || reorders { char::REPLACEMENT_CHARACTER } else { c }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_codes_are_disarmed_and_long_text_is_cut() {
+        assert_eq!(one_line("a\n  b\x1b[2J", 20), "a b\u{fffd}[2J");
+        assert_eq!(one_line("ééééé", 5), "ééééé");
+        assert_eq!(one_line("éééééé", 5), "éééé…");
+        assert_eq!(printable("a\n\u{202e}b\r"), "a\n\u{fffd}b\u{fffd}");
+    }
+}

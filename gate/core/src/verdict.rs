@@ -1,0 +1,59 @@
+//! What the policy says, whether it is acted on, and what the gate then does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::spelled;
+
+/// What the policy says of a call. Ordered by severity, so the strictest is the maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum Verdict {
+    Allow,
+    Escalate,
+    Block,
+}
+
+/// Whether findings are acted on. The mode never changes a verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    Observe,
+    Enforce,
+}
+
+/// What the gate did with a call: a receipt's `effect`. Ordered by severity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GateEffect {
+    Passed,
+    Asked,
+    Stopped,
+}
+
+impl GateEffect {
+    /// What enforcing `verdict` does, on a host that can ask.
+    pub fn enforcing(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Allow => Self::Passed,
+            Verdict::Escalate => Self::Asked,
+            Verdict::Block => Self::Stopped,
+        }
+    }
+}
+
+spelled!(Verdict { Allow => "ALLOW", Escalate => "ESCALATE", Block => "BLOCK" });
+spelled!(Mode { Observe => "observe", Enforce => "enforce" });
+spelled!(GateEffect { Passed => "passed", Asked => "asked", Stopped => "stopped" });
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_read_in_any_case_and_a_wrong_one_lists_the_right_ones() {
+        assert_eq!("block".parse(), Ok(Verdict::Block));
+        assert_eq!("Enforce".parse(), Ok(Mode::Enforce));
+        let error = "deny".parse::<Verdict>().unwrap_err();
+        assert_eq!(error.to_string(), "`deny` is not one of ALLOW, ESCALATE, BLOCK");
+    }
+}

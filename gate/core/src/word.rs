@@ -1,0 +1,77 @@
+//! Enums that people spell: one spelling to print, and any letter case to read.
+
+use std::fmt;
+
+/// A word that is none of those expected.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownWord {
+    word: String,
+    expected: &'static [&'static str],
+}
+
+impl UnknownWord {
+    #[doc(hidden)]
+    pub fn new(word: &str, expected: &'static [&'static str]) -> Self {
+        Self { word: word.to_owned(), expected }
+    }
+}
+
+impl fmt::Display for UnknownWord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` is not one of {}", self.word, self.expected.join(", "))
+    }
+}
+
+impl std::error::Error for UnknownWord {}
+
+/// Gives an enum its spellings. For Tallygate's own crates.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! spelled {
+    ($type:ident { $($variant:ident => $word:literal),+ }) => {
+        impl $type {
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word),+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.as_str())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::UnknownWord;
+
+            fn from_str(word: &str) -> Result<Self, Self::Err> {
+                [$(Self::$variant),+]
+                    .into_iter()
+                    .find(|known| known.as_str().eq_ignore_ascii_case(word.trim()))
+                    .ok_or_else(|| $crate::UnknownWord::new(word, &[$($word),+]))
+            }
+        }
+    };
+}
+
+/// Declares an enum from its spellings, which serde uses too. For Tallygate's own crates.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! words {
+    ($(#[$attribute:meta])* $type:ident { $($variant:ident => $word:literal),+ }) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[non_exhaustive]
+        pub enum $type {
+            $(#[serde(rename = $word)] $variant),+
+        }
+
+        impl $type {
+            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
+        }
+
+        $crate::spelled!($type { $($variant => $word),+ });
+    };
+}
