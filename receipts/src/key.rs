@@ -1,0 +1,122 @@
+//! Ed25519 keys, spelled as C2SP signed notes spell them: `name+id+base64`.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use ed25519_dalek::{Signature, Signer, VerifyingKey};
+use sha2::{Digest, Sha256};
+
+use crate::error::{Error, Result, if_found};
+use crate::files::{self, Pending};
+
+const ED25519: u8 = 1;
+const PRIVATE: &str = "PRIVATE+KEY+";
+
+/// The key that checks a log's checkpoints. It prints and parses as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PublicKey {
+    name: String,
+    key: VerifyingKey,
+}
+
+impl PublicKey {
+    /// The public half of the signing key in `file`, if there is such a file.
+    pub fn of_signing_key(file: &Path) -> Result<Option<Self>> {
+        Ok(if_found(SigningKey::read(file))?.map(|key| key.public()))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn id(&self) -> [u8; 4] {
+        let digest =
+            Sha256::digest([self.name.as_bytes(), b"\n", &[ED25519], self.key.as_bytes()].concat());
+        [digest[0], digest[1], digest[2], digest[3]]
+    }
+
+    pub(crate) fn signed(&self, text: &str, signature: &[u8]) -> bool {
+        Signature::from_slice(signature)
+            .is_ok_and(|signature| self.key.verify_strict(text.as_bytes(), &signature).is_ok())
+    }
+
+    fn spell(&self, material: &[u8; 32]) -> String {
+        let encoded = BASE64.encode([&[ED25519], &material[..]].concat());
+        format!("{}+{:08x}+{encoded}", self.name, u32::from_be_bytes(self.id()))
+    }
+}
+
+impl fmt::Display for PublicKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spell(self.key.as_bytes()))
+    }
+}
+
+impl FromStr for PublicKey {
+    type Err = Error;
+
+    /// Also takes a signing key, and keeps its public half.
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if text.starts_with(PRIVATE) {
+            return Ok(SigningKey::parse(text)?.public());
+        }
+        let (name, id, material) = split(text)?;
+        let key = VerifyingKey::from_bytes(&material)
+            .map_err(|_| Error::BadKey("it is no Ed25519 key"))?;
+        let key = Self { name, key };
+        (key.id() == id).then_some(key).ok_or(Error::BadKey("its id does not match its key"))
+    }
+}
+
+pub(crate) struct SigningKey {
+    name: String,
+    key: ed25519_dalek::SigningKey,
+}
+
+impl SigningKey {
+    pub(crate) fn read_or_make(file: &Path) -> Result<Self> {
+        if let Some(key) = if_found(Self::read(file))? {
+            return Ok(key);
+        }
+        let seed = files::random()?;
+        let name = format!("tallygate-{}", files::random_hex::<4>()?);
+        let made = Self { name, key: ed25519_dalek::SigningKey::from_bytes(&seed) };
+        let text = format!("{PRIVATE}{}\n", made.public().spell(&seed));
+        // Of two processes that make a key at once, both use the first.
+        files::put(file, text.as_bytes(), Pending::offer)?;
+        Self::read(file)
+    }
+
+    pub(crate) fn public(&self) -> PublicKey {
+        PublicKey { name: self.name.clone(), key: self.key.verifying_key() }
+    }
+
+    pub(crate) fn sign(&self, text: &str) -> [u8; 64] {
+        self.key.sign(text.as_bytes()).to_bytes()
+    }
+
+    fn read(file: &Path) -> Result<Self> {
+        Self::parse(String::from_utf8_lossy(&files::read(file)?).trim())
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let text = text.strip_prefix(PRIVATE).ok_or(Error::BadKey("the signing key is damaged"))?;
+        let (name, id, seed) = split(text)?;
+        let key = Self { name, key: ed25519_dalek::SigningKey::from_bytes(&seed) };
+        (key.public().id() == id).then_some(key).ok_or(Error::BadKey("the signing key is damaged"))
+    }
+}
+
+fn split(text: &str) -> Result<(String, [u8; 4], [u8; 32])> {
+    let parts = || {
+        let (name, rest) = text.split_once('+')?;
+        let (id, encoded) = rest.split_once('+')?;
+        let material = BASE64.decode(encoded).ok()?.strip_prefix(&[ED25519])?.try_into().ok()?;
+        Some((name.to_owned(), u32::from_str_radix(id, 16).ok()?.to_be_bytes(), material))
+    };
+    parts().ok_or(Error::BadKey("expected one line of the form name+id+base64"))
+}

@@ -1,0 +1,62 @@
+//! Tallygate's hash-chained log of receipts.
+//!
+//! A [`Log`] is a folder. Lock it to get a [`Writer`], and append a [`Draft`] with its body. Each
+//! becomes one line of the chain, read back as a [`Receipt`].
+//!
+//! ```
+//! use std::time::{Duration, Instant};
+//! use tallygate_receipts::{Draft, Kind, Log};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let log = Log::at(folder.path().join("receipts"));
+//! let mut writer = log.lock(Instant::now() + Duration::from_secs(5))?;
+//! let receipt = writer.append(&Draft::new(Kind::Config, chrono::Utc::now()), Some(b"{}"))?;
+//! writer.unlock().sync()?;
+//! assert_eq!(receipt.seq, 1); // 0 is the `open` receipt
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod body;
+mod bundle;
+mod draft;
+mod erase;
+mod error;
+#[cfg(test)]
+mod faults;
+mod files;
+mod key;
+mod layout;
+mod lines;
+mod lock;
+mod log;
+mod manifest;
+mod note;
+mod parse;
+mod prune;
+mod read;
+mod receipt;
+mod rotate;
+mod scan;
+mod store;
+mod survey;
+mod tail;
+#[cfg(test)]
+mod tests;
+mod upkeep;
+mod verification;
+mod writer;
+
+pub use body::seq_of as body_seq;
+pub use bundle::{Bundled, Contents};
+pub use draft::Draft;
+pub use erase::Erasure;
+pub use error::Error;
+pub use key::PublicKey;
+pub use log::Log;
+pub use note::Note;
+pub use prune::{Pruning, Retention};
+pub use receipt::{Details, Head, Kind, Receipt, Replay};
+pub use scan::{Body, Reader, Scan, Step};
+pub use store::{Files, Store};
+pub use verification::{Gap, Problem, Status, Verification};
+pub use writer::{Unsynced, Writer};

@@ -1,0 +1,256 @@
+//! Joining checked segments into one chain, and judging the whole.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use super::notes::{self, Claim, Origin, Signature};
+use super::plan::Plan;
+use super::segment::{Checked, Piece, Run};
+use crate::error::{Error, Result};
+use crate::receipt::{Head, ZEROS};
+use crate::verification::{Problem, Status, Verification};
+use crate::{layout, parse};
+
+/// A fork is told from disorder only if the other branch is among this many recent runs.
+const RUNS_REMEMBERED: usize = 8;
+
+pub(super) struct Links<'a> {
+    plan: &'a Plan<'a>,
+    result: Verification,
+    recent: VecDeque<Run>,
+    /// The `prev` of the first receipt.
+    start_hash: Option<String>,
+    /// The hash of the unfinished write that the next receipt has to name.
+    torn: Option<String>,
+    /// Whether bad lines came last. They already explain a break in the chain.
+    after_bad_lines: bool,
+    /// The first receipt at which the chain itself is broken.
+    broken_at: u64,
+    prunes: Vec<(u64, String)>,
+    policies: BTreeSet<String>,
+    /// Those whose receipt has not been reached yet.
+    claims: Vec<Claim>,
+}
+
+impl<'a> Links<'a> {
+    pub(super) fn new(plan: &'a Plan<'a>) -> Self {
+        let result = Verification {
+            store: plan.store.name().to_owned(),
+            log: plan.log.clone(),
+            first: plan.segments.first().copied().unwrap_or(0),
+            bundled_key: plan.bundled_key.clone(),
+            ..Verification::default()
+        };
+        let mut links = Self {
+            plan,
+            result,
+            recent: VecDeque::new(),
+            start_hash: None,
+            torn: None,
+            after_bad_lines: false,
+            broken_at: u64::MAX,
+            prunes: Vec::new(),
+            policies: BTreeSet::new(),
+            claims: Vec::new(),
+        };
+        links.expect(plan.claims.clone());
+        links
+    }
+
+    pub(super) fn add(&mut self, checked: Checked) -> Result<()> {
+        let file = layout::chain(checked.first);
+        self.expect(checked.claims);
+        if checked.pieces.is_empty() {
+            self.break_chain(Status::Damaged, checked.first, format!("{file} holds no receipt"));
+            self.after_bad_lines = true;
+        }
+        for piece in checked.pieces {
+            match piece {
+                Piece::Run(run) => self.add_run(run, checked.first, &file),
+                Piece::Bad(line, fault) => {
+                    let seq = if line == 1 { checked.first } else { self.count() };
+                    self.break_chain(fault.status(), seq, format!("line {line} of {file} {fault}"));
+                    self.after_bad_lines = true;
+                }
+            }
+        }
+        self.result.torn_writes += u64::from(checked.torn.is_some());
+        self.torn = checked.torn;
+        self.prunes.extend(checked.prunes);
+        self.result.absorb(checked.found);
+        checked.policies.iter().try_for_each(|(hash, seq)| self.check_policy(hash, *seq))
+    }
+
+    pub(super) fn finish(mut self) -> Result<Verification> {
+        if self.plan.segments.is_empty() {
+            let newest = &self.plan.notes[self.plan.notes.len().saturating_sub(1)..];
+            let (claims, problems) = notes::read(self.plan, newest)?;
+            self.expect(claims);
+            problems.into_iter().for_each(|problem| self.result.add(problem));
+        }
+        // A shadow policy is named in bodies only, which are not read here.
+        for hash in &self.plan.policies {
+            self.check_policy(hash, self.result.first)?;
+        }
+        self.check_start();
+        self.check_end();
+        if self.torn.is_some() {
+            self.result.status = self.result.status.max(Status::Torn);
+        }
+        self.result.intact = self.result.status.is_intact();
+        Ok(self.result)
+    }
+
+    /// The `seq` that should come next.
+    fn count(&self) -> u64 {
+        self.result.head.as_ref().map_or(self.result.first, |head| head.count)
+    }
+
+    fn break_chain(&mut self, status: Status, seq: u64, detail: String) {
+        self.broken_at = self.broken_at.min(seq);
+        self.result.add(Problem::new(status, seq, detail));
+    }
+
+    fn add_run(&mut self, run: Run, segment: u64, file: &str) {
+        if !self.after_bad_lines
+            && let Some((status, what)) = self.fault_before(&run, segment)
+        {
+            let detail = format!("line {} of {file} {what}", run.line);
+            self.break_chain(status, run.first.min(self.count()), detail);
+        }
+        (self.after_bad_lines, self.torn) = (false, None);
+        self.start_hash.get_or_insert_with(|| run.prev.clone());
+        if let Some(last) = run.hashes.last().filter(|_| run.end() > self.count()) {
+            let (log, hash) = (run.log.clone(), last.to_string());
+            self.result.head = Some(Head { log, count: run.end(), hash });
+        }
+
+        let reached = |claim: &mut Claim| run.hash_at(claim.head.count - 1).is_some();
+        for claim in self.claims.extract_if(.., reached).collect::<Vec<_>>() {
+            let hash = run.hash_at(claim.head.count - 1);
+            self.settle(&claim, hash.is_some_and(|h| parse::spells(claim.head.hash.as_bytes(), h)));
+        }
+        self.recent.push_front(run);
+        self.recent.truncate(RUNS_REMEMBERED);
+    }
+
+    /// Why `run` does not follow from what came before.
+    fn fault_before(&self, run: &Run, segment: u64) -> Option<(Status, String)> {
+        let (seq, due) = (run.first, self.count());
+        let earlier = |seq| self.recent.iter().filter_map(move |run| run.hash_at(seq));
+        let follows = match seq.checked_sub(1) {
+            None => run.prev == ZEROS,
+            Some(_) if self.recent.is_empty() => true,
+            Some(before) => earlier(before).any(|hash| parse::spells(run.prev.as_bytes(), hash)),
+        };
+        let what = if self.result.log.as_ref() != Some(&run.log) {
+            return Some((Status::Forked, format!("belongs to another log, {}", run.log)));
+        } else if earlier(seq).any(|hash| Some(hash) != run.hash_at(seq)) {
+            return Some((Status::Forked, format!("is a second, different receipt {seq}")));
+        } else if seq != due {
+            format!("is receipt {seq}, where {due} was due: receipts are missing or out of order")
+        } else if !follows {
+            "does not follow from the receipt before it: one of the two was rewritten".into()
+        } else if run.torn != self.torn && !self.recent.is_empty() {
+            "does not account for the unfinished write before it".into()
+        } else if run.line == 1 && seq != segment {
+            "is not the receipt that the file is named after".into()
+        } else {
+            return None;
+        };
+        Some((Status::Damaged, what))
+    }
+
+    fn expect(&mut self, claims: Vec<Claim>) {
+        for claim in claims {
+            if let Some(problem) = claim.doubt(self.plan) {
+                self.result.add(problem);
+            } else if self.result.log.as_ref().is_some_and(|log| *log != claim.head.log) {
+                let what = format!("is of another log, {}: this one replaced it", claim.head.log);
+                self.result.add(claim.problem(Status::Forked, self.result.first, &what));
+            } else {
+                self.claims.push(claim);
+            }
+        }
+    }
+
+    fn settle(&mut self, claim: &Claim, agrees: bool) {
+        let (count, result) = (claim.head.count, &mut self.result);
+        if !agrees {
+            let what = "has another hash for it: this or an earlier receipt was replaced";
+            return result.add(claim.problem(Status::Forked, count - 1, what));
+        }
+        match (claim.signature, &claim.origin) {
+            (Signature::Good, origin) if count <= self.broken_at => {
+                result.anchored = result.anchored.max(count);
+                if *origin == Origin::Outside {
+                    result.anchored_outside = result.anchored_outside.max(count);
+                }
+            }
+            (Signature::Unchecked, Origin::Inside(_)) => result.unchecked_checkpoints += 1,
+            _ => {}
+        }
+    }
+
+    fn check_policy(&mut self, hash: &str, seq: u64) -> Result<()> {
+        if !self.policies.insert(hash.to_owned()) {
+            return Ok(());
+        }
+        let (status, what) = match self.plan.store.policy(hash) {
+            Ok(_) => return Ok(()),
+            Err(error) if error.is_not_found() => (Status::MissingPolicy, "is not in the store"),
+            Err(Error::BadPolicy(_)) => (Status::Damaged, "does not match its hash"),
+            Err(error) => return Err(error),
+        };
+        self.result.add(Problem::new(status, seq, format!("the policy {hash} {what}")));
+        Ok(())
+    }
+
+    /// A store starts at 0, or where a `prune` receipt or a bundle says that it does.
+    fn check_start(&mut self) {
+        let first = self.result.first;
+        // Pruning that was interrupted leaves more than it meant to.
+        let pruned = |(kept, hash): &(u64, String)| {
+            *kept > first || (*kept == first && self.start_hash.as_ref() == Some(hash))
+        };
+        let (explained, unless) = match (&self.plan.store.start, &self.plan.manifest) {
+            (Some(head), _) => (
+                head.count == first && self.start_hash.as_ref() == Some(&head.hash),
+                "does not follow from what was verified before",
+            ),
+            (None, Some(manifest)) => {
+                (manifest.first == first, "the bundle should start elsewhere")
+            }
+            (None, None) => {
+                (first == 0 || self.prunes.iter().any(pruned), "no prune receipt says why")
+            }
+        };
+        if !explained {
+            let detail = format!("the store starts at receipt {first}, and {unless}");
+            self.result.add(Problem::new(Status::Damaged, 0, detail));
+        }
+    }
+
+    /// Judges the claims that lie outside the receipts.
+    fn check_end(&mut self) {
+        let (first, count) = (self.result.first, self.count());
+        let mut claims = std::mem::take(&mut self.claims);
+        claims.retain(|claim| !matches!(claim.origin, Origin::Copy(_)));
+        claims.sort_by_key(|claim| (claim.head.count, claim.origin == Origin::Outside));
+        let held = self.result.anchored_outside > 0;
+        // Else a log could be rewritten whole, and its start be declared pruned.
+        if let Some(claim) = claims.iter().rfind(|claim| !held && claim.head.count <= first) {
+            let what = "covers only receipts that the store no longer holds; give a later one";
+            self.result.add(claim.problem(Status::BadCheckpoint, first, what));
+        }
+        if let Some(claim) = claims.last().filter(|claim| claim.head.count > count) {
+            let what = format!(
+                "covers the log up to receipt {}, so the last {} are missing",
+                claim.head.count - 1,
+                claim.head.count - count
+            );
+            self.result.add(claim.problem(Status::Shorter, count, &what));
+        } else if self.plan.manifest.as_ref().is_some_and(|manifest| manifest.count > count) {
+            self.result.add(Problem::new(Status::Shorter, count, "the bundle should go on"));
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Holding a chain against the heads that checkpoints and other copies claim for it.
+
+use super::plan::Plan;
+use crate::error::{Result, if_found};
+use crate::key::PublicKey;
+use crate::note::Note;
+use crate::receipt::Head;
+use crate::verification::{Problem, Status};
+
+#[derive(Clone)]
+pub(super) struct Claim {
+    pub(super) head: Head,
+    pub(super) origin: Origin,
+    pub(super) signature: Signature,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Origin {
+    /// A checkpoint that the verifier brought.
+    Outside,
+    /// The checkpoint of this name in the store.
+    Inside(String),
+    /// The end of the store of this name.
+    Copy(String),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Signature {
+    Good,
+    Bad,
+    /// No key at hand claims to have made it.
+    Unchecked,
+}
+
+impl Claim {
+    pub(super) fn of(note: &Note, origin: Origin, keys: &[PublicKey]) -> Self {
+        let signature = if keys.iter().any(|key| note.is_signed_by(key)) {
+            Signature::Good
+        } else if keys.iter().any(|key| note.claims_of(key).next().is_some()) {
+            Signature::Bad
+        } else {
+            Signature::Unchecked
+        };
+        Self { head: note.head().clone(), origin, signature }
+    }
+
+    pub(super) fn unsigned(head: Head, origin: Origin) -> Self {
+        Self { head, origin, signature: Signature::Unchecked }
+    }
+
+    pub(super) fn problem(&self, status: Status, seq: u64, what: &str) -> Problem {
+        let who = match &self.origin {
+            Origin::Outside => "the given checkpoint".to_owned(),
+            Origin::Inside(name) => name.clone(),
+            Origin::Copy(store) => format!("the copy in {store}"),
+        };
+        Problem::new(status, seq, format!("{who} {what}"))
+    }
+
+    /// Why the claim itself is not to be believed.
+    pub(super) fn doubt(&self, plan: &Plan<'_>) -> Option<Problem> {
+        let what = match (self.signature, &self.origin) {
+            (Signature::Good, _) | (_, Origin::Copy(_)) => return None,
+            (Signature::Unchecked, Origin::Inside(_)) if !plan.only_these_keys => return None,
+            (Signature::Unchecked, _) => "is signed by another key than the one to check with",
+            (Signature::Bad, _) => "does not match its signature",
+        };
+        Some(self.problem(Status::BadCheckpoint, self.head.count - 1, what))
+    }
+}
+
+/// What the store's own checkpoints claim, and the problem with each that cannot be read.
+pub(super) fn read(plan: &Plan<'_>, notes: &[(u64, String)]) -> Result<(Vec<Claim>, Vec<Problem>)> {
+    let (mut claims, mut problems) = (Vec::new(), Vec::new());
+    for (count, name) in notes {
+        let Some(bytes) = if_found(plan.store.read(name))? else { continue };
+        let what = match String::from_utf8_lossy(&bytes).parse::<Note>() {
+            Ok(note) if note.head().count == *count => {
+                claims.push(Claim::of(&note, Origin::Inside(name.clone()), &plan.keys));
+                continue;
+            }
+            Ok(_) => "covers another count than its name says".to_owned(),
+            Err(error) => format!("is {error}"),
+        };
+        let detail = format!("{name} {what}");
+        problems.push(Problem::new(Status::BadCheckpoint, count.saturating_sub(1), detail));
+    }
+    Ok((claims, problems))
+}

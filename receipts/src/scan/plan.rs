@@ -1,0 +1,167 @@
+//! What is known of each store before its segments are read.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Trust;
+use super::notes::{Claim, Origin};
+use super::removed::Removals;
+use crate::error::{Error, Result};
+use crate::key::PublicKey;
+use crate::manifest::Manifest;
+use crate::receipt::Head;
+use crate::store::Store;
+use crate::verification::{Problem, Status, Verification};
+use crate::{layout, parse};
+
+pub(super) struct Plan<'a> {
+    pub(super) store: &'a Store,
+    pub(super) log: Option<String>,
+    /// The first `seq` of each segment.
+    pub(super) segments: Vec<u64>,
+    /// The store's own checkpoints: the count that each name states, and the name.
+    pub(super) notes: Vec<(u64, String)>,
+    pub(super) policies: Vec<String>,
+    /// The heads that checkpoints from outside and other copies say the log had.
+    pub(super) claims: Vec<Claim>,
+    pub(super) keys: Cow<'a, [PublicKey]>,
+    pub(super) only_these_keys: bool,
+    pub(super) bundled_key: Option<String>,
+    pub(super) manifest: Option<Manifest>,
+    pub(super) bodies_optional: bool,
+    pub(super) removals: Removals<'a>,
+    /// The receipts to visit. The others are visited in another copy.
+    pub(super) visit: Range<u64>,
+    /// Whether no other copy of the log follows.
+    pub(super) ends_its_log: bool,
+}
+
+impl<'a> Plan<'a> {
+    /// The plans in the order of reading, and a result for each log that only a checkpoint names.
+    pub(super) fn all(
+        stores: &'a [Store],
+        trust: &'a Trust,
+    ) -> Result<(Vec<Self>, Vec<Verification>)> {
+        let plans = stores.iter().map(|store| Self::of(store, trust));
+        let mut plans = plans.collect::<Result<Vec<_>>>()?;
+        plans.sort_by_cached_key(|plan| (plan.log.clone(), plan.segments.first().copied()));
+        for copies in plans.chunk_by_mut(|a, b| a.log.is_some() && a.log == b.log) {
+            if copies.len() > 1 {
+                introduce(copies)?;
+            }
+        }
+
+        let mut absent = BTreeMap::new();
+        for note in &trust.notes {
+            let log = &note.head().log;
+            let mut placed = false;
+            for plan in &mut plans {
+                if stores.len() == 1 || plan.log.as_ref() == Some(log) {
+                    if plan.keys.is_empty() {
+                        return Err(Error::NoPublicKey);
+                    }
+                    plan.claims.push(Claim::of(note, Origin::Outside, &plan.keys));
+                    placed = true;
+                }
+            }
+            if !placed {
+                absent.insert(log, absent_log(log));
+            }
+        }
+        Ok((plans, absent.into_values().collect()))
+    }
+
+    fn of(store: &'a Store, trust: &'a Trust) -> Result<Self> {
+        let names = store.names()?;
+        let segments: Vec<u64> = names.iter().filter_map(|name| layout::first_of(name)).collect();
+        let note = |name: &String| Some((layout::count_of_note(name)?, name.clone()));
+        let mut notes: Vec<_> = names.iter().filter_map(note).collect();
+        notes.sort_unstable();
+        let manifest = if names.iter().any(|name| name == layout::MANIFEST) {
+            store.manifest()?
+        } else {
+            None
+        };
+
+        // A fleet has as many keys as stores, so they are not copied for each.
+        let mut keys = Cow::Borrowed(&trust.keys[..]);
+        let bundled = manifest.as_ref().and_then(|manifest| manifest.key.as_deref());
+        let bundled: Option<PublicKey> = bundled.map(str::parse).transpose()?;
+        let bundled = bundled.filter(|key| !trust.only_these_keys && !keys.contains(key));
+        let bundled_key = bundled.as_ref().map(PublicKey::to_string);
+        bundled.into_iter().for_each(|key| keys.to_mut().push(key));
+
+        let known = manifest.as_ref().map(|manifest| manifest.removed.clone());
+        Ok(Self {
+            store,
+            log: log_of(store, &segments)?,
+            segments,
+            notes,
+            policies: names.iter().filter_map(|name| layout::hash_of_policy(name)).collect(),
+            claims: Vec::new(),
+            keys,
+            only_these_keys: trust.only_these_keys,
+            bundled_key,
+            bodies_optional: store.bodies_optional || manifest.as_ref().is_some_and(|m| !m.bodies),
+            manifest,
+            removals: Removals::new(store, known),
+            visit: 0..u64::MAX,
+            ends_its_log: true,
+        })
+    }
+}
+
+/// Tells each copy of a log where the others end.
+fn introduce(copies: &mut [Plan<'_>]) -> Result<()> {
+    let mut ends = Vec::new();
+    let mut visited = 0;
+    for (number, copy) in copies.iter_mut().enumerate() {
+        if let Some(head) = head_of(copy.store, &copy.segments)? {
+            copy.visit = visited..head.count;
+            visited = visited.max(head.count);
+            let origin = Origin::Copy(copy.store.name().to_owned());
+            ends.push((number, Claim::unsigned(head, origin)));
+        }
+    }
+    let last = copies.len() - 1;
+    for (number, copy) in copies.iter_mut().enumerate() {
+        let others = ends.iter().filter(|(other, _)| *other != number);
+        copy.claims.extend(others.map(|(_, claim)| claim.clone()));
+        copy.ends_its_log = number == last;
+    }
+    Ok(())
+}
+
+fn log_of(store: &Store, segments: &[u64]) -> Result<Option<String>> {
+    for &first in segments {
+        let mut lines = store.lines(&layout::chain(first))?;
+        while let Some(line) = lines.next_line()? {
+            if let Ok(receipt) = parse::receipt(line) {
+                return Ok(Some(receipt.log.into_owned()));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn head_of(store: &Store, segments: &[u64]) -> Result<Option<Head>> {
+    let mut head = None;
+    for &first in segments.iter().rev() {
+        let mut lines = store.lines(&layout::chain(first))?;
+        while let Some(line) = lines.next_line()? {
+            head = parse::receipt(line).ok().map(|receipt| receipt.head()).or(head);
+        }
+        if head.is_some() {
+            break;
+        }
+    }
+    Ok(head)
+}
+
+fn absent_log(log: &str) -> Verification {
+    let (store, log) = (format!("log {log}"), Some(log.to_owned()));
+    let mut absent = Verification { store, log, ..Verification::default() };
+    absent.add(Problem::new(Status::Shorter, 0, "it has a checkpoint, but no store holds it"));
+    absent
+}

@@ -1,0 +1,101 @@
+//! Which bodies are gone on purpose.
+//!
+//! The receipts that say so come after those that they excuse. So the chain is searched for them
+//! ahead of the scan, but only once a body turns out to be absent.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use super::Body;
+use crate::error::Result;
+use crate::receipt::{Kind, Receipt};
+use crate::store::Store;
+use crate::{layout, parse};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Removed {
+    /// Inclusive ranges of `seq`, in order and apart.
+    erased: Vec<(u64, u64)>,
+    /// The bodies of earlier receipts have expired.
+    pub(crate) first_body: u64,
+}
+
+impl Removed {
+    pub(crate) fn of(store: &Store) -> Result<Self> {
+        let mut removed = Self::default();
+        removed.read(store, 0)?;
+        Ok(removed)
+    }
+
+    pub(crate) fn excuse(&self, seq: u64) -> Option<Body<'static>> {
+        let next = self.erased.partition_point(|&(_, last)| last < seq);
+        if self.erased.get(next).is_some_and(|&(first, _)| first <= seq) {
+            return Some(Body::Erased);
+        }
+        (seq < self.first_body).then_some(Body::Expired)
+    }
+
+    /// Takes in the segments from `from` on, and returns the last.
+    fn read(&mut self, store: &Store, from: u64) -> Result<u64> {
+        let fields = [br#""erased":"#, &br#""first_body":"#[..]].map(Finder::new);
+        let mut last = from;
+        for first in store.segments()?.into_iter().filter(|first| *first >= from) {
+            let mut lines = store.lines(&layout::chain(first))?;
+            while let Some(line) = lines.next_line()? {
+                if fields.iter().any(|field| field.find(line).is_some())
+                    && let Ok(receipt) = parse::receipt(line)
+                {
+                    self.add(&receipt);
+                }
+            }
+            last = first;
+        }
+        self.erased.sort_unstable();
+        self.erased.dedup_by(|next, kept| {
+            let overlaps = next.0 <= kept.1;
+            kept.1 = if overlaps { kept.1.max(next.1) } else { kept.1 };
+            overlaps
+        });
+        Ok(last)
+    }
+
+    /// A receipt can excuse only what came before it.
+    fn add(&mut self, receipt: &Receipt<'_>) {
+        let details = receipt.details();
+        match (receipt.kind, details.first_body) {
+            (Kind::Erasure, _) => {
+                let ranges = details.erased.iter();
+                self.erased.extend(ranges.filter(|(a, b)| a <= b && *b < receipt.seq));
+            }
+            (Kind::Prune, Some(first)) if first <= receipt.seq => {
+                self.first_body = self.first_body.max(first);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// One store's [`Removed`], shared by the threads of a scan.
+pub(super) struct Removals<'a> {
+    store: &'a Store,
+    /// What is known, and the segment from which there may be more.
+    known: Mutex<(Arc<Removed>, u64)>,
+}
+
+impl<'a> Removals<'a> {
+    pub(super) fn new(store: &'a Store, known: Option<Removed>) -> Self {
+        Self { store, known: Mutex::new((Arc::new(known.unwrap_or_default()), 0)) }
+    }
+
+    /// What is known. If that does not excuse `seq`, the log is searched again: it may be live.
+    pub(super) fn covering(&self, seq: u64) -> Result<Arc<Removed>> {
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let (removed, from) = &mut *known;
+        if removed.excuse(seq).is_none() {
+            *from = Arc::make_mut(removed).read(self.store, *from)?;
+        }
+        Ok(removed.clone())
+    }
+}

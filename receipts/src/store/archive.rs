@@ -1,0 +1,73 @@
+//! A store in a tar archive, read where it lies.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use super::Files;
+use crate::error::{Doing, Error, Result};
+use crate::files::Handle;
+use crate::layout;
+
+pub(super) struct Archive {
+    file: File,
+    /// Where each file's bytes are.
+    entries: BTreeMap<String, Range<u64>>,
+}
+
+impl Archive {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        let Handle { file, len, .. } = Handle::read_only(path.to_owned())?;
+        let mut entries = BTreeMap::new();
+        let indexed = index(&file, len, &mut entries);
+        let root = entries.keys().find_map(|path| {
+            let name = path.rsplit('/').next()?;
+            layout::first_of(name).and(path.strip_suffix(name))
+        });
+        let root = root.ok_or_else(|| Error::NotAStore(path.to_owned()))?;
+        indexed.doing("read", path)?;
+        let inside = |(path, bytes): (&String, &Range<u64>)| {
+            Some((path.strip_prefix(root)?.to_owned(), bytes.clone()))
+        };
+        Ok(Self { entries: entries.iter().filter_map(inside).collect(), file })
+    }
+}
+
+/// Of two entries with one name the later counts, as it does when the archive is unpacked.
+fn index(file: &File, len: u64, entries: &mut BTreeMap<String, Range<u64>>) -> io::Result<()> {
+    for entry in tar::Archive::new(file).entries_with_seek()? {
+        let entry = entry?;
+        let start = entry.raw_file_position();
+        let end = start.saturating_add(entry.size());
+        if entry.header().entry_type().is_file() {
+            entries.insert(String::from_utf8_lossy(&entry.path_bytes()).into_owned(), start..end);
+        }
+        if end > len {
+            return Err(io::Error::other("the archive is cut short"));
+        }
+    }
+    Ok(())
+}
+
+impl Files for Archive {
+    fn names(&self) -> io::Result<Vec<String>> {
+        Ok(self.entries.keys().cloned().collect())
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn Read + '_>> {
+        let bytes = self.entries.get(name).ok_or(io::ErrorKind::NotFound)?;
+        Ok(Box::new(At(&self.file, bytes.start).take(bytes.end - bytes.start)))
+    }
+}
+
+/// A position of its own in a file that several threads read.
+struct At<'a>(&'a File, u64);
+
+impl Read for At<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(buffer, self.1).inspect(|&size| self.1 += size as u64)
+    }
+}

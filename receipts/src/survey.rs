@@ -1,0 +1,33 @@
+//! The span of time and of `seq` that each segment covers.
+
+use tallygate_core::Time;
+
+use crate::error::Result;
+use crate::log::Log;
+use crate::receipt::Head;
+use crate::{layout, parse};
+
+pub(crate) struct Span {
+    pub(crate) first: u64,
+    /// The earliest and the latest time in it, and its end. `None` if no line of it is sound.
+    pub(crate) receipts: Option<(Time, Time, Head)>,
+}
+
+impl Log {
+    /// Each segment's span, in order. A segment is read when its span is asked for.
+    pub(crate) fn survey(&self) -> Result<impl Iterator<Item = Result<Span>>> {
+        let store = self.store();
+        Ok(self.segments()?.into_iter().map(move |first| {
+            let mut receipts = None;
+            let mut lines = store.lines(&layout::chain(first))?;
+            while let Some(line) = lines.next_line()? {
+                let Ok(receipt) = parse::receipt(line) else { continue };
+                let at = receipt.at;
+                let (from, to) =
+                    receipts.map_or((at, at), |(from, to, _)| (at.min(from), at.max(to)));
+                receipts = Some((from, to, receipt.head()));
+            }
+            Ok(Span { first, receipts })
+        }))
+    }
+}

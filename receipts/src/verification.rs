@@ -1,0 +1,192 @@
+//! What verifying a store found.
+
+use std::fmt;
+
+use serde::Serialize;
+use tallygate_core::Time;
+
+use crate::receipt::Head;
+
+/// Problems beyond these are only counted.
+const PROBLEMS_KEPT: usize = 50;
+
+/// The state of a store or of a segment. The greatest is the gravest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    #[default]
+    Intact,
+    /// It ends in a write that never finished. No answered call is lost, so this is no finding.
+    Torn,
+    MissingPolicy,
+    /// A body is gone, and no `erasure` or `prune` receipt says why.
+    MissingBody,
+    /// A checkpoint is unreadable, wrongly signed, or cannot be compared with what is left.
+    BadCheckpoint,
+    /// It ends before a checkpoint does, or is gone though its machine remembers it.
+    Shorter,
+    /// Two histories: in the store, between copies of it, or between it and a checkpoint.
+    Forked,
+    /// A line, body or policy was altered, or receipts are missing or out of order.
+    Damaged,
+    /// A later release wrote it, in a format that this one cannot check.
+    Unsupported,
+}
+
+impl Status {
+    pub fn is_intact(self) -> bool {
+        self <= Self::Torn
+    }
+
+    /// As JSON spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Intact => "intact",
+            Self::Torn => "torn",
+            Self::MissingPolicy => "missing_policy",
+            Self::MissingBody => "missing_body",
+            Self::BadCheckpoint => "bad_checkpoint",
+            Self::Shorter => "shorter",
+            Self::Forked => "forked",
+            Self::Damaged => "damaged",
+            Self::Unsupported => "unsupported",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shorter => f.write_str("shorter than its checkpoint"),
+            Self::Unsupported => f.write_str("unsupported version"),
+            other => f.write_str(&other.as_str().replace('_', " ")),
+        }
+    }
+}
+
+/// One reason why a store does not verify. Its text may quote the store's own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Problem {
+    pub status: Status,
+    /// The first receipt that it concerns.
+    pub seq: u64,
+    pub detail: String,
+}
+
+impl Problem {
+    pub fn new(status: Status, seq: u64, detail: impl Into<String>) -> Self {
+        Self { status, seq, detail: detail.into() }
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} at receipt {}: {}", self.status, self.seq, self.detail)
+    }
+}
+
+/// A `gap` receipt: the log's own admission that something is not in it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Gap {
+    pub seq: u64,
+    pub at: Time,
+    /// `unwritten`, `damage`, `segment-lost` or `store-lost`.
+    pub cause: String,
+    pub unrecorded: Option<u64>,
+    /// The id of the log that was lost.
+    pub follows: Option<String>,
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "gap at receipt {}: ", self.seq)?;
+        match (self.cause.as_str(), self.unrecorded, &self.follows) {
+            ("unwritten", Some(count), _) => write!(f, "{count} could not be recorded"),
+            ("damage", ..) => f.write_str("the log went on after a damaged line"),
+            ("segment-lost", ..) => f.write_str("the newest segment had been deleted"),
+            ("store-lost", _, Some(log)) => write!(f, "the log before this one, {log}, was lost"),
+            ("store-lost", ..) => f.write_str("the log before this one was lost"),
+            (cause, ..) => f.write_str(cause),
+        }
+    }
+}
+
+/// The result for one store.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    pub store: String,
+    /// `None` if it has no receipts.
+    pub log: Option<String>,
+    pub intact: bool,
+    pub status: Status,
+    /// How many receipts have the right hash.
+    pub receipts: u64,
+    /// The first `seq`: 0, unless the store was pruned or is a bundle of a period.
+    pub first: u64,
+    pub head: Option<Head>,
+    /// The receipts before this `seq` are covered by a checkpoint with a good signature.
+    pub anchored: u64,
+    /// The same, counting only the checkpoints that were given from outside the store.
+    pub anchored_outside: u64,
+    /// Checkpoints in the store whose signer's key is not at hand.
+    pub unchecked_checkpoints: u64,
+    /// The key that a bundle brought with it, if that was used.
+    pub bundled_key: Option<String>,
+    pub erased: u64,
+    pub expired: u64,
+    /// Bodies that a bundle leaves out.
+    pub omitted: u64,
+    /// Writes that never finished, the recovered ones too.
+    pub torn_writes: u64,
+    /// Whether the calls were judged afterwards, from transcripts.
+    pub imported: bool,
+    pub gaps: Vec<Gap>,
+    /// The earliest problems, in order.
+    pub problems: Vec<Problem>,
+    pub more_problems: u64,
+}
+
+impl Verification {
+    /// Adds a problem, which may have been found outside the scan.
+    pub fn add(&mut self, problem: Problem) {
+        self.status = self.status.max(problem.status);
+        self.intact = false;
+        let place = self.problems.partition_point(|earlier| earlier.seq <= problem.seq);
+        self.problems.insert(place, problem);
+        if self.problems.len() > PROBLEMS_KEPT {
+            self.problems.pop();
+            self.more_problems += 1;
+        }
+    }
+
+    /// Adds what was found in one segment.
+    pub(crate) fn absorb(&mut self, segment: Self) {
+        self.status = self.status.max(segment.status);
+        self.receipts += segment.receipts;
+        self.erased += segment.erased;
+        self.expired += segment.expired;
+        self.omitted += segment.omitted;
+        self.imported |= segment.imported;
+        self.gaps.extend(segment.gaps);
+        self.more_problems += segment.more_problems;
+        segment.problems.into_iter().for_each(|problem| self.add(problem));
+    }
+}
+
+impl fmt::Display for Verification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plural = if self.receipts == 1 { "" } else { "s" };
+        write!(f, "{}; {} receipt{plural}", self.status, self.receipts)?;
+        if let Some(head) = &self.head {
+            write!(f, " ({} to {})", self.first, head.count - 1)?;
+        }
+        match self.anchored.checked_sub(1) {
+            Some(last) => write!(f, "; anchored to {last}"),
+            None => f.write_str("; not anchored"),
+        }
+    }
+}
