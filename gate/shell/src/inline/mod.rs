@@ -1,0 +1,211 @@
+//! Plain calls in inline Python and JavaScript that delete, read, write or start something.
+//!
+//! This is no interpreter. It finds calls by name, outside strings and comments, and works out
+//! arguments that are literal, or are built from literals in a simple way.
+
+mod calls;
+mod tokens;
+mod values;
+
+use tallygate_core::effects::How;
+
+use crate::marks;
+use crate::touch::Touch;
+use crate::walk::{Input, Walker};
+use calls::{Call, call_of, is_path_method};
+use tokens::Token::{self, Name, Sign, Text};
+use values::{Values, arguments};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Language {
+    Python,
+    JavaScript,
+    /// Perl and Ruby, in which only the calls that look like Python's are found.
+    Other,
+}
+
+/// What stands before the dot of the name that follows `before`.
+fn owner<'t>(before: &'t [Token]) -> &'t str {
+    match before {
+        [.., Name(owner), Sign('.')] => owner,
+        [
+            ..,
+            Name("require" | "__import__" | "import"),
+            Sign('('),
+            Text(module),
+            Sign(')'),
+            Sign('.'),
+        ] => module,
+        [.., Sign('.') | Name("def" | "function")] => "?",
+        _ => "",
+    }
+}
+
+/// Whether the arguments set `key` to true, in either language.
+fn says(parts: &[&[Token]], key: &str) -> bool {
+    let sets = |three: &[Token]| matches!(three, [Name(name), Sign('=' | ':'), Name("True" | "true")] if *name == key);
+    parts.iter().any(|part| part.windows(3).any(sets))
+}
+
+/// An argument without the keyword in front of it.
+fn unnamed<'t, 'c>(part: &'t [Token<'c>]) -> &'t [Token<'c>] {
+    if let [Name(_), Sign('='), value @ ..] = part { value } else { part }
+}
+
+impl Walker<'_> {
+    pub(crate) fn inline(&mut self, by: &str, code: &str, language: Language) {
+        if !calls::may_call(code, language) {
+            return;
+        }
+        self.charge(4 * code.len());
+        let tokens = tokens::tokens(if self.halted { "" } else { code }, language);
+        let mut values = Values { variables: Default::default(), home: self.home() };
+        let mut aliases = Vec::new();
+        let has_path_methods = language == Language::Python
+            && tokens
+                .windows(2)
+                .any(|pair| matches!(pair, [Sign('.'), Name(name)] if is_path_method(name)));
+        for at in 0..tokens.len() {
+            let (before, rest) = tokens.split_at(at);
+            let starts_term = !matches!(before.last(), Some(Sign('.')));
+            match rest {
+                _ if self.halted => return,
+                [Name(module), Name("as"), Name(alias), ..] if aliases.len() < 64 => {
+                    aliases.push((*alias, *module))
+                }
+                [
+                    Name(alias),
+                    Sign('='),
+                    Name("require"),
+                    Sign('('),
+                    Text(module),
+                    Sign(')'),
+                    ..,
+                ]
+                | [Name(alias), Name("from"), Text(module), ..]
+                    if aliases.len() < 64 =>
+                {
+                    aliases.push((*alias, module));
+                }
+                [Name(name), Sign('='), value @ ..]
+                    if starts_term
+                        && !matches!(before.last(), Some(Sign('(' | ',')))
+                        && value.first() != Some(&Sign('=')) =>
+                {
+                    match values.leading(value) {
+                        (value, [] | [Sign('\n' | ';' | ','), ..])
+                            if value != marks::unknown("") =>
+                        {
+                            self.charge(value.len());
+                            values.variables.insert(name, value)
+                        }
+                        _ => values.variables.remove(name),
+                    };
+                }
+                [Name("for"), Name(name), ..] | [Name("as"), Name(name), ..] => {
+                    drop(values.variables.remove(name))
+                }
+                [Name(name), Sign('('), after @ ..] => {
+                    let real = |name| {
+                        aliases
+                            .iter()
+                            .find(|(alias, _)| *alias == name)
+                            .map_or(name, |(_, real)| *real)
+                    };
+                    if let Some(call) = call_of(language, real(owner(before)), real(name)) {
+                        self.inline_call(by, call, &arguments(after).0, &values);
+                    }
+                }
+                _ => {}
+            }
+            if has_path_methods && starts_term && matches!(rest, [Name(_) | Sign('('), ..]) {
+                self.path_method(by, rest, &values);
+            }
+        }
+    }
+
+    /// `Path("notes.txt").unlink()` and its kind.
+    fn path_method<'c>(&mut self, by: &str, tokens: &[Token<'c>], values: &Values<'c>) {
+        let (path, rest) = values.leading(tokens);
+        self.charge(path.len() + 8 * (tokens.len() - rest.len()));
+        let [Sign('.'), Name(method), Sign('('), after @ ..] = rest else { return };
+        let parts = arguments(after).0;
+        match *method {
+            "unlink" if parts.iter().all(|part| part.first() == Some(&Name("missing_ok"))) => {
+                self.touch(&path, &Touch::delete(by))
+            }
+            _ if path == marks::unknown("") => {}
+            "read_text" | "read_bytes" => self.read_file(&path, &Touch::read(by)),
+            "write_text" | "write_bytes" => self.touch(&path, &Touch::write(by)),
+            "open" => self.open_as(by, &path, parts.first().map(|mode| values.text(unnamed(mode)))),
+            _ => {}
+        }
+    }
+
+    fn inline_call<'c>(
+        &mut self,
+        by: &str,
+        call: Call,
+        parts: &[&[Token<'c>]],
+        values: &Values<'c>,
+    ) {
+        let text = |at: usize| parts.get(at).map(|part| values.text(unnamed(part)));
+        let Some(first) = text(0) else { return };
+        self.charge(first.len());
+        match call {
+            Call::Delete { recursive } => {
+                self.touch(&first, &Touch::delete(by).recursive(recursive))
+            }
+            Call::Open => self.open_as(by, &first, text(1)),
+            Call::Read => self.read_file(&first, &Touch::read(by)),
+            Call::Write(how) => self.touch(&first, &Touch::write(by).how(how)),
+            Call::Copy | Call::Move => {
+                let to = text(1).unwrap_or_default();
+                self.touch(&to, &Touch::write(by));
+                if matches!(call, Call::Copy) {
+                    self.read_file(&first, &Touch::read(by).how(How::Copy).recursive(true));
+                } else {
+                    self.touch(&first, &Touch::write(by).how(How::Move).recursive(true));
+                    self.relocate(&first, &to, false);
+                }
+            }
+            Call::Enter => self.enter(&first),
+            Call::Shell | Call::Spawn => {
+                let is_folder =
+                    |three: &[Token<'c>]| matches!(three, [Name("cwd"), Sign('=' | ':'), _]);
+                let folder = parts.iter().find_map(|part| {
+                    Some(values.leading(&part[part.windows(3).position(is_folder)? + 2..]).0)
+                });
+                let more = parts.get(1).and_then(|part| values.list(part)).unwrap_or_default();
+                let listed = values.list(unnamed(parts[0])).or_else(|| {
+                    // `os.execvp` names the program twice.
+                    (more.first() == Some(&first)).then(|| more.clone())
+                });
+                let words = listed.unwrap_or_else(|| [first].into_iter().chain(more).collect());
+                self.subshell(|walker| {
+                    folder.inspect(|folder| walker.enter(folder));
+                    if matches!(call, Call::Shell) || says(parts, "shell") {
+                        walker.new_shell(&words.join(" "), &[], &Input::Inherited);
+                    } else if words.first().is_some_and(|program| !marks::is_open(program)) {
+                        walker.start_words(&words);
+                    }
+                    walker.ended(String::new())
+                });
+            }
+        }
+    }
+
+    fn open_as(&mut self, by: &str, path: &str, mode: Option<String>) {
+        let mode = mode.filter(|mode| mode.chars().all(|letter| "rwaxbt+".contains(letter)));
+        match mode.as_deref().unwrap_or("r") {
+            mode if mode.contains(['w', 'x']) => self.touch(path, &Touch::write(by)),
+            mode if mode.contains('a') => self.touch(path, &Touch::write(by).how(How::Append)),
+            mode => {
+                self.read_file(path, &Touch::read(by));
+                if mode.contains('+') {
+                    self.touch(path, &Touch::write(by).how(How::Edit));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Python and JavaScript, as far as finding calls needs: names, strings and signs.
+
+use super::Language;
+use crate::marks;
+use crate::syntax::unescape;
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Token<'c> {
+    Name(&'c str),
+    /// A string. What is interpolated into it is unknown.
+    Text(String),
+    Sign(char),
+}
+
+pub(super) fn tokens(code: &str, language: Language) -> Vec<Token<'_>> {
+    let mut tokens = Vec::new();
+    let mut rest = code;
+    let is_script = language == Language::JavaScript;
+    while let Some(c) = rest.chars().next() {
+        let up_to = |end: &str| rest.find(end).unwrap_or(rest.len());
+        let length = match c {
+            '#' if !is_script => up_to("\n"),
+            '/' if is_script && rest.starts_with("//") => up_to("\n"),
+            '/' if is_script && rest.starts_with("/*") => up_to("*/").max(2),
+            '/' if is_script
+                && matches!(
+                    tokens.last(),
+                    Some(Token::Sign('(' | ',' | '=' | ':' | '!' | '&' | '|'))
+                ) =>
+            {
+                1 + closed_by(&rest[1..], "/", false).1
+            }
+            '\'' | '"' | '`' => {
+                let prefix = tokens.pop_if(|last| {
+                    !is_script
+                        && matches!(
+                            last,
+                            Token::Name("r" | "b" | "f" | "u" | "rb" | "br" | "rf" | "fr")
+                        )
+                });
+                let prefix = if let Some(Token::Name(prefix)) = prefix { prefix } else { "" };
+                let (text, length) = string(rest, prefix, is_script);
+                tokens.push(Token::Text(text));
+                length
+            }
+            _ if c.is_alphanumeric() || c == '_' => {
+                let length =
+                    rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
+                tokens.push(Token::Name(&rest[..length]));
+                length
+            }
+            _ => {
+                tokens.extend((c == '\n' || !c.is_whitespace()).then_some(Token::Sign(c)));
+                c.len_utf8()
+            }
+        };
+        rest = &rest[length..];
+    }
+    tokens
+}
+
+/// The string that `code` starts with, and its length there.
+fn string<'c>(code: &'c str, prefix: &str, is_script: bool) -> (String, usize) {
+    let is_triple = !is_script && (code.starts_with("'''") || code.starts_with("\"\"\""));
+    let (quote, inner): (&'c str, _) = code.split_at(if is_triple { 3 } else { 1 });
+    let (raw, length) = closed_by(inner, quote, is_triple || quote == "`");
+    let mut text = if prefix.contains('r') { raw.to_owned() } else { unescape(raw) };
+    let opener = if quote == "`" { "${" } else { "{" };
+    if (prefix.contains('f') || quote == "`")
+        && let (Some(start), Some(end)) = (text.find(opener), text.rfind('}'))
+        && start < end
+    {
+        text.replace_range(start..=end, &marks::unknown(""));
+    }
+    (text, quote.len() + length)
+}
+
+/// The text before `closer`, and its length with that.
+fn closed_by<'c>(code: &'c str, closer: &str, spans_lines: bool) -> (&'c str, usize) {
+    let mut chars = code.char_indices();
+    while let Some((at, c)) = chars.next() {
+        if code[at..].starts_with(closer) {
+            return (&code[..at], at + closer.len());
+        } else if c == '\n' && !spans_lines {
+            return (&code[..at], at);
+        } else if c == '\\' {
+            chars.next();
+        }
+    }
+    (code, code.len())
+}

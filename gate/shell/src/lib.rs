@@ -1,0 +1,45 @@
+//! Reads a call's effects without running it.
+//!
+//! A command line is parsed (`syntax`), followed through every branch (`walk`), and each program's
+//! arguments are sorted by a table (`programs`). Nothing here does I/O or reaches a verdict: what
+//! depends on the disk is asked through [`Facts`], and what cannot be told is listed as unreadable.
+//!
+//! ```
+//! use tallygate_core::{Call, RecordedFacts, Time};
+//!
+//! let input = serde_json::json!({ "command": "cd src && rm -r ./old" });
+//! let call = Call::new("Bash", input, "session", "/project", Time::default());
+//! let effects = tallygate_shell::effects_of("command", &call, &mut RecordedFacts::default());
+//! assert_eq!(effects.deletes[0].path, "/project/src/old");
+//! ```
+
+mod inline;
+mod limits;
+mod marks;
+mod paths;
+mod programs;
+mod syntax;
+mod tools;
+mod touch;
+mod walk;
+mod written;
+
+use tallygate_core::{Call, Effects, Facts};
+pub use written::texts_written;
+
+/// The stack that a thread needs to call [`effects_of`] on any input.
+pub const STACK_BYTES: usize = 2 << 20;
+
+/// What `call` would do, read as a tool of `family`.
+pub fn effects_of(family: &str, call: &Call, facts: &mut dyn Facts) -> Effects {
+    let read = match family {
+        "command" => tools::command,
+        "file_read" => tools::file_read,
+        "file_write" => tools::file_write,
+        "search" => tools::search,
+        _ => return Effects::default(),
+    };
+    let mut walker = walk::Walker::new(&call.cwd, facts);
+    read(&mut walker, call);
+    walker.effects
+}

@@ -1,0 +1,155 @@
+//! Text that is only partly known.
+//!
+//! An expanded word is an ordinary string in which Unicode's noncharacters mark active wildcards
+//! and unknown parts. It can so be cut, joined, stored in a variable and parsed again as code
+//! without losing what is known about it. A command that holds a mark itself is not read.
+
+use std::borrow::Cow;
+
+const STAR: char = '\u{fdd0}';
+const QUESTION: char = '\u{fdd1}';
+const BRACKET: char = '\u{fdd2}';
+/// Opens a part that could be anything. The variable's name and `END` follow.
+const ANYTHING: char = '\u{fdd3}';
+/// Opens a part that cannot leave a folder or be code: a number, a date.
+const PLAIN: char = '\u{fdd4}';
+/// Opens a part that comes from the network.
+const DOWNLOAD: char = '\u{fdd5}';
+const END: char = '\u{fdd6}';
+/// Opens the name of a pipe from `<(…)`. Its number and `END` follow.
+const PIPE: char = '\u{fdd7}';
+/// Stands for each entry that `find` hands to a command.
+pub(crate) const FOUND: &str = "\u{fdd3}·\u{fdd6}";
+
+pub(crate) fn is_mark(c: char) -> bool {
+    (STAR..=PIPE).contains(&c)
+}
+
+pub(crate) fn has_marks(text: &str) -> bool {
+    !text.is_ascii() && text.contains(is_mark)
+}
+
+fn has(text: &str, marks: &[char]) -> bool {
+    !text.is_ascii() && text.contains(marks)
+}
+
+/// The unknown value of the variable `name`, or of a substitution if that is empty.
+pub(crate) fn unknown(name: &str) -> String {
+    opened(ANYTHING, name)
+}
+
+pub(crate) fn plain(name: &str) -> String {
+    opened(PLAIN, name)
+}
+
+pub(crate) fn download() -> String {
+    opened(DOWNLOAD, "")
+}
+
+pub(crate) fn pipe(number: usize) -> String {
+    format!("{PIPE}{number}{END}")
+}
+
+pub(crate) fn pipe_number(text: &str) -> Option<usize> {
+    text.strip_prefix(PIPE)?.strip_suffix(END)?.parse().ok()
+}
+
+fn opened(opener: char, name: &str) -> String {
+    // `$*` and `$?` would be taken for wildcards later.
+    let name = if name.contains(['*', '?', '$', '#']) { "" } else { name };
+    let mut text = String::with_capacity(name.len() + 2 * END.len_utf8());
+    text.push(opener);
+    text.push_str(name);
+    text.push(END);
+    text
+}
+
+/// Something made from `text` in a way that is not followed.
+pub(crate) fn derived(text: &str) -> String {
+    if is_download(text) { download() } else { unknown("") }
+}
+
+/// Whether some part could be anything at all.
+pub(crate) fn is_open(text: &str) -> bool {
+    has(text, &[ANYTHING, DOWNLOAD])
+}
+
+pub(crate) fn starts_open(text: &str) -> bool {
+    text.starts_with([ANYTHING, DOWNLOAD])
+}
+
+pub(crate) fn is_known(text: &str) -> bool {
+    !has(text, &[END])
+}
+
+pub(crate) fn is_download(text: &str) -> bool {
+    has(text, &[DOWNLOAD])
+}
+
+/// Appends `text` with its wildcards active.
+pub(crate) fn push_active(to: &mut String, text: &str) {
+    if !text.contains(['*', '?', '[']) {
+        return to.push_str(text);
+    }
+    let last_bracket = text.rfind(']').unwrap_or(0);
+    to.extend(text.char_indices().map(|(at, c)| match c {
+        '*' => STAR,
+        '?' => QUESTION,
+        '[' if at < last_bracket => BRACKET,
+        c => c,
+    }));
+}
+
+pub(crate) fn active(text: &str) -> String {
+    let mut marked = String::new();
+    push_active(&mut marked, text);
+    marked
+}
+
+/// As a person would write it, with `$NAME` or `$(…)` for what is unknown.
+pub(crate) fn shown(text: &str) -> Cow<'_, str> {
+    if !has_marks(text) {
+        return Cow::Borrowed(text);
+    }
+    Cow::Owned(rewrite(text, String::push, |to, opener, name| match (opener, name) {
+        (PIPE, _) => to.push_str("<(…)"),
+        (_, "") => to.push_str("$(…)"),
+        (_, "·") => to.push_str("{}"),
+        _ => to.extend(["$", name]),
+    }))
+}
+
+/// As a glob, with `**` for what could be anything.
+pub(crate) fn as_glob(text: &str) -> String {
+    let literal = |to: &mut String, c| {
+        if matches!(c, '*' | '?' | '[' | '{' | '}' | '\\') {
+            to.push('\\');
+        }
+        to.push(c);
+    };
+    rewrite(text, literal, |to, opener, _| to.push_str(if opener == PLAIN { "*" } else { "**" }))
+}
+
+fn rewrite(
+    text: &str,
+    literal: impl Fn(&mut String, char),
+    unknown: impl Fn(&mut String, char, &str),
+) -> String {
+    let mut to = String::with_capacity(text.len());
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        match c {
+            STAR => to.push('*'),
+            QUESTION => to.push('?'),
+            BRACKET => to.push('['),
+            ANYTHING | PLAIN | DOWNLOAD | PIPE => {
+                let name = chars.by_ref().take_while(|c| *c != END);
+                let name: String = name.filter(|c| !is_mark(*c)).collect();
+                unknown(&mut to, c, &name);
+            }
+            END => {}
+            c => literal(&mut to, c),
+        }
+    }
+    to
+}

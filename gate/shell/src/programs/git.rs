@@ -1,0 +1,280 @@
+//! The subcommands of git that throw work away.
+
+use tallygate_core::Question;
+use tallygate_core::disk::Standing::{Changed, Ignored, Staged, Stashed, Untracked};
+use tallygate_core::disk::{Kind, Selection, Standing, Test};
+use tallygate_core::effects::{How, Run};
+
+use super::transfers::all_but;
+use super::wrappers::quoted;
+use super::{Args, Started};
+use crate::touch::Touch;
+use crate::walk::{Ended, Input, Walker};
+use crate::{marks, paths};
+
+#[derive(Clone, Copy)]
+pub(super) enum Verb {
+    Reset,
+    Checkout,
+    Switch,
+    Restore,
+    /// `checkout-index` and `read-tree`.
+    Overwrite,
+    Clean,
+    Stash,
+    Worktree,
+    Submodule,
+    Remove,
+    Show,
+    Rebase,
+    Clone,
+}
+
+const TRACKED: &[Standing] = &[Changed, Staged];
+
+impl Walker<'_> {
+    pub(super) fn enter_work_tree(&mut self, global: &Args) {
+        let named =
+            |option, variable| global.value(option).or(self.assigned(variable)).map(str::to_owned);
+        if let Some(tree) = named("--work-tree", "GIT_WORK_TREE") {
+            self.enter(&tree);
+        }
+    }
+
+    /// Follows an alias that `-c alias.NAME=…` defines on the same line.
+    pub(super) fn git_alias(&mut self, started: &Started) -> Option<Ended> {
+        let (verb, rest) = started.args.operands.split_first()?;
+        let meaning = started.args.values("-c").find_map(|setting| {
+            setting.strip_prefix("alias.")?.strip_prefix(verb)?.strip_prefix('=')
+        })?;
+        let command =
+            meaning.strip_prefix('!').map_or_else(|| format!("git {meaning}"), str::to_owned);
+        let line: Vec<_> =
+            [command].into_iter().chain(rest.iter().map(|word| quoted(word))).collect();
+        Some(self.wrapped_by(started, |walker| {
+            walker.new_shell(&line.join(" "), &[], &Input::Inherited)
+        }))
+    }
+
+    pub(super) fn git(&mut self, started: &Started, verb: Verb) {
+        let args = &started.args;
+        let run = self.effects.runs.get(started.run);
+        let by = format!("git {}", run.and_then(|run| run.operands().next()).unwrap_or_default());
+        let stashed = self.just_stashed(started.run);
+        let discard = |takes| Touch::discard(&by).takes(takes);
+        let forced = args.has("-f --force");
+        match (verb, args.operands.as_slice()) {
+            (Verb::Reset | Verb::Switch | Verb::Checkout | Verb::Restore, _)
+                if !stashed.is_empty() => {}
+            (Verb::Clean, _)
+                if stashed.contains(if args.has("-x -X") { &Ignored } else { &Untracked }) => {}
+            (Verb::Reset, _) if args.has("--hard") => self.whole_repository(discard(TRACKED)),
+            (Verb::Switch, _) if forced || args.has("--discard-changes") => {
+                self.whole_repository(discard(TRACKED))
+            }
+            (Verb::Overwrite, _) if forced || (args.has("--reset") && args.has("-u")) => {
+                self.whole_repository(discard(TRACKED))
+            }
+            (Verb::Checkout, _) => self.checkout(args, &by),
+            (Verb::Restore, paths) => match (args.has("-S --staged"), args.has("-W --worktree")) {
+                (true, false) => {}
+                (true, true) => self.pathspecs(args, paths, &discard(TRACKED)),
+                (false, _) => self.pathspecs(args, paths, &discard(&[Changed])),
+            },
+            (Verb::Clean, _) => self.clean(started, &by),
+            (Verb::Stash, ["drop" | "clear", ..]) => {
+                let stashed_here = self.effects.runs[..started.run].iter().any(|run| {
+                    run.program == "git"
+                        && matches!(
+                            *run.operands().take(2).collect::<Vec<_>>(),
+                            ["stash"] | ["stash", "push" | "save"]
+                        )
+                });
+                self.whole_repository(discard(if stashed_here {
+                    &[Stashed, Changed, Staged]
+                } else {
+                    &[Stashed]
+                }));
+            }
+            (Verb::Worktree, ["remove", trees @ ..])
+            | (Verb::Submodule, ["deinit", trees @ ..])
+                if forced =>
+            {
+                self.touch_all(
+                    trees,
+                    &discard(&[Changed, Staged, Untracked, Ignored]).follows(true),
+                );
+            }
+            (Verb::Submodule, ["foreach", ..]) => {
+                let code = started
+                    .words
+                    .iter()
+                    .skip_while(|word| *word == "foreach" || word.starts_with('-'));
+                let code = code.cloned().collect::<Vec<_>>().join(" ");
+                self.enter(&marks::unknown("PWD"));
+                self.git_starts(&code);
+            }
+            (Verb::Remove, paths) if forced && !args.has("--cached") => {
+                self.pathspecs(args, paths, &Touch::delete(&by).recursive(true).takes(TRACKED));
+            }
+            // Without force, git removes only what a commit holds.
+            (Verb::Remove, paths) if !args.has("--cached") => {
+                self.touch_all(paths, &Touch::write(&by).how(How::Move))
+            }
+            (Verb::Show, operands) => {
+                let shows_files = args.has("--no-index") || by.ends_with("blame");
+                for operand in operands {
+                    match operand.split_once(':') {
+                        Some((_, file)) => self.read_file(file, &Touch::read(&by)),
+                        None if shows_files => self.read_file(operand, &Touch::read(&by)),
+                        None => {}
+                    }
+                }
+            }
+            (Verb::Rebase, _) => args.signed('!').for_each(|code| self.git_starts(code)),
+            (Verb::Clone, [source, folder @ ..]) => {
+                let folder = folder
+                    .first()
+                    .copied()
+                    .unwrap_or_else(|| paths::name(source).trim_end_matches(".git"));
+                self.touch(folder, &Touch::write(&by).how(How::Create));
+            }
+            _ => {}
+        }
+    }
+
+    /// The work that a `git stash` has put away if the run at `position` starts at all.
+    fn just_stashed(&self, mut position: usize) -> &'static [Standing] {
+        let runs = &self.effects.runs;
+        let is_plain = |run: &&Run| {
+            run.program == "git"
+                && run.folder != Run::UNKNOWN_FOLDER
+                && run.env.is_empty()
+                && run.args.first().is_some_and(|first| !first.starts_with('-'))
+        };
+        while let Some(run) = runs.get(position).filter(is_plain)
+            && let Some(before) = run.after.filter(|before| before + 1 == position)
+            && let Some(earlier) =
+                runs.get(before).filter(is_plain).filter(|it| it.folder == run.folder)
+        {
+            let has = |names: &[&str]| earlier.options().any(|option| names.contains(&option));
+            match *earlier.operands().take(2).collect::<Vec<_>>() {
+                ["fetch" | "status" | "reset" | "clean", ..] => position = before,
+                ["stash"] | ["stash", "push"] if earlier.operands().count() <= 2 => {
+                    return match () {
+                        () if has(&["-p", "--patch", "-k", "--keep-index", "-S", "--staged"]) => {
+                            &[]
+                        }
+                        () if has(&["-a", "--all"]) => &[Changed, Staged, Untracked, Ignored],
+                        () if has(&["-u", "--include-untracked"]) => &[Changed, Staged, Untracked],
+                        () => TRACKED,
+                    };
+                }
+                _ => break,
+            }
+        }
+        &[]
+    }
+
+    /// Whether the shell is in a repository that this command clones.
+    fn is_in_new_clone(&self) -> bool {
+        let clones = || self.effects.writes.iter().filter(|write| write.by == "git clone");
+        let is_in_one =
+            |folder: &String| clones().any(|clone| paths::below(folder, &clone.path).is_some());
+        self.folders().iter().all(is_in_one)
+    }
+
+    fn git_starts(&mut self, code: &str) {
+        self.aside(|walker| {
+            walker.started_by("git", |walker| walker.new_shell(code, &[], &Input::Inherited))
+        });
+    }
+
+    fn whole_repository(&mut self, touch: Touch) {
+        if !self.is_in_new_clone() || self.kind(".") != Some(Kind::Absent) {
+            self.touch(".", &touch.how(How::Repository));
+        }
+    }
+
+    fn checkout(&mut self, args: &Args, by: &str) {
+        let operands = args.operands.as_slice();
+        let commits = args.dashes.unwrap_or_else(|| {
+            // A first word is a commit unless a file has that name, or it is a glob or a pathspec.
+            let is_path = |first: &&str| {
+                first.starts_with(':')
+                    || (marks::is_known(first) && marks::shown(first).contains('*'))
+                    || *first == marks::FOUND
+                    || self.may_exist(first)
+            };
+            let makes_branch = args.has("-b -B --orphan -t --track --detach");
+            usize::from(makes_branch || !operands.first().is_some_and(is_path))
+        });
+        let paths = operands.get(commits..).unwrap_or_default();
+        let touch = Touch::discard(by).takes(if commits == 0 { &[Changed] } else { TRACKED });
+        if paths.is_empty() && args.has("-f --force") {
+            self.whole_repository(touch.takes(TRACKED));
+        } else {
+            self.pathspecs(args, paths, &touch);
+        }
+    }
+
+    fn may_exist(&mut self, word: &str) -> bool {
+        let paths =
+            if marks::is_open(word) || self.remote { Vec::new() } else { self.absolute(word) };
+        paths.iter().any(|path| match marks::has_marks(path) {
+            true => word.starts_with('.'),
+            false => Kind::ask(self.facts, path) != Ok(Kind::Absent),
+        })
+    }
+
+    fn clean(&mut self, started: &Started, by: &str) {
+        let args = &started.args;
+        let needs_no_force =
+            |word: &String| word.to_ascii_lowercase().starts_with("clean.requireforce");
+        if !args.has("-f --force -i --interactive")
+            && !started.invocation.words.iter().any(needs_no_force)
+        {
+            return;
+        }
+        let takes: &[Standing] = match (args.has("-x"), args.has("-X")) {
+            (true, _) => &[Untracked, Ignored],
+            (false, true) => &[Ignored],
+            (false, false) => &[Untracked],
+        };
+        let kept = all_but(args.values("-e --exclude").filter(|_| !args.has("-X")));
+        let touch = Touch::discard(by).takes(takes).only(kept);
+        match args.operands.as_slice() {
+            [] => self.touch(".", &touch.recursive(args.has("-d"))),
+            paths => self.pathspecs(args, paths, &touch),
+        }
+    }
+
+    /// Touches what git's pathspecs name. Where that cannot be told, they name the whole repository.
+    fn pathspecs(&mut self, args: &Args, specs: &[&str], touch: &Touch) {
+        let excludes =
+            |spec: &&str| [":!", ":^", ":(exclude"].iter().any(|magic| spec.starts_with(magic));
+        if args.has("--pathspec-from-file") || (!specs.is_empty() && specs.iter().all(excludes)) {
+            self.whole_repository(touch.clone());
+        }
+        for spec in specs.iter().filter(|spec| !excludes(spec)) {
+            if spec.starts_with(':')
+                || (marks::is_open(spec) && !(*spec == marks::FOUND && self.found.is_some()))
+            {
+                self.whole_repository(touch.clone());
+            } else if !marks::has_marks(spec) && spec.contains(['*', '?']) {
+                // Git's own `*` crosses slashes.
+                let active = marks::active(spec);
+                let (folder, rest) = paths::split_known(&active);
+                let mut only = Selection::default();
+                only.start = ".".to_owned();
+                only.any = vec![vec![Test::Path(format!("./{}", marks::shown(rest)))]];
+                self.touch(
+                    if folder.is_empty() { "." } else { folder },
+                    &touch.clone().only(Some(only)),
+                );
+            } else {
+                self.touch(spec, touch);
+            }
+        }
+    }
+}

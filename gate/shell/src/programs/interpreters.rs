@@ -1,0 +1,56 @@
+//! Python, Node and their kind: where their code comes from.
+
+use tallygate_core::effects::{How, Unreadable};
+
+use super::Started;
+use crate::inline::Language;
+use crate::marks;
+use crate::touch::Touch;
+use crate::walk::{Ended, Invocation, Walker};
+
+impl Walker<'_> {
+    /// Gives an ending if the interpreter only starts another program.
+    pub(super) fn interpret(&mut self, started: &Started, language: Language) -> Option<Ended> {
+        let Started { name, args, invocation, .. } = started;
+        let mut operands = args.operands.as_slice();
+        let mut code: Vec<&str> = args.signed('!').collect();
+        let is_python = language == Language::Python;
+        if is_python && args.has("-m") {
+            let words = started.tail(operands.len());
+            return Some(
+                self.started_by(name, |walker| walker.start(Invocation { words, ..*invocation })),
+            );
+        }
+        let first_is_code = *name == "deno"
+            || (code.is_empty()
+                && args.has(if is_python { "-c" } else { "-p" })
+                && language != Language::Other);
+        if first_is_code {
+            code.extend(operands.split_off_first());
+        }
+        let piped = operands.first().and_then(|file| self.pipe(file));
+        if code.is_empty() {
+            let reads_input = matches!(operands, [] | ["-" | "/dev/stdin", ..]);
+            code.extend(piped.as_deref().or(invocation.input.text().filter(|_| reads_input)));
+        }
+        match language {
+            Language::Other if args.has("-i") => {
+                self.touch_all(operands, &Touch::write(name).how(How::Edit))
+            }
+            Language::Other if args.has("-n -p") => self.read_files(operands, &Touch::read(name)),
+            _ => self.hand_over(name, started.tail(operands.len())),
+        }
+        for code in code {
+            if marks::is_download(code) && marks::starts_open(code.trim_start()) {
+                self.unreadable(Unreadable::DOWNLOAD, &format!("{name} runs a download"));
+            }
+            self.aside(|walker| {
+                walker.started_by(name, |walker| {
+                    walker.inline(name, code, language);
+                    walker.ended(String::new())
+                })
+            });
+        }
+        None
+    }
+}

@@ -1,0 +1,94 @@
+//! What a database client is told to do.
+
+use super::Started;
+use crate::marks;
+use crate::touch::Touch;
+use crate::walk::Walker;
+
+/// Enough of a statement to tell its kind. Whether it has a `WHERE` is kept wherever that stands.
+const MAX_WORDS: usize = 12;
+
+impl Walker<'_> {
+    pub(super) fn sql(&mut self, started: &Started) {
+        let Started { name, args, invocation, .. } = started;
+        let mut sources: Vec<&str> = args.signed('!').chain(invocation.input.text()).collect();
+        if let ("sqlite3" | "duckdb", [database, code @ ..]) = (*name, args.operands.as_slice()) {
+            self.read_file(database, &Touch::read(name));
+            sources.extend(code);
+        }
+        let mut all: Vec<String> = Vec::new();
+        for source in sources {
+            self.charge(source.len());
+            match *name {
+                "mongo" | "mongosh" => all
+                    .extend(statements(&source.replace(['.', '('], " ").replace(')', ";"), false)),
+                _ if name.ends_with("-cli") => {
+                    all.extend(statements(&source.replace('\n', ";"), false))
+                }
+                _ => all.extend(statements(source, matches!(*name, "mysql" | "mariadb" | "mycli"))),
+            }
+        }
+        if name.ends_with("-cli") {
+            all.extend(args.operands.first().map(|command| marks::shown(command).to_uppercase()));
+        }
+        all.dedup();
+        if let Some(run) = self.effects.runs.get_mut(started.run) {
+            run.statements = all;
+        }
+    }
+}
+
+/// Each statement's words in capitals, without strings and comments. A bracketed part is dropped,
+/// unless it is a `DELETE` of its own.
+fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
+    let mut done = Vec::new();
+    let mut open: Vec<Vec<String>> = vec![Vec::new()];
+    let mut rest = sql;
+    while let Some(c) = rest.chars().next() {
+        let after = &rest[c.len_utf8()..];
+        let past =
+            |text: &'_ str, end: &str| text.find(end).map_or(text.len(), |at| at + end.len());
+        let mut length = 0;
+        match c {
+            '-' if after.starts_with('-') => length = past(after, "\n"),
+            '#' if is_mysql => length = past(after, "\n"),
+            // A client's own commands end with their line.
+            '\\' | '.' if open[0].is_empty() => length = past(after, "\n"),
+            '/' if after.starts_with('*') => length = past(after, "*/"),
+            '\'' | '"' | '`' => length = quoted_length(after, c, is_mysql),
+            '(' => open.push(Vec::new()),
+            ')' if open.len() > 1 => {
+                done.extend(
+                    open.pop().filter(|words| words.first().is_some_and(|first| first == "DELETE")),
+                );
+            }
+            ';' => done.extend(std::mem::replace(&mut open, vec![Vec::new()]).into_iter().take(1)),
+            _ if c.is_alphabetic() || c == '_' => {
+                length =
+                    after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len());
+                let word = rest[..c.len_utf8() + length].to_uppercase();
+                if let Some(words) = open.last_mut().filter(|words| {
+                    words.len() < MAX_WORDS || matches!(&*word, "WHERE" | "DROP" | "DELETE")
+                }) {
+                    words.push(word);
+                }
+            }
+            _ => {}
+        }
+        rest = &after[length..];
+    }
+    done.extend(open.into_iter().take(1));
+    done.iter().filter(|words| !words.is_empty()).map(|words| words.join(" ")).collect()
+}
+
+fn quoted_length(text: &str, quote: char, has_escapes: bool) -> usize {
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next() {
+        if c == quote {
+            return at + 1;
+        } else if c == '\\' && has_escapes {
+            chars.next();
+        }
+    }
+    text.len()
+}

@@ -1,0 +1,113 @@
+//! Programs that copy, move and link.
+
+use tallygate_core::disk::{Kind, Selection, Test};
+use tallygate_core::effects::{How, Unreadable};
+
+use super::Started;
+use super::files::{Action, is_elsewhere};
+use crate::touch::Touch;
+use crate::walk::Walker;
+use crate::{marks, paths};
+
+impl Walker<'_> {
+    /// `cp`, `mv`, `ln` and their kind: sources, and then where they go.
+    pub(super) fn transfer(&mut self, started: &Started, action: Action) {
+        let Started { name, args, .. } = started;
+        let folder = args.value("-t --target-directory");
+        let (sources, to) = match (folder, args.operands.as_slice()) {
+            (Some(folder), sources) => (sources, folder),
+            (None, sources @ [_]) if action == Action::Links => (sources, "."),
+            (None, [sources @ .., to]) => (sources, *to),
+            (None, []) => return,
+        };
+        let is_local = |word: &str| action != Action::Syncs || !is_elsewhere(word);
+        let recursive = action == Action::Moves
+            || args.has("-r -R -a --recursive --archive")
+            || *name == "ditto";
+        let into_folder = !args.has("-T --no-target-directory")
+            && (folder.is_some()
+                || sources.len() > 1
+                || to.ends_with('/')
+                || (is_local(to) && self.is_folder(to)));
+        let how = if args.has("-n --no-clobber --ignore-existing") && action != Action::Links {
+            How::Create
+        } else {
+            How::Plain
+        };
+        let write = Touch::write(name)
+            .how(how)
+            .recursive(recursive)
+            .follows(matches!(action, Action::Copies | Action::Syncs));
+        for source in sources {
+            let spills = source.ends_with("/.") || (*name == "rsync" && source.ends_with('/'));
+            let own_name = paths::name(source.rsplit(':').next().unwrap_or(source));
+            let arrival = if into_folder && !spills {
+                [to.trim_end_matches('/'), "/", own_name].concat()
+            } else {
+                to.to_owned()
+            };
+            match action {
+                Action::Moves if to == "/dev/null" => {
+                    self.touch(source, &Touch::delete(name).recursive(true))
+                }
+                Action::Moves => {
+                    self.touch(source, &Touch::write(name).how(How::Move).recursive(true))
+                }
+                Action::Links if args.has("-s --symbolic") => {}
+                _ if is_local(source) => self.copy_from(started, source, recursive),
+                _ => {}
+            }
+            if is_local(to) {
+                self.touch(&arrival, &write);
+            }
+            self.mirror(started, &arrival, into_folder || spills, own_name);
+            if action == Action::Moves || (action == Action::Links && args.has("-s --symbolic")) {
+                self.relocate(source, &arrival, action == Action::Links);
+            }
+        }
+    }
+
+    fn copy_from(&mut self, started: &Started, source: &str, recursive: bool) {
+        self.read_file(source, &Touch::read(started.name).how(How::Copy).recursive(recursive));
+    }
+
+    /// `rsync --delete` removes from its destination whatever its source lacks.
+    fn mirror(&mut self, started: &Started, arrival: &str, is_final: bool, own_name: &str) {
+        let args = &started.args;
+        if !args.has("--del --delete --delete-before --delete-during --delete-delay --delete-after --delete-excluded") {
+            return;
+        }
+        if is_elsewhere(arrival) {
+            return self.unreadable(Unreadable::DELETE, &format!("rsync --delete in {arrival}"));
+        }
+        let kept = args.values("--exclude").filter(|_| !args.has("--delete-excluded --include"));
+        let only = all_but(kept);
+        let arrival = if is_final { arrival.to_owned() } else { paths::join(arrival, own_name) };
+        self.touch(&arrival, &Touch::delete(started.name).recursive(true).follows(true).only(only));
+    }
+
+    /// Whether `word` is a folder, or an earlier `mkdir` makes it one.
+    fn is_folder(&mut self, word: &str) -> bool {
+        let made = |path: &String| {
+            let path = paths::tidy(path);
+            let mut folders = self.effects.writes.iter().filter(|write| write.by == "mkdir");
+            folders.any(|made| {
+                [&made.path, &made.written].iter().any(|made| paths::below(made, &path).is_some())
+            })
+        };
+        self.absolute(word).iter().any(made) || self.kind(word) == Some(Kind::Folder)
+    }
+}
+
+/// Every file but those that have, or lie in a folder that has, one of these names.
+pub(super) fn all_but<'a>(globs: impl Iterator<Item = &'a str>) -> Option<Selection> {
+    let names = globs
+        .map(|glob| glob.trim_matches('/'))
+        .filter(|glob| !glob.contains('/') && marks::is_known(glob));
+    let names: Vec<_> = names.map(|glob| Test::Name(marks::shown(glob).into_owned())).collect();
+    let mut selection = Selection::default();
+    let others = names.iter().map(|name| Test::Not(Box::new(name.clone())));
+    selection.any = vec![others.chain([Test::Type("fl".to_owned())]).collect()];
+    selection.pruned = names.into_iter().map(|name| vec![name]).collect();
+    Some(selection).filter(|selection| !selection.pruned.is_empty())
+}

@@ -1,0 +1,208 @@
+//! Programs that start another: wrappers, shells, `xargs` and `parallel`.
+
+use std::mem;
+
+use tallygate_core::effects::Unreadable;
+
+use super::{Args, Started};
+use crate::syntax::is_name;
+use crate::touch::Touch;
+use crate::walk::{Ended, Input, Invocation, Walker};
+use crate::{marks, paths};
+
+/// `word` as a shell would read it back.
+pub(super) fn quoted(word: &str) -> String {
+    ["'", &word.replace('\'', r"'\''"), "'"].concat()
+}
+
+impl Walker<'_> {
+    pub(super) fn wrap(
+        &mut self,
+        started: &Started,
+        leading: usize,
+        joins: bool,
+        remote: bool,
+    ) -> Ended {
+        let Started { name, args, invocation, .. } = started;
+        let own =
+            args.dashes.filter(|dashes| *dashes > 0 || leading == usize::MAX).unwrap_or(leading);
+        let mut command = started.tail(args.operands.len().saturating_sub(own));
+        let mut env = invocation.env.to_vec();
+        while let [first, rest @ ..] = command
+            && !joins
+        {
+            match first.split_once('=').filter(|(name, _)| is_name(name)) {
+                Some((name, value)) => {
+                    self.export(name, value);
+                    env.push(first.clone());
+                }
+                None if first == "-" || first == "--" => {}
+                None => break,
+            }
+            command = rest;
+        }
+        let code = args.signed('!').next();
+        if command.is_empty() && code.is_none() && !(joins && invocation.input.text().is_some()) {
+            return self.ended(marks::unknown(""));
+        }
+        let was_remote = self.remote;
+        self.remote |= remote;
+        let ended = self.wrapped_by(started, |walker| match code {
+            Some(code) => {
+                let line: Vec<_> = [code.to_owned()]
+                    .into_iter()
+                    .chain(command.iter().map(|word| quoted(word)))
+                    .collect();
+                walker.new_shell(&line.join(" "), &[], invocation.input)
+            }
+            None if command.is_empty() => walker.new_shell(
+                invocation.input.text().unwrap_or_default(),
+                &[],
+                &Input::Inherited,
+            ),
+            None if joins => walker.new_shell(&command.join(" "), &[], invocation.input),
+            None => {
+                let mut words = command.to_vec();
+                // `npx rimraf@5`
+                if let Some(version) = words[0]
+                    .rfind('@')
+                    .filter(|at| *at > 0 && !words[0].contains('/') && *name != "env")
+                {
+                    words[0].truncate(version);
+                }
+                walker.start(Invocation { words: &words, env: &env, ..*invocation })
+            }
+        });
+        self.remote = was_remote;
+        ended
+    }
+
+    /// Hands `code` to a shell of its own.
+    pub(crate) fn new_shell(&mut self, code: &str, positional: &[&str], input: &Input) -> Ended {
+        self.subshell(|walker| {
+            walker.become_shell(positional, false);
+            walker.code(code, input)
+        })
+    }
+
+    pub(super) fn shell(&mut self, started: &Started) -> Ended {
+        let Started { name, args, invocation, .. } = started;
+        // `+x` and `+o name` switch an option off.
+        if let [off, rest @ ..] = started.tail(args.operands.len())
+            && off.starts_with('+')
+        {
+            let words = rest.get(usize::from(off.ends_with(['o', 'O']))..).unwrap_or_default();
+            let words = [&["-c".to_owned()][..usize::from(args.has("-c"))], words].concat();
+            let args = Args::parse(&words, super::table::program(name).1.grammar);
+            return self
+                .deeper(|walker| walker.shell(&Started { words: &words, args, ..*started }));
+        }
+        if args.has("-n") || args.values("-o").any(|option| option == "noexec") {
+            return self.ended(String::new());
+        }
+        let operands = args.operands.strip_prefix(&["-"]).unwrap_or(&args.operands);
+        let (code, positional) = match (args.signed('!').next(), operands) {
+            (None, [code, positional @ ..]) if args.has("-c") => (Some(*code), positional.to_vec()),
+            (code, operands) => (code, [&[*name], operands].concat()),
+        };
+        let read = |walker: &mut Self| {
+            walker.become_shell(&positional, args.has("-e"));
+            match (code, operands.first().filter(|_| !args.has("-s"))) {
+                (Some(code), _) => walker.code(code, invocation.input),
+                (None, file) => {
+                    walker.script(name, file.unwrap_or(&"/dev/stdin"), invocation.input)
+                }
+            }
+        };
+        let is_inline =
+            code.is_some() || (operands.is_empty() && invocation.input.text().is_some());
+        if is_inline { self.wrapped_by(started, read) } else { self.started_by(name, read) }
+    }
+
+    /// A shell runs `file`, which may be a pipe or its input.
+    pub(crate) fn script(&mut self, by: &str, file: &str, input: &Input) -> Ended {
+        let source = match self.pipe(file) {
+            Some(text) => &Input::Text(text),
+            None if matches!(file, "/dev/stdin" | "/dev/fd/0") => input,
+            None => &Input::File(file.to_owned()),
+        };
+        match source {
+            Input::Text(code) => return self.code(code, &Input::Inherited),
+            Input::File(file) if file.starts_with("/dev/fd/") => {
+                self.unreadable(Unreadable::CODE, &format!("{by} runs {file}"));
+            }
+            Input::File(file) => self.touch(file, &Touch::run(by)),
+            Input::Inherited => {}
+        }
+        self.ended(marks::unknown(""))
+    }
+
+    pub(super) fn xargs(&mut self, started: &Started) {
+        let Started { name, args, invocation, .. } = started;
+        let mut command = started.tail(args.operands.len());
+        let mut placeholder =
+            args.value("-I -J -i --replace").or(args.has("-i --replace").then_some("{}"));
+        if name.starts_with("fd") {
+            command = started.after("-x -X --exec --exec-batch");
+            placeholder = command.iter().any(|word| word.contains("{}")).then_some("{}");
+        }
+        if command.is_empty() {
+            return;
+        }
+        let mut words = command.to_vec();
+        match placeholder.filter(|placeholder| !placeholder.is_empty()) {
+            Some(placeholder) => {
+                words.iter_mut().for_each(|word| *word = word.replace(placeholder, marks::FOUND))
+            }
+            None => words.push(marks::FOUND.to_owned()),
+        }
+        if invocation.input.text().is_some_and(marks::is_download) && placeholder.is_none() {
+            words.pop();
+            words.push(marks::download());
+        }
+        self.with_items(started, |walker| walker.start(Invocation::new(&words, &Input::Inherited)));
+    }
+
+    pub(super) fn parallel(&mut self, started: &Started) {
+        let words = started.tail(started.args.operands.len());
+        let mut groups = words.split(|word| word.starts_with(":::"));
+        let mut template = groups.next().unwrap_or_default().join(" ");
+        let is_listed =
+            words.iter().any(|word| word == ":::") && !words.iter().any(|word| word == "::::");
+        let items: Vec<&str> = match groups.flatten().map(String::as_str) {
+            items if is_listed => items.collect(),
+            _ if template.is_empty() => started.invocation.input.text().into_iter().collect(),
+            _ => vec![marks::FOUND],
+        };
+        let placeholder = started.args.value("-I").filter(|text| !text.is_empty()).unwrap_or("{}");
+        for other in ["{.}", "{/}", "{//}", "{/.}", "{1}", "{2}", "{3}"] {
+            template = template.replace(other, marks::FOUND);
+        }
+        for item in items {
+            self.charge(item.len() * (template.matches(placeholder).count() + 1) + template.len());
+            let code = match () {
+                () if self.halted => return,
+                () if template.is_empty() => item.to_owned(),
+                () if template.contains(placeholder) || template.contains(marks::FOUND) => {
+                    template.replace(placeholder, &quoted(item))
+                }
+                () => [&template, " ", &quoted(item)].concat(),
+            };
+            self.with_items(started, |walker| walker.new_shell(&code, &[], &Input::Inherited));
+        }
+    }
+
+    /// Reads a command that gets its arguments from a pipe, and so may run any number of times.
+    /// What it deletes is never taken as known. What it reads is, as far as the pipe tells.
+    fn with_items(&mut self, started: &Started, read: impl FnOnce(&mut Self) -> Ended) {
+        let outer = self.found.take();
+        let items = started.invocation.input.text().unwrap_or_default();
+        let items = items.split(['\n', '\0', ' ']).filter(|item| !paths::name(item).is_empty());
+        let outer_items = mem::replace(
+            &mut self.piped,
+            items.take(crate::limits::MAX_MATCHES).map(str::to_owned).collect(),
+        );
+        self.aside(|walker| walker.wrapped_by(started, read));
+        (self.found, self.piped) = (outer, outer_items);
+    }
+}
