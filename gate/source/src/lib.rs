@@ -1,0 +1,26 @@
+//! Finds the imports and manifest changes in an edit, and offers them as facts.
+//!
+//! ```
+//! use serde_json::json;
+//! use tallygate_core::evidence::NewDependencies;
+//! use tallygate_core::{Call, Question, Time};
+//! use tallygate_source::SourceFacts;
+//!
+//! let input = json!({ "file_path": "requirements.txt", "content": "rich>=13  # tables\n" });
+//! let call = Call::new("Write", input, "session-1", "/no/such/app", Time::default());
+//! let added = NewDependencies::ask(&mut SourceFacts::of(&call), "/no/such/app/requirements.txt");
+//! assert_eq!(added.unwrap().unwrap()[0].name, "rich");
+//! ```
+
+mod edit;
+mod facts;
+mod files;
+mod imports;
+mod manifest;
+mod patch;
+mod project;
+mod spec;
+
+pub use facts::{SourceFacts, has_imports, is_manifest};
+pub use project::installed_at;
+pub use spec::package_in;

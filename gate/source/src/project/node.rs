@@ -1,0 +1,215 @@
+//! Where a JavaScript import leads.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use tallygate_core::evidence::{Ecosystem, Package};
+
+use super::{Around, Outside};
+use crate::files::{self, among};
+use crate::imports::javascript::Token::{self, Sign, Text, Word};
+use crate::imports::javascript::tokens;
+use crate::manifest::Manifest;
+use crate::package_in;
+
+/// Node's own modules, and those that other runtimes provide under a bare name.
+const BUILT_IN: &str = "assert async_hooks buffer child_process cluster console constants crypto \
+    dgram diagnostics_channel dns domain events fs http http2 https inspector module net os path \
+    perf_hooks process punycode querystring readline repl stream string_decoder sys timers tls \
+    trace_events tty url util v8 vm wasi worker_threads zlib bun claude-code vscode";
+const BUNDLERS: &str = "vite vitest webpack rollup rspack babel svelte astro nuxt next";
+const MAX_EXTENDS: usize = 8;
+
+pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>) -> Vec<Outside> {
+    let manifests = LazyCell::new(|| {
+        let paths = around.folders.iter().map(|folder| folder.join("package.json"));
+        paths.filter(|path| around.exists(path)).map(|path| around.text(&path)).collect::<Vec<_>>()
+    });
+    let declared = LazyCell::new(|| {
+        manifests.iter().flat_map(|text| Manifest::PackageJson.declared(text)).collect::<Vec<_>>()
+    });
+    let aliases = LazyCell::new(|| Aliases::of(around));
+    let members = LazyCell::new(|| members(around));
+
+    let judge = |specifier: &String| {
+        let package = package_of(specifier)?;
+        let name = package.name.as_str();
+        let types = format!("@types/{}", name.trim_start_matches('@').replace('/', "__"));
+        if let Some(entry) = declared.iter().find(|entry| entry.name == name || entry.name == types)
+        {
+            let real = entry.package.clone()?;
+            return Some(Outside {
+                package: if entry.name == name { real } else { package },
+                lacking: false,
+            });
+        }
+        let is_installed = |name: &str| {
+            around.folders.iter().any(|folder| folder.join("node_modules").join(name).exists())
+        };
+        if aliases.claim(specifier, around) {
+            return None;
+        }
+        let lacking = !is_installed(name) && !is_installed(&types) && !manifests.is_empty();
+        (!lacking || !members.contains(name)).then_some(Outside { package, lacking })
+    };
+    imports.iter().filter_map(judge).collect()
+}
+
+fn package_of(specifier: &str) -> Option<Package> {
+    let (bare, is_explicit) =
+        specifier.strip_prefix("npm:").map_or((specifier, false), |bare| (bare, true));
+    let mut segments = bare.split('?').next()?.split('/');
+    let first = segments.next()?;
+    let name =
+        if first.starts_with('@') { [first, segments.next()?].join("/") } else { first.to_owned() };
+    package_in(Ecosystem::Npm, &name).filter(|_| is_explicit || !among(BUILT_IN, &name))
+}
+
+/// The names of the packages whose source is in the repository.
+pub(super) fn members(around: &Around<'_>) -> BTreeSet<String> {
+    let mut manifests: Vec<PathBuf> = around
+        .below_root("package.json")
+        .iter()
+        .map(|folder| folder.join("package.json"))
+        .collect();
+    manifests.extend(
+        around
+            .patched
+            .iter()
+            .map(|file| file.path.clone())
+            .filter(|path| path.ends_with("package.json")),
+    );
+    let name = |path: &PathBuf| {
+        let manifest: Value = serde_json::from_str(&around.text(path)).ok()?;
+        manifest["name"].as_str().map(str::to_owned)
+    };
+    manifests.iter().filter_map(name).collect()
+}
+
+/// The bare specifiers that a compiler or bundler sends to the project's own files.
+#[derive(Default)]
+struct Aliases {
+    /// Each may hold one `*`.
+    patterns: Vec<String>,
+    /// Folders in which any specifier is looked for first.
+    bases: Vec<PathBuf>,
+}
+
+impl Aliases {
+    fn of(around: &Around<'_>) -> Self {
+        let mut aliases = Self::default();
+        for folder in &around.folders {
+            let patched = around.patched.iter().filter(|file| file.path.parent() == Some(folder));
+            let mut names = files::names_in(folder);
+            names.extend(
+                patched.filter_map(|file| Some(file.path.file_name()?.to_str()?.to_owned())),
+            );
+            for name in names {
+                let path = folder.join(&name);
+                if (name.starts_with("tsconfig") || name.starts_with("jsconfig"))
+                    && name.ends_with(".json")
+                {
+                    aliases.read_compiler(around, &path, &mut (0..MAX_EXTENDS));
+                } else if name.split_once(".config.").is_some_and(|(tool, _)| among(BUNDLERS, tool))
+                {
+                    aliases.read_bundler(&around.text(&path));
+                }
+            }
+        }
+        aliases
+    }
+
+    fn read_compiler(
+        &mut self,
+        around: &Around<'_>,
+        path: &Path,
+        budget: &mut std::ops::Range<usize>,
+    ) {
+        let (Some(folder), Some(_)) = (path.parent(), budget.next()) else { return };
+        let text = around.text(path);
+        let tokens = tokens(&text);
+        let base =
+            texts(value_of(&tokens, "baseUrl")).next().map(|base| files::joined(folder, base));
+        let paths = value_of(&tokens, "paths");
+        self.patterns.extend(keys(paths).filter(|key| *key != "*").map(str::to_owned));
+        // A catch-all is tried for every package too, so it claims only what is there.
+        let from = base.as_deref().unwrap_or(folder);
+        self.bases.extend(
+            texts(value_of(paths, "*")).map(|to| files::joined(from, to.trim_end_matches('*'))),
+        );
+        self.bases.extend(base);
+        for parent in texts(value_of(&tokens, "extends")) {
+            let file = if parent.ends_with(".json") {
+                parent.to_owned()
+            } else {
+                [parent, ".json"].concat()
+            };
+            let installed =
+                around.folders.iter().map(|folder| folder.join("node_modules").join(&file));
+            if let Some(found) = [files::joined(folder, &file)]
+                .into_iter()
+                .chain(installed)
+                .find(|path| around.exists(path))
+            {
+                self.read_compiler(around, &found, budget);
+            }
+        }
+    }
+
+    fn read_bundler(&mut self, code: &str) {
+        let tokens = tokens(code);
+        let table = value_of(&tokens, "alias");
+        let listed = table.windows(3).filter_map(|entry| match *entry {
+            [Word("find"), Sign(b':'), Text(name)] => Some(name),
+            _ => None,
+        });
+        for name in keys(table).chain(listed) {
+            self.patterns.extend([name.to_owned(), format!("{}/*", name.trim_end_matches('/'))]);
+        }
+    }
+
+    fn claim(&self, specifier: &str, around: &Around<'_>) -> bool {
+        let fits = |pattern: &String| match pattern.split_once('*') {
+            Some((start, end)) => {
+                specifier.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+            }
+            None => pattern == specifier,
+        };
+        let first = specifier.split('/').next().unwrap_or_default();
+        let is_in = |base: &PathBuf| {
+            let mut endings = " .ts .tsx .d.ts .js .jsx .json".split(' ');
+            endings.any(|ending| around.exists(&base.join([first, ending].concat())))
+        };
+        self.patterns.iter().any(fits) || self.bases.iter().any(is_in)
+    }
+}
+
+/// Each token, with the number of brackets that are open after it.
+fn nested<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, i32)> + 't {
+    tokens.iter().enumerate().scan(0, |depth, (at, token)| {
+        *depth += i32::from(matches!(token, Sign(b'{' | b'[')))
+            - i32::from(matches!(token, Sign(b'}' | b']')));
+        Some((at, *depth))
+    })
+}
+
+/// The tokens of the first value that has `key`, at any depth.
+fn value_of<'t, 'a>(tokens: &'t [Token<'a>], key: &str) -> &'t [Token<'a>] {
+    let is_key =
+        |pair: &[Token<'_>]| matches!(*pair, [Text(name) | Word(name), Sign(b':')] if name == key);
+    let rest = tokens.windows(2).position(is_key).map_or(&[][..], |at| &tokens[at + 2..]);
+    nested(rest).find(|(_, depth)| *depth <= 0).map_or(rest, |(end, _)| &rest[..=end])
+}
+
+fn keys<'a>(object: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
+    nested(object).filter_map(|(at, depth)| match object[at..] {
+        [Text(key) | Word(key), Sign(b':'), ..] if depth == 1 => Some(key),
+        _ => None,
+    })
+}
+
+fn texts<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
+    tokens.iter().filter_map(|token| if let Text(text) = token { Some(*text) } else { None })
+}

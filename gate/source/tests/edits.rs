@@ -1,0 +1,251 @@
+//! Edits as the hosts send them, against projects on disk.
+
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+
+use serde_json::{Value, json};
+use tallygate_core::evidence::{Ecosystem, Imported, NewDependencies, NewImports, Package, Supply};
+use tallygate_core::{Call, NoAnswer, Question, Time};
+use tallygate_source::SourceFacts;
+use tempfile::TempDir;
+
+struct Project(TempDir);
+
+impl Project {
+    fn with(files: &[(&str, &str)]) -> Self {
+        let project = Self(TempDir::new().unwrap());
+        for (name, text) in [(".git/HEAD", "")].iter().chain(files) {
+            let path = project.0.path().join(name);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        project
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    fn ask<Q: Question>(&self, subject: &str, input: Value) -> Result<Q::Answer, NoAnswer> {
+        let call = Call::new("Edit", input, "session", self.path(""), Time::default());
+        Q::ask(&mut SourceFacts::of(&call), subject)
+    }
+
+    fn adds(&self, file: &str, input: Value) -> String {
+        names(self.ask::<NewDependencies>(&self.path(file), input).unwrap().unwrap())
+    }
+
+    fn lacks(&self, file: &str, code: &str) -> String {
+        names(self.ask::<NewImports>(&self.path(file), json!({ "content": code })).unwrap())
+    }
+}
+
+fn names(packages: Vec<Package>) -> String {
+    packages.into_iter().map(|package| package.name).collect::<Vec<_>>().join(" ")
+}
+
+/// What rewriting a manifest adds. It is the same however the old file was saved.
+fn added(file: &str, before: &str, after: &str) -> String {
+    let saved_on_windows = format!("\u{feff}{}\r\n\r\n", before.replace('\n', "\r\n"));
+    let [plain, windows] = [before, &saved_on_windows]
+        .map(|before| Project::with(&[(file, before)]).adds(file, json!({ "content": after })));
+    assert_eq!(plain, windows);
+    plain
+}
+
+#[test]
+fn package_json_gains_new_and_repinned_registry_packages() {
+    let before = r#"{"version": "1.0.0", "dependencies": {"kept": "^1", "gone": "1", "pinned": "~1.2.3", "moved": "2"}}"#;
+    let after = r#"{"version": "2.0.0", "scripts": {"new": "1"}, "devDependencies": {"moved": "2", "tilde": "~4.0.0"},
+        "dependencies": {"kept": "^1", "pinned": "~1.3.0", "alias": "npm:real@1", "ui": "workspace:*", "lib": "file:../lib"}}"#;
+    assert_eq!(added("package.json", before, after), "pinned real tilde");
+}
+
+#[test]
+fn breaking_a_manifest_hides_nothing() {
+    let before = r#"{"engines": {"vscode": "^1.80"}, "dependencies": {"kept": "1"}}"#;
+    assert_eq!(
+        added("package.json", before, &before.replace(r#""1"}"#, r#""1", "new": "^2",}"#)),
+        "new"
+    );
+    assert_eq!(
+        added("Cargo.toml", "[dependencies]\n", "[package\n[dependencies]\nnew = \"1\"\n"),
+        "new"
+    );
+}
+
+#[test]
+fn pyproject_is_read_in_every_tools_dialect() {
+    let before = "[project]\nname = \"app\"\ndependencies = [\"Kept_One >= 1\", \"pinned==1\"]\n";
+    let after = r#"
+        [project]
+        name = "app"
+        dependencies = ["kept-one>=1", "pinned==2", "sibling", "direct @ https://example.com/a.whl"]
+        optional-dependencies = { all = ["app[fast]", "extra"] }
+        [dependency-groups]
+        dev = ["grouped", { include-group = "lint" }]
+        [tool.uv.sources]
+        sibling = { workspace = true }
+        [tool.poetry.group.docs.dependencies]
+        python = "^3.12"
+        poetic = { version = "^1" }
+        near = { path = "../near" }
+    "#;
+    assert_eq!(added("pyproject.toml", before, after), "extra grouped pinned poetic");
+}
+
+#[test]
+fn requirements_skip_options_comments_and_hashes() {
+    let after = "-r base.txt\n# old\nkept==1 \\\n  --hash=sha256:00\nnew[fast]>=2 ; os_name == 'nt'  # why\n-e .\n./wheel\n";
+    assert_eq!(added("requirements/dev.txt", "kept==1\nold\n", after), "new");
+}
+
+#[test]
+fn cargo_features_paths_and_inherited_entries_are_free() {
+    let after = r#"
+        [dependencies]
+        kept = { version = "1", features = ["derive"] }
+        near = { path = "../near", version = "1" }
+        inherited.workspace = true
+        alias = { package = "real", version = "1" }
+        [target.'cfg(unix)'.dev-dependencies.libc]
+        version = "0.2"
+        [workspace.dependencies]
+        shared = "2"
+    "#;
+    assert_eq!(added("Cargo.toml", "[dependencies]\nkept = \"1\"\n", after), "libc real shared");
+}
+
+#[test]
+fn go_mod_gains_requirements_and_replacements() {
+    let before = "module example.com/app\n\ngo 1.22\n\nrequire example.com/kept v1.0.0\n";
+    let after = "module example.com/app\ngo 1.23\nrequire (\n\texample.com/kept v1.0.0 // indirect\n\
+        \texample.com/new/v2 v2.1.0\n\texample.com/near v0.0.0\n)\nexclude example.com/bad v1.0.0\n\
+        replace example.com/near => ../near\nreplace example.com/kept => example.com/fork v1.0.1\n";
+    assert_eq!(added("go.mod", before, after), "example.com/fork example.com/new/v2");
+}
+
+#[test]
+fn every_hosts_edit_gives_the_same_answer() {
+    let project =
+        Project::with(&[("Cargo.toml", "[dependencies]\r\na = \"1\"\r\n\r\n[features]\r\n")]);
+    let (old, new) = ("a = \"1\"\n", "a = \"1\"\nb = \"2\"\n");
+    let patch = "*** Begin Patch\n*** Add File: other.txt\n+c = \"3\"\n*** Update File: ./Cargo.toml\n\
+        @@ [dependencies]\n a = \"1\"\n+b = \"2\"\n*** End Patch\n";
+    for input in [
+        json!({ "old_string": old, "new_string": new }),
+        json!({ "old_string": "  a = \"1\"", "new_string": new }),
+        json!({ "old_str": old, "new_str": new }),
+        json!({ "edits": [{ "old_string": old, "new_string": "X" }, { "old_string": "X", "new_string": new }] }),
+        json!({ "file_text": format!("[dependencies]\n{new}") }),
+        json!({ "command": patch }),
+    ] {
+        assert_eq!(project.adds("Cargo.toml", input.clone()), "b", "{input}");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_a_failure_with_its_cause() {
+    let project = Project::with(&[("package.json/inside", "")]);
+    let answer =
+        project.ask::<NewDependencies>(&project.path("package.json"), json!({ "content": "{}" }));
+    assert!(
+        matches!(answer, Err(NoAnswer::Failed(cause)) if cause.ends_with("not a regular file"))
+    );
+}
+
+fn monorepo() -> Project {
+    Project::with(&[
+        ("package.json", r#"{"devDependencies": {"hoisted": "1", "@types/typed": "1"}}"#),
+        ("pnpm-lock.yaml", ""),
+        ("node_modules/@scope/installed/index.js", ""),
+        (
+            "config/base.json",
+            r#"{"compilerOptions": {"paths": {"@shared/*": ["x/*"], /* why */ "*": ["types/*"],}}}"#,
+        ),
+        (
+            "packages/ui/package.json",
+            r#"{"name": "@team/ui", "dependencies": {"only-in-ui": "1"}}"#,
+        ),
+        ("apps/web/package.json", r#"{"dependencies": {"own": "1"}}"#),
+        (
+            "apps/web/tsconfig.json",
+            r#"{"extends": "../../config/base", "compilerOptions": {"baseUrl": "src"}}"#,
+        ),
+        (
+            "apps/web/vite.config.ts",
+            "export default { resolve: { alias: { assets: at('./assets') } } }",
+        ),
+        ("apps/web/src/lib/old.ts", "import 'already/there'"),
+    ])
+}
+
+#[test]
+fn a_javascript_import_is_new_only_if_nothing_accounts_for_it() {
+    let known = "node:fs fs/promises bun:test ./a @/b ~/c #d $app/e virtual:f own/sub hoisted typed \
+        @scope/installed @shared/x lib/old assets/logo.svg @team/ui already/there";
+    let code =
+        |list: &str| list.split(' ').map(|name| format!("import '{name}';")).collect::<String>();
+    assert_eq!(monorepo().lacks("apps/web/src/lib/old.ts", &code(known)), "");
+    let lacking = code("only-in-ui @scope/other/deep npm:zod@3 http-errors");
+    assert_eq!(
+        monorepo().lacks("apps/web/src/new.tsx", &lacking),
+        "@scope/other http-errors only-in-ui zod"
+    );
+    assert_eq!(Project::with(&[]).lacks("loose.js", &lacking), "");
+}
+
+#[test]
+fn a_python_import_is_new_only_if_nothing_accounts_for_it() {
+    let project = Project::with(&[
+        ("requirements-dev.txt", "PyYAML\npython-levenshtein\ngoogle-cloud-storage\n"),
+        (".venv/lib/python3.12/site-packages/installed/__init__.py", ""),
+        (".venv/lib/python3.12/site-packages/google/auth/__init__.py", ""),
+        ("docker/Dockerfile", ""),
+        ("libs/core/pyproject.toml", ""),
+        ("libs/core/src/team_core/__init__.py", ""),
+        ("services/api/pyproject.toml", "[project]\ndependencies = [\"Flask-Cors\"]\n"),
+        ("services/api/app/sibling.py", ""),
+    ]);
+    let known = "import os.path, yaml, Levenshtein, installed, team_core, flask_cors, sibling, app\n\
+        from google.cloud import storage\nimport google.auth";
+    assert_eq!(project.lacks("services/api/app/main.py", known), "");
+    let lacking = "import docker, bs4\nfrom google.cloud import bigquery";
+    assert_eq!(
+        project.lacks("services/api/app/main.py", lacking),
+        "beautifulsoup4 docker google-cloud-bigquery"
+    );
+    let cell =
+        project.ask::<NewImports>(&project.path("a.ipynb"), json!({ "new_source": "import cv2" }));
+    assert_eq!(names(cell.unwrap()), "opencv-python");
+}
+
+#[test]
+fn a_patch_may_add_a_module_and_import_it_or_move_a_file() {
+    let project = Project::with(&[("old.py", "import already\n")]);
+    let patch = "*** Begin Patch\n*** Add File: helper.py\n+x = 1\n*** Update File: old.py\n*** Move to: new.py\n\
+        @@\n import already\n+import helper, fresh\n*** End Patch";
+    let lacking = project.ask::<NewImports>(&project.path("new.py"), json!({ "command": patch }));
+    assert_eq!(names(lacking.unwrap()), "fresh");
+}
+
+#[test]
+fn what_a_file_imports_includes_the_declared_and_the_removed() {
+    let project = monorepo();
+    let input = json!({ "content": "import 'own'; import './near'; import '@team/ui'" });
+    let imported = project.ask::<Imported>(&project.path("apps/web/src/lib/old.ts"), input);
+    assert_eq!(names(imported.unwrap()), "already own");
+}
+
+#[test]
+fn a_member_of_a_workspace_is_supplied_by_its_roots_manager() {
+    let project = monorepo();
+    let supply = |name| {
+        let subject =
+            Supply::subject(&Package::new(Ecosystem::Npm, name), &project.path("apps/web"));
+        project.ask::<Supply>(&subject, Value::Null).unwrap()
+    };
+    assert_eq!(supply("zod"), Supply { manager: "pnpm".into(), local: false });
+    assert!(supply("@team/ui").local);
+}
