@@ -1,0 +1,103 @@
+//! The flat store of a compiled policy. Records are decoded where they lie and only when they are
+//! needed, so opening a cached policy costs the same however many rules it has.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Some hundred times what 500 rules offer.
+const MAX_OFFERED: usize = 64 << 20;
+
+/// Where a record starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct At(u32);
+
+/// A list of records.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Seq {
+    start: u32,
+    len: u32,
+}
+
+impl Seq {
+    pub(crate) fn len(self) -> usize {
+        self.len as usize
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.len == 0
+    }
+}
+
+/// Equal records are stored once.
+#[derive(Default)]
+pub(crate) struct ArenaWriter {
+    bytes: Vec<u8>,
+    written: HashMap<Vec<u8>, u32>,
+    /// The bytes that have been offered, whether or not they were new.
+    offered: usize,
+}
+
+impl ArenaWriter {
+    pub(crate) fn add(&mut self, record: &impl Serialize) -> At {
+        At(self.intern(postcard::to_stdvec(record).unwrap_or_default()))
+    }
+
+    pub(crate) fn seq(&mut self, records: &[At]) -> Seq {
+        let start = self.intern(records.iter().flat_map(|at| at.0.to_le_bytes()).collect());
+        Seq { start, len: records.len() as u32 }
+    }
+
+    /// Whether compiling has gone on for so long that it should be given up.
+    pub(crate) fn is_full(&self) -> bool {
+        self.offered > MAX_OFFERED
+    }
+
+    /// Ends with the record from which all others are reached.
+    pub(crate) fn finish(mut self, root: &impl Serialize) -> Arena {
+        let At(root) = self.add(root);
+        self.bytes.extend(root.to_le_bytes());
+        Arena(self.bytes)
+    }
+
+    fn intern(&mut self, record: Vec<u8>) -> u32 {
+        self.offered += record.len() + 16;
+        *self.written.entry(record).or_insert_with_key(|record| {
+            self.bytes.extend(record);
+            (self.bytes.len() - record.len()) as u32
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Arena(pub(crate) Vec<u8>);
+
+/// A record does not decode.
+#[derive(Debug)]
+pub(crate) struct Damaged;
+
+impl Arena {
+    pub(crate) fn root<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Damaged> {
+        self.get(At(u32::from_le_bytes(*self.0.last_chunk().ok_or(Damaged)?)))
+    }
+
+    #[inline]
+    pub(crate) fn get<'a, T: Deserialize<'a>>(&'a self, at: At) -> Result<T, Damaged> {
+        postcard::from_bytes(self.0.get(at.0 as usize..).ok_or(Damaged)?).map_err(|_| Damaged)
+    }
+
+    /// A position that lies outside the arena is given as one that does not decode.
+    pub(crate) fn positions(&self, seq: Seq) -> impl Iterator<Item = At> + Clone + '_ {
+        (0..seq.len()).map(move |index| {
+            let bytes = self.0.get(seq.start as usize + 4 * index..).and_then(<[u8]>::first_chunk);
+            At(bytes.map_or(u32::MAX, |bytes| u32::from_le_bytes(*bytes)))
+        })
+    }
+
+    pub(crate) fn each<'a, T: Deserialize<'a>>(
+        &'a self,
+        seq: Seq,
+    ) -> impl Iterator<Item = Result<T, Damaged>> {
+        self.positions(seq).map(|at| self.get(at))
+    }
+}

@@ -1,0 +1,230 @@
+//! Compiles one contract.
+
+use tallygate_core::{Mode, Verdict};
+
+use super::modes::Modes;
+use crate::arena::{At, Seq};
+use crate::compiled::{About, Contract, Exception, Gain, Requirement, Rule};
+use crate::document::Item;
+use crate::expr::{Checker, Node, Type};
+use crate::problem::Flaw;
+
+const MAX_NESTED: usize = 8;
+const UNKNOWN_TOOL: &str = "gate.unknown-tool";
+const CASE_MARKER: &str = "gate.case-marker";
+
+/// Gathers the contracts of one layer.
+pub(super) struct Contracts<'p> {
+    policy: &'p Item,
+    pub(super) modes: Modes<'p>,
+    pub(super) compiled: Vec<At>,
+    /// Each rule's id, and its [`About`].
+    pub(super) rule_ids: Vec<String>,
+    pub(super) abouts: Vec<At>,
+    pub(super) enforces: bool,
+    /// Whether a contract that reads `case` has a rule that is enforced.
+    enforces_on_cases: bool,
+}
+
+impl<'p> Contracts<'p> {
+    pub(super) fn new(policy: &'p Item, modes: Modes<'p>) -> Self {
+        let (compiled, rule_ids, abouts) = Default::default();
+        Self {
+            policy,
+            modes,
+            compiled,
+            rule_ids,
+            abouts,
+            enforces: false,
+            enforces_on_cases: false,
+        }
+    }
+
+    pub(super) fn add(&mut self, contract: &Item, checker: &mut Checker<'_>) {
+        let id = contract.text("id").unwrap_or_default();
+        checker.reads_case = false;
+        let applies_when =
+            contract.get("applies_when").map(|when| checker.expression(when, Type::BOOL));
+        let require = requirements(contract, checker);
+        let gains = gains(contract, checker);
+
+        let mut rules = Vec::new();
+        let mut enforced = false;
+        for constraint in contract.list("constraint") {
+            let (rule, mode) = self.rule(id, constraint, checker);
+            rules.extend(mode.map(|_| rule));
+            enforced |= mode == Some(Mode::Enforce);
+        }
+        let can_refuse = applies_when.is_some() || !require.is_empty() || !gains.is_empty();
+        let refusal = if can_refuse { self.refusal(contract, enforced, checker) } else { None };
+        self.enforces_on_cases |= enforced && checker.reads_case;
+        if checker.reads_case && self.policy.get("cases").is_none() {
+            let flaw =
+                Flaw::warning(contract.span, format!("`{id}` reads `case`, but no call has one"));
+            checker.flaws.push(flaw.help("say where cases lie with `root` under [cases]"));
+        }
+        if rules.is_empty() && gains.is_empty() && refusal.is_none() {
+            return;
+        }
+        let families: Vec<At> =
+            contract.texts("families").map(|family| checker.arena.add(&family)).collect();
+        let (families, rules) = (checker.arena.seq(&families), checker.arena.seq(&rules));
+        let contract = Contract {
+            families,
+            per_case: checker.reads_case,
+            applies_when,
+            require,
+            refusal,
+            gains,
+            rules,
+        };
+        self.compiled.push(checker.arena.add(&contract));
+    }
+
+    fn rule(
+        &mut self,
+        contract: &str,
+        constraint: &Item,
+        checker: &mut Checker<'_>,
+    ) -> (At, Option<Mode>) {
+        let id = format!("{contract}.{}", constraint.text("id").unwrap_or_default());
+        let (verdict, mode) = match (id.as_str(), self.policy.parsed("mandate.unknown_tool")) {
+            (UNKNOWN_TOOL, Some(Verdict::Allow)) => (Verdict::Allow, None),
+            (UNKNOWN_TOOL, Some(verdict)) => (verdict, self.modes.of(&id)),
+            (CASE_MARKER, _) => {
+                (Verdict::Block, self.modes.of_support(&id, self.enforces_on_cases))
+            }
+            _ => (constraint.parsed("otherwise").unwrap_or(Verdict::Block), self.modes.of(&id)),
+        };
+        if let Some(extra) = constraint.list("for_each").get(MAX_NESTED) {
+            checker.flaws.push(Flaw::error(
+                extra.span,
+                format!("`for_each` nests at most {MAX_NESTED} lists"),
+            ));
+        }
+        let lists: Vec<At> =
+            constraint.list("for_each").iter().map(|each| checker.bind(each)).collect();
+        let objects = objection(constraint, checker);
+        let reason = match constraint.get("reason") {
+            Some(reason) => checker.template(reason),
+            None => plain_reason(constraint, checker),
+        };
+        let remedy =
+            constraint.get("remedy").map(|remedy| checker.template(remedy)).unwrap_or_default();
+        let description =
+            constraint.text("description").or(constraint.text("reason")).unwrap_or_default();
+        let description = checker.arena.add(&description);
+        let exceptions = self.exceptions(&id, checker);
+        checker.unbind();
+
+        let about = About { id: &id, verdict, mode, description, reason, remedy, exceptions };
+        let about = self.list(&about, constraint, checker);
+        let for_each = checker.arena.seq(&lists);
+        (checker.arena.add(&Rule { for_each, objects, about }), mode)
+    }
+
+    fn refusal(
+        &mut self,
+        contract: &Item,
+        others_enforced: bool,
+        checker: &mut Checker<'_>,
+    ) -> Option<At> {
+        let id = format!("{}.require", contract.text("id").unwrap_or_default());
+        let about = About {
+            id: &id,
+            verdict: contract.parsed("on_missing").unwrap_or(Verdict::Block),
+            mode: self.modes.of_support(&id, others_enforced),
+            description: checker.arena.add(&"A call whose state the contract cannot read"),
+            reason: Seq::default(),
+            remedy: Seq::default(),
+            exceptions: self.exceptions(&id, checker),
+        };
+        let listed = self.list(&about, contract, checker);
+        about.mode.map(|_| listed)
+    }
+
+    /// An exception may name the variables of the rule, so it is checked for each rule anew.
+    fn exceptions(&self, rule: &str, checker: &mut Checker<'_>) -> Seq {
+        if checker.arena.is_full() {
+            return Seq::default();
+        }
+        let compiled = self.modes.exceptions_to(rule).map(|(exception, waiver)| {
+            let when = exception.get("when").map(|when| checker.condition_in_policy(when, rule));
+            checker.arena.add(&Exception { when, waiver })
+        });
+        let compiled: Vec<At> = compiled.collect();
+        checker.arena.seq(&compiled)
+    }
+
+    fn list(&mut self, about: &About<'_>, written: &Item, checker: &mut Checker<'_>) -> At {
+        if self.rule_ids.iter().any(|id| id == about.id) {
+            let span = written.get("id").unwrap_or(written).span;
+            checker
+                .flaws
+                .push(Flaw::error(span, format!("there is already a rule `{}`", about.id)));
+        }
+        self.enforces |= about.mode == Some(Mode::Enforce);
+        self.rule_ids.push(about.id.to_owned());
+        let listed = checker.arena.add(about);
+        self.abouts.push(listed);
+        listed
+    }
+}
+
+/// The expression that is true where the rule objects.
+fn objection(constraint: &Item, checker: &mut Checker<'_>) -> At {
+    let mut condition = |key| constraint.get(key).map(|item| checker.expression(item, Type::BOOL));
+    let (when, holds, forbids) = (condition("when"), condition("holds"), condition("forbids"));
+    let objects = match (holds, forbids) {
+        (Some(holds), None) => checker.arena.add(&Node::Not(holds)),
+        (None, Some(forbids)) => forbids,
+        _ => {
+            checker
+                .flaws
+                .push(Flaw::error(constraint.span, "a rule needs either `holds` or `forbids`"));
+            checker.arena.add(&Node::Null)
+        }
+    };
+    let Some(when) = when else { return objects };
+    let both = Node::And(checker.arena.seq(&[when, objects]));
+    checker.arena.add(&both)
+}
+
+fn plain_reason(constraint: &Item, checker: &mut Checker<'_>) -> Seq {
+    let reason = match (constraint.text("description"), constraint.text("holds")) {
+        (Some(description), _) => description.to_owned(),
+        (None, Some(holds)) => format!("This does not hold: {holds}"),
+        (None, None) => {
+            format!("This is forbidden: {}", constraint.text("forbids").unwrap_or_default())
+        }
+    };
+    let reason = checker.arena.add(&Node::Text(&reason));
+    checker.arena.seq(&[reason])
+}
+
+fn requirements(contract: &Item, checker: &mut Checker<'_>) -> Seq {
+    let compiled = contract.list("require").iter().filter_map(|requirement| {
+        let (path, kind) = (requirement.get("path")?, requirement.text("type").unwrap_or("any"));
+        let value = checker.path(path);
+        Some(checker.arena.add(&Requirement { path: path.as_text()?, value, kind }))
+    });
+    let compiled: Vec<At> = compiled.collect();
+    checker.arena.seq(&compiled)
+}
+
+fn gains(contract: &Item, checker: &mut Checker<'_>) -> Seq {
+    let mut gains = Vec::new();
+    for (name, amount) in contract.table("totals") {
+        gains.push(Gain::Total { name, amount: checker.expression(amount, Type::NUMBER) });
+    }
+    for (name, when) in contract.table("marks") {
+        gains.push(Gain::Mark { name, when: checker.expression(when, Type::BOOL) });
+    }
+    for (name, rate) in contract.table("rates") {
+        let when = rate.get("when").map(|when| checker.expression(when, Type::BOOL));
+        let seconds = rate.int("window").unwrap_or(0).try_into().unwrap_or(u32::MAX);
+        gains.push(Gain::Rate { name, when, seconds });
+    }
+    let gains: Vec<At> = gains.iter().map(|gain| checker.arena.add(gain)).collect();
+    checker.arena.seq(&gains)
+}

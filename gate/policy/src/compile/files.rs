@@ -1,0 +1,189 @@
+//! The files that a policy is compiled from, read and checked against the format.
+
+use std::collections::BTreeSet;
+
+use tallygate_core::Layer;
+
+use crate::document::{self, Item};
+use crate::problem::{Flaw, Problem, Severity};
+use crate::snapshot::{self, BuiltIn, Origin, StoredLayer};
+use crate::{Source, format, packs};
+
+/// A span's `file` counts the layers first, and the packs after them.
+#[derive(Clone)]
+pub(crate) struct Files {
+    pub(crate) layers: Vec<LayerFile>,
+    pub(crate) packs: Vec<(String, Item)>,
+    pub(crate) routes: Item,
+    /// The path and the text of each file.
+    texts: Vec<(String, String)>,
+    pub(super) flaws: Vec<Flaw>,
+    /// Those of the snapshot that this was read from.
+    pub(super) stored: Option<BuiltIn>,
+}
+
+#[derive(Clone)]
+pub(crate) struct LayerFile {
+    pub(crate) layer: Layer,
+    pub(crate) trusted: bool,
+    pub(crate) policy: Item,
+}
+
+/// The policy of a layer that is decided on its own.
+pub(crate) struct Merged {
+    pub(crate) layer: Layer,
+    pub(crate) policy: Item,
+}
+
+impl LayerFile {
+    pub(crate) fn decided_as(&self) -> Layer {
+        if self.layer == Layer::Project && self.trusted { Layer::User } else { self.layer }
+    }
+
+    pub(super) fn is_untrusted(&self) -> bool {
+        self.decided_as() == Layer::Project
+    }
+}
+
+impl Files {
+    pub(crate) fn read(sources: &[Source]) -> Self {
+        let mut files = Self::empty(Item::parse(0, packs::ROUTES).0);
+        let keys = format::policy_keys();
+        for Source { layer, path, text, trusted } in sources {
+            let policy = files.parse(path, text, &keys);
+            files.layers.push(LayerFile { layer: *layer, trusted: *trusted, policy });
+        }
+        files.read_packs();
+        files
+    }
+
+    /// Reads the files of this build's packs that some layer loads.
+    fn read_packs(&mut self) {
+        let named = self.layers.iter().flat_map(|file| packs_of(&file.policy, Layer::User));
+        let always = packs::DEFAULT
+            .iter()
+            .copied()
+            .filter(|_| self.layers.is_empty() || self.has_only_untrusted());
+        let wanted: BTreeSet<String> =
+            named.chain(always).chain([packs::GATE]).map(str::to_owned).collect();
+        for file in packs::FILES.iter().filter(|file| wanted.contains(file.pack())) {
+            let pack = self.parse(&format!("packs/{}", file.path), file.text, &format::pack_keys());
+            self.packs.push((file.pack().to_owned(), pack));
+        }
+    }
+
+    pub(crate) fn from_origin(origin: Origin) -> Self {
+        let mut files = Self::empty(Item::parse(0, packs::ROUTES).0);
+        for StoredLayer { layer, trusted, policy } in origin.layers {
+            let policy = files.restore(layer.as_str(), &policy, &format::policy_keys());
+            files.layers.push(LayerFile { layer, trusted, policy });
+        }
+        let Some(built_in) = origin.built_in else {
+            files.read_packs();
+            return files;
+        };
+        files.routes = Item::from_json(0, &built_in.routes);
+        for (name, pack) in &built_in.packs {
+            let pack = files.restore(name, pack, &format::pack_keys());
+            files.packs.push((name.clone(), pack));
+        }
+        Self { stored: Some(built_in), ..files }
+    }
+
+    fn empty(routes: Item) -> Self {
+        let (layers, packs, texts, flaws) = Default::default();
+        Self { layers, packs, routes, texts, flaws, stored: None }
+    }
+
+    fn parse(&mut self, path: &str, text: &str, keys: &[format::Key]) -> Item {
+        let text = document::clean(text);
+        let (mut file, syntax) = Item::parse(self.texts.len(), &text);
+        let mut flaws = Vec::new();
+        format::conform(&mut file, keys, &mut flaws);
+        // What is read past a syntax error is guesswork, and so are its faults.
+        self.flaws.extend(syntax.map_or(flaws, |syntax| vec![syntax]));
+        self.texts.push((path.to_owned(), text));
+        file
+    }
+
+    fn restore(&mut self, name: &str, stored: &serde_json::Value, keys: &[format::Key]) -> Item {
+        let mut file = Item::from_json(self.texts.len(), stored);
+        format::conform(&mut file, keys, &mut self.flaws);
+        self.texts.push((format!("the snapshot's {name} policy"), String::new()));
+        file
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        let layers = self.layers.iter().map(|LayerFile { layer, trusted, policy }| StoredLayer {
+            layer: *layer,
+            trusted: *trusted,
+            policy: snapshot::stored(policy),
+        });
+        Origin { format: snapshot::FORMAT, layers: layers.collect(), built_in: self.stored.clone() }
+    }
+
+    pub(crate) fn built_in(&self) -> BuiltIn {
+        let packs = self.packs.iter().map(|(name, file)| (name.clone(), snapshot::stored(file)));
+        BuiltIn { routes: self.routes.to_json(), packs: packs.collect() }
+    }
+
+    fn has_only_untrusted(&self) -> bool {
+        self.layers.iter().all(LayerFile::is_untrusted)
+    }
+
+    /// The layers that are decided, from the managed one down. The built-in default stands in for
+    /// the user's where nothing but a cloned repository has a say.
+    pub(crate) fn merged(&self) -> Vec<Merged> {
+        let mut sorted: Vec<&LayerFile> = self.layers.iter().collect();
+        sorted.sort_by_key(|file| (file.layer, !file.trusted));
+        let mut merged = Vec::new();
+        if self.has_only_untrusted() {
+            merged.push(Merged { layer: Layer::User, policy: Item::parse(usize::MAX, "").0 });
+        }
+        for file in sorted {
+            let layer = file.decided_as();
+            match merged.last_mut().filter(|last| (last.layer, layer) == (Layer::User, Layer::User))
+            {
+                Some(user) => user.policy.overlay(file.policy.clone()),
+                None => merged.push(Merged { layer, policy: file.policy.clone() }),
+            }
+        }
+        merged
+    }
+
+    /// Whether a layer sets the kill switch. No other layer can lift it, however trusted.
+    pub(crate) fn suspends(&self, mut among: impl FnMut(&LayerFile) -> bool) -> bool {
+        self.layers
+            .iter()
+            .any(|file| among(file) && file.policy.text("mandate.status") == Some("suspended"))
+    }
+
+    pub(crate) fn path(&self, file: usize) -> &str {
+        self.texts.get(file).map_or("the built-in default", |(path, _)| path)
+    }
+
+    pub(crate) fn locate(&self, flaw: Flaw) -> Problem {
+        let file = flaw.span.file;
+        flaw.locate(self.path(file), self.texts.get(file).map_or("", |(_, text)| text))
+    }
+
+    /// Each flaw once, errors first, in the order of the files.
+    pub(super) fn problems(&self, mut flaws: Vec<Flaw>) -> Vec<Problem> {
+        const MOST: usize = 50;
+        flaws.sort_by_key(|flaw| (flaw.severity != Severity::Error, flaw.span));
+        flaws.dedup_by(|later, first| later.is_at(first));
+        flaws.into_iter().take(MOST).map(|flaw| self.locate(flaw)).collect()
+    }
+}
+
+/// The packs that a layer loads, besides the gate's own.
+pub(crate) fn packs_of(policy: &Item, layer: Layer) -> Vec<&str> {
+    let mut named: Vec<&str> = match policy.get("packs") {
+        Some(_) => policy.texts("packs").collect(),
+        None => packs::DEFAULT.to_vec(),
+    };
+    // Some other layer always has it.
+    named.retain(|pack| *pack != packs::SELF);
+    named.extend((layer != Layer::Project).then_some(packs::SELF));
+    named
+}

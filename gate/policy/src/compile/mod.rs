@@ -1,0 +1,78 @@
+//! From policy files to the form in which they are decided.
+
+mod contract;
+mod files;
+mod modes;
+mod settings;
+mod unit;
+
+pub(crate) use files::{Files, Merged};
+pub(crate) use settings::NEEDS_TRUST;
+use tallygate_core::{Layer, Time};
+
+use crate::arena::ArenaWriter;
+use crate::compiled::Head;
+use crate::problem::{Flaw, Problem, Severity};
+use crate::{LoadError, Policy, Source};
+
+/// Loads the layers. A broken policy of an untrusted project is left out, with a warning.
+pub(crate) fn load(sources: &[Source]) -> Result<Policy, LoadError> {
+    let is_untrusted = |source: &Source| source.layer == Layer::Project && !source.trusted;
+    let whole = compile(&Files::read(sources), Vec::new());
+    match whole {
+        Err(error) if sources.iter().any(is_untrusted) => {
+            let rest: Vec<Source> = sources.iter().filter(|s| !is_untrusted(s)).cloned().collect();
+            let warning = format!("The project's policy is ignored: {}", error.summary());
+            compile(&Files::read(&rest), vec![warning])
+        }
+        loaded => loaded,
+    }
+}
+
+pub(crate) fn compile(files: &Files, warnings: Vec<String>) -> Result<Policy, LoadError> {
+    let (policy, mut flaws) = build(files, warnings);
+    flaws.retain(|flaw| flaw.severity == Severity::Error);
+    match policy {
+        Some(policy) if flaws.is_empty() => Ok(policy),
+        _ => Err(LoadError { problems: files.problems(flaws), suspends: files.suspends(|_| true) }),
+    }
+}
+
+/// Everything that is wrong with the layers, or doubtful in them.
+pub(crate) fn check(sources: &[Source], now: Time) -> Vec<Problem> {
+    let files = Files::read(sources);
+    let mut flaws = build(&files, Vec::new()).1;
+    for file in &files.layers {
+        let dated = file.policy.list("exception").iter().map(|item| (item, "this exception"));
+        for (item, what) in
+            dated.chain(file.policy.get("mandate").map(|item| (item, "the mandate")))
+        {
+            let end = item
+                .get("expires")
+                .filter(|_| item.parsed("expires").is_some_and(|end: Time| end <= now));
+            flaws.extend(end.map(|end| Flaw::warning(end.span, format!("{what} has expired"))));
+        }
+    }
+    files.problems(flaws)
+}
+
+fn build(files: &Files, mut warnings: Vec<String>) -> (Option<Policy>, Vec<Flaw>) {
+    let mut flaws = files.flaws.clone();
+    let mut arena = ArenaWriter::default();
+    let merged = files.merged();
+    let (mut units, mut rule_ids) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    for layer in &merged {
+        let unit = unit::compile(files, layer, &units, &mut rule_ids, &mut arena, &mut found);
+        units.push(unit);
+    }
+    let settings = settings::resolve(files, &merged, &units, &mut found, &mut warnings);
+    // Past a syntax error parts are lost, whose absence would only give misleading faults.
+    let is_toml = |file| !files.flaws.iter().any(|flaw| flaw.span.file == file && flaw.is_syntax);
+    flaws.extend(found.into_iter().filter(|flaw| is_toml(flaw.span.file)));
+
+    let routes = unit::routes(&files.routes, &mut arena);
+    let origin = arena.add(&files.origin().pack());
+    let head = Head { settings, units, routes, warnings, origin };
+    (Policy::open(arena.finish(&head)), flaws)
+}

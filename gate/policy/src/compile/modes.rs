@@ -1,0 +1,120 @@
+//! Which rules a layer enforces, observes or switches off, and its exceptions to them.
+
+use tallygate_core::{Mode, Time};
+
+use crate::arena::{ArenaWriter, At};
+use crate::compiled::Waiver;
+use crate::document::{Item, Span};
+use crate::problem::Flaw;
+use crate::{glob, packs};
+
+pub(super) struct Modes<'p> {
+    policy: &'p Item,
+    pub(super) default: Mode,
+    /// Each exception with its [`Waiver`].
+    exceptions: Vec<(&'p Item, At)>,
+}
+
+impl<'p> Modes<'p> {
+    pub(super) fn new(policy: &'p Item, arena: &mut ArenaWriter, flaws: &mut Vec<Flaw>) -> Self {
+        let all = policy.list("exception");
+        let exceptions = all.iter().enumerate().map(|(index, exception)| {
+            let text = |key| exception.text(key).unwrap_or_default();
+            let alike =
+                all[..=index].iter().filter(|other| other.text("rule") == Some(text("rule")));
+            let numbered = format!("{}#{}", text("rule"), alike.count());
+            for key in ["owner", "expires"].into_iter().filter(|key| exception.get(key).is_none()) {
+                flaws.push(Flaw::warning(exception.span, format!("this exception has no `{key}`")));
+            }
+            let waiver = Waiver {
+                id: exception.text("id").unwrap_or(&numbered),
+                reason: text("reason"),
+                owner: text("owner"),
+                expires: exception.parsed("expires").map(|at: Time| at.timestamp()),
+            };
+            (exception, arena.add(&waiver))
+        });
+        let default = policy.parsed("mode").unwrap_or(Mode::Observe);
+        Self { policy, default, exceptions: exceptions.collect() }
+    }
+
+    /// A rule's mode, which is absent if it is off. The most specific pattern wins, and of two that
+    /// are equally so the stricter.
+    pub(super) fn of(&self, rule: &str) -> Option<Mode> {
+        let fitting = self.policy.table("rules").filter(|(pattern, _)| glob::like(pattern, rule));
+        let ranked = fitting.map(|(pattern, mode)| {
+            let plain = pattern.bytes().filter(|byte| *byte != b'*').count();
+            (pattern == rule, plain, mode.as_text().and_then(|word| word.parse().ok()))
+        });
+        let mode = ranked.max().map_or(Some(self.default), |(.., mode)| mode);
+        if packs::of_rule(rule) == packs::SELF { mode.or(Some(Mode::Observe)) } else { mode }
+    }
+
+    /// The mode of a rule without which others could be got around. It is enforced when they are,
+    /// unless `[rules]` names it exactly.
+    pub(super) fn of_support(&self, rule: &str, others_enforced: bool) -> Option<Mode> {
+        let is_named = self.policy.table("rules").any(|(pattern, _)| pattern == rule);
+        if others_enforced && !is_named { Some(Mode::Enforce) } else { self.of(rule) }
+    }
+
+    pub(super) fn exceptions_to(&self, rule: &str) -> impl Iterator<Item = (&'p Item, At)> {
+        self.exceptions.iter().copied().filter(move |(exception, _)| {
+            let pattern = exception.text("rule").unwrap_or_default();
+            // The gate's protection of itself is never lifted in passing.
+            let is_meant =
+                packs::of_rule(rule) != packs::SELF || packs::of_rule(pattern) == packs::SELF;
+            is_meant && glob::like(pattern, rule)
+        })
+    }
+
+    pub(super) fn expiring(&self) -> Vec<At> {
+        let dated =
+            self.exceptions.iter().filter(|(exception, _)| exception.get("expires").is_some());
+        dated.map(|(_, waiver)| *waiver).collect()
+    }
+
+    /// Reports the patterns that fit none of the layer's `own` rules. Those of the layers `above`
+    /// and of packs that are not loaded are no misspelling.
+    pub(super) fn check_patterns(&self, own: &[String], above: &[String], flaws: &mut Vec<Flaw>) {
+        let of_rules = self.policy.table("rules").map(|(pattern, mode)| (pattern, mode.key_span));
+        let of_exceptions =
+            self.policy.list("exception").iter().filter_map(|exception| {
+                Some((exception.text("rule")?, exception.get("rule")?.span))
+            });
+        flaws.extend(
+            of_rules
+                .chain(of_exceptions)
+                .filter_map(|(pattern, span)| unmatched(pattern, span, own, above)),
+        );
+        for (pattern, mode) in self.policy.table("rules") {
+            if packs::of_rule(pattern) == packs::SELF && mode.as_text() != Some("enforce") {
+                let message =
+                    "the `self` pack is enforced whenever any rule is, whatever this says";
+                flaws.push(Flaw::warning(mode.span, message));
+            }
+        }
+    }
+}
+
+fn unmatched(pattern: &str, span: Span, own: &[String], above: &[String]) -> Option<Flaw> {
+    let fits = |ids: &[String]| ids.iter().any(|id| glob::like(pattern, id));
+    let pack = packs::of_rule(pattern);
+    let is_loaded = own.iter().any(|id| packs::of_rule(id) == pack);
+    let idle = |why: &str| Some(Flaw::warning(span, format!("`{pattern}` changes nothing: {why}")));
+    match () {
+        () if fits(own) => None,
+        () if fits(above) => idle("it names rules of another layer"),
+        () if packs::NAMES.contains(&pack) && !is_loaded => idle("its pack is not loaded"),
+        () if ["gate.error", "gate.suspended"].contains(&pattern) => {
+            idle("this finding is not a rule's")
+        }
+        () => {
+            let groups = own
+                .iter()
+                .flat_map(|id| id.match_indices('.').map(|(dot, _)| format!("{}.*", &id[..dot])));
+            let known = groups.chain(own.iter().cloned());
+            let flaw = Flaw::error(span, format!("no rule has an id like `{pattern}`"));
+            Some(flaw.help("`tallygate policy show` lists the rules").suggest(pattern, known))
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Compiles one layer, with the packs that it loads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tallygate_core::{Layer, Mode, Time, Verdict};
+
+use super::contract::Contracts;
+use super::files::{Files, Merged, packs_of};
+use super::modes::Modes;
+use crate::arena::{ArenaWriter, At, Seq};
+use crate::compiled::{CaseLayout, Route, Unit};
+use crate::document::Item;
+use crate::expr::{Checker, Names};
+use crate::problem::Flaw;
+use crate::{evidence, library, packs};
+
+/// `rule_ids` holds those of the layers above, and gains this one's.
+pub(super) fn compile(
+    files: &Files,
+    Merged { layer, policy }: &Merged,
+    above: &[Unit],
+    rule_ids: &mut Vec<String>,
+    arena: &mut ArenaWriter,
+    flaws: &mut Vec<Flaw>,
+) -> Unit {
+    let loaded = packs_of(policy, *layer);
+    let pack_files = |wanted: &[&str]| -> Vec<&Item> {
+        files
+            .packs
+            .iter()
+            .filter(|(name, _)| wanted.contains(&name.as_str()))
+            .map(|(_, file)| file)
+            .collect()
+    };
+    // The gate's own rules come last, since one of them follows the modes of the others.
+    let all = [pack_files(&loaded), vec![policy], pack_files(&[packs::GATE])].concat();
+    let names = names(policy, &all, &files.routes);
+    check_ids(policy, flaws);
+    let evidence = loaded.contains(&"evidence").then(|| evidence::compile(&all, arena, flaws));
+
+    let mut contracts = Contracts::new(policy, Modes::new(policy, arena, flaws));
+    for file in all {
+        let mut checker = Checker::new(arena, flaws, &names, file);
+        for contract in file.list("contract") {
+            check_families(contract, &names, checker.flaws);
+            contracts.add(contract, &mut checker);
+        }
+        checker.check_definitions();
+    }
+    contracts.modes.check_patterns(&contracts.rule_ids, rule_ids, flaws);
+    rule_ids.append(&mut contracts.rule_ids);
+
+    let tables = library::tables().filter_map(|key| {
+        Some((key.name.to_owned(), arena.add(&policy.get(key.name)?.to_json().to_string())))
+    });
+    Unit {
+        layer: *layer,
+        prefix: prefix(*layer, above),
+        mode: contracts.modes.default,
+        enforces: contracts.enforces || contracts.modes.default == Mode::Enforce,
+        suspended: files.suspends(|file| file.decided_as() == *layer),
+        on_error: policy.parsed("mandate.on_error").unwrap_or(Verdict::Block),
+        principal: policy.text("mandate.principal").map(str::to_owned),
+        expires: policy.parsed("mandate.expires").map(|at: Time| at.timestamp()),
+        quiet_tools: policy.texts("mandate.quiet_tools").map(str::to_owned).collect(),
+        cases: policy.text("cases.root").map(|root| CaseLayout {
+            root: root.to_owned(),
+            markers: policy
+                .text("cases.markers")
+                .unwrap_or(".markers")
+                .trim_start_matches("./")
+                .trim_matches('/')
+                .to_owned(),
+        }),
+        tables: tables.collect(),
+        evidence,
+        routes: routes(policy, arena),
+        contracts: arena.seq(&contracts.compiled),
+        rules: arena.seq(&contracts.abouts),
+        expiring: arena.seq(&contracts.modes.expiring()),
+    }
+}
+
+pub(super) fn routes(file: &Item, arena: &mut ArenaWriter) -> Seq {
+    let compiled = file.list("route").iter().map(|route| {
+        let (patterns, names): (Vec<&str>, Vec<&str>) =
+            route.texts("tool").partition(|tool| tool.contains('*'));
+        let (tools, family) = (names.join("\n"), route.text("family").unwrap_or_default());
+        arena.add(&Route { tools: &tools, patterns: &patterns.join("\n"), family })
+    });
+    let compiled: Vec<At> = compiled.collect();
+    arena.seq(&compiled)
+}
+
+fn prefix(layer: Layer, above: &[Unit]) -> String {
+    match (layer, above.iter().filter(|unit| unit.layer == layer).count()) {
+        (Layer::User, _) => String::new(),
+        (_, 0) => layer.as_str().to_owned(),
+        (_, earlier) => format!("{}-{}", layer.as_str(), earlier + 1),
+    }
+}
+
+fn names<'p>(policy: &'p Item, files: &[&'p Item], built_in_routes: &'p Item) -> Names<'p> {
+    let contracts = || files.iter().flat_map(|file| file.list("contract"));
+    let keys = |table| {
+        contracts().flat_map(|contract| contract.table(table)).map(|(name, _)| name).collect()
+    };
+    let routes = [policy, built_in_routes].into_iter().flat_map(|file| file.list("route"));
+    let families: BTreeSet<&str> = routes.filter_map(|route| route.text("family")).collect();
+    let declared = BTreeMap::from([
+        ("session.totals", keys("totals")),
+        ("session.marks", keys("marks")),
+        ("session.rates", keys("rates")),
+        ("session.families", families),
+    ]);
+    Names { policy, declared }
+}
+
+fn check_families(contract: &Item, names: &Names<'_>, flaws: &mut Vec<Flaw>) {
+    let Some(known) = names.declared.get("session.families") else { return };
+    for item in contract.list("families") {
+        if let Some(family) = item.as_text().filter(|family| !known.contains(family)) {
+            let flaw = Flaw::error(item.span, format!("no route gives the family `{family}`"));
+            flaws.push(flaw.suggest(family, known));
+        }
+    }
+}
+
+/// Ids are written into the chain, and the names of totals keep the layers apart.
+fn check_ids(policy: &Item, flaws: &mut Vec<Flaw>) {
+    let mut check = |name: &str, span, what: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+        if !(1..=100).contains(&name.len()) || !name.chars().all(is_plain) {
+            let flaw = Flaw::error(span, format!("`{name}` cannot be {what}"));
+            flaws.push(flaw.help("use up to 100 letters, digits, dots, dashes and underscores"));
+        } else if what == "a contract's id"
+            && [packs::GATE, packs::SELF].contains(&packs::of_rule(name))
+        {
+            flaws.push(Flaw::error(span, format!("`{name}` is kept for the gate's own rules")));
+        }
+    };
+    for contract in policy.list("contract") {
+        let rules = contract.list("constraint").iter().map(|rule| (rule, "a rule's id"));
+        for (item, what) in rules.chain([(contract, "a contract's id")]) {
+            item.get("id")
+                .into_iter()
+                .for_each(|id| check(id.as_text().unwrap_or_default(), id.span, what));
+        }
+        for (name, item) in
+            ["totals", "marks", "rates"].iter().flat_map(|table| contract.table(table))
+        {
+            check(name, item.key_span, "a name in the session");
+        }
+    }
+}

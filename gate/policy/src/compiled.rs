@@ -1,0 +1,146 @@
+//! A policy as it is decided: the records in its arena. This form belongs to one build.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use tallygate_core::{Layer, Mode, Verdict};
+
+use crate::Settings;
+use crate::arena::{At, Seq};
+
+/// What is decoded when a policy is opened.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Head {
+    pub(crate) settings: Settings,
+    pub(crate) units: Vec<Unit>,
+    /// The built-in [`Route`]s.
+    pub(crate) routes: Seq,
+    /// What the person should always be told.
+    pub(crate) warnings: Vec<String>,
+    /// A packed [`crate::snapshot::Origin`].
+    pub(crate) origin: At,
+}
+
+/// A layer that is decided on its own. A trusted project's policy is part of the user's.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Unit {
+    pub(crate) layer: Layer,
+    /// What keeps its totals, marks and rates apart from those of the others.
+    pub(crate) prefix: String,
+    pub(crate) mode: Mode,
+    /// Whether any of its rules is enforced.
+    pub(crate) enforces: bool,
+    pub(crate) suspended: bool,
+    pub(crate) on_error: Verdict,
+    pub(crate) principal: Option<String>,
+    /// In seconds since the epoch.
+    pub(crate) expires: Option<i64>,
+    pub(crate) quiet_tools: Vec<String>,
+    pub(crate) cases: Option<CaseLayout>,
+    /// The library's tables that it has, each as JSON text.
+    pub(crate) tables: Vec<(String, At)>,
+    /// The [`crate::evidence::Tables`], if it has that pack.
+    pub(crate) evidence: Option<At>,
+    pub(crate) routes: Seq,
+    pub(crate) contracts: Seq,
+    /// The [`About`] of each rule, those that are off included.
+    pub(crate) rules: Seq,
+    /// The [`Waiver`] of each exception that expires.
+    pub(crate) expiring: Seq,
+}
+
+impl Unit {
+    /// The session's name for one of this layer's totals, marks or rates.
+    pub(crate) fn own_name<'n>(&self, name: &'n str) -> Cow<'n, str> {
+        if self.prefix.is_empty() { name.into() } else { format!("{}/{name}", self.prefix).into() }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct CaseLayout {
+    pub(crate) root: String,
+    pub(crate) markers: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Route<'a> {
+    /// Exact names, one on each line.
+    pub(crate) tools: &'a str,
+    /// Those with a `*`, likewise.
+    pub(crate) patterns: &'a str,
+    pub(crate) family: &'a str,
+}
+
+impl Route<'_> {
+    pub(crate) fn names(&self, tool: &str) -> bool {
+        self.tools.contains(tool) && self.tools.lines().any(|name| name == tool)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Contract {
+    /// Texts.
+    pub(crate) families: Seq,
+    /// Whether it is judged once for each case.
+    pub(crate) per_case: bool,
+    pub(crate) applies_when: Option<At>,
+    pub(crate) require: Seq,
+    /// The [`About`] of the rule that objects when the contract cannot judge, unless that is off.
+    pub(crate) refusal: Option<At>,
+    pub(crate) gains: Seq,
+    pub(crate) rules: Seq,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Requirement<'a> {
+    pub(crate) path: &'a str,
+    pub(crate) value: At,
+    pub(crate) kind: &'a str,
+}
+
+/// What a call that runs adds to its session.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Gain<'a> {
+    Total { name: &'a str, amount: At },
+    Mark { name: &'a str, when: At },
+    Rate { name: &'a str, when: Option<At>, seconds: u32 },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Rule {
+    /// The lists whose elements are judged, outermost first.
+    pub(crate) for_each: Seq,
+    /// True where the rule objects.
+    pub(crate) objects: At,
+    pub(crate) about: At,
+}
+
+/// What is needed of a rule only once it objects.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct About<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) verdict: Verdict,
+    /// Absent if it is off.
+    pub(crate) mode: Option<Mode>,
+    /// A text.
+    pub(crate) description: At,
+    pub(crate) reason: Seq,
+    pub(crate) remedy: Seq,
+    pub(crate) exceptions: Seq,
+}
+
+/// An exception as it bears on one rule.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Exception {
+    pub(crate) when: Option<At>,
+    pub(crate) waiver: At,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Waiver<'a> {
+    pub(crate) id: &'a str,
+    pub(crate) reason: &'a str,
+    pub(crate) owner: &'a str,
+    /// In seconds since the epoch.
+    pub(crate) expires: Option<i64>,
+}

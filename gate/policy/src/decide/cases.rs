@@ -1,0 +1,208 @@
+//! The case folders that a call touches, and their markers.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use tallygate_core::disk::{FilesIn, Kind, Matches, RealPath, Test};
+use tallygate_core::effects::{How, Target};
+
+use super::Scope;
+use crate::expr::Stop;
+use crate::{glob, library};
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Case {
+    pub(crate) id: String,
+    pub(crate) folder: String,
+}
+
+/// The folder of the cases: where it really is, and as the policy names it.
+struct Root([String; 2]);
+
+impl Root {
+    /// The names that lead from the root to `path`, if it lies there. Some disks ignore letter case.
+    fn names_to<'p>(&self, path: &'p str) -> Option<Vec<&'p str>> {
+        self.0.iter().find_map(|root| {
+            let start = path.get(..root.len()).filter(|start| start.eq_ignore_ascii_case(root))?;
+            Some(glob::below(start, path)?.split_terminator('/').collect())
+        })
+    }
+
+    fn case(&self, id: &str) -> Case {
+        Case { id: id.to_owned(), folder: format!("{}/{id}", self.0[0]) }
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn case(&self) -> Result<Option<Rc<Case>>, Stop> {
+        self.case.clone()
+    }
+
+    pub(crate) fn markers(&mut self) -> Result<Option<Vec<String>>, Stop> {
+        self.case()?.map(|case| self.markers_of(&case)).transpose()
+    }
+
+    /// Every case that the call reads, writes, deletes or runs something in.
+    pub(super) fn touched_cases(&mut self) -> Result<Vec<Rc<Case>>, Stop> {
+        let effects = self.effects()?;
+        let changed =
+            [&effects.writes, &effects.deletes].into_iter().flatten().map(|target| (target, true));
+        let seen = [&effects.reads, &effects.scripts, &effects.discards].into_iter().flatten();
+        let targets: Vec<_> =
+            changed.chain(seen.map(|target| (target, target.how == How::Copy))).collect();
+        let Some(root) = self.root(!targets.is_empty())? else { return Ok(Vec::new()) };
+        let mut cases = BTreeSet::new();
+        for (target, from_above) in targets {
+            cases.extend(self.cases_at(&root, target, from_above)?);
+        }
+        Ok(cases.into_iter().map(Rc::new).collect())
+    }
+
+    /// The writes and deletes that could make, change or remove a marker.
+    pub(crate) fn marker_changes(&mut self) -> Result<Vec<&'a Target>, Stop> {
+        let effects = self.effects()?;
+        // A program of which nothing is known may do anything with the path that it is handed.
+        let handed = effects.reads.iter().filter(|target| target.how == How::Argument);
+        let written =
+            effects.writes.iter().chain(handed).map(|target| (target, target.how == How::Move));
+        let targets: Vec<_> =
+            written.chain(effects.deletes.iter().map(|target| (target, true))).collect();
+        let Some(root) = self.root(!targets.is_empty())? else { return Ok(Vec::new()) };
+        let mut changes = Vec::new();
+        for (target, removes) in targets {
+            if self.reaches_markers(&root, target, removes)? {
+                changes.push(target);
+            }
+        }
+        Ok(changes)
+    }
+
+    fn reaches_markers(
+        &mut self,
+        root: &Root,
+        target: &Target,
+        removes: bool,
+    ) -> Result<bool, Stop> {
+        let markers = self.unit.cases.as_ref().map_or("", |layout| &layout.markers);
+        let depth = 1 + markers.split('/').count();
+        if target.pattern {
+            let inside =
+                |root: &String| format!("{}/*/{}/**", glob::escape(root), glob::escape(markers));
+            if root.0.iter().any(|root| glob::overlap(&target.path, &inside(root))) {
+                return Ok(true);
+            }
+        }
+        for names in paths(target).filter_map(|path| root.names_to(path)) {
+            let on_the_way = names
+                .iter()
+                .skip(1)
+                .zip(markers.split('/'))
+                .all(|(a, b)| a.eq_ignore_ascii_case(b));
+            // A folder or a link that is put in the place of a case may bring markers along.
+            let brings = !removes
+                && (target.recursive || target.by == "ln")
+                && !matches!(target.how, How::Permissions | How::Argument);
+            if on_the_way && (names.len() >= depth || brings) {
+                return Ok(true);
+            }
+        }
+        if !removes || !goes_deep(target) {
+            return Ok(false);
+        }
+        for case in self.cases_at(root, target, true)? {
+            let holds_markers = reaches(target, &format!("{}/{markers}", case.folder));
+            if holds_markers && could_pick(target, markers, &self.markers_of(&case)?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// `from_above`: whether touching all that lies in a folder above the root counts.
+    fn cases_at(
+        &mut self,
+        root: &Root,
+        target: &Target,
+        from_above: bool,
+    ) -> Result<Vec<Case>, Stop> {
+        let mut cases = Vec::new();
+        let mut all = from_above && reaches(target, &root.0[0]);
+        for names in paths(target).filter_map(|path| root.names_to(path)) {
+            match names[..] {
+                [] => all |= goes_deep(target),
+                [id, ..] if target.pattern && id.contains(['*', '?', '[']) => {
+                    cases.extend(self.cases_like(root, id)?)
+                }
+                [id] => match self.ask::<Kind>(&root.case(id).folder)? {
+                    Kind::Folder => cases.push(root.case(id)),
+                    Kind::Absent if target.recursive => cases.push(root.case(id)),
+                    _ => {}
+                },
+                [id, ..] => cases.push(root.case(id)),
+            }
+        }
+        // A pattern with a wildcard before the root may lead into any case.
+        let within = format!("{}/*/**", glob::escape(&root.0[0]));
+        all |= from_above
+            && target.pattern
+            && root.names_to(&target.path).is_none()
+            && glob::overlap(&target.path, &within);
+        if all { self.cases_like(root, "*") } else { Ok(cases) }
+    }
+
+    fn cases_like(&mut self, root: &Root, pattern: &str) -> Result<Vec<Case>, Stop> {
+        let mut cases = Vec::new();
+        for path in self.ask::<Matches>(&format!(
+            "{}/{}",
+            glob::escape(&root.0[0]),
+            pattern.replace("**", "*")
+        ))? {
+            if self.ask::<Kind>(&path)? == Kind::Folder {
+                cases.extend(path.rsplit('/').next().map(|id| root.case(id)));
+            }
+        }
+        Ok(cases)
+    }
+
+    fn markers_of(&mut self, case: &Case) -> Result<Vec<String>, Stop> {
+        let markers = self.unit.cases.as_ref().map_or("", |layout| &layout.markers);
+        self.ask::<FilesIn>(&format!("{}/{markers}", case.folder))
+    }
+
+    /// Nothing is asked unless the layer has cases and the root is `needed`.
+    fn root(&mut self, needed: bool) -> Result<Option<Root>, Stop> {
+        let Some(layout) = self.unit.cases.as_ref().filter(|_| needed) else { return Ok(None) };
+        let named = self.absolute(&layout.root)?;
+        let real = match self.ask::<RealPath>(&named) {
+            // The call's own paths are then taken as written too.
+            Err(Stop::Unknown(_)) => named.clone(),
+            real => real?,
+        };
+        Ok(Some(Root([real, named])))
+    }
+}
+
+fn goes_deep(target: &Target) -> bool {
+    target.recursive || target.only.is_some() || target.how == How::Move
+}
+
+/// Whether touching `target` could touch `path`.
+fn reaches(target: &Target, path: &str) -> bool {
+    let mut whole = target.clone();
+    whole.recursive = goes_deep(target);
+    library::covers(&whole, path)
+}
+
+fn paths(target: &Target) -> impl Iterator<Item = &str> {
+    [&target.path, &target.written].into_iter().map(String::as_str).filter(|path| !path.is_empty())
+}
+
+/// Whether a delete that picks by name, as `find` does, could take one of these markers.
+fn could_pick(target: &Target, folder: &str, markers: &[String]) -> bool {
+    let Some(selection) = &target.only else { return !markers.is_empty() };
+    let passes = |name: &str, tests: &Vec<Test>| {
+        tests.iter().all(|test| !matches!(test, Test::Name(glob) if !glob::matches(glob, name)))
+    };
+    let mut names = markers.iter().map(String::as_str).chain(folder.split('/'));
+    !markers.is_empty() && names.any(|name| selection.any.iter().any(|tests| passes(name, tests)))
+}

@@ -1,0 +1,156 @@
+//! Judging one contract: whether it applies, its pre-conditions, its rules, and what the session gains.
+
+use tallygate_core::Decision;
+use tallygate_core::session::Advance;
+
+use super::Scope;
+use super::rule::Objection;
+use crate::arena::{Damaged, Seq};
+use crate::compiled::{Contract, Gain, Requirement};
+use crate::expr::{Stop, Value, add};
+
+impl Scope<'_> {
+    pub(super) fn judge_contracts(&mut self, decision: &mut Decision) -> Result<(), Damaged> {
+        let mut touched = None;
+        for contract in self.arena.each::<Contract>(self.unit.contracts) {
+            let contract = contract?;
+            if !self.is_among(contract.families)? {
+                continue;
+            }
+            let mut gained = Advance::default();
+            match contract.per_case.then(|| touched.get_or_insert_with(|| self.touched_cases())) {
+                Some(Ok(cases)) if !cases.is_empty() => {
+                    for case in cases {
+                        self.case = Ok(Some(case.clone()));
+                        self.judge(&contract, decision, &mut gained)?;
+                    }
+                }
+                none => {
+                    self.case =
+                        none.and_then(|cases| cases.as_ref().err().cloned()).map_or(Ok(None), Err);
+                    self.judge(&contract, decision, &mut gained)?;
+                }
+            }
+            if !contract.gains.is_empty() {
+                absorb(&mut decision.advance, gained);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_among(&self, families: Seq) -> Result<bool, Damaged> {
+        for family in self.arena.each::<&[u8]>(families) {
+            if family? == self.family.as_bytes() {
+                return Ok(true);
+            }
+        }
+        Ok(families.is_empty())
+    }
+
+    fn judge(
+        &mut self,
+        contract: &Contract,
+        decision: &mut Decision,
+        gained: &mut Advance,
+    ) -> Result<(), Damaged> {
+        // The unknown facts on which it depends whether the contract judges at all.
+        let mut doubts = Vec::new();
+        let mut refusal = None;
+        match contract.applies_when.map_or(Ok(true), |when| self.test(when)) {
+            Ok(true) => {}
+            Ok(false) => return Ok(()),
+            Err(Stop::Unknown(facts)) => doubts = facts,
+            Err(Stop::Failed(cause)) => {
+                refusal = Some(Objection::Unreadable(format!(
+                    "Whether its contract applies cannot be told: {cause}"
+                )))
+            }
+        }
+        let mut unknown = None;
+        for requirement in self.arena.each::<Requirement<'_>>(contract.require) {
+            match self.meets(&requirement?) {
+                Ok(()) => {}
+                Err(Stop::Failed(reason)) => {
+                    refusal = refusal.or(Some(Objection::Unreadable(reason)))
+                }
+                Err(stop) => unknown = Some(Stop::and(unknown, stop)),
+            }
+        }
+        // A call that is refused may still run, in observe mode or once a person agrees.
+        let mut uncounted = None;
+        for gain in self.arena.each::<Gain<'_>>(contract.gains) {
+            if let Err(stop) = self.gain(gain?, gained) {
+                uncounted = Some(Stop::and(uncounted, stop));
+            }
+        }
+        let judges = refusal.is_none();
+        let objection = refusal.or(unknown.clone().or(uncounted).map(Objection::from));
+        if let (Some(about), Some(objection)) = (contract.refusal, objection) {
+            let finding = self.finding(about, objection, &doubts, decision)?;
+            super::rule::keep(decision, finding);
+        }
+        if let Some(Stop::Unknown(facts)) = unknown {
+            doubts.extend(facts);
+        }
+        for rule in self.arena.each(contract.rules).filter(|_| judges) {
+            self.judge_rule(&rule?, &doubts, decision)?;
+        }
+        Ok(())
+    }
+
+    fn meets(&mut self, Requirement { path, value, kind }: &Requirement<'_>) -> Result<(), Stop> {
+        let value = match self.eval(*value) {
+            Err(Stop::Failed(cause)) if !cause.contains(path) => {
+                return Err(Stop::Failed(format!("`{path}` cannot be read: {cause}")));
+            }
+            value => value?,
+        };
+        let (is_met, wanted) = match *kind {
+            "number" => (value.number().is_ok(), "a number"),
+            "integer" => {
+                (value.number().is_ok_and(|number| number.fract() == 0.0), "a whole number")
+            }
+            "string" => (value.text().is_ok(), "text"),
+            "bool" | "boolean" => (value.truth().is_ok(), "true or false"),
+            "list" | "array" => (value.list().is_ok(), "a list"),
+            "map" | "object" => (matches!(value, Value::Map(_)), "a map"),
+            _ => (value != Value::Null, "set"),
+        };
+        is_met.then_some(()).ok_or_else(|| {
+            Stop::Failed(format!("`{path}` must be {wanted}, but is {}", value.kind()))
+        })
+    }
+
+    /// A call that is judged for several cases still adds to a total once.
+    fn gain(&mut self, gain: Gain<'_>, gained: &mut Advance) -> Result<(), Stop> {
+        match gain {
+            Gain::Total { name, amount } => {
+                let amount = self.eval(amount)?.number()?;
+                let total = gained.totals.entry(self.unit.own_name(name).into()).or_insert(amount);
+                *total = total.max(amount);
+            }
+            Gain::Mark { name, when } if self.test(when)? => {
+                gained.marks.insert(self.unit.own_name(name).into());
+            }
+            Gain::Rate { name, when, seconds }
+                if when.map_or(Ok(true), |when| self.test(when))? =>
+            {
+                gained.rates.insert(self.unit.own_name(name).into(), seconds);
+            }
+            Gain::Mark { .. } | Gain::Rate { .. } => {}
+        }
+        Ok(())
+    }
+}
+
+fn absorb(advance: &mut Advance, gained: Advance) {
+    for (name, amount) in gained.totals {
+        let total = advance.totals.entry(name).or_default();
+        *total = add(*total, amount).clamp(f64::MIN, f64::MAX);
+    }
+    advance.marks.extend(gained.marks);
+    for (name, seconds) in gained.rates {
+        let window = advance.rates.entry(name).or_default();
+        *window = seconds.max(*window);
+    }
+}

@@ -1,0 +1,168 @@
+//! What one layer's rules can see of a call and its world.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value as Json};
+use tallygate_core::disk::Workspace;
+use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question};
+
+use super::cases::Case;
+use crate::arena::{Arena, At};
+use crate::compiled::Unit;
+use crate::expr::{Outcome, Shared, Stop, Value};
+use crate::{Policy, glob};
+
+/// The steps that one layer may take over a call. A cloned repository gets too few to stall the gate.
+const STEPS: usize = 200_000_000;
+const UNTRUSTED_STEPS: usize = 20_000_000;
+const STEPS_PER_QUESTION: usize = 1000;
+
+pub(crate) struct Scope<'a> {
+    pub(crate) policy: &'a Policy,
+    pub(crate) arena: &'a Arena,
+    pub(crate) unit: &'a Unit,
+    pub(crate) call: &'a Call,
+    pub(crate) family: &'a str,
+    pub(crate) facts: &'a mut dyn Facts,
+    effects: &'a Effects,
+    workspace: Option<Result<Rc<Workspace>, Stop>>,
+    /// The case that is being judged.
+    pub(super) case: Result<Option<Rc<Case>>, Stop>,
+    pub(super) input_read: BTreeSet<&'a str>,
+    /// What the allowlist lifted.
+    pub(crate) excused: Vec<Excused>,
+    pub(crate) skips_prompt: bool,
+    steps_left: usize,
+    pub(crate) variables: Vec<Value<'a>>,
+    /// Where the variables of the innermost definition start.
+    pub(crate) frame: usize,
+    pub(crate) depth: usize,
+    pub(crate) remembered: BTreeMap<At, Outcome<'a>>,
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn new(
+        policy: &'a Policy,
+        unit: &'a Unit,
+        call: &'a Call,
+        (family, effects): (&'a str, &'a Effects),
+        facts: &'a mut dyn Facts,
+    ) -> Self {
+        Self {
+            policy,
+            arena: &policy.arena,
+            unit,
+            call,
+            family,
+            facts,
+            effects,
+            workspace: None,
+            case: Ok(None),
+            input_read: BTreeSet::new(),
+            excused: Vec::new(),
+            skips_prompt: false,
+            steps_left: if unit.layer == Layer::Project { UNTRUSTED_STEPS } else { STEPS },
+            variables: Vec::new(),
+            frame: 0,
+            depth: 0,
+            remembered: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn ask<Q: Question>(&mut self, subject: &str) -> Result<Q::Answer, Stop> {
+        self.spend(STEPS_PER_QUESTION)?;
+        Ok(Q::ask(self.facts, subject)?)
+    }
+
+    pub(crate) fn effects(&self) -> Result<&'a Effects, Stop> {
+        Ok(self.effects)
+    }
+
+    pub(crate) fn workspace(&mut self) -> Result<Rc<Workspace>, Stop> {
+        let ask = || Ok(Rc::new(Workspace::ask(self.facts, "")?));
+        self.workspace.get_or_insert_with(ask).clone()
+    }
+
+    /// A path of the policy's: `~/` is home, and a relative one starts from the project.
+    pub(crate) fn absolute(&mut self, path: &str) -> Result<String, Stop> {
+        if path.starts_with('/') {
+            return Ok(normal("", path));
+        }
+        let workspace = self.workspace()?;
+        Ok(glob::below("~", path)
+            .map_or_else(|| normal(&workspace.project, path), |rest| normal(&workspace.home, rest)))
+    }
+
+    /// One of the library's tables as this layer has it.
+    pub(crate) fn settings<T: DeserializeOwned + Default>(&self, table: &str) -> Result<T, Stop> {
+        let Some((_, at)) = self.unit.tables.iter().find(|(name, _)| name == table) else {
+            return Ok(T::default());
+        };
+        serde_json::from_str(self.arena.get(*at)?)
+            .map_err(|error| Stop::Failed(format!("[{table}]: {error}")))
+    }
+
+    /// A field of the input, which a receipt must then keep. It is unknown if one did not.
+    pub(crate) fn input_field(&mut self, name: &'a str) -> Result<Option<&'a Json>, Stop> {
+        self.input_read.insert(name);
+        if self.call.withheld.iter().any(|field| field == name || field == "*") {
+            return Err(Stop::Unknown(vec![format!("tool.input.{name}")]));
+        }
+        Ok(self.call.input.get(name))
+    }
+
+    pub(crate) fn whole_input(&mut self) -> Outcome<'a> {
+        self.input_read.insert("*");
+        match (&self.call.input, self.call.withheld.first()) {
+            (_, Some(field)) => Err(Stop::Unknown(vec![format!("tool.input.{field}")])),
+            (Json::Null, None) => Ok(Value::Map(Shared::Owned(Map::new().into()))),
+            (input, None) => Ok(input.into()),
+        }
+    }
+
+    pub(crate) fn command(&mut self) -> Result<Value<'a>, Stop> {
+        if self.family != "command" {
+            return Ok("".into());
+        }
+        let given = match self.input_field("command")? {
+            None => self.input_field("cmd")?,
+            given => given,
+        };
+        Ok(match given {
+            Some(Json::String(command)) => command.into(),
+            Some(Json::Array(words)) => {
+                words.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(" ").into()
+            }
+            _ => "".into(),
+        })
+    }
+
+    #[inline]
+    pub(crate) fn spend(&mut self, steps: usize) -> Result<(), Stop> {
+        self.steps_left = self.steps_left.saturating_sub(steps);
+        if self.is_spent() {
+            Err(Stop::Failed("the rules take too many steps on this call".into()))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.steps_left == 0
+    }
+}
+
+/// `path` from `base`, without `.` and `..`.
+pub(crate) fn normal(base: &str, path: &str) -> String {
+    let mut names = Vec::new();
+    for name in base.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    format!("/{}", names.join("/"))
+}

@@ -1,0 +1,188 @@
+//! Families: the packages for which one set of docs vouches.
+
+use serde::{Deserialize, Serialize};
+use tallygate_core::evidence::Ecosystem;
+
+use super::address::Address;
+use super::among;
+use super::tables::Sources;
+
+/// A row of `[[evidence.family]]`. Rows may share a name.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Family {
+    pub(super) name: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    npm: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    python: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    cargo: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    go: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    brew: Vec<String>,
+    #[serde(default)]
+    pub(super) sites: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    servers: Vec<String>,
+}
+
+impl Family {
+    /// `ecosystem` as evidence spells it, and `name` folded.
+    pub(super) fn has(&self, ecosystem: &str, name: &str) -> bool {
+        let (ecosystem, listed) = match ecosystem {
+            "npm" => (Ecosystem::Npm, &self.npm),
+            "python" => (Ecosystem::Python, &self.python),
+            "cargo" => (Ecosystem::Cargo, &self.cargo),
+            "go" => (Ecosystem::Go, &self.go),
+            "brew" => (Ecosystem::Brew, &self.brew),
+            _ => return false,
+        };
+        listed.iter().map(|pattern| ecosystem.fold(pattern)).any(|pattern| {
+            match pattern.strip_suffix('*') {
+                Some(start) => name.starts_with(start),
+                None => pattern == name,
+            }
+        })
+    }
+}
+
+impl Sources {
+    fn families(&self, test: impl Fn(&Family) -> bool) -> Vec<String> {
+        self.family.iter().filter(|family| test(family)).map(|family| family.name.clone()).collect()
+    }
+
+    /// A family that no table lists is known by its name alone, which only Context7 can vouch for.
+    fn unlisted(&self, key: String) -> Vec<String> {
+        let is_taken =
+            key.is_empty() || self.family.iter().any(|family| key_of(&family.name) == key);
+        if is_taken { Vec::new() } else { vec![key] }
+    }
+
+    pub(super) fn families_of(&self, ecosystem: Ecosystem, name: &str) -> Vec<String> {
+        let name = ecosystem.fold(name);
+        let typed = match name.strip_prefix("@types/") {
+            Some(scoped) if scoped.contains("__") => format!("@{}", scoped.replace("__", "/")),
+            plain => plain.unwrap_or(&name).to_owned(),
+        };
+        let listed = self.families(|family| {
+            [&name, &typed].iter().any(|name| family.has(ecosystem.as_str(), name))
+        });
+        let is_major =
+            |part: &str| part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
+        let stem = match ecosystem {
+            Ecosystem::Go => typed.rsplit('/').find(|part| !is_major(part)),
+            _ => typed.split('/').next(),
+        };
+        if listed.is_empty() { self.unlisted(key_of(stem.unwrap_or_default())) } else { listed }
+    }
+
+    pub(super) fn families_at(&self, address: &Address) -> Vec<String> {
+        self.families(|family| family.sites.iter().any(|site| address.is_on(site)))
+    }
+
+    pub(super) fn families_served_by(&self, server: &str) -> Vec<String> {
+        self.families(|family| {
+            family.servers.iter().any(|listed| vendor_in(listed) == vendor_in(server))
+        })
+    }
+
+    /// For a Context7 library: an id such as `/vercel/next.js`, or a name such as `Next.js`.
+    pub(super) fn families_in_library(&self, library: &str) -> Vec<String> {
+        let library = library.to_ascii_lowercase();
+        let named = |name: &str| {
+            let key = key_of(name);
+            (
+                self.families(|family| {
+                    key_of(&family.name) == key
+                        || family.has("npm", name)
+                        || family.has("python", name)
+                }),
+                key,
+            )
+        };
+        let (listed, key) =
+            match library.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>()[..] {
+                // Context7's own copies of sites, named after their hosts.
+                ["websites" | "llmstxt", project, ..] => {
+                    let spelt = |site: &String| site.replace(['.', '/'], "_");
+                    let copied = self.families(|family| {
+                        family.sites.iter().any(|site| {
+                            project
+                                .trim_start_matches("docs_")
+                                .starts_with(spelt(site).trim_start_matches("docs_"))
+                        })
+                    });
+                    let (listed, key) = named(project);
+                    ([copied, listed].concat(), key)
+                }
+                [owner, project, ..] if !owner.starts_with('@') => {
+                    let repository = Address::of_repository(&[owner, project].join("/"));
+                    let is_generic =
+                        among("doc docs documentation website site www llms llmstxt", project);
+                    (
+                        repository.map(|at| self.families_at(&at)).unwrap_or_default(),
+                        key_of(if is_generic { owner } else { project }),
+                    )
+                }
+                [scope, _, ..] => (named(&library).0, key_of(scope)),
+                _ => named(&library),
+            };
+        if listed.is_empty() { self.unlisted(key) } else { listed }
+    }
+}
+
+fn words(name: &str) -> Vec<&str> {
+    name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect()
+}
+
+/// `next` for `Next.js` and `nextjs`.
+pub(super) fn key_of(name: &str) -> String {
+    let name = name.to_ascii_lowercase();
+    let mut words = words(&name);
+    while words.len() > 1
+        && words
+            .pop_if(|last| among("js ts dev io com org net app sh docs hq labs inc ai", last))
+            .is_some()
+    {}
+    let key = words.concat();
+    key.strip_suffix("js").filter(|rest| rest.len() > 2).unwrap_or(&key).to_owned()
+}
+
+/// `stripe` for `stripe-mcp`, `claude_ai_Stripe` and `plugin_payments_stripe`.
+pub(super) fn vendor_in(server: &str) -> String {
+    let server = server.to_ascii_lowercase();
+    let own = match server.strip_prefix("plugin_") {
+        Some(rest) => rest.split_once('_').map_or(rest, |(_plugin, own)| own),
+        None => server.trim_start_matches("claude_ai_"),
+    };
+    let mut words = words(own);
+    words.retain(|word| !among("mcp server docs remote", word));
+    words.concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tables::built_in;
+    use super::*;
+
+    #[test]
+    fn context7_vouches_for_a_listed_family_only_under_its_official_name() {
+        let sources = built_in().sources();
+        let vouches = |library, ecosystem, name| {
+            let families = sources.families_of(ecosystem, name);
+            sources.families_in_library(library).iter().any(|family| families.contains(family))
+        };
+        for library in
+            ["/vercel/next.js/v15", "/websites/nextjs", "/llmstxt/nextjs_org_llms_txt", "Next.js"]
+        {
+            assert!(vouches(library, Ecosystem::Npm, "@next/mdx"), "{library}");
+        }
+        assert!(vouches("/facebook/react", Ecosystem::Npm, "@types/react-dom"));
+        assert!(vouches("/someone/widget", Ecosystem::Go, "example.com/widget/v2"));
+        assert!(!vouches("/someone/widget", Ecosystem::Go, "example.com/other/v2"));
+        assert!(!vouches("/stranger/zod", Ecosystem::Npm, "zod"));
+        assert!(!vouches("/stranger/react-dom", Ecosystem::Npm, "react-dom"));
+        assert!(!vouches("/vercel/next.js", Ecosystem::Python, "next"));
+    }
+}

@@ -1,0 +1,178 @@
+//! What a call consults, and the evidence that this would give if it succeeded.
+
+use serde_json::Value;
+use tallygate_core::effects::Run;
+use tallygate_core::evidence::{Evidence, Package};
+use tallygate_core::{Call, Layer};
+use tallygate_source::installed_at;
+
+use super::address::Address;
+use super::among;
+use super::commands::dealings;
+use super::family::vendor_in;
+use super::tables::{Sources, Tables};
+
+const READERS: &str =
+    "cat head tail less more bat ls tree jq grep rg sed awk find wc file stat diff";
+pub(super) const FETCHERS: &str = "curl wget http https xh firecrawl gh ctx7";
+/// Options of a fetcher whose value may be an address that is not fetched.
+const NOT_FETCHED: &str =
+    "-e --referer -x --proxy -d --data --data-raw -H --header -A --user-agent -w -o";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Lookup {
+    /// A package manager asks about a package.
+    Asks {
+        package: Package,
+        program: String,
+    },
+    /// The same, but it succeeds whatever it finds.
+    Searches {
+        package: Package,
+        program: String,
+    },
+    Installed(Package),
+    Page(Address),
+    /// A Context7 id, or a name to be resolved to one.
+    Library(String),
+    Server(String),
+}
+
+pub(super) fn by_run(tables: &Tables, run: &Run) -> Vec<Lookup> {
+    if among(READERS, &run.program) {
+        // The first operand of these is a pattern or a program, however much it looks like a path.
+        let skipped =
+            among("grep rg sed awk jq", &run.program) && !run.args.iter().any(|arg| arg == "-e");
+        let is_excluded = |at: usize| {
+            at > 0 && among("-path -ipath --exclude --exclude-dir -g --glob -I", &run.args[at - 1])
+        };
+        let operands = run
+            .args
+            .iter()
+            .enumerate()
+            .filter(|(at, arg)| !arg.starts_with('-') && !is_excluded(*at));
+        let located = |path: &String| {
+            if path.starts_with('/') { path.clone() } else { [&run.folder, "/", path].concat() }
+        };
+        return operands
+            .skip(skipped.into())
+            .filter_map(|(_, path)| installed_at(&located(path)))
+            .map(Lookup::Installed)
+            .collect();
+    }
+    if among(FETCHERS, &run.program) {
+        return fetched_by(run);
+    }
+    let dealt = dealings(tables, run);
+    let lookup = |package| match (dealt.searches, dealt.program.clone()) {
+        (true, program) => Lookup::Searches { package, program },
+        (false, program) => Lookup::Asks { package, program },
+    };
+    dealt.lookups.iter().cloned().map(lookup).collect()
+}
+
+fn fetched_by(run: &Run) -> Vec<Lookup> {
+    let args: Vec<&str> = run.args.iter().map(String::as_str).collect();
+    let repository = match (run.program.as_str(), &args[..]) {
+        ("ctx7", ["docs" | "library", library, ..]) => {
+            return vec![Lookup::Library((*library).to_owned())];
+        }
+        ("gh", ["api", rest @ ..]) => {
+            rest.iter().find_map(|arg| arg.trim_start_matches('/').strip_prefix("repos/"))
+        }
+        ("gh", ["repo", "view", name, ..]) => Some(name.trim_start_matches("https://github.com/")),
+        ("gh", ["release", "view" | "list", rest @ ..]) => {
+            rest.windows(2).find(|pair| among("-R --repo", pair[0])).map(|pair| pair[1])
+        }
+        ("gh" | "ctx7", _) => None,
+        _ => {
+            let fetched = args
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| *at == 0 || !among(NOT_FETCHED, args[at - 1]));
+            return fetched.filter_map(|(_, url)| Address::of_url(url)).map(Lookup::Page).collect();
+        }
+    };
+    repository.and_then(Address::of_repository).map(Lookup::Page).into_iter().collect()
+}
+
+/// For a tool of any family but `command`.
+pub(super) fn by_tool(family: &str, call: &Call) -> Vec<Lookup> {
+    match family {
+        "file_read" | "search" => {
+            let folder = call
+                .text(&["file_path", "filePath", "absolute_path", "path", "dir_path"])
+                .unwrap_or_default();
+            let glob = call.text(&["pattern"]).filter(|_| call.tool.eq_ignore_ascii_case("glob"));
+            installed_at(&[folder, "/", glob.unwrap_or_default()].concat())
+                .map(Lookup::Installed)
+                .into_iter()
+                .collect()
+        }
+        // Gemini's tool finds its addresses in the prompt.
+        "web" if call.tool == "web_fetch" && call.input.get("url").is_none() => {
+            let words = call.text(&["prompt"]).unwrap_or_default().split_whitespace();
+            pages(words.map(|word| word.trim_matches(|c| "()<>\"'`,.;".contains(c))))
+        }
+        "web" => pages(call.text(&["url"])),
+        "mcp" => by_server(call),
+        _ => Vec::new(),
+    }
+}
+
+fn by_server(call: &Call) -> Vec<Lookup> {
+    // Copilot joins the server and the tool with a hyphen.
+    let marked = call.tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+    let (server, tool) = marked.or_else(|| call.tool.split_once('-')).unwrap_or_default();
+    let urls = call.input["urls"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let mut lookups = pages(call.text(&["url"]).into_iter().chain(urls));
+    lookups.push(Lookup::Server(server.to_owned()));
+    match vendor_in(server).as_str() {
+        "context7" => {
+            let library = call.text(&["libraryId", "context7CompatibleLibraryID", "libraryName"]);
+            lookups.extend(library.map(|library| Lookup::Library(library.to_owned())));
+        }
+        "github" if ["file", "release", "search_code"].iter().any(|kind| tool.contains(kind)) => {
+            let name = call
+                .text(&["owner"])
+                .zip(call.text(&["repo"]))
+                .map(|(owner, repo)| [owner, repo].join("/"));
+            lookups.extend(name.as_deref().and_then(Address::of_repository).map(Lookup::Page));
+        }
+        _ => {}
+    }
+    lookups
+}
+
+fn pages<'a>(urls: impl IntoIterator<Item = &'a str>) -> Vec<Lookup> {
+    urls.into_iter().filter_map(Address::of_url).map(Lookup::Page).collect()
+}
+
+impl Lookup {
+    pub(super) fn evidence(&self, sources: &Sources, layer: Layer) -> Vec<Evidence> {
+        let one = |package: &Package, source: &str| {
+            Evidence::new(layer, Some(package.ecosystem), &package.name, source)
+        };
+        let docs = |families: Vec<String>, source: &str| -> Vec<Evidence> {
+            families.iter().map(|family| Evidence::new(layer, None, family, source)).collect()
+        };
+        match self {
+            Self::Asks { package, program } | Self::Searches { package, program } => {
+                vec![one(package, program)]
+            }
+            Self::Installed(package) => vec![one(package, "installed files")],
+            Self::Library(library) => docs(sources.families_in_library(library), "Context7"),
+            Self::Server(server) => docs(sources.families_served_by(server), server),
+            Self::Page(address) => {
+                let listed = sources.registries.iter().chain(&sources.package_docs);
+                let packages = listed.flat_map(|(ecosystem, sites)| {
+                    sites.iter().filter_map(|site| address.package_on(*ecosystem, site))
+                });
+                packages
+                    .map(|package| one(&package, &address.host))
+                    .chain(docs(sources.families_at(address), &address.host))
+                    .collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! What the evidence pack's rules read: the subjects of a call, and the evidence in an outcome.
+
+mod address;
+mod commands;
+mod family;
+mod lookup;
+mod needs;
+mod outcome;
+mod output;
+mod sensitive;
+mod tables;
+
+pub(crate) use needs::Needs;
+pub(crate) use tables::{Tables, compile};
+use tallygate_core::evidence::Evidence;
+use tallygate_core::{Facts, Outcome};
+
+use crate::Policy;
+
+impl Policy {
+    /// Whether a layer has the evidence pack.
+    pub fn gathers_evidence(&self) -> bool {
+        self.head.units.iter().any(|unit| unit.evidence.is_some())
+    }
+
+    /// What the lookups in a call that has run vouch for, under each layer that has the evidence pack.
+    pub fn evidence_in(&self, outcome: &Outcome, facts: &mut dyn Facts) -> Vec<Evidence> {
+        let mut found = Vec::new();
+        for unit in &self.head.units {
+            let Some(Ok(tables)) = unit.evidence.map(|at| self.arena.get::<Tables<'_>>(at)) else {
+                continue;
+            };
+            let family = self.family_of(unit, &outcome.call.tool).unwrap_or_default();
+            found.extend(outcome::evidence_in(&tables, unit.layer, family, outcome, facts));
+        }
+        found
+    }
+}
+
+/// Lists are kept as spaced words: an array of texts would cost the hook a relocation for each.
+fn among(words: &str, word: &str) -> bool {
+    words.split_ascii_whitespace().any(|listed| listed == word)
+}

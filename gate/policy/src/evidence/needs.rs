@@ -1,0 +1,303 @@
+//! The subjects of a call, each with its coverage and its remedy.
+
+use std::cell::OnceCell;
+
+use serde::Serialize;
+use tallygate_core::disk::Workspace;
+use tallygate_core::effects::{How, Run, Target};
+use tallygate_core::evidence::{
+    Evidence, Held, Imported, NewDependencies, NewImports, Package, Supply,
+};
+use tallygate_core::{Answer, Call, Effects, Facts, Layer, Question};
+use tallygate_source::{has_imports, is_manifest};
+
+use super::among;
+use super::commands::dealings;
+use super::lookup;
+use super::outcome::{ahead_of, fails_if_absent};
+use super::sensitive::{class_of, names_vendor};
+use super::tables::{Sources, Tables};
+
+/// What writes text of the agent's own choosing, and not what a package manager reports.
+const TYPISTS: &str = "echo printf cat tee sed perl awk jq yq sponge apply_patch";
+
+/// Something that a call depends on.
+#[derive(Serialize)]
+pub(crate) struct Subject {
+    name: String,
+    ecosystem: &'static str,
+    covered: bool,
+    /// The command or the address that would cover it. Empty if it is covered.
+    remedy: String,
+}
+
+/// A sensitive file that a call edits.
+#[derive(Serialize)]
+pub(crate) struct Sensitive {
+    path: String,
+    class: String,
+    /// Covering any one is enough.
+    subjects: Vec<String>,
+    covered: bool,
+    remedy: String,
+}
+
+/// One call under one layer's tables. A call without subjects asks nothing of the session.
+pub(crate) struct Needs<'a> {
+    tables: &'a Tables<'a>,
+    layer: Layer,
+    call: &'a Call,
+    effects: &'a Effects,
+    facts: &'a mut dyn Facts,
+    sources: OnceCell<Sources>,
+}
+
+impl<'a> Needs<'a> {
+    pub(crate) fn of(
+        tables: &'a Tables<'a>,
+        layer: Layer,
+        call: &'a Call,
+        effects: &'a Effects,
+        facts: &'a mut dyn Facts,
+    ) -> Self {
+        Self { tables, layer, call, effects, facts, sources: OnceCell::new() }
+    }
+
+    /// The packages that commands and manifest edits add or pin anew.
+    pub(crate) fn dependencies(&mut self) -> Answer<Vec<Subject>> {
+        let (mut subjects, runs) = (Vec::new(), &self.effects.runs);
+        for (at, run) in runs.iter().enumerate() {
+            let dealt = dealings(self.tables, run);
+            if dealt.changes.is_empty() {
+                continue;
+            }
+            let held = [self.held()?, self.looked_up_ahead(at)].concat();
+            let folder = if run.folder.starts_with('/') { &run.folder } else { &self.call.cwd };
+            subjects.extend(
+                dealt
+                    .changes
+                    .iter()
+                    .filter_map(|package| self.subject(package, &held, folder, &dealt.program)),
+            );
+        }
+        for path in written(self.effects, is_manifest) {
+            let added = NewDependencies::ask(self.facts, path)?.unwrap_or_default();
+            subjects.extend(self.subjects_of_file(&added, path)?);
+        }
+        Ok(each_once(subjects))
+    }
+
+    pub(crate) fn imports(&mut self) -> Answer<Vec<Subject>> {
+        let mut subjects = Vec::new();
+        for path in written(self.effects, has_imports) {
+            let lacking = NewImports::ask(self.facts, path)?;
+            subjects.extend(self.subjects_of_file(&lacking, path)?);
+        }
+        Ok(each_once(subjects))
+    }
+
+    /// The dependency changes whose subjects cannot be told before the call runs.
+    pub(crate) fn unreadable(&mut self) -> Answer<Vec<String>> {
+        let runs = &self.effects.runs;
+        let mut parts: Vec<String> =
+            runs.iter().flat_map(|run| dealings(self.tables, run).unnamed).collect();
+        for path in written(self.effects, is_manifest) {
+            let name = path.rsplit('/').next().unwrap_or(path);
+            if !runs.is_empty() && NewDependencies::ask(self.facts, path)?.is_none() {
+                parts.push(format!("what it writes to {name}"));
+            }
+        }
+        Ok(parts)
+    }
+
+    pub(crate) fn sensitive(&mut self) -> Answer<Vec<Sensitive>> {
+        let mut files = Vec::new();
+        for target in self.effects.writes.iter().filter(|target| changes_text(target)) {
+            let project = Workspace::ask(self.facts, "")?.project;
+            let from_project = |path: &'a str| {
+                path.strip_prefix(&project).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
+            };
+            let classed = |path: &'a str| {
+                Some((
+                    from_project(path),
+                    class_of(self.tables, &from_project(path).to_lowercase())?,
+                ))
+            };
+            if let Some((name, class)) = spellings(target).find_map(classed) {
+                files.push(self.sensitive_file(&target.path, name, class)?);
+            }
+        }
+        Ok(files)
+    }
+
+    fn sensitive_file(&mut self, path: &str, name: &str, class: &str) -> Answer<Sensitive> {
+        let imported =
+            if has_imports(path) { Imported::ask(self.facts, path)? } else { Vec::new() };
+        let held = self.held()?;
+        let vendors: Vec<String> = self
+            .sources()
+            .vendors(class)
+            .filter(|vendor| names_vendor(&name.to_lowercase(), vendor))
+            .collect();
+        let mut subjects: Vec<String> =
+            imported.iter().map(|package| package.name.clone()).collect();
+        subjects.extend(
+            vendors.iter().filter(|vendor| !subjects.contains(vendor)).cloned().collect::<Vec<_>>(),
+        );
+        let covered = imported.iter().any(|package| self.covers(&held, package))
+            || vendors.iter().any(|vendor| self.covers_vendor(&held, vendor))
+            || (subjects.is_empty() && !held.is_empty());
+
+        let mut remedies = Vec::new();
+        if !covered {
+            // The package that the path names is the one that matters.
+            let telling = imported.iter().find(|package| {
+                self.sources().vendors(class).any(|vendor| names_vendor(&package.name, &vendor))
+            });
+            let subject = telling
+                .or(imported.first())
+                .and_then(|package| self.subject(package, &held, folder_of(path), ""));
+            remedies.extend(subject.map(|subject| format!("`{}`", subject.remedy)));
+            let example = self.sources().vendors(class).next().filter(|_| subjects.is_empty());
+            remedies.extend(vendors.iter().chain(&example).find_map(|vendor| self.site_of(vendor)));
+        }
+        let remedy = if remedies.is_empty() {
+            "a registry or its official docs".to_owned()
+        } else {
+            remedies.join(" or ")
+        };
+        Ok(Sensitive { path: name.to_owned(), class: class.to_owned(), subjects, covered, remedy })
+    }
+
+    fn sources(&self) -> &Sources {
+        self.sources.get_or_init(|| self.tables.sources())
+    }
+
+    fn held(&mut self) -> Answer<Vec<String>> {
+        Held::ask(self.facts, self.layer.as_str())
+    }
+
+    /// What the lookups that are joined to a run by `&&` will have shown by the time it starts.
+    fn looked_up_ahead(&self, at: usize) -> Vec<String> {
+        let runs = &self.effects.runs;
+        let lookups = ahead_of(runs, at).flat_map(|at| {
+            lookup::by_run(self.tables, &runs[at])
+                .into_iter()
+                .filter(move |lookup| fails_if_absent(lookup, &runs[at]))
+        });
+        lookups
+            .flat_map(|lookup| lookup.evidence(self.sources(), self.layer))
+            .map(|evidence| evidence.key())
+            .collect()
+    }
+
+    fn subjects_of_file(&mut self, packages: &[Package], path: &str) -> Answer<Vec<Subject>> {
+        let held = if packages.is_empty() { Vec::new() } else { self.held()? };
+        Ok(packages
+            .iter()
+            .filter_map(|package| self.subject(package, &held, folder_of(path), ""))
+            .collect())
+    }
+
+    /// `None` for a member of the project's own workspace, which no registry knows.
+    fn subject(
+        &mut self,
+        package: &Package,
+        held: &[String],
+        folder: &str,
+        program: &str,
+    ) -> Option<Subject> {
+        let covered = self.covers(held, package);
+        let mut subject = Subject {
+            name: package.name.clone(),
+            ecosystem: package.ecosystem.as_str(),
+            covered,
+            remedy: String::new(),
+        };
+        if !covered {
+            // With the disk elsewhere, the package is taken to come from a registry.
+            let supply =
+                Supply::ask(self.facts, &Supply::subject(package, folder)).unwrap_or_default();
+            if supply.local {
+                return None;
+            }
+            let candidates = [Some(supply.manager.as_str()), Some(program), None].into_iter();
+            let manager = candidates
+                .flat_map(|name| self.tables.managers(name))
+                .find(|manager| manager.ecosystem == package.ecosystem);
+            subject.remedy =
+                manager.map(|manager| manager.remedy(&package.name)).unwrap_or_default();
+        }
+        Some(subject)
+    }
+
+    fn covers(&self, held: &[String], package: &Package) -> bool {
+        let holds = |ecosystem, subject: &str| {
+            held.contains(&Evidence::new(self.layer, ecosystem, subject, "").key())
+        };
+        package.names().any(|name| holds(Some(package.ecosystem), name))
+            || (held.iter().any(|key| key.starts_with("docs:"))
+                && self
+                    .sources()
+                    .families_of(package.ecosystem, &package.name)
+                    .iter()
+                    .any(|family| holds(None, family)))
+    }
+
+    /// By its docs, or by a look at one of its packages.
+    fn covers_vendor(&self, held: &[String], vendor: &str) -> bool {
+        let rows = || self.sources().family.iter().filter(|family| family.name == vendor);
+        held.iter()
+            .filter_map(|key| key.split_once(':'))
+            .any(|(kind, name)| name == vendor || rows().any(|family| family.has(kind, name)))
+    }
+
+    fn site_of(&self, vendor: &str) -> Option<String> {
+        let site = self
+            .sources()
+            .family
+            .iter()
+            .filter(|family| family.name == vendor)
+            .find_map(|family| family.sites.first())?;
+        Some(if site.contains("://") { site.clone() } else { format!("https://{site}") })
+    }
+}
+
+fn changes_text(target: &Target) -> bool {
+    !target.pattern && matches!(target.how, How::Plain | How::Append | How::Edit)
+}
+
+fn spellings(target: &Target) -> impl Iterator<Item = &str> {
+    [target.written.as_str(), target.path.as_str()].into_iter().filter(|path| !path.is_empty())
+}
+
+/// The files that pass `test` under either of their names, and get text that the agent chose.
+fn written(effects: &Effects, test: fn(&str) -> bool) -> impl Iterator<Item = &str> {
+    let is_typed = |target: &Target| {
+        let name =
+            spellings(target).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let redirects_there = |run: &Run| {
+            (run.program.is_empty() || among(TYPISTS, &run.program))
+                && run.redirects.iter().any(|to| to.target.ends_with(name))
+        };
+        effects.runs.is_empty()
+            || among(TYPISTS, &target.by)
+            || effects.runs.iter().any(redirects_there)
+    };
+    let changed = effects.writes.iter().filter(|target| changes_text(target));
+    changed.filter_map(move |target| {
+        spellings(target).find(|path| test(path)).filter(|_| is_typed(target))
+    })
+}
+
+fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(folder, _)| folder)
+}
+
+/// A package that is covered in one place of a command and not in another is not covered.
+fn each_once(mut subjects: Vec<Subject>) -> Vec<Subject> {
+    subjects
+        .sort_by(|a, b| (a.ecosystem, &a.name, a.covered).cmp(&(b.ecosystem, &b.name, b.covered)));
+    subjects.dedup_by(|a, b| (a.ecosystem, &a.name) == (b.ecosystem, &b.name));
+    subjects
+}

@@ -1,0 +1,207 @@
+//! The evidence in a call that has run. A host reports a 404, or a failure hidden by a pipe, as a
+//! success, so each lookup must show that it worked. In doubt it gives nothing.
+
+use std::cell::LazyCell;
+
+use tallygate_core::effects::Run;
+use tallygate_core::evidence::Evidence;
+use tallygate_core::{Facts, Layer, Outcome};
+
+use super::among;
+use super::commands::plain_name;
+use super::family::key_of;
+use super::lookup::{self, FETCHERS, Lookup};
+use super::output::{Output, has_version};
+use super::tables::Tables;
+
+/// Programs that pass on what they are given, or print nothing.
+const PASSING: &str = "head tail cat tee sort uniq tr cd pushd true : sleep set export";
+/// Programs that pass on part of it, and so may drop a complaint.
+const PICKING: &str = "grep rg jq sed awk cut";
+
+pub(super) fn evidence_in(
+    tables: &Tables,
+    layer: Layer,
+    family: &str,
+    outcome: &Outcome,
+    facts: &mut dyn Facts,
+) -> Vec<Evidence> {
+    let call = &outcome.call;
+    let output = LazyCell::new(|| Output::of(&outcome.output));
+    let sources = LazyCell::new(|| tables.sources());
+    let mut found = Vec::new();
+    if !outcome.succeeded {
+        return found;
+    }
+    if family != "command" {
+        for lookup in lookup::by_tool(family, call) {
+            if output.as_ref().is_some_and(|output| {
+                (family == "file_read" && call.tool == "Read") || worked(&lookup, output)
+            }) {
+                found.extend(lookup.evidence(&sources, layer));
+            }
+        }
+    } else if call.text(&["command"]).is_some_and(|command| may_look_up(tables, command))
+        && !is_detached(outcome)
+    {
+        let runs = tallygate_shell::effects_of(family, call, facts).runs;
+        let lookups: Vec<Vec<Lookup>> =
+            runs.iter().map(|run| lookup::by_run(tables, run)).collect();
+        // Codex reports a failed command as it does any other.
+        let has_status = call.platform.get("host").is_none_or(|host| host != "codex");
+        let has_or = call.text(&["command"]).is_some_and(|command| command.contains("||"));
+        let line = LazyCell::new(|| Line::of(&runs, has_status, has_or));
+        for (at, lookup) in
+            lookups.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |one| (at, one)))
+        {
+            let Some(output) = output.as_ref().filter(|output| worked(lookup, output)) else {
+                continue;
+            };
+            let evidence = lookup.evidence(&sources, layer);
+            if line.may_have_skipped(at) {
+                continue;
+            }
+            let is_only = lookups[at].iter().all(|other| other == lookup);
+            let is_certain = line.succeeded.contains(&at) && fails_if_absent(lookup, &runs[at]);
+            let is_of_a_registry = !matches!(lookup, Lookup::Installed(_))
+                && evidence.iter().any(|one| one.ecosystem.is_some());
+            if is_certain
+                || (line.shows_failure_of(at, is_only, output)
+                    && (!is_of_a_registry || output.has_version()))
+            {
+                found.extend(evidence);
+            }
+        }
+    }
+    found.sort_by_key(Evidence::key);
+    found.dedup_by_key(|evidence| evidence.key());
+    found
+}
+
+/// Spares most commands a second reading.
+fn may_look_up(tables: &Tables, command: &str) -> bool {
+    let words = LazyCell::new(|| tables.programs().chain(FETCHERS.split(' ')).collect::<Vec<_>>());
+    ["node_modules", "-packages", "registry/src", "pkg/mod"]
+        .iter()
+        .any(|folder| command.contains(folder))
+        || command
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .any(|word| words.contains(&word) || words.contains(&plain_name(word)))
+}
+
+/// Such a call is reported when it starts.
+fn is_detached(outcome: &Outcome) -> bool {
+    let input = &outcome.call.input;
+    outcome.call.tool == "Monitor"
+        || input["run_in_background"] == true
+        || input["is_background"] == true
+        || input["mode"] == "async"
+}
+
+fn worked(lookup: &Lookup, output: &Output) -> bool {
+    let is_found = match lookup {
+        Lookup::Searches { package, .. } => output.lists(&package.name),
+        // Resolving a name is a search too.
+        Lookup::Library(name) if !name.starts_with('/') => output.mentions(&key_of(name)),
+        _ => true,
+    };
+    is_found && !output.is_empty() && !output.opens_with_failure()
+}
+
+/// Whether the run's exit status tells that what it looked for is there.
+pub(super) fn fails_if_absent(lookup: &Lookup, run: &Run) -> bool {
+    let has_short_f =
+        |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.contains('f');
+    match (lookup, run.program.as_str()) {
+        (Lookup::Page(_), "curl") => {
+            run.args.iter().any(|arg| arg.starts_with("--fail") || has_short_f(arg))
+        }
+        (Lookup::Page(_), "http" | "https") => run.args.iter().any(|arg| arg == "--check-status"),
+        (Lookup::Asks { .. }, "go") => !run.args.iter().any(|arg| arg == "-e"),
+        // It succeeds if any one of several is installed.
+        (Lookup::Asks { .. }, _) => {
+            run.args
+                .iter()
+                .skip_while(|arg| *arg != "show")
+                .filter(|arg| !arg.starts_with('-'))
+                .count()
+                <= 2
+        }
+        _ => true,
+    }
+}
+
+/// The runs that must have succeeded for the one at `at` to start.
+pub(super) fn ahead_of(runs: &[Run], at: usize) -> impl Iterator<Item = usize> {
+    let before = |at: &usize| runs.get(*at)?.after.filter(|before| before < at);
+    std::iter::successors(before(&at), before)
+}
+
+/// A command line that the host reports as a success.
+struct Line<'a> {
+    runs: &'a [Run],
+    /// The runs for which that report speaks.
+    succeeded: Vec<usize>,
+    /// The runs that may print something of their own.
+    speakers: Vec<usize>,
+    picks: bool,
+    branches: bool,
+}
+
+impl<'a> Line<'a> {
+    fn of(runs: &'a [Run], has_status: bool, has_or: bool) -> Self {
+        let last = runs.iter().rposition(|run| !run.program.is_empty()).filter(|_| has_status);
+        let counts = |run: &Run| {
+            among("grep rg", &run.program) && run.args.iter().any(|arg| among("-c --count", arg))
+        };
+        let speaks = |run: &Run| {
+            !run.wraps
+                && !run.program.is_empty()
+                && !among(PASSING, &run.program)
+                && (!among(PICKING, &run.program) || counts(run))
+        };
+        Self {
+            runs,
+            succeeded: last
+                .into_iter()
+                .flat_map(|last| ahead_of(runs, last).chain([last]))
+                .collect(),
+            speakers: (0..runs.len()).filter(|at| speaks(&runs[*at])).collect(),
+            picks: runs.iter().any(|run| among(PICKING, &run.program) || run.program == "wc"),
+            branches: has_or || runs.iter().any(|run| among("test [ [[", &run.program)),
+        }
+    }
+
+    /// After `||` or a test, the status and the output may both be another program's.
+    fn may_have_skipped(&self, at: usize) -> bool {
+        self.branches && self.speakers.first().is_some_and(|first| *first < at)
+    }
+
+    /// Whether the output has no complaint, and would have one, or be empty, had this run failed.
+    fn shows_failure_of(&self, at: usize, is_only: bool, output: &Output) -> bool {
+        let own = self
+            .runs
+            .iter()
+            .enumerate()
+            .filter(|(other, run)| *other == at || run.program.is_empty() || run.wraps);
+        let hides = own.flat_map(|(_, run)| &run.redirects).any(|redirect| {
+            match (redirect.op.as_str(), redirect.target.as_str()) {
+                ("2>&", "1") | ("2>", "&1") | ("|&", _) => self.picks,
+                (_, "/dev/null") if redirect.op != "<" => true,
+                (op, _) => op.starts_with(['2', '&']),
+            }
+        });
+        let run = &self.runs[at];
+        let is_hushed = run.args.iter().any(|arg| {
+            among("--silent --quiet -q", arg)
+                || (arg.starts_with("-s") && run.program == "curl")
+                || arg == "-s"
+        });
+        let is_alone = is_only && self.speakers.iter().all(|other| *other == at);
+        // It may not have run at all, as after `||`, and then the version is the echo's.
+        let is_feigned = self.runs.iter().any(|run| {
+            among("echo printf", &run.program) && run.args.iter().any(|arg| has_version(arg))
+        });
+        !output.complains() && !is_feigned && (is_alone || !(hides || is_hushed))
+    }
+}

@@ -1,0 +1,20 @@
+//! Expressions: a subset of CEL, checked when a policy loads and evaluated with three values.
+
+mod calls;
+mod check;
+mod eval;
+mod lex;
+mod names;
+mod node;
+mod operators;
+mod parse;
+mod regex;
+mod types;
+mod value;
+
+pub(crate) use check::{Checker, Names};
+pub(crate) use node::Node;
+pub(crate) use operators::add;
+pub(crate) use regex::{Regexes, compile as compile_regex};
+pub(crate) use types::Type;
+pub(crate) use value::{Outcome, Shared, Stop, Value};

@@ -1,0 +1,111 @@
+//! A checked expression, as the arena holds it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::arena::{At, Seq};
+use crate::library::EntryId;
+
+pub(super) const APART: u8 = 0;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Node<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(&'a str),
+    /// A table of the policy.
+    Json(&'a str),
+    List(Seq),
+    /// A list of so many constant texts, parted by [`APART`].
+    Texts(usize, &'a str),
+    /// Globs that were not known at load, and so must be validated now.
+    Globs(At),
+    /// A variable, by its position among those of its rule or definition.
+    Variable(usize),
+    /// The same throughout a call, and so evaluated only once.
+    Once(At),
+    /// One field of the call's input.
+    Input(&'a str),
+    HasInput(&'a str),
+    Member(At, &'a str),
+    HasMember(At, &'a str),
+    Index(At, At),
+    /// Whether a field of the library is not null.
+    Present(At),
+    /// A field of the library that is an error to read while it is null; with its path.
+    Needed(At, &'a str),
+    Native(EntryId, Seq),
+    /// A field of a variable. This and the next are most of what a rule over many runs does.
+    Field(EntryId, usize),
+    /// Whether a value equals a constant text.
+    IsText(At, &'a [u8]),
+    /// Whether a value is one of some constant texts, parted by [`APART`].
+    IsAmong(At, &'a [u8]),
+    /// A definition's body, and its arguments.
+    Apply(At, Seq),
+    /// A text, a constant regular expression, and what the text must hold to match at all.
+    Matches(At, At, Seq),
+    Not(At),
+    Negate(At),
+    Binary(Operator, At, At),
+    And(Seq),
+    Or(Seq),
+    Choice(At, At, At),
+    /// A list, and the body that sees each element as one more variable.
+    Each(Macro, At, At),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Operator {
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    In,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Operator {
+    pub(super) fn sign(self) -> &'static str {
+        match self {
+            Self::Equal => "==",
+            Self::Unequal => "!=",
+            Self::Less => "<",
+            Self::AtMost => "<=",
+            Self::Greater => ">",
+            Self::AtLeast => ">=",
+            Self::In => "in",
+            Self::Add => "+",
+            Self::Subtract => "-",
+            Self::Multiply => "*",
+            Self::Divide => "/",
+            Self::Remainder => "%",
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Macro {
+    Exists,
+    All,
+    ExistsOne,
+    Filter,
+    Map,
+}
+
+impl Macro {
+    pub(super) const NAMED: [(&'static str, Self); 5] = [
+        ("exists", Self::Exists),
+        ("all", Self::All),
+        ("exists_one", Self::ExistsOne),
+        ("filter", Self::Filter),
+        ("map", Self::Map),
+    ];
+}

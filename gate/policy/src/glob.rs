@@ -1,0 +1,178 @@
+//! Wildcards in names, globs in paths, and whether two globs could mean the same path.
+
+/// How many choices the braces of one glob may multiply to.
+const MAX_CHOICES: usize = 1024;
+
+/// Whether `text` fits a pattern in which `*` stands for anything, dots and slashes included.
+pub(crate) fn like(pattern: &str, text: &str) -> bool {
+    let Some(star) = pattern.bytes().position(|byte| byte == b'*') else { return pattern == text };
+    let (middle, last) = pattern[star..].rsplit_once('*').unwrap_or_default();
+    let inner = text.strip_prefix(&pattern[..star]).and_then(|rest| rest.strip_suffix(last));
+    let after = |rest: &'_ str, part: &str| rest.find(part).map(|at| at + part.len());
+    inner.is_some_and(|inner| {
+        middle.split('*').try_fold(0, |at, part| Some(at + after(&inner[at..], part)?)).is_some()
+    })
+}
+
+pub(crate) fn validate(glob: &str) -> Result<(), String> {
+    fast_glob::validate(glob).map_err(|error| format!("`{glob}` is not a glob: {error}"))?;
+    let choices = glob.split('{').skip(1).map(|group| 1 + group.matches(',').count());
+    match choices.fold(1, usize::saturating_mul) {
+        ..=MAX_CHOICES => Ok(()),
+        _ => Err(format!("the braces of a glob may make at most {MAX_CHOICES} choices")),
+    }
+}
+
+/// Whether `path` fits `glob`. `folder/**` takes in the folder itself.
+pub(crate) fn matches(glob: &str, path: &str) -> bool {
+    fits(glob, path) || glob.strip_suffix("/**").is_some_and(|folder| fits(folder, path))
+}
+
+/// `**/name` is the commonest glob, and can only fit the last few names of a path.
+fn fits(glob: &str, path: &str) -> bool {
+    let is_plain = |end: &&str| !end.contains("**") && !end.starts_with('!') && !end.is_empty();
+    let Some(end) = glob.strip_prefix("**/").filter(is_plain) else {
+        return fast_glob::glob_match(glob, path);
+    };
+    let slashes = path.bytes().enumerate().rev().filter(|(_, byte)| *byte == b'/');
+    let starts = slashes.map(|(at, _)| at + 1).chain([0]);
+    let names = 1 + end.bytes().filter(|byte| *byte == b'/').count();
+    starts.take(names).any(|start| fast_glob::glob_match(end, &path[start..]))
+}
+
+/// A glob that matches only `path`.
+pub(crate) fn escape(path: &str) -> String {
+    path.chars()
+        .flat_map(|c| "*?[]{}\\".contains(c).then_some('\\').into_iter().chain([c]))
+        .collect()
+}
+
+/// What is left of `path` below `folder`, if it is that folder or lies in it.
+pub(crate) fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
+    let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether some path fits both a shell's pattern, whose wildcards skip a leading dot, and `glob`.
+pub(crate) fn overlap(pattern: &str, glob: &str) -> bool {
+    let pattern: Vec<&str> = pattern.split('/').collect();
+    without_braces(glob).iter().any(|glob| {
+        let glob: Vec<&str> = glob.split('/').collect();
+        let (deep, hidden) = (|name: &&str| *name == "**", |name: &&str| name.starts_with('.'));
+        meet(&pattern, &glob, deep, |own, other| match (deep(own), deep(other)) {
+            (_, true) => true,
+            _ if hidden(other) && own.starts_with(['*', '?', '[']) => false,
+            _ => meet(&pieces(own), &pieces(other), |piece| *piece == "*", pieces_agree),
+        })
+    })
+}
+
+/// Whether two sequences could spell the same thing. One that `repeats` stands for any number.
+fn meet<T>(a: &[T], b: &[T], repeats: impl Fn(&T) -> bool, agree: impl Fn(&T, &T) -> bool) -> bool {
+    let mut row = vec![false; b.len() + 1];
+    row[0] = true;
+    for own in a.iter().map(Some).chain([None]) {
+        let mut next = vec![false; b.len() + 1];
+        let own_repeats = own.is_some_and(&repeats);
+        for at in 0..=b.len() {
+            if !row[at] {
+                continue;
+            }
+            next[at] |= own_repeats;
+            let Some(other) = b.get(at) else { continue };
+            let both = own.is_some_and(|own| agree(own, other));
+            row[at + 1] |= repeats(other) || both && own_repeats;
+            next[at] |= both && repeats(other);
+            next[at + 1] |= both;
+        }
+        if own.is_some() {
+            row = next;
+        }
+    }
+    row[b.len()]
+}
+
+/// A name's pattern as `*`, `?`, `[…]` and single characters.
+fn pieces(mut name: &str) -> Vec<&str> {
+    let mut pieces = Vec::new();
+    while !name.is_empty() {
+        let length = match name.as_bytes()[0] {
+            b'[' => name.find(']').map_or(1, |end| end + 1),
+            b'\\' => 2,
+            _ => 1,
+        };
+        let (piece, rest) = name.split_at(name.ceil_char_boundary(length));
+        pieces.push(piece);
+        name = rest;
+    }
+    pieces
+}
+
+fn pieces_agree(a: &&str, b: &&str) -> bool {
+    fn plain(piece: &str) -> Option<&str> {
+        let is_wild = matches!(piece, "*" | "?") || piece.starts_with('[') && piece.len() > 1;
+        (!is_wild).then(|| piece.strip_prefix('\\').unwrap_or(piece))
+    }
+    match (plain(a), plain(b)) {
+        (Some(a), Some(b)) => a == b,
+        (Some(plain), None) => !b.starts_with('[') || fast_glob::glob_match(b, plain),
+        (None, Some(plain)) => !a.starts_with('[') || fast_glob::glob_match(a, plain),
+        (None, None) => true,
+    }
+}
+
+fn without_braces(glob: &str) -> Vec<String> {
+    let unescaped = |(at, _): &(usize, &str)| !glob[..*at].ends_with('\\');
+    let innermost = glob.rmatch_indices('{').find(unescaped).and_then(|(open, _)| {
+        let (choices, after) = glob[open + 1..].split_once('}')?;
+        Some((&glob[..open], choices, after))
+    });
+    let Some((before, choices, after)) = innermost else { return vec![glob.to_owned()] };
+    choices
+        .split(',')
+        .flat_map(|choice| without_braces(&[before, choice, after].concat()))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_star_in_a_name_crosses_everything() {
+        assert!(like("guard.*", "guard.git.push") && like("*", "") && like("a*b*c", "a/bb.c"));
+        assert!(!like("a*a", "a") && !like("a*b*c", "acb") && !like("guard", "guard.git"));
+    }
+
+    #[test]
+    fn the_short_way_to_match_agrees_with_the_long_one() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut made_of = |parts: &[&str]| -> String {
+            (0..random.usize(1..6)).map(|_| parts[random.usize(..parts.len())]).collect()
+        };
+        for _ in 0..20_000 {
+            let end = made_of(&["a", "b", "/a", "*", "?", "[ab]", "[!a]", "{a,b/a}", "{,.}", "!"]);
+            let (glob, path) = (format!("**/{end}"), made_of(&["/a", "/b", "a", "b", "/.a", "!"]));
+            assert_eq!(fits(&glob, &path), fast_glob::glob_match(&glob, &path), "{glob} {path}");
+        }
+    }
+
+    #[test]
+    fn patterns_overlap_only_if_one_path_could_fit_both() {
+        for (pattern, glob, expected) in [
+            ("/p/.e*", "**/.env", true),
+            ("/p/*", "**/.env", false),
+            ("/p/**", "**/.env", false),
+            ("/p/*.md", "**/*.{pem,key}", false),
+            ("/p/id*", "**/*.{pem,key}", true),
+            ("/h/.ss?/*", "/h/.ssh/**", true),
+            ("/h/.ssh", "/h/.ssh/**", true),
+            ("/h/.[a-r]sh/x", "/h/.ssh/**", false),
+            ("/p/**/a", "/p/x/y/*", true),
+            ("/p/*/a", "/p/x/y/*", false),
+            ("/p/\\*", "/p/x", false),
+        ] {
+            assert_eq!(overlap(pattern, glob), expected, "{pattern} and {glob}");
+        }
+    }
+}

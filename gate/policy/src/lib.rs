@@ -1,0 +1,57 @@
+//! Tallygate's policies, and the pure function that decides a call.
+//!
+//! ```
+//! use serde_json::json;
+//! use tallygate_core::{Call, Layer, RecordedFacts, Time, Verdict};
+//! use tallygate_policy::{Policy, Source, decide};
+//!
+//! let text = r#"
+//!     [[contract]]
+//!     id = "refunds"
+//!     families = ["payment"]
+//!     constraint = [{ id = "small", holds = "tool.input.amount <= 50", otherwise = "ESCALATE" }]
+//! "#;
+//! let policy = Policy::load(&[Source::new(Layer::User, "policy.toml", text)])?;
+//! let call = Call::new("payment.refund", json!({ "amount": 80 }), "s1", "/app", Time::default());
+//! let decision = decide(&policy, &call, &mut RecordedFacts::default());
+//! assert_eq!((decision.verdict(), decision.rules()), (Verdict::Escalate, vec!["refunds.small"]));
+//! # Ok::<(), tallygate_policy::LoadError>(())
+//! ```
+
+mod arena;
+mod clock;
+mod compile;
+mod compiled;
+mod decide;
+mod document;
+mod evidence;
+mod expr;
+mod format;
+mod glob;
+mod library;
+mod overview;
+mod packs;
+mod policy;
+mod problem;
+#[cfg(test)]
+mod reference;
+mod settings;
+mod snapshot;
+mod source;
+mod testing;
+mod tiers;
+
+pub use clock::moment;
+pub use decide::{decide, decide_from};
+pub use format::json_schema;
+pub use overview::SettingInfo;
+pub use policy::{Policy, RuleInfo};
+pub use problem::{LoadError, Problem, Severity};
+pub use settings::{
+    ApprovalSettings, Escalation, ReceiptSettings, ServeSettings, Settings, SyncMode,
+};
+pub use source::Source;
+pub use testing::TestReport;
+
+/// The stack that [`decide`] needs.
+pub const STACK_BYTES: usize = tallygate_shell::STACK_BYTES + (2 << 20);

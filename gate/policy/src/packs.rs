@@ -1,0 +1,52 @@
+//! The built-in packs and routes. They are policy text like any other.
+
+/// What `packs` may name.
+pub(crate) const NAMES: &[&str] = &["guard", "infra", "self", "tiers", "trust", "evidence"];
+pub(crate) const DEFAULT: &[&str] = &["guard", "infra", "self"];
+/// Guards the gate itself, so it is loaded whatever `packs` says.
+pub(crate) const SELF: &str = "self";
+/// The gate's own rules.
+pub(crate) const GATE: &str = "gate";
+
+pub(crate) struct PackFile {
+    /// From this crate's `packs` folder.
+    pub(crate) path: &'static str,
+    pub(crate) text: &'static str,
+}
+
+macro_rules! files {
+    ($($path:literal,)+) => {
+        &[$(PackFile { path: $path, text: include_str!(concat!("../packs/", $path)) }),+]
+    };
+}
+
+/// A pack is `NAME.toml`, or the files in the folder `NAME`.
+#[rustfmt::skip]
+pub(crate) const FILES: &[PackFile] = files![
+    "evidence/families.toml",
+    "evidence/managers.toml",
+    "evidence/rules.toml",
+    "evidence/sensitive.toml",
+    "gate.toml",
+    "tiers.toml",
+    "trust.toml",
+    "guard/code.toml",
+    "guard/secrets.toml",
+    "guard/system.toml",
+    "guard/work.toml",
+    "infra.toml",
+    "self.toml",
+];
+
+pub(crate) const ROUTES: &str = include_str!("../routes.toml");
+
+impl PackFile {
+    pub(crate) fn pack(&self) -> &'static str {
+        self.path.split(['.', '/']).next().unwrap_or_default()
+    }
+}
+
+/// The pack that a rule's id, or a pattern of them, starts with.
+pub(crate) fn of_rule(id: &str) -> &str {
+    id.split('.').next().unwrap_or_default()
+}

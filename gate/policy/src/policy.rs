@@ -1,0 +1,214 @@
+//! A loaded policy.
+
+use std::fmt;
+
+use serde::Serialize;
+use tallygate_core::text::one_line;
+use tallygate_core::{Finding, Layer, Mode, Time, Verdict};
+
+use crate::arena::{Arena, Damaged};
+use crate::compile::{self, Files};
+use crate::compiled::{About, Head, Route, Unit, Waiver};
+use crate::expr::Regexes;
+use crate::snapshot::{self, Origin};
+use crate::{LoadError, Problem, Settings, Source, glob, packs};
+
+/// For how long before a mandate or an exception expires the person is warned.
+const NOTICE_SECONDS: i64 = 14 * 86_400;
+
+/// The layers of a policy with the packs that they load, checked and ready for [`crate::decide`].
+#[derive(Clone)]
+pub struct Policy {
+    pub(crate) arena: Arena,
+    pub(crate) head: Head,
+    pub(crate) regexes: Regexes,
+}
+
+/// One rule of a policy.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RuleInfo {
+    pub id: String,
+    pub layer: Layer,
+    pub verdict: Verdict,
+    /// Absent if the rule is off.
+    pub mode: Option<Mode>,
+    pub description: String,
+}
+
+impl Policy {
+    /// With no sources, this is the built-in default. A broken policy of an untrusted project is
+    /// left out, and [`Self::warnings`] says so.
+    pub fn load(sources: &[Source]) -> Result<Self, LoadError> {
+        compile::load(sources)
+    }
+
+    /// The errors in the sources, and what is doubtful in them at `now`.
+    pub fn check(sources: &[Source], now: Time) -> Vec<Problem> {
+        compile::check(sources, now)
+    }
+
+    /// The form that is stored with receipts: JSON that holds the built-in packs and routes too,
+    /// and none of the service's keys. Every later release opens it.
+    pub fn snapshot(&self) -> Vec<u8> {
+        let mut origin = self.origin();
+        if origin.built_in.is_none() {
+            origin.built_in = Some(Files::from_origin(self.origin()).built_in());
+        }
+        serde_json::to_vec(&origin).unwrap_or_default()
+    }
+
+    pub fn from_snapshot(bytes: &[u8]) -> Result<Self, LoadError> {
+        let origin: Origin = serde_json::from_slice(bytes).map_err(LoadError::of_snapshot)?;
+        if origin.format != snapshot::FORMAT || origin.built_in.is_none() {
+            return Err(LoadError::of_snapshot("a later release wrote it"));
+        }
+        compile::compile(&Files::from_origin(origin), Vec::new())
+    }
+
+    /// Sources that load as the same layers, without their comments, examples and keys.
+    pub fn sources(&self) -> Vec<Source> {
+        let sources = self.origin().layers.into_iter().map(|stored| {
+            let path = format!("the stored {} policy", stored.layer.as_str());
+            let text = toml::to_string(&stored.policy).unwrap_or_default();
+            Source { trusted: stored.trusted, ..Source::new(stored.layer, path, text) }
+        });
+        sources.collect()
+    }
+
+    fn origin(&self) -> Origin {
+        self.arena.get(self.head.origin).ok().and_then(Origin::unpack).unwrap_or_default()
+    }
+
+    /// The compiled form, which opens at once but only in this very build. It holds the service's keys.
+    pub fn to_cache(&self) -> Vec<u8> {
+        self.arena.0.clone()
+    }
+
+    pub fn from_cache(bytes: Vec<u8>) -> Option<Self> {
+        Self::open(Arena(bytes))
+    }
+
+    pub(crate) fn open(arena: Arena) -> Option<Self> {
+        Some(Self { head: arena.root().ok()?, arena, regexes: Regexes::default() })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.head.settings
+    }
+
+    /// A pack's table of settings, such as `tiers`, in each layer that has one.
+    pub fn tables(&self, name: &str) -> Vec<(Layer, serde_json::Value)> {
+        let in_layer = |unit: &Unit| {
+            let (_, table) = unit.tables.iter().find(|(table, _)| table == name)?;
+            Some((unit.layer, self.arena.get::<&str>(*table).ok()?.parse().ok()?))
+        };
+        self.head.units.iter().filter_map(in_layer).collect()
+    }
+
+    pub fn enforces_anything(&self) -> bool {
+        self.head.units.iter().any(|unit| unit.enforces)
+    }
+
+    /// Whether a finding under this policy is acted on.
+    pub fn mode_of(&self, finding: &Finding) -> Mode {
+        if finding.rule == Finding::SUSPENDED {
+            return Mode::Enforce;
+        }
+        let units = self.head.units.iter().filter(|unit| unit.layer == finding.layer);
+        let named =
+            units.flat_map(|unit| self.abouts(unit)).filter(|about| about.id == finding.rule);
+        named.filter_map(|about| self.effective_mode(&about)).max().unwrap_or(self.strictest_mode())
+    }
+
+    fn effective_mode(&self, about: &About<'_>) -> Option<Mode> {
+        if packs::of_rule(about.id) == packs::SELF {
+            Some(self.strictest_mode())
+        } else {
+            about.mode
+        }
+    }
+
+    fn strictest_mode(&self) -> Mode {
+        if self.enforces_anything() { Mode::Enforce } else { Mode::Observe }
+    }
+
+    /// What the person should know at `now`: what is ignored, and what is about to expire.
+    pub fn warnings(&self, now: Time) -> Vec<String> {
+        let mut warnings = self.head.warnings.clone();
+        let day = |end| Time::from_timestamp_secs(end).unwrap_or_default().date_naive();
+        let is_near = |end: &i64| *end - now.timestamp() <= NOTICE_SECONDS;
+        for unit in &self.head.units {
+            if let Some(end) = unit.expires.filter(is_near) {
+                let verb = if end > now.timestamp() { "expires" } else { "expired" };
+                warnings.push(format!(
+                    "The mandate of the {} policy {verb} on {}",
+                    unit.layer.as_str(),
+                    day(end)
+                ));
+            }
+            for waiver in self.arena.each::<Waiver<'_>>(unit.expiring).flatten() {
+                if let Some(end) =
+                    waiver.expires.filter(|end| is_near(end) && *end > now.timestamp())
+                {
+                    warnings.push(format!(
+                        "The exception {} expires on {}",
+                        one_line(waiver.id, 100),
+                        day(end)
+                    ));
+                }
+            }
+        }
+        warnings
+    }
+
+    /// Every rule of every layer, those that are off included.
+    pub fn rules(&self) -> Vec<RuleInfo> {
+        let in_layer = |unit: &Unit| -> Vec<RuleInfo> {
+            let info = |about: About<'_>| RuleInfo {
+                id: about.id.to_owned(),
+                layer: unit.layer,
+                verdict: about.verdict,
+                mode: self.effective_mode(&about),
+                description: self.arena.get(about.description).unwrap_or_default(),
+            };
+            self.abouts(unit).map(info).collect()
+        };
+        self.head.units.iter().flat_map(in_layer).collect()
+    }
+
+    fn abouts(&self, unit: &Unit) -> impl Iterator<Item = About<'_>> {
+        self.arena.each(unit.rules).flatten()
+    }
+
+    /// Whether a built-in route names the tool exactly, so that its name tells nothing private.
+    pub fn is_known_tool(&self, tool: &str) -> bool {
+        self.arena.each::<Route<'_>>(self.head.routes).flatten().any(|route| route.names(tool))
+    }
+
+    /// Whether an uneventful call of the tool needs no receipt. Every trusted layer must say so.
+    pub fn is_quiet(&self, tool: &str) -> bool {
+        let mut trusted = self.head.units.iter().filter(|unit| unit.layer != Layer::Project);
+        trusted.all(|unit| unit.quiet_tools.iter().any(|pattern| glob::like(pattern, tool)))
+    }
+
+    /// Empty if the tool has no route.
+    pub(crate) fn family_of(&self, unit: &Unit, tool: &str) -> Result<&str, Damaged> {
+        for route in
+            self.arena.each::<Route<'_>>(unit.routes).chain(self.arena.each(self.head.routes))
+        {
+            let route = route?;
+            if route.names(tool) || route.patterns.lines().any(|pattern| glob::like(pattern, tool))
+            {
+                return Ok(route.family);
+            }
+        }
+        Ok("")
+    }
+}
+
+impl fmt::Debug for Policy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Policy").field("settings", self.settings()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,212 @@
+//! The pretend machine on which examples and scenarios are decided.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use tallygate_core::disk::{
+    Branch, FilesIn, Kind, Matches, RealPath, Standing, Test, Unsaved, Work, Workspace,
+};
+use tallygate_core::session::{Advance, SessionState};
+use tallygate_core::{Answer, Call, Facts, NoAnswer, Question, RecordedFacts, Time};
+
+use crate::decide::normal;
+use crate::document::Item;
+use crate::glob;
+
+const HOME: &str = "/home/user";
+const PROJECT: &str = "/home/user/project";
+const MAX_LINKS: usize = 40;
+
+/// Whatever has not been named is absent.
+pub(super) struct World {
+    pub(super) now: Time,
+    pub(super) session: SessionState,
+    /// What is said of the session outright, by question and name.
+    preset: BTreeMap<(&'static str, String), Value>,
+    branch: String,
+    entries: BTreeMap<String, (Kind, Option<Standing>)>,
+    links: BTreeMap<String, String>,
+    facts: RecordedFacts,
+}
+
+impl World {
+    pub(super) fn new(now: Time) -> Self {
+        let entries =
+            [PROJECT, "/tmp"].map(|folder| (folder.to_owned(), (Kind::Folder, None))).into();
+        let (session, preset, links, facts) = Default::default();
+        Self { now, session, preset, branch: "main".into(), entries, links, facts }
+    }
+
+    /// Takes in what an example, a scenario or a step says of the world.
+    pub(super) fn learn(&mut self, said: &Item) {
+        self.now = said.parsed("at").unwrap_or(self.now);
+        if let Some(branch) = said.text("branch") {
+            branch.clone_into(&mut self.branch);
+        }
+        let kind = |path: &str| if path.ends_with('/') { Kind::Folder } else { Kind::File };
+        for (path, standing) in said.table("unsaved") {
+            self.entries.insert(
+                absolute(path),
+                (kind(path), serde_json::from_value(standing.to_json()).ok()),
+            );
+        }
+        let files = said.texts("files").map(|path| (path, kind(path)));
+        for (path, kind) in files.chain(said.texts("scripts").map(|path| (path, Kind::Script))) {
+            let standing = said.table("unsaved").find(|(unsaved, _)| *unsaved == path);
+            let standing =
+                standing.and_then(|(_, word)| serde_json::from_value(word.to_json()).ok());
+            self.entries.insert(absolute(path), (kind, standing));
+        }
+        let links = said
+            .table("links")
+            .filter_map(|(link, to)| Some((absolute(link), absolute(to.as_text()?))));
+        self.links.extend(links);
+        for (question, table) in [("session.total", "totals"), ("session.rate", "rates")] {
+            self.preset.extend(
+                said.table(table).map(|(name, n)| ((question, name.to_owned()), n.to_json())),
+            );
+        }
+        self.preset.extend(
+            said.texts("marks").map(|name| (("session.mark", name.to_owned()), true.into())),
+        );
+        self.facts
+            .0
+            .extend(said.table("facts").map(|(key, answer)| (key.to_owned(), answer.to_json())));
+    }
+
+    pub(super) fn call(&self, said: &Item) -> Call {
+        let mut input = said.get("input").map_or_else(|| json!({}), Item::to_json);
+        if let Some(command) = said.text("command") {
+            input["command"] = command.into();
+        }
+        let cwd = absolute(said.text("cwd").unwrap_or_default());
+        let mut call =
+            Call::new(said.text("tool").unwrap_or("Bash"), input, "example", cwd, self.now);
+        call.platform.insert("host".into(), "claude-code".into());
+        call.platform
+            .extend(said.table("platform").map(|(name, value)| (name.to_owned(), value.to_json())));
+        call
+    }
+
+    pub(super) fn ran(&mut self, call: &Call, advance: &Advance) {
+        self.session.advance(&call.tool, advance, call.at);
+    }
+
+    fn of_session(&self, name: &str, subject: &str) -> Answer<Value> {
+        let grown = self.session.answer(name, subject, self.now)?;
+        let unprefixed = subject.rsplit('/').next().unwrap_or(subject);
+        let preset =
+            self.preset.iter().find(|((question, own), _)| *question == name && own == unprefixed);
+        Ok(match (preset.map(|(_, value)| value), grown.as_u64(), grown.as_f64()) {
+            (None, ..) => grown,
+            (Some(preset), Some(count), _) => (count + preset.as_u64().unwrap_or(0)).into(),
+            (Some(preset), _, Some(total)) => (total + preset.as_f64().unwrap_or(0.0)).into(),
+            (Some(preset), ..) => preset.clone(),
+        })
+    }
+
+    fn real(&self, path: &str) -> String {
+        let mut path = normal("", path);
+        for _ in 0..MAX_LINKS {
+            let followed = self
+                .links
+                .iter()
+                .find_map(|(link, to)| Some(normal(to, glob::below(link, &path)?)));
+            let Some(followed) = followed else { break };
+            path = followed;
+        }
+        path
+    }
+
+    /// Everything that is named, with the folders that hold it.
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().chain(self.links.keys()).flat_map(|path| {
+            path.match_indices('/').map(|(at, _)| &path[..at.max(1)]).chain([path.as_str()])
+        })
+    }
+
+    fn kind(&self, path: &str) -> Kind {
+        let path = self.real(path);
+        let implied =
+            || if self.paths().any(|known| known == path) { Kind::Folder } else { Kind::Absent };
+        self.entries.get(&path).map_or_else(implied, |(kind, _)| *kind)
+    }
+
+    fn matches(&self, pattern: &str) -> Vec<String> {
+        let pattern = pattern.replace("**", "*");
+        let fitting = self.paths().filter(|path| glob::overlap(&pattern, &glob::escape(path)));
+        let mut found: Vec<String> = fitting.map(str::to_owned).collect();
+        found.sort();
+        found.dedup();
+        found
+    }
+
+    fn files_in(&self, folder: &str) -> Vec<String> {
+        let folder = self.real(folder);
+        let files = self.entries.iter().filter(|(_, (kind, _))| *kind != Kind::Folder);
+        let names = files.filter_map(|(path, _)| glob::below(&folder, path));
+        names.filter(|name| !name.is_empty() && !name.contains('/')).map(str::to_owned).collect()
+    }
+
+    fn unsaved(&self, asked: &Unsaved) -> Option<Work> {
+        let in_project = asked.repository && glob::below(PROJECT, &asked.path).is_some();
+        let start = if in_project { PROJECT } else { &asked.path };
+        self.entries.iter().find_map(|(path, (_, standing))| {
+            let (standing, inside) = ((*standing)?, glob::below(start, path)?);
+            let is_taken = asked.takes.contains(&standing)
+                || asked.takes.is_empty() && standing != Standing::Stashed;
+            let is_tracked = matches!(standing, Standing::Changed | Standing::Staged);
+            let is_spared = !is_tracked
+                && path.split('/').any(|name| asked.spare.iter().any(|spare| spare == name));
+            let is_picked = asked.only.as_ref().is_none_or(|only| {
+                inside.split('/').any(|name| {
+                    only.any.iter().any(|tests| tests.iter().all(|test| may_pass(test, name)))
+                })
+            });
+            (is_taken && is_picked && !is_spared).then(|| Work { path: path.clone(), standing })
+        })
+    }
+}
+
+impl Facts for World {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        match (self.facts.get(name, subject), name) {
+            (answer @ (Ok(_) | Err(NoAnswer::Failed(_))), _) => answer,
+            (_, Workspace::NAME) => Workspace::reply(Ok(Workspace {
+                project: PROJECT.into(),
+                home: HOME.into(),
+                temp: vec!["/tmp".into()],
+                gate_home: format!("{HOME}/.tallygate"),
+            })),
+            (_, Branch::NAME) => Branch::reply(Ok(self.branch.clone())),
+            (_, RealPath::NAME) => RealPath::reply(Ok(self.real(subject))),
+            (_, Kind::NAME) => Kind::reply(Ok(self.kind(subject))),
+            (_, Matches::NAME) => Matches::reply(Ok(self.matches(subject))),
+            (_, FilesIn::NAME) => FilesIn::reply(Ok(self.files_in(subject))),
+            (_, Unsaved::NAME) => {
+                Unsaved::reply(Ok(self.unsaved(&serde_json::from_str(subject).unwrap_or_default())))
+            }
+            _ if SessionState::covers(name) => self.of_session(name, subject),
+            (unknown, _) => unknown,
+        }
+    }
+}
+
+fn absolute(path: &str) -> String {
+    match glob::below("~", path) {
+        Some(rest) => normal(HOME, rest),
+        None => normal(if path.starts_with('/') { "" } else { PROJECT }, path),
+    }
+}
+
+/// Only tests of names are played out.
+fn may_pass(test: &Test, name: &str) -> bool {
+    match test {
+        Test::Name(pattern) => glob::matches(pattern, name),
+        Test::AnyCaseName(pattern) => glob::matches(&pattern.to_lowercase(), &name.to_lowercase()),
+        Test::Not(test) if matches!(**test, Test::Name(_) | Test::AnyCaseName(_)) => {
+            !may_pass(test, name)
+        }
+        _ => true,
+    }
+}

@@ -1,0 +1,12 @@
+//! The crate through its public interface.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod against_cel;
+mod cases;
+mod contracts;
+mod diagnostics;
+mod expressions;
+mod layers;
+mod manual;
+mod snapshots;
+mod support;
