@@ -1,0 +1,170 @@
+//! One-shot approvals: a staged call, and what a person said about it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tallygate_core::record::{ApprovalRecord, CallRecord, Settlement};
+use tallygate_core::{Call, Time, text};
+
+/// A call that was staged for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Approval {
+    pub id: String,
+    pub session: String,
+    /// Every id under which the host has sent the call.
+    pub call_ids: Vec<String>,
+    pub tool: String,
+    /// The command, path or address, redacted and on one line.
+    pub target: String,
+    pub folder: String,
+    pub tier: Option<String>,
+    pub rules: Vec<String>,
+    pub staged: Time,
+    pub expires: Time,
+    /// Who approved or denied it.
+    pub by: Option<String>,
+    answer: ApprovalStatus,
+    digest: String,
+    /// The pseudonym of the call, which ties the answer's receipt to the call's.
+    pub(crate) call: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum ApprovalStatus {
+    Pending,
+    Approved,
+    Denied,
+    Spent,
+    Expired,
+}
+
+impl ApprovalStatus {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Approved => "approved",
+            Self::Denied => "denied",
+            Self::Spent => "spent",
+            Self::Expired => "expired",
+        }
+    }
+
+    /// Whether a person can still change what happens.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Approved)
+    }
+}
+
+impl Approval {
+    pub fn status(&self, now: Time) -> ApprovalStatus {
+        if self.answer.is_open() && now >= self.expires {
+            ApprovalStatus::Expired
+        } else {
+            self.answer
+        }
+    }
+
+    /// Whether `id` is its own id, or one under which the host sent its call.
+    pub fn is_named(&self, id: &str) -> bool {
+        self.id.eq_ignore_ascii_case(id) || self.call_ids.iter().any(|call| call == id)
+    }
+
+    /// What people and programs are shown of it.
+    pub fn to_json(&self, now: Time) -> serde_json::Value {
+        json!({
+            "id": self.id, "status": self.status(now), "tier": self.tier, "tool": self.tool,
+            "target": self.target, "folder": self.folder, "rules": self.rules,
+            "session": self.session, "tool_use_ids": self.call_ids,
+            "staged": self.staged, "expires": self.expires, "by": self.by,
+        })
+    }
+
+    pub(crate) fn answered(mut self, record: &ApprovalRecord, at: Time) -> Self {
+        if self.answer == ApprovalStatus::Pending {
+            // A late answer gets as long to be used as the question had to be answered.
+            self.expires = at + (self.expires - self.staged);
+        }
+        self.answer =
+            if record.approved { ApprovalStatus::Approved } else { ApprovalStatus::Denied };
+        self.by = Some(record.by.clone());
+        self
+    }
+
+    pub(crate) fn staged_by(record: &CallRecord, pseudonym: Option<String>) -> Option<Self> {
+        let Some(Settlement::Staged { approval, digest, tier, expires }) = &record.settlement
+        else {
+            return None;
+        };
+        Some(Self {
+            id: approval.clone(),
+            session: record.call.session.clone(),
+            call_ids: record.call.id.iter().cloned().collect(),
+            tool: record.call.tool.clone(),
+            target: text::one_line(&record.call.target(), 2000),
+            folder: record.call.cwd.clone(),
+            tier: tier.clone(),
+            rules: record.enforced.clone(),
+            staged: record.call.at,
+            expires: *expires,
+            by: None,
+            answer: ApprovalStatus::Pending,
+            digest: digest.clone(),
+            call: pseudonym,
+        })
+    }
+}
+
+/// A session's approvals, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Approvals(pub(crate) Vec<Approval>);
+
+impl Approvals {
+    /// The approval that speaks for this call, if one does. Otherwise the call is staged anew.
+    pub(crate) fn governing(&self, call: &Call, digest: &str) -> Option<&Approval> {
+        let closed_under_this_id = |approval: &&Approval| {
+            !approval.answer.is_open()
+                && call.id.as_ref().is_some_and(|id| approval.call_ids.contains(id))
+        };
+        // A denial stands until it would have expired, so that retrying does not nag the person.
+        let stands = |approval: &&Approval| {
+            approval.answer != ApprovalStatus::Spent && call.at < approval.expires
+        };
+        let latest = || self.0.iter().rfind(|approval| approval.digest == digest).filter(stands);
+        self.0.iter().find(closed_under_this_id).or_else(latest)
+    }
+
+    pub(crate) fn apply_call(&mut self, record: &CallRecord, pseudonym: Option<&String>) {
+        let (id, spends) = match &record.settlement {
+            Some(Settlement::Held { approval }) => (approval, false),
+            Some(Settlement::Approved { approval, .. }) => (approval, true),
+            Some(Settlement::Staged { .. }) => {
+                // An expired approval speaks for no call, so the cache need not carry it.
+                self.0.retain(|old| old.status(record.call.at) != ApprovalStatus::Expired);
+                return self.0.extend(Approval::staged_by(record, pseudonym.cloned()));
+            }
+            _ => return,
+        };
+        let Some(approval) = self.0.iter_mut().find(|approval| approval.id == *id) else { return };
+        let new_id = record.call.id.clone().filter(|id| !approval.call_ids.contains(id));
+        approval.call_ids.extend(new_id);
+        if spends {
+            approval.answer = ApprovalStatus::Spent;
+        }
+    }
+
+    pub(crate) fn apply_answer(&mut self, record: &ApprovalRecord, at: Time) {
+        let answerable = |a: &&mut Approval| a.id == record.approval && a.answer.is_open();
+        if let Some(approval) = self.0.iter_mut().find(answerable) {
+            *approval = approval.clone().answered(record, at);
+        }
+    }
+}
+
+/// Names the raw call without revealing it: keyed, so a guess at a secret in it cannot be checked.
+pub(crate) fn digest(key: &[u8; 32], call: &Call) -> String {
+    let mut exact = json!([call.tool, call.input, call.cwd, call.session]);
+    exact.sort_all_objects();
+    blake3::keyed_hash(key, exact.to_string().as_bytes()).to_string()
+}

@@ -1,0 +1,136 @@
+//! Deciding a live call, and preparing the record from which it can be decided again.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use tallygate_core::disk::Workspace;
+use tallygate_core::record::{CallRecord, Shadow};
+use tallygate_core::session::SessionState;
+use tallygate_core::{Call, Decision, Finding, Mode, Question, Recorder, Verdict};
+use tallygate_policy::decide;
+use tallygate_receipts::Replay;
+
+use super::Check;
+use super::world::{SessionView, World};
+use crate::redact::redact;
+use crate::{ActivePolicy, Error, Gate};
+
+/// A decided call.
+pub(super) struct Judged {
+    /// As decided on the raw call, for the answer.
+    pub(super) findings: Vec<Finding>,
+    /// Those of them that are enforced.
+    pub(super) enforced: Vec<Finding>,
+    /// Redacted, for the log.
+    pub(super) record: CallRecord,
+    pub(super) replay: Replay,
+    pub(super) shadow: Option<Arc<ActivePolicy>>,
+}
+
+impl Judged {
+    /// A quiet tool still gets a receipt when a rule objects or the session moves.
+    pub(super) fn needs_no_receipt(&self, policy: &ActivePolicy) -> bool {
+        let decision = &self.record.decision;
+        let uneventful =
+            self.findings.is_empty() && decision.excused.is_empty() && decision.advance.is_empty();
+        uneventful && policy.is_quiet(&self.record.call.tool)
+    }
+
+    pub(super) fn enforced_verdict(&self) -> Verdict {
+        self.enforced.iter().map(Finding::live_verdict).max().unwrap_or(Verdict::Allow)
+    }
+}
+
+impl Check<'_> {
+    pub(super) fn judge(
+        &self,
+        policy: &ActivePolicy,
+        shadow: Option<&Result<Arc<ActivePolicy>, Error>>,
+        world: &mut World<'_>,
+        view: &mut SessionView<'_>,
+    ) -> Judged {
+        let call = self.call;
+        let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
+            true => view.get()?.state.answer(name, subject, call.at),
+            false => world.answer(name, subject),
+        };
+        let mut recorder = Recorder::new(&mut live);
+        // Recorded even if no rule asks, so that a what-if can place the call's paths.
+        let workspace = Workspace::ask(&mut recorder, "");
+
+        let mut record = self.gate.blank_record(call.clone());
+        record.decision = decide(policy, call, &mut recorder);
+        record.facts = recorder.finish();
+        record.project = workspace.map_or_else(|_| call.cwd.clone(), |workspace| workspace.project);
+        record.warnings = policy.warnings(call.at);
+        let shadow =
+            shadow.and_then(|shadow| self.judge_in_shadow(shadow, &mut record, world, view));
+
+        let findings = record.decision.findings.clone();
+        let enforced: Vec<Finding> = findings
+            .iter()
+            .filter(|finding| self.gate.acts && policy.mode_of(finding) == Mode::Enforce)
+            .cloned()
+            .collect();
+        record.enforced = enforced.iter().map(|finding| finding.rule.clone()).collect();
+        record.enforced.sort_unstable();
+        record.enforced.dedup();
+
+        let changed = redact(&mut record, &policy.settings().receipts.redact);
+        let replay =
+            if changed && !decides_alike(policy, &record) { Replay::Lossy } else { Replay::Exact };
+        Judged { findings, enforced, record, replay, shadow }
+    }
+
+    /// Whatever goes wrong with the shadow policy is a warning, since it must never act.
+    fn judge_in_shadow(
+        &self,
+        shadow: &Result<Arc<ActivePolicy>, Error>,
+        record: &mut CallRecord,
+        world: &mut World<'_>,
+        view: &mut SessionView<'_>,
+    ) -> Option<Arc<ActivePolicy>> {
+        let mut live = |name: &str, subject: &str| {
+            if SessionState::covers(name) {
+                return view.get()?.shadow.answer(name, subject, self.call.at);
+            }
+            let answer = world.answer(name, subject);
+            record.facts.record(name, subject, &answer);
+            answer
+        };
+        let decided = shadow.as_ref().map_err(Error::summary).and_then(|policy| {
+            let decision = catch_unwind(AssertUnwindSafe(|| decide(policy, self.call, &mut live)));
+            Ok((policy, decision.map_err(super::failure::panic_text)?))
+        });
+        match decided {
+            Ok((policy, decision)) => {
+                let mut found = Shadow::default();
+                policy.hash().clone_into(&mut found.policy);
+                (found.findings, found.advance) = (decision.findings, decision.advance);
+                record.shadow = Some(found);
+                record.decision.input_read.extend(decision.input_read);
+                Some(policy.clone())
+            }
+            Err(cause) => {
+                record.warnings.push(format!("The shadow policy is not being decided: {cause}"));
+                None
+            }
+        }
+    }
+}
+
+impl Gate {
+    pub(super) fn blank_record(&self, call: Call) -> CallRecord {
+        let mut record = CallRecord::default();
+        (record.call, record.person, record.machine) =
+            (call, self.person.clone(), self.machine.clone());
+        record
+    }
+}
+
+fn decides_alike(policy: &ActivePolicy, record: &CallRecord) -> bool {
+    let mut stored = |name: &str, subject: &str| record.facts.get(name, subject);
+    let again = decide(policy, &record.call, &mut stored);
+    let range = |decision: &Decision| (decision.at_least(), decision.at_most());
+    again.rules() == record.decision.rules() && range(&again) == range(&record.decision)
+}

@@ -1,0 +1,291 @@
+//! One call, from the policy to the ruling.
+
+mod decider;
+mod failure;
+mod judge;
+mod overriding;
+mod settle;
+mod wording;
+mod world;
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use judge::Judged;
+use serde_json::Value;
+use settle::Settled;
+use tallygate_core::record::Settlement;
+use tallygate_core::session::SessionState;
+use tallygate_core::{
+    Call, Decision, Facts, GateEffect, Mode, RecordedFacts, Recorder, Ruling, Verdict,
+};
+use tallygate_policy::{STACK_BYTES, decide};
+use world::{SessionView, World};
+
+use crate::disk::Disk;
+use crate::evidence::{Typed, with_source};
+use crate::gate::identity_of;
+use crate::{ActivePolicy, Approval, Entry, Error, Flush, Gate, Session, Transaction, program};
+
+/// Each new attempt starts with more facts, so a few are enough unless the policy keeps changing.
+const MAX_ATTEMPTS: usize = 16;
+/// For a tool's name and for ids, which are stored whole.
+const MAX_NAME_BYTES: usize = 1024;
+/// JSON readers give up at 128 levels, and a receipt's body puts some around the call.
+const MAX_NESTING: usize = 100;
+const NOTIFY_LIMIT: Duration = Duration::from_secs(5);
+
+/// How one call is checked.
+#[non_exhaustive]
+pub struct Options<'a> {
+    /// Whether the caller can put a question to a person. If not, an ESCALATE is staged.
+    pub can_ask: bool,
+    /// Answers in the place of this machine's files and git. No project policy is read then.
+    pub facts: Option<&'a mut dyn Facts>,
+    /// To be set by a caller that gives up and calls [`Gate::fail`]. The check then records nothing,
+    /// and so spends no budget and no approval.
+    pub abandoned: Option<&'a AtomicBool>,
+    /// Given a prompt's id, its text if the host's records show that a person wrote it. Without
+    /// this, no prompt can override the evidence pack.
+    pub typed: Option<Typed<'a>>,
+    /// Lets the check leave its [`Flush`] here, so that the thread is free for the next. The ruling
+    /// then holds only once that has succeeded.
+    pub flush: Option<&'a Cell<Option<Flush>>>,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { can_ask: true, facts: None, abandoned: None, typed: None, flush: None }
+    }
+}
+
+/// A decision with everything that went into it.
+#[non_exhaustive]
+pub struct Explanation {
+    pub decision: Decision,
+    pub facts: RecordedFacts,
+    pub policy: Arc<ActivePolicy>,
+}
+
+/// What one call needs at each step of its check.
+struct Check<'a> {
+    gate: &'a Gate,
+    call: &'a Call,
+    can_ask: bool,
+    abandoned: Option<&'a AtomicBool>,
+    typed: Option<Typed<'a>>,
+    flush: Option<&'a Cell<Option<Flush>>>,
+    /// The project whose policy applies.
+    project: Option<String>,
+    /// The decider's answer, kept because it is asked only once.
+    decider: Option<Settlement>,
+}
+
+impl Gate {
+    /// How long a check may take before its caller should give up and call [`Gate::fail`].
+    pub const DEADLINE: Duration = Duration::from_secs(20);
+
+    /// Judges a call and records it. Every failure ends in a ruling too.
+    pub fn check(&self, call: &Call) -> Ruling {
+        let checked = thread::scope(|scope| {
+            let deep = thread::Builder::new().stack_size(STACK_BYTES);
+            let worker = deep.spawn_scoped(scope, || self.check_with(call, Options::default()));
+            worker
+                .map_err(|error| format!("cannot start a thread: {error}"))?
+                .join()
+                .map_err(failure::panic_text)
+        });
+        checked.unwrap_or_else(|cause| self.fail(call, &cause, true))
+    }
+
+    /// Like [`Gate::check`], but on this thread, which needs a stack of [`STACK_BYTES`].
+    pub fn check_with(&self, call: &Call, options: Options<'_>) -> Ruling {
+        let can_ask = options.can_ask;
+        let cause = match catch_unwind(AssertUnwindSafe(|| self.try_check(call, options))) {
+            Ok(Ok(ruling)) => return ruling,
+            Ok(Err(error)) => error.summary(),
+            Err(panic) => failure::panic_text(panic),
+        };
+        self.fail(call, &cause, can_ask)
+    }
+
+    /// Decides a call as if it opened a session, and records nothing. It runs on this thread, which
+    /// needs a stack of [`STACK_BYTES`].
+    pub fn explain(&self, call: &Call) -> Result<Explanation, Error> {
+        let project = self.project_of(&call.cwd, call.started_in.as_deref());
+        let policy = self.policies.load(&self.home, Some(&project))?;
+        let mut disk = with_source(call, Disk::new(call, &self.home));
+        let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
+            true => SessionState::default().answer(name, subject, call.at),
+            false => disk.answer(name, subject),
+        };
+        let mut recorder = Recorder::new(&mut live);
+        let decision = decide(&policy, call, &mut recorder);
+        Ok(Explanation { decision, facts: recorder.finish(), policy })
+    }
+
+    fn try_check(&self, call: &Call, options: Options<'_>) -> Result<Ruling, Error> {
+        if [&call.tool, &call.session]
+            .into_iter()
+            .chain(&call.id)
+            .any(|name| name.len() > MAX_NAME_BYTES)
+        {
+            return Err(Error::Refused(format!(
+                "a tool name or an id is over {MAX_NAME_BYTES} bytes"
+            )));
+        }
+        if is_too_deep(call) {
+            return Err(Error::Refused(format!("the call nests over {MAX_NESTING} levels deep")));
+        }
+        let on_disk = options.facts.is_none();
+        let project = on_disk.then(|| self.project_of(&call.cwd, call.started_in.as_deref()));
+        let mut disk = with_source(call, Disk::new(call, &self.home));
+        let mut world = World::new(match options.facts {
+            Some(facts) => facts,
+            None => &mut disk,
+        });
+        let mut check = Check {
+            gate: self,
+            call,
+            can_ask: options.can_ask,
+            abandoned: options.abandoned,
+            typed: options.typed,
+            flush: options.flush,
+            project,
+            decider: None,
+        };
+        for _ in 0..MAX_ATTEMPTS {
+            if let Some(ruling) = check.attempt(&mut world)? {
+                return Ok(ruling);
+            }
+        }
+        Err(Error::Other(
+            "the policy or the session kept changing while the call was decided".into(),
+        ))
+    }
+}
+
+fn is_too_deep(call: &Call) -> bool {
+    fn exceeds(value: &Value, levels: usize) -> bool {
+        let deeper = |inner| levels == 0 || exceeds(inner, levels - 1);
+        match value {
+            Value::Array(items) => items.iter().any(deeper),
+            Value::Object(fields) => fields.values().any(deeper),
+            _ => false,
+        }
+    }
+    call.platform.values().chain([&call.input]).any(|value| exceeds(value, MAX_NESTING))
+}
+
+impl Check<'_> {
+    /// Decides without the lock, then confirms and records under it. `None` asks for another try.
+    fn attempt(&mut self, world: &mut World<'_>) -> Result<Option<Ruling>, Error> {
+        let (gate, project) = (self.gate, self.project.clone());
+        let loaded_at = Instant::now();
+        let policy = gate.policies.load(&gate.home, project.as_deref())?;
+        let shadow = gate.shadow_of(&policy, project.as_deref());
+
+        let mut view = SessionView::on_demand(gate, &self.call.session);
+        let mut judged = self.judge(&policy, shadow.as_ref(), world, &mut view);
+        if judged.needs_no_receipt(&policy) {
+            return Ok(Some(self.ruling(&policy, &judged, &Settled::plain(GateEffect::Passed))));
+        }
+        if let Some(error) = view.failure() {
+            return Ok(Some(self.unrecorded(&policy, judged.findings, error)));
+        }
+        let overridden = self.override_of(&judged)?;
+        judged.lift_evidence(overridden);
+        if self.decider.is_none() {
+            self.decider = decider::consult(&policy, &judged);
+        }
+
+        let opened =
+            gate.begin().and_then(|mut turn| Ok((turn.session(&self.call.session)?, turn)));
+        if self.abandoned.is_some_and(|abandoned| abandoned.load(Ordering::SeqCst)) {
+            let reason = "The check was abandoned".to_owned();
+            return Ok(Some(Ruling::new(
+                Verdict::Block,
+                policy.settings().mode,
+                GateEffect::Stopped,
+                reason,
+            )));
+        }
+        let (session, turn) = match opened {
+            Ok(opened) => opened,
+            Err(error) => return Ok(Some(self.unrecorded(&policy, judged.findings, &error))),
+        };
+        if !turn.is_undisturbed_since(loaded_at)
+            && !gate.policies.is_current(&policy, &gate.home, project.as_deref())
+        {
+            return Ok(None);
+        }
+        if view.differs_from(&session) {
+            let mut view = SessionView::of(session.clone());
+            let again =
+                world.by_memory(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
+            let Some(again) = again else { return Ok(None) };
+            judged = again;
+            judged.lift_evidence(overridden);
+        }
+        if judged.record.warnings == session.warned {
+            judged.record.warnings.clear();
+        }
+        let findings = judged.findings.clone();
+        let recorded = self.record(turn, &policy, &session, judged);
+        Ok(Some(recorded.unwrap_or_else(|error| self.unrecorded(&policy, findings, &error))))
+    }
+
+    fn record(
+        &self,
+        mut turn: Box<dyn Transaction + '_>,
+        policy: &ActivePolicy,
+        session: &Session,
+        mut judged: Judged,
+    ) -> Result<Ruling, Error> {
+        let settled = self.settle(policy, &judged, session, &turn.key()?)?;
+        let mut ruling = self.ruling(policy, &judged, &settled);
+        judged.record.settlement = settled.settlement.or(judged.record.settlement);
+        let staged = Approval::staged_by(&judged.record, None);
+
+        let mut entry = Entry::of_call(judged.record, &ruling, Some(policy));
+        (entry.shadow, entry.line.replay) = (judged.shadow.as_deref(), Some(judged.replay));
+        let weighty = ruling.verdict != Verdict::Allow;
+        let (receipt, flush) =
+            self.gate.commit_unflushed(turn, entry, Some(&identity_of(self.call)), weighty)?;
+        ruling.receipt = Some(receipt);
+
+        let notify = &policy.settings().approvals.notify;
+        let announced = staged.filter(|_| !notify.is_empty());
+        match self.flush.filter(|_| announced.is_none()) {
+            Some(left) => left.set(flush),
+            None => flush.map_or(Ok(()), |flush| flush.wait())?,
+        }
+        if let Some(approval) = announced
+            && let Err(cause) = program::run(notify, &approval.to_json(self.call.at), NOTIFY_LIMIT)
+        {
+            ruling
+                .warnings
+                .push(format!("Nobody was notified of approval {}: {cause}", approval.id));
+        }
+        Ok(ruling)
+    }
+
+    fn ruling(&self, policy: &ActivePolicy, judged: &Judged, settled: &Settled) -> Ruling {
+        let reason = wording::reason(self.call, judged, settled);
+        let mut ruling = Ruling::new(
+            judged.record.decision.verdict(),
+            if self.gate.acts { policy.settings().mode } else { Mode::Observe },
+            settled.effect,
+            reason,
+        );
+        ruling.findings.clone_from(&judged.findings);
+        ruling.warnings.clone_from(&judged.record.warnings);
+        ruling.approval = settled.waits_for().map(str::to_owned);
+        ruling.handover = settled.handover;
+        ruling
+    }
+}

@@ -1,0 +1,114 @@
+//! From the enforced findings to what the gate does.
+
+use chrono::TimeDelta;
+use tallygate_core::record::Settlement;
+use tallygate_core::{GateEffect, Handover, Layer, Mode, Time, Verdict};
+use tallygate_policy::{Escalation, RuleInfo};
+
+use super::judge::Judged;
+use super::{Check, decider};
+use crate::{ActivePolicy, ApprovalStatus, Error, Session, approval, gate};
+
+pub(super) struct Settled {
+    pub(super) effect: GateEffect,
+    pub(super) settlement: Option<Settlement>,
+    /// The status of the approval that holds the call back.
+    pub(super) held_as: Option<ApprovalStatus>,
+    pub(super) handover: Option<Handover>,
+}
+
+impl Settled {
+    pub(super) fn plain(effect: GateEffect) -> Self {
+        Self { effect, settlement: None, held_as: None, handover: None }
+    }
+
+    fn by(effect: GateEffect, settlement: Option<Settlement>) -> Self {
+        Self { settlement, ..Self::plain(effect) }
+    }
+
+    fn held(settlement: Settlement, status: ApprovalStatus, policy: &ActivePolicy) -> Self {
+        let defers = status == ApprovalStatus::Pending && policy.settings().approvals.defer;
+        let handover = defers.then_some(Handover::Defer);
+        Self {
+            effect: GateEffect::Stopped,
+            settlement: Some(settlement),
+            held_as: Some(status),
+            handover,
+        }
+    }
+
+    /// The approval that stopped the call, whatever its status.
+    pub(super) fn approval(&self) -> Option<&str> {
+        match &self.settlement {
+            Some(Settlement::Staged { approval, .. } | Settlement::Held { approval }) => {
+                Some(approval)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn waits_for(&self) -> Option<&str> {
+        self.approval().filter(|_| self.held_as == Some(ApprovalStatus::Pending))
+    }
+}
+
+impl Check<'_> {
+    /// Runs under the lock, which is what lets only one retry spend an approval.
+    pub(super) fn settle(
+        &self,
+        policy: &ActivePolicy,
+        judged: &Judged,
+        session: &Session,
+        key: &[u8; 32],
+    ) -> Result<Settled, Error> {
+        let verdict = judged.enforced_verdict();
+        if verdict != Verdict::Escalate {
+            let handover = skips_prompt(policy, judged).then_some(Handover::SkipPrompt);
+            return Ok(Settled { handover, ..Settled::plain(GateEffect::enforcing(verdict)) });
+        }
+        // What a person has said comes before the decider.
+        let digest = approval::digest(key, self.call);
+        if let Some(known) = session.approvals.governing(self.call, &digest) {
+            let (approval, by) = (known.id.clone(), known.by.clone().unwrap_or_default());
+            return Ok(match known.status(self.call.at) {
+                ApprovalStatus::Approved => {
+                    Settled::by(GateEffect::Passed, Some(Settlement::Approved { approval, by }))
+                }
+                status => Settled::held(Settlement::Held { approval }, status, policy),
+            });
+        }
+        let opinion = self.decider.clone().filter(|_| decider::may_settle(policy, judged));
+        if matches!(opinion, Some(Settlement::Decider { settled: true, .. })) {
+            return Ok(Settled::by(GateEffect::Passed, opinion));
+        }
+        if self.can_ask && policy.settings().escalation == Escalation::Ask {
+            return Ok(Settled::by(GateEffect::Asked, opinion));
+        }
+        let approval = blake3::Hash::from_bytes(gate::random()?).to_hex()[..8].to_owned();
+        let expires = expiry(self.call.at, policy.settings().approvals.ttl_seconds);
+        let staged = Settlement::Staged { approval, digest, tier: tier_of(judged), expires };
+        Ok(Settled::held(staged, ApprovalStatus::Pending, policy))
+    }
+}
+
+/// Even a finding that is only observed leaves the host's prompt in place.
+fn skips_prompt(policy: &ActivePolicy, judged: &Judged) -> bool {
+    let enforces_tiers = |rule: &RuleInfo| {
+        rule.id == "tiers.external"
+            && rule.mode == Some(Mode::Enforce)
+            && rule.layer != Layer::Project
+    };
+    judged.record.decision.skips_prompt
+        && judged.findings.is_empty()
+        && policy.rules().iter().any(enforces_tiers)
+}
+
+/// The rules of the tiers pack are named for their tiers, and `irreversible` sorts last.
+fn tier_of(judged: &Judged) -> Option<String> {
+    let tiers = judged.findings.iter().filter_map(|finding| finding.rule.strip_prefix("tiers."));
+    tiers.max().map(str::to_owned)
+}
+
+fn expiry(from: Time, seconds: u64) -> Time {
+    from + TimeDelta::seconds(u32::try_from(seconds).unwrap_or(u32::MAX).into())
+}

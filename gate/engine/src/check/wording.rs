@@ -1,0 +1,96 @@
+//! The text that a model, and the person behind it, reads about a call.
+
+use std::cmp::Reverse;
+
+use tallygate_core::{Call, Finding, GateEffect, Verdict, text};
+
+use super::judge::Judged;
+use super::settle::Settled;
+use crate::ApprovalStatus;
+
+const MAX_FINDINGS: usize = 5;
+/// Room for the lookups of a whole manifest.
+const MAX_SENTENCE: usize = 6000;
+const MAX_QUOTED_COMMAND: usize = 200;
+
+pub(super) fn reason(call: &Call, judged: &Judged, settled: &Settled) -> String {
+    let (headline, findings) = match settled.effect {
+        GateEffect::Passed if judged.findings.is_empty() => return String::new(),
+        GateEffect::Passed => ("Tallygate let this call pass, with findings.", &judged.findings),
+        GateEffect::Asked => ("Tallygate asks before this call runs.", &judged.enforced),
+        GateEffect::Stopped if settled.waits_for().is_some() => {
+            ("Tallygate holds this call until a person approves it.", &judged.enforced)
+        }
+        GateEffect::Stopped => ("Tallygate blocked this call.", &judged.enforced),
+    };
+    let mut lines = vec![headline.to_owned()];
+    lines.extend(list(findings));
+    lines.extend(
+        settled.approval().zip(settled.held_as).map(|(id, status)| about_approval(id, status)),
+    );
+    if judged.enforced_verdict() == Verdict::Block && judged.record.decision.family == "command" {
+        lines.extend(by_hand(call, &judged.findings));
+    }
+    lines.join("\n")
+}
+
+/// One line for each finding, the most severe first.
+pub(super) fn list(findings: &[Finding]) -> Vec<String> {
+    let mut sorted: Vec<&Finding> = findings.iter().collect();
+    sorted.sort_by_key(|finding| (Reverse(finding.live_verdict()), &finding.rule, &finding.reason));
+    // Two layers that run the same pack find the same thing.
+    sorted.dedup_by_key(|finding| (&finding.rule, &finding.reason));
+
+    let mut lines = Vec::new();
+    let mut last_remedy = "";
+    for finding in sorted.iter().take(MAX_FINDINGS) {
+        let mut sentences = vec![sentence(&finding.reason)];
+        if !finding.is_certain() {
+            sentences.push(sentence(&format!("Unknown here: {}", finding.missing.join(", "))));
+        }
+        if !finding.remedy.is_empty() && finding.remedy != last_remedy {
+            last_remedy = &finding.remedy;
+            sentences.push(sentence(last_remedy));
+        }
+        lines.push(format!("[{}] {}", finding.rule, sentences.join(" ")));
+    }
+    if sorted.len() > MAX_FINDINGS {
+        lines
+            .push(format!("And {} more: `tallygate why` lists them.", sorted.len() - MAX_FINDINGS));
+    }
+    lines
+}
+
+fn sentence(words: &str) -> String {
+    let line = text::one_line(words, MAX_SENTENCE);
+    if line.ends_with(['.', '?', '!', '…']) { line } else { line + "." }
+}
+
+fn about_approval(id: &str, status: ApprovalStatus) -> String {
+    match status {
+        ApprovalStatus::Pending => format!(
+            "Ask the person to run `tallygate approve {id}` in their own terminal, \
+             then make exactly the same call again."
+        ),
+        ApprovalStatus::Denied => {
+            format!("A person denied it (approval {id}). Do not try it again.")
+        }
+        _ => format!(
+            "Its approval {id} is {}: an approval lets a call through once.",
+            status.as_str()
+        ),
+    }
+}
+
+/// Not offered for a secret, which `!` would print into the conversation, nor for the gate's own stops.
+fn by_hand(call: &Call, findings: &[Finding]) -> Option<String> {
+    let unfit =
+        |rule: &str| rule.contains("secret") || rule.ends_with("key") || rule.starts_with("gate.");
+    if findings.iter().any(|finding| unfit(&finding.rule)) {
+        return None;
+    }
+    let command = call.text(&["command"])?;
+    let quotable = text::one_line(command, MAX_QUOTED_COMMAND) == command && !command.contains('`');
+    let shown = if quotable { command } else { "command" };
+    Some(format!("If it is really wanted, the person can run it with `! {shown}`."))
+}

@@ -1,0 +1,79 @@
+//! What a live decision has seen, kept so that it can be made again under the lock.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use tallygate_core::{Answer, Facts, NoAnswer};
+
+use crate::{Error, Gate, Session};
+
+/// The slow facts, each fetched once however often the call is decided.
+pub(super) struct World<'a> {
+    source: &'a mut dyn Facts,
+    known: BTreeMap<(String, String), Answer<Value>>,
+    /// Set while the lock is held: whether a fact was wanted that is not in memory.
+    wanted_more: Option<bool>,
+}
+
+impl<'a> World<'a> {
+    pub(super) fn new(source: &'a mut dyn Facts) -> Self {
+        Self { source, known: BTreeMap::new(), wanted_more: None }
+    }
+
+    /// Runs `work` with git and the disk out of reach; `None` if it needed them.
+    pub(super) fn by_memory<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        self.wanted_more = Some(false);
+        let result = work(self);
+        (self.wanted_more.take() == Some(false)).then_some(result)
+    }
+
+    pub(super) fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        let question = (name.to_owned(), subject.to_owned());
+        if let Some(wanted_more) = &mut self.wanted_more
+            && !self.known.contains_key(&question)
+        {
+            *wanted_more = true;
+            return Err(NoAnswer::unknown(name, subject));
+        }
+        self.known.entry(question).or_insert_with(|| self.source.answer(name, subject)).clone()
+    }
+}
+
+/// The session as a decision saw it. Most calls never look.
+pub(super) enum SessionView<'a> {
+    Unread { gate: &'a Gate, id: &'a str },
+    Read(Box<Result<Session, Error>>),
+}
+
+impl<'a> SessionView<'a> {
+    pub(super) fn on_demand(gate: &'a Gate, id: &'a str) -> Self {
+        Self::Unread { gate, id }
+    }
+
+    pub(super) fn of(session: Session) -> Self {
+        Self::Read(Box::new(Ok(session)))
+    }
+
+    pub(super) fn get(&mut self) -> Answer<&Session> {
+        if let Self::Unread { gate, id } = *self {
+            *self = Self::Read(Box::new(gate.begin().and_then(|mut turn| turn.session(id))));
+        }
+        let session = self.read().and_then(|read| read.as_ref().ok());
+        session.ok_or_else(|| NoAnswer::Failed("the session's state cannot be read".into()))
+    }
+
+    pub(super) fn failure(&self) -> Option<&Error> {
+        self.read()?.as_ref().err()
+    }
+
+    pub(super) fn differs_from(&self, now: &Session) -> bool {
+        matches!(self.read(), Some(Ok(seen)) if seen.state != now.state || seen.shadow != now.shadow)
+    }
+
+    fn read(&self) -> Option<&Result<Session, Error>> {
+        match self {
+            Self::Unread { .. } => None,
+            Self::Read(read) => Some(read),
+        }
+    }
+}

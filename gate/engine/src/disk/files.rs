@@ -1,0 +1,119 @@
+//! Links, kinds of file, and small reads that cannot hang.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags};
+use tallygate_core::disk::Kind;
+use tallygate_core::{Answer, NoAnswer};
+
+/// The system gives up after as many.
+const MAX_LINKS: usize = 40;
+
+/// Follows links, and reads each only once.
+#[derive(Default)]
+pub(super) struct Links(BTreeMap<String, Entry>);
+
+#[derive(Clone)]
+enum Entry {
+    Link(String),
+    Plain,
+    Absent,
+}
+
+impl Links {
+    /// Where `path` leads. Unlike `canonicalize`, this goes on where something is absent.
+    pub(super) fn real(&mut self, path: &str) -> String {
+        let mut waiting: Vec<String> = path.rsplit('/').map(str::to_owned).collect();
+        let (mut real, mut followed) = (String::new(), 0);
+        let mut absent_from = usize::MAX;
+        while let Some(name) = waiting.pop() {
+            let parent = real.len();
+            match name.as_str() {
+                "" | "." => continue,
+                ".." => {
+                    real.truncate(real.rfind('/').unwrap_or(0));
+                    continue;
+                }
+                name => real.extend(["/", name]),
+            }
+            if parent > absent_from {
+                continue;
+            }
+            absent_from = usize::MAX;
+            match self.entry(&real) {
+                Entry::Link(target) if followed < MAX_LINKS => {
+                    followed += 1;
+                    real.truncate(if target.starts_with('/') { 0 } else { parent });
+                    waiting.extend(target.rsplit('/').map(str::to_owned));
+                }
+                Entry::Absent => absent_from = parent,
+                _ => {}
+            }
+        }
+        if real.is_empty() { "/".to_owned() } else { real }
+    }
+
+    fn entry(&mut self, path: &str) -> Entry {
+        let read = || match fs::read_link(path) {
+            Ok(target) => Entry::Link(target.to_string_lossy().into_owned()),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Entry::Plain,
+            Err(_) => Entry::Absent,
+        };
+        self.0.entry(path.to_owned()).or_insert_with(read).clone()
+    }
+}
+
+pub(super) fn kind(path: &Path) -> Kind {
+    match fs::metadata(path) {
+        Err(_) => Kind::Absent,
+        Ok(found) if found.is_dir() => Kind::Folder,
+        Ok(found) if !found.is_file() => Kind::Special,
+        Ok(found) => {
+            let is_executable = found.permissions().mode() & 0o111 != 0;
+            let start = start_of(path, 128).unwrap_or_default();
+            if is_shell_script(&start, is_executable) { Kind::Script } else { Kind::File }
+        }
+    }
+}
+
+/// A shell runs executable text without a `#!` line itself.
+fn is_shell_script(start: &str, is_executable: bool) -> bool {
+    let Some(line) = start.strip_prefix("#!").and_then(|rest| rest.lines().next()) else {
+        return is_executable && !start.is_empty() && !start.contains('\0');
+    };
+    line.split([' ', '\t', '/'])
+        .any(|word| matches!(word, "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish"))
+}
+
+/// Up to `limit` bytes of a file. A FIFO in its place does not hold this up.
+pub(super) fn start_of(path: &Path, limit: u64) -> Option<String> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub(super) fn files_in(folder: &Path) -> Answer<Vec<String>> {
+    let entries = match fs::read_dir(folder) {
+        Ok(entries) => entries.flatten(),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(Vec::new());
+        }
+        Err(error) => {
+            return Err(NoAnswer::Failed(format!(
+                "{} cannot be listed: {error}",
+                folder.display()
+            )));
+        }
+    };
+    let files = entries.filter(|entry| entry.path().is_file());
+    let mut names: Vec<_> =
+        files.map(|file| file.file_name().to_string_lossy().into_owned()).collect();
+    names.sort_unstable();
+    Ok(names)
+}

@@ -1,0 +1,151 @@
+//! Live answers from files and git.
+
+mod files;
+mod git;
+mod glob;
+mod repository;
+mod selection;
+mod unsaved;
+
+use std::cell::Cell;
+use std::env;
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tallygate_core::disk::{Branch, FilesIn, Kind, Matches, RealPath, Unsaved, Workspace};
+use tallygate_core::{Answer, Call, Facts, NoAnswer, Question};
+
+use crate::Home;
+use files::Links;
+use repository::{Repositories, Repository};
+
+/// On macOS these lie in `/private`, and the last holds each user's own.
+const TEMPORARY: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/var/folders"];
+
+/// The disk as one call sees it. What has been looked up is remembered.
+pub(crate) struct Disk<'a> {
+    call: &'a Call,
+    home: &'a Home,
+    links: Links,
+    repositories: Repositories,
+    project: Option<String>,
+    globbing: Budget,
+    walking: Budget,
+}
+
+impl<'a> Disk<'a> {
+    pub(crate) fn new(call: &'a Call, home: &'a Home) -> Self {
+        Self {
+            call,
+            home,
+            links: Links::default(),
+            repositories: Repositories::default(),
+            project: None,
+            globbing: Budget::default(),
+            walking: Budget::default(),
+        }
+    }
+
+    fn project(&mut self) -> String {
+        let Self { call, home, links, project, .. } = self;
+        let find = || project_root(&call.cwd, call.started_in.as_deref(), home.user_home());
+        project.get_or_insert_with(|| links.real(&find())).clone()
+    }
+
+    fn workspace(&mut self) -> Workspace {
+        let mut real = |path: &Path| self.links.real(&path.to_string_lossy());
+        let (home, gate_home) = (real(self.home.user_home()), real(self.home.dir()));
+        let own = env::var("TMPDIR").ok().filter(|folder| folder.starts_with('/'));
+        // A TMPDIR that holds the home would make everything temporary.
+        let own = own
+            .map(|folder| real(Path::new(&folder)))
+            .filter(|own| !Path::new(&home).starts_with(own));
+        let mut temp: Vec<String> = own.into_iter().collect();
+        for folder in TEMPORARY.map(|folder| real(Path::new(folder))) {
+            if !temp.contains(&folder) {
+                temp.push(folder);
+            }
+        }
+        Workspace { project: self.project(), home, temp, gate_home }
+    }
+
+    fn unsaved(&mut self, subject: &str) -> Answer<Value> {
+        let question: Unsaved =
+            serde_json::from_str(subject).map_err(|error| NoAnswer::Failed(error.to_string()))?;
+        let project = self.project();
+        let search = unsaved::Search {
+            question: &question,
+            project: Path::new(&project),
+            budget: &self.walking,
+        };
+        Unsaved::reply(Ok(search.first(&mut self.repositories)))
+    }
+}
+
+impl Facts for Disk<'_> {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        match name {
+            Workspace::NAME => Workspace::reply(Ok(self.workspace())),
+            RealPath::NAME => RealPath::reply(Ok(self.links.real(subject))),
+            Kind::NAME => Kind::reply(Ok(files::kind(Path::new(subject)))),
+            FilesIn::NAME => FilesIn::reply(files::files_in(Path::new(subject))),
+            Matches::NAME => Matches::reply(glob::matches(subject, &self.globbing)),
+            Unsaved::NAME => self.unsaved(subject),
+            Branch::NAME => {
+                let repository = Repository::holding(Path::new(&self.call.cwd));
+                Branch::reply(Ok(repository.and_then(|found| found.branch()).unwrap_or_default()))
+            }
+            _ => Err(NoAnswer::unknown(name, subject)),
+        }
+    }
+}
+
+/// How much listing of folders one call may cause.
+#[derive(Default)]
+struct Budget {
+    entries: Cell<usize>,
+    spent: Cell<Duration>,
+}
+
+/// The budget is used up.
+struct TooMuch;
+
+impl Budget {
+    const ENTRIES: usize = 200_000;
+    const TIME: Duration = Duration::from_secs(1);
+    /// Opening a folder costs about as much as reading this many entries.
+    const PER_FOLDER: usize = 8;
+
+    /// The entries of `folder`, sorted. One that cannot be listed has none, for a shell too.
+    fn list(&self, folder: &Path) -> Result<Vec<(String, fs::FileType)>, TooMuch> {
+        let start = Instant::now();
+        let left = Self::ENTRIES.saturating_sub(self.entries.get());
+        let entries = fs::read_dir(folder).into_iter().flatten().flatten().take(left);
+        let named = |entry: fs::DirEntry| {
+            Some((entry.file_name().to_string_lossy().into_owned(), entry.file_type().ok()?))
+        };
+        let mut entries: Vec<_> = entries.filter_map(named).collect();
+        entries.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        self.entries.set(self.entries.get() + entries.len() + Self::PER_FOLDER);
+        self.spent.set(self.spent.get() + start.elapsed());
+        let is_spent = self.entries.get() >= Self::ENTRIES || self.spent.get() > Self::TIME;
+        if is_spent { Err(TooMuch) } else { Ok(entries) }
+    }
+}
+
+/// The project that a call belongs to. While the call is inside the folder that the host started
+/// in, that folder decides, so a `cd` into a submodule or a case folder changes nothing.
+pub(crate) fn project_root(cwd: &str, started_in: Option<&str>, user_home: &Path) -> String {
+    let start =
+        Path::new(started_in.filter(|start| Path::new(cwd).starts_with(start)).unwrap_or(cwd));
+    // A repository of dotfiles does not make the whole home one project.
+    let candidates = || start.ancestors().take_while(|folder| !user_home.starts_with(folder));
+    let holding = |marker: &str| candidates().find(|folder| folder.join(marker).exists());
+    match (holding(".git").or_else(|| holding(".tallygate/policy.toml")), started_in) {
+        // A folder that is in no project does not take the call out of the session's.
+        (None, Some(first)) if Path::new(first) != start => project_root(first, None, user_home),
+        (root, _) => root.unwrap_or(start).to_string_lossy().into_owned(),
+    }
+}

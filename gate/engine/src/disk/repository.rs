@@ -1,0 +1,178 @@
+//! A git repository: where it is, and what in it no commit holds.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tallygate_core::disk::Standing;
+
+use super::files::start_of;
+use super::git;
+
+/// For all of one call's questions together.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
+const MAX_SETTINGS: u64 = 1 << 20;
+
+pub(super) struct Repository {
+    pub(super) root: PathBuf,
+}
+
+/// What no commit holds, sorted by path. An untracked or ignored folder stands for all in it.
+pub(super) type Status = Rc<[(PathBuf, Standing)]>;
+
+/// Asks git about each repository once.
+#[derive(Default)]
+pub(super) struct Repositories {
+    statuses: BTreeMap<PathBuf, Option<Status>>,
+    deadline: Option<Instant>,
+}
+
+impl Repositories {
+    fn deadline(&mut self) -> Instant {
+        *self.deadline.get_or_insert_with(|| Instant::now() + TIME_LIMIT)
+    }
+
+    /// `None` if git fails or is too slow.
+    pub(super) fn status(&mut self, repository: &Repository) -> Option<Status> {
+        let deadline = self.deadline();
+        let known = self.statuses.entry(repository.root.clone());
+        known.or_insert_with(|| repository.status(deadline)).clone()
+    }
+
+    pub(super) fn has_stash(&mut self, repository: &Repository) -> Option<bool> {
+        let mut git = git::command(&repository.root);
+        match git::output(
+            git.args(["rev-parse", "--quiet", "--verify", "refs/stash"]),
+            self.deadline(),
+        )? {
+            (code @ (0 | 1), _) => Some(code == 0),
+            _ => None,
+        }
+    }
+}
+
+impl Repository {
+    /// The innermost repository, worktree or submodule that `path` is or lies in.
+    pub(super) fn holding(path: &Path) -> Option<Self> {
+        path.ancestors().find_map(Self::at)
+    }
+
+    fn at(folder: &Path) -> Option<Self> {
+        folder.join(".git").exists().then(|| Self { root: folder.to_owned() })
+    }
+
+    /// Its own data, which a worktree or submodule keeps elsewhere.
+    fn data(&self) -> PathBuf {
+        let usual = self.root.join(".git");
+        let pointer = start_of(&usual, 4096).unwrap_or_default();
+        pointer.strip_prefix("gitdir:").map_or(usual, |folder| self.root.join(folder.trim()))
+    }
+
+    /// The data that all its worktrees share.
+    fn shared_data(&self) -> PathBuf {
+        let data = self.data();
+        data.join(start_of(&data.join("commondir"), 4096).unwrap_or_default().trim())
+    }
+
+    pub(super) fn branch(&self) -> Option<String> {
+        let head = start_of(&self.data().join("HEAD"), 4096)?;
+        let name = head.trim().strip_prefix("ref: refs/heads/")?;
+        if name != ".invalid" {
+            return Some(name.to_owned());
+        }
+        // The references are kept in a reftable.
+        let mut git = git::command(&self.root);
+        let (_, name) =
+            git::output(git.args(["branch", "--show-current"]), Instant::now() + TIME_LIMIT)?;
+        Some(String::from_utf8_lossy(&name).trim().to_owned())
+    }
+
+    /// The submodules that are checked out.
+    pub(super) fn submodules(&self) -> Vec<Self> {
+        let listed = start_of(&self.root.join(".gitmodules"), MAX_SETTINGS).unwrap_or_default();
+        let paths = listed
+            .lines()
+            .filter_map(|line| line.split_once('='))
+            .filter(|(key, _)| key.trim() == "path");
+        let folders = paths.map(|(_, path)| self.root.join(path.trim().trim_matches('"')));
+        let is_inside = |folder: &PathBuf| *folder != self.root && folder.starts_with(&self.root);
+        folders
+            .filter_map(|folder| folder.canonicalize().ok())
+            .filter(is_inside)
+            .filter_map(|folder| Self::at(&folder))
+            .collect()
+    }
+
+    /// The worktree whose path ends in `name`, which is how git lets one be named.
+    pub(super) fn worktree(&self, name: &Path) -> Option<PathBuf> {
+        let entries = self.shared_data().join("worktrees").read_dir().ok()?.flatten();
+        let pointers = entries.filter_map(|entry| {
+            Some(entry.path().join(start_of(&entry.path().join("gitdir"), 4096)?.trim()))
+        });
+        pointers
+            .filter_map(|pointer| pointer.parent()?.canonicalize().ok())
+            .find(|root| root.ends_with(name))
+    }
+
+    fn status(&self, deadline: Instant) -> Option<Status> {
+        let mut git = self.without_filters(deadline)?;
+        git.args(["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal"]);
+        // Git would look into a submodule under that one's own settings, filters and all.
+        git.args(["--ignored=matching", "--ignore-submodules=dirty"]);
+        let (0, output) = git::output(&mut git, deadline)? else { return None };
+        let mut status = Vec::new();
+        for line in output.split(|byte| *byte == 0) {
+            let [index, tree, b' ', path @ ..] = line else { continue };
+            let path = self.root.join(OsStr::from_bytes(path.strip_suffix(b"/").unwrap_or(path)));
+            let standings = match (index, tree) {
+                (b'?', _) => [Some(Standing::Untracked), None],
+                (b'!', _) => [Some(Standing::Ignored), None],
+                // Undoing a deletion loses nothing.
+                _ => [(tree, Standing::Changed), (index, Standing::Staged)]
+                    .map(|(letter, standing)| (!matches!(letter, b' ' | b'D')).then_some(standing)),
+            };
+            status.extend(standings.into_iter().flatten().map(|standing| (path.clone(), standing)));
+        }
+        status.sort_by(|one, other| one.0.cmp(&other.0));
+        Some(status.into())
+    }
+
+    /// Git, with every filter switched off if the repository's settings could define one.
+    fn without_filters(&self, deadline: Instant) -> Option<Command> {
+        let mut git = git::command(&self.root);
+        let files = [self.shared_data().join("config"), self.data().join("config.worktree")];
+        let may_define_one =
+            files.iter().filter_map(|file| start_of(file, MAX_SETTINGS)).any(|settings| {
+                let settings = settings.to_ascii_lowercase();
+                settings.len() as u64 >= MAX_SETTINGS
+                    || ["[filter", "[include", "extension."]
+                        .iter()
+                        .any(|word| settings.contains(word))
+                    || settings.contains("[lfs \"")
+            });
+        if !may_define_one {
+            return Some(git);
+        }
+        let mut list = git::command(&self.root);
+        list.args([
+            "config",
+            "-z",
+            "--name-only",
+            "--get-regexp",
+            r"^filter\..*\.(clean|process|required)$",
+        ]);
+        let (0 | 1, keys) = git::output(&mut list, deadline)? else { return None };
+        for key in keys.split(|byte| *byte == 0).filter(|key| !key.is_empty()) {
+            // `-c` cannot name a key that holds `=`.
+            if key.contains(&b'=') {
+                return None;
+            }
+            git.arg("-c").arg(OsStr::from_bytes(&[key, b"="].concat()));
+        }
+        Some(git)
+    }
+}

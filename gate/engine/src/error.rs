@@ -1,0 +1,51 @@
+//! Why the gate could not do something.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tallygate_policy::LoadError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("cannot {action} {}: {cause}", path.display())]
+    File { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Policy(#[from] LoadError),
+    #[error("the policy {} was there before and has vanished", .0.display())]
+    PolicyVanished(PathBuf),
+    #[error(transparent)]
+    Log(#[from] tallygate_receipts::Error),
+    /// The request makes no sense in the gate's present state. Nothing was changed.
+    #[error("{0}")]
+    Refused(String),
+    /// Any other failure, such as that of a [`crate::Store`] of your own.
+    #[error("{0}")]
+    Other(String),
+}
+
+impl Error {
+    pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { action, path: path.to_owned(), cause }
+    }
+
+    /// The error on one line, without the excerpts that a broken policy comes with.
+    pub fn summary(&self) -> String {
+        match self {
+            Self::Policy(error) => format!("the policy does not load: {}", error.summary()),
+            other => other.to_string(),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Other(format!("cannot encode a record: {error}"))
+    }
+}
+
+impl From<getrandom::Error> for Error {
+    fn from(error: getrandom::Error) -> Self {
+        Self::Other(format!("the system gives no random numbers: {error}"))
+    }
+}

@@ -1,0 +1,192 @@
+//! The gate: its parts, and the writing of one receipt.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tallygate_core::{ReceiptRef, Time};
+use tallygate_policy::{Policy, Source, SyncMode};
+
+use crate::policy::Policies;
+use crate::policy::sources::Sources;
+use crate::{
+    ActivePolicy, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
+};
+
+/// Well inside the hook's deadline, so that a held lock is named as the cause.
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+
+/// Judges calls and records them. Share one between threads; many may share a home.
+pub struct Gate {
+    pub(crate) home: Home,
+    pub(crate) policies: Policies,
+    pub(crate) store: Box<dyn Store>,
+    pub(crate) person: String,
+    pub(crate) machine: String,
+    /// False for a gate that judges calls after the fact.
+    pub(crate) acts: bool,
+    clock: Box<dyn Fn() -> Time + Send + Sync>,
+    default_sync: SyncMode,
+}
+
+impl Gate {
+    /// A gate with the policy files and the log of `home`. Nothing is read until it is used.
+    pub fn open(home: Home) -> Self {
+        let login = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+        Self {
+            policies: Policies::OnDisk(Default::default()),
+            store: Box::new(FileStore::new(&home)),
+            person: login.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+            machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+            acts: true,
+            clock: Box::new(chrono::Utc::now),
+            default_sync: SyncMode::Stops,
+            home,
+        }
+    }
+
+    /// Uses `policy` for every call, and reads no policy file.
+    #[must_use]
+    pub fn with_policy(self, policy: Policy) -> Self {
+        Self { policies: Policies::Fixed(Arc::new(ActivePolicy::fixed(policy))), ..self }
+    }
+
+    #[must_use]
+    pub fn with_store(self, store: impl Store + 'static) -> Self {
+        Self { store: Box::new(store), ..self }
+    }
+
+    /// Whom receipts name, in the place of the login and the host name.
+    #[must_use]
+    pub fn with_identity(self, person: impl Into<String>, machine: impl Into<String>) -> Self {
+        Self { person: person.into(), machine: machine.into(), ..self }
+    }
+
+    /// Flushes every receipt before its answer, unless the policy sets `receipts.sync`.
+    #[must_use]
+    pub fn syncing_always(self) -> Self {
+        Self { default_sync: SyncMode::Always, ..self }
+    }
+
+    /// Takes the time of whatever is not a call or an outcome from `clock`. Those bring their own.
+    #[must_use]
+    pub fn with_clock(self, clock: impl Fn() -> Time + Send + Sync + 'static) -> Self {
+        Self { clock: Box::new(clock), ..self }
+    }
+
+    /// For calls that are already past: nothing is enforced, whatever the policy says, so nobody
+    /// is asked or notified. No shadow policy is decided.
+    #[must_use]
+    pub fn in_hindsight(self) -> Self {
+        Self { acts: false, ..self }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        (self.clock)()
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    pub fn person(&self) -> &str {
+        &self.person
+    }
+
+    /// The policy for calls made in `folder`.
+    pub fn policy(&self, folder: &str) -> Result<Arc<ActivePolicy>, Error> {
+        self.policies.load(&self.home, Some(&self.project_of(folder, None)))
+    }
+
+    /// The policy that judges `call`.
+    pub fn policy_for(&self, call: &tallygate_core::Call) -> Result<Arc<ActivePolicy>, Error> {
+        self.policies
+            .load(&self.home, Some(&self.project_of(&call.cwd, call.started_in.as_deref())))
+    }
+
+    /// The managed and the user's policy, without any project's.
+    pub fn own_policy(&self) -> Result<Arc<ActivePolicy>, Error> {
+        self.policies.load(&self.home, None)
+    }
+
+    /// The policy files that apply in `folder`, whether or not they load.
+    pub fn sources(&self, folder: &str) -> Result<Vec<Source>, Error> {
+        Ok(Sources::read(&self.home, Some(&self.project_of(folder, None)))?.list)
+    }
+
+    /// Every session on record.
+    pub fn sessions(&self) -> Result<Vec<Session>, Error> {
+        self.begin()?.sessions()
+    }
+
+    pub(crate) fn project_of(&self, cwd: &str, started_in: Option<&str>) -> String {
+        disk::project_root(cwd, started_in, self.home.user_home())
+    }
+
+    pub(crate) fn shadow_of(
+        &self,
+        policy: &Policy,
+        project: Option<&str>,
+    ) -> Option<Result<Arc<ActivePolicy>, Error>> {
+        let name = policy.settings().shadow.as_deref().filter(|_| self.acts)?;
+        let file = match name.strip_prefix("~/") {
+            Some(rest) => self.home.user_home().join(rest),
+            None => self.home.dir().join(Path::new(name)),
+        };
+        Some(self.policies.load_shadow(&self.home, project, &file))
+    }
+
+    pub(crate) fn begin(&self) -> Result<Box<dyn Transaction + '_>, Error> {
+        self.store.begin(Instant::now() + LOCK_WAIT)
+    }
+
+    /// Appends `entry` under its pseudonyms and ends the turn. `weighty` entries are always flushed.
+    pub(crate) fn commit(
+        &self,
+        turn: Box<dyn Transaction + '_>,
+        entry: Entry<'_>,
+        call: Option<&str>,
+        weighty: bool,
+    ) -> Result<ReceiptRef, Error> {
+        let (receipt, flush) = self.commit_unflushed(turn, entry, call, weighty)?;
+        flush.map_or(Ok(()), |flush| flush.wait()).map(|()| receipt)
+    }
+
+    pub(crate) fn commit_unflushed(
+        &self,
+        mut turn: Box<dyn Transaction + '_>,
+        mut entry: Entry<'_>,
+        call: Option<&str>,
+        weighty: bool,
+    ) -> Result<(ReceiptRef, Option<Flush>), Error> {
+        let key = turn.key()?;
+        entry.line.actor = Some(pseudonym(&key, &["actor", &self.person]));
+        if let Some(id) = entry.body.session() {
+            let fresh = || random().map(|bytes| pseudonym(&bytes, &[]));
+            let session = turn.session(id)?.pseudonym.map_or_else(fresh, Ok)?;
+            if let Some(call) = call {
+                entry.line.call = Some(pseudonym(&key, &[&session, call]));
+            }
+            entry.line.session = Some(session);
+        }
+        let receipt = turn.append(&entry)?;
+        let chosen = entry.policy.and_then(|policy| policy.settings().receipts.sync);
+        let flushes = weighty || chosen.unwrap_or(self.default_sync) == SyncMode::Always;
+        Ok((receipt, if flushes { turn.sync_later()? } else { None }))
+    }
+}
+
+fn pseudonym(key: &[u8; 32], parts: &[&str]) -> String {
+    blake3::keyed_hash(key, parts.join("\0").as_bytes()).to_hex()[..16].to_owned()
+}
+
+pub(crate) fn random() -> Result<[u8; 32], Error> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// What ties an outcome to its call. Where the host gives no id, identical calls share one.
+pub(crate) fn identity_of(call: &tallygate_core::Call) -> String {
+    call.id.clone().unwrap_or_else(|| crate::approval::digest(&[0; 32], call))
+}

@@ -1,0 +1,70 @@
+//! Where the gate keeps its files.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use tallygate_receipts::Log;
+
+use crate::Error;
+
+/// The gate's own folder, and the home of the user whom it guards.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    dir: PathBuf,
+    user_home: PathBuf,
+    named_policy: Option<PathBuf>,
+}
+
+impl Home {
+    pub fn at(gate_home: impl Into<PathBuf>, user_home: impl Into<PathBuf>) -> Self {
+        Self { dir: gate_home.into(), user_home: user_home.into(), named_policy: None }
+    }
+
+    /// `$TALLYGATE_HOME`, or else `~/.tallygate`.
+    pub fn from_env() -> Result<Self, Error> {
+        Self::from_env_or(None)
+    }
+
+    /// Like [`Home::from_env`], but `gate_home` comes first if it is given.
+    pub fn from_env_or(gate_home: Option<PathBuf>) -> Result<Self, Error> {
+        let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let user_home = env::home_dir().ok_or_else(|| Error::Other("HOME is not set".into()))?;
+        let dir = gate_home
+            .or_else(|| set("TALLYGATE_HOME"))
+            .unwrap_or_else(|| user_home.join(".tallygate"));
+        let mut home =
+            Self::at(std::path::absolute(&dir).map_err(Error::file("find", &dir))?, user_home);
+        home.named_policy = set("TALLYGATE_MANAGED_POLICY");
+        Ok(home)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn user_home(&self) -> &Path {
+        &self.user_home
+    }
+
+    pub fn policy_file(&self) -> PathBuf {
+        self.dir.join("policy.toml")
+    }
+
+    pub fn store_dir(&self) -> PathBuf {
+        self.dir.join("receipts")
+    }
+
+    /// Outside the store, since stores are copied to auditors.
+    pub fn signing_key(&self) -> PathBuf {
+        self.dir.join("keys/signing.key")
+    }
+
+    pub fn log(&self) -> Log {
+        Log::at(self.store_dir()).signed_by(self.signing_key())
+    }
+
+    /// The managed policy that the environment names.
+    pub(crate) fn named_policy(&self) -> Option<&Path> {
+        self.named_policy.as_deref()
+    }
+}

@@ -1,0 +1,164 @@
+//! Recognising secrets in text, in one pass over its words.
+//!
+//! A secret is told by its own shape, by the name that it is given, or by the flag before it.
+
+mod flags;
+mod names;
+mod shapes;
+mod values;
+
+use std::ops::Range;
+
+use self::names::Name;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Found {
+    pub(super) span: Range<usize>,
+    pub(super) kind: Kind,
+}
+
+/// Where two kinds fit, the earlier is used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Kind {
+    PrivateKey,
+    /// A token with its issuer's prefix.
+    Issued(&'static str),
+    Password,
+    Token,
+    Pattern,
+}
+
+impl Kind {
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::PrivateKey => "PRIVATE_KEY",
+            Self::Issued(issuer) => issuer,
+            Self::Password => "PASSWORD",
+            Self::Token => "TOKEN",
+            Self::Pattern => "PATTERN",
+        }
+    }
+}
+
+/// The secrets in `text`. They may overlap.
+pub(super) fn in_text(text: &str) -> Vec<Found> {
+    let bytes = text.as_bytes();
+    let mut found = Vec::new();
+    let mut command = flags::Command::default();
+    let (mut at, mut previous) = (0, "");
+    while at < bytes.len() {
+        if !in_word(bytes[at]) {
+            match bytes[at] {
+                // An escape, such as `\n`, is no part of the word after it.
+                b'\\' if matches!(bytes.get(at + 1), Some(b'n' | b't' | b'\n')) => at += 1,
+                b'\n' | b';' | b'|' | b'&' => command.end(),
+                _ => {}
+            }
+            at += 1;
+            continue;
+        }
+        let start = at;
+        at += bytes[at..].iter().take_while(|byte| in_word(**byte)).count();
+        let word = Word { text, span: start..at, previous };
+        let known = found.len();
+        shapes::find(&word, &mut found);
+        found.extend(named(&word));
+        found.extend(command.take_in(&word));
+        previous = word.as_str();
+        // Going on after a secret keeps the pass linear. One that lies further ahead is met again.
+        let near = found[known..].iter().filter(|found| found.span.start <= at + 8);
+        at = near.map(|found| found.span.end).fold(at, usize::max);
+    }
+    found
+}
+
+/// The secret that `value` is, going by the name of its field.
+pub(super) fn in_field(name: &str, value: &str) -> Vec<Found> {
+    let found = Name::of(name).and_then(|name| {
+        let span = name.without_scheme(value, 0..value.len());
+        name.accepts(&value[span.clone()]).then_some(Found { span, kind: name.kind() })
+    });
+    found.into_iter().collect()
+}
+
+pub(super) fn is_telling(name: &str) -> bool {
+    Name::of(name).is_some()
+}
+
+/// The name that goes for each value in an object called `name`: `secret` in `secrets`.
+pub(super) fn of_each(name: &str) -> Option<&str> {
+    let one = name.strip_suffix(['s', 'S'])?;
+    matches!(Name::of(one), Some(Name::Password | Name::Token | Name::Cookie)).then_some(one)
+}
+
+pub(super) fn is_password(name: &str) -> bool {
+    Name::of(name) == Some(Name::Password)
+}
+
+pub(super) fn in_word(byte: u8) -> bool {
+    const IN_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+            byte += 1;
+        }
+        table
+    };
+    IN_WORD[usize::from(byte)]
+}
+
+/// A run of letters, digits, `_` and `-`, in its text.
+struct Word<'a> {
+    text: &'a str,
+    span: Range<usize>,
+    previous: &'a str,
+}
+
+impl<'a> Word<'a> {
+    fn as_str(&self) -> &'a str {
+        &self.text[self.span.clone()]
+    }
+
+    fn before(&self) -> &'a str {
+        &self.text[..self.span.start]
+    }
+
+    fn after(&self) -> &'a str {
+        &self.text[self.span.end..]
+    }
+
+    /// Where `rest`, which is an end of the text, starts.
+    fn offset_of(&self, rest: &str) -> usize {
+        self.text.len() - rest.len()
+    }
+}
+
+/// The value that `word` names: `NAME=x`, `"name": "x"`, `--name x`, `set name x`, `PASSWORD 'x'`.
+fn named(word: &Word<'_>) -> Option<Found> {
+    let after = word.after();
+    let unquoted = after.strip_prefix(['"', '\'']).or(after.strip_prefix("\\\"")).unwrap_or(after);
+    let rest = unquoted.strip_prefix(']').unwrap_or(unquoted).trim_start_matches([' ', '\t']);
+    // `name: DB_PASSWORD` and then `value: x`, as Kubernetes has it.
+    let is_value = matches!(word.as_str(), "value" | "Value");
+    let label = if is_value { word.previous } else { word.as_str() };
+    let (name, value) = match rest.as_bytes() {
+        [b'=', b'=', ..] | [b':', b':' | b'/', ..] => return None,
+        [b'=', b'>', ..] | [b':', b'=' | b'-', ..] => (Name::of(label)?, &rest[2..]),
+        // In a shell, `NAME= word` gives the name no value.
+        [b'=', b' ', ..] if rest.len() == after.len() => return None,
+        [b'=', ..] => (Name::of(label)?, &rest[1..]),
+        [b':', ..] => (Name::of(label)?, values::after_type(&rest[1..])),
+        [b'>', ..] if word.before().ends_with('<') => (Name::of(word.as_str())?, &rest[1..]),
+        [b'-', ..] => return None,
+        _ if after.starts_with(' ') => (Name::before_a_space(word, rest)?, rest),
+        _ => return None,
+    };
+    let start = word.offset_of(value.trim_start_matches([' ', '\t']));
+    let span = match name {
+        Name::Authorization | Name::Cookie => values::of_header(word, start, name)?,
+        _ => values::within_quotes(word, start)
+            .or_else(|| values::of_line(word, start))
+            .or_else(|| values::at(word.text, start))?,
+    };
+    name.accepts(&word.text[span.clone()]).then_some(Found { span, kind: name.kind() })
+}

@@ -1,0 +1,113 @@
+//! Where a value ends. It never takes in a quote, so that the text around it reads as before.
+
+use std::ops::Range;
+
+use super::Word;
+use super::names::Name;
+
+/// No value is looked for beyond this, which keeps the search linear.
+const LONGEST: usize = 2048;
+
+/// The value that starts at `start`, without its quotes.
+pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
+    let rest = ahead(text, start);
+    let Some(quote) = ["\\\"", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote)) else {
+        return bare(rest).map(|size| start..start + size);
+    };
+    let inside = &rest[quote.len()..];
+    let value = &inside[..closing(inside, quote).or_else(|| bare(inside))?];
+    // In `grep "password=" a; echo "b"`, the quote after the name is a closing one.
+    let closes = value.starts_with([' ', ';', '|', '&', ')']) && value.contains(' ');
+    let start = start + quote.len();
+    (!closes).then_some(start..start + value.len())
+}
+
+/// The value in `"NAME=a;b"`, which the quotes around both let hold anything.
+pub(super) fn within_quotes(word: &Word<'_>, start: usize) -> Option<Range<usize>> {
+    let quote = ["\"", "'"].into_iter().find(|quote| word.before().ends_with(quote))?;
+    let rest = ahead(word.text, start);
+    let value = &rest[..closing(rest, quote)?];
+    // With spaces it is prose, unless it is handed over as a variable.
+    let is_one = !value.contains(' ') || matches!(word.previous, "-e" | "--env" | "--build-arg");
+    let together = word.after().starts_with(['=', ':']) && is_one && !value.contains(['"', '\'']);
+    (together && !value.is_empty()).then_some(start..start + value.len())
+}
+
+/// What follows the colon after a name, less the type in `password: str = "x"`.
+pub(super) fn after_type(rest: &str) -> &str {
+    let in_type = |c: char| c.is_ascii_alphanumeric() || "&_[]<>|? ".contains(c);
+    let ahead = ahead(rest, 0);
+    let (kind, after) = rest.split_at(ahead.find(|c| !in_type(c)).unwrap_or(0));
+    after.strip_prefix("= ").filter(|_| kind.ends_with(' ')).unwrap_or(rest)
+}
+
+/// The value in a line of a `.env` file, where `(` and `&` mean nothing.
+pub(super) fn of_line(word: &Word<'_>, start: usize) -> Option<Range<usize>> {
+    if !word.before().ends_with('\n') {
+        return None;
+    }
+    let value = ahead(word.text, start).lines().next()?;
+    let one_word = !value.contains([' ', '\t', '"', '\'', ';', '|', '<', '>']);
+    (one_word && value.contains(['(', ')', '&']) && !value.contains("&&"))
+        .then_some(start..start + value.len())
+}
+
+/// The value of a header that holds several words.
+pub(super) fn of_header(word: &Word<'_>, start: usize, name: Name) -> Option<Range<usize>> {
+    let rest = ahead(word.text, start);
+    if rest.starts_with(['"', '\'', '\\']) {
+        return Some(name.without_scheme(word.text, at(word.text, start)?));
+    }
+    let line = start..start + rest.find(['"', '\'', '\n', '\r', '\\']).unwrap_or(rest.len());
+    let line = name.without_scheme(word.text, line);
+    let quoted = word.before().ends_with(['"', '\'']) || word.before().is_empty();
+    if quoted { Some(line) } else { at(word.text, line.start) }
+}
+
+/// Whether `value` is the thing itself, and not a variable, a template or a command that gives it.
+pub(super) fn is_literal(value: &str) -> bool {
+    let variable = value.strip_prefix('$').is_some_and(|name| {
+        // `$ecret123` is more likely a password than a variable.
+        let mixed = name.bytes().any(|b| b.is_ascii_lowercase())
+            && name.bytes().any(|b| b.is_ascii_digit());
+        name.starts_with('{')
+            || (!mixed && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
+    });
+    let template = value.starts_with('{') && value.ends_with('}');
+    let masked = value.bytes().all(|byte| byte == b'*');
+    !(masked || variable || template || value.contains("$(") || value.matches('`').count() > 1)
+}
+
+fn ahead(text: &str, start: usize) -> &str {
+    &text[start..text.floor_char_boundary(start + LONGEST)]
+}
+
+fn closing(inside: &str, quote: &str) -> Option<usize> {
+    let mut escaped = false;
+    for (at, byte) in inside.bytes().enumerate().take_while(|(_, byte)| *byte != b'\n') {
+        if !escaped && inside.as_bytes()[at..].starts_with(quote.as_bytes()) {
+            return Some(at);
+        }
+        escaped = !escaped && byte == b'\\' && quote == "\"";
+    }
+    None
+}
+
+/// The length of a value without quotes.
+fn bare(rest: &str) -> Option<usize> {
+    let bytes = rest.as_bytes();
+    let mut size = 0;
+    while let Some(byte) = bytes.get(size) {
+        match (byte, bytes.get(size + 1)) {
+            (b'\\', Some(next)) if b" !#$&()*;<>?|".contains(next) => size += 2,
+            // Code that computes the value.
+            (b'(', _) => return None,
+            (b'\\' | b'"' | b'\'' | b'`' | b';' | b'&' | b'|' | b'<' | b'>' | b')', _) => break,
+            _ if byte.is_ascii_whitespace() => break,
+            _ => size += 1,
+        }
+    }
+    let value = &rest[..size];
+    let subscript = value.ends_with('[');
+    (!subscript && !value.starts_with(['{', '['])).then(|| value.trim_end_matches([',', '}']).len())
+}

@@ -1,0 +1,104 @@
+//! Taking secrets and file contents out of a record before it reaches the disk.
+
+mod contents;
+mod find;
+mod patterns;
+mod secrets;
+mod size;
+#[cfg(test)]
+mod tests;
+
+use std::mem;
+
+use serde_json::{Map, Value};
+use tallygate_core::Finding;
+use tallygate_core::record::CallRecord;
+
+use self::secrets::Secrets;
+
+/// Rewrites `record` into its stored form, and returns whether anything changed. `patterns` are the
+/// policy's own. The call's tool, session and id stay as they are, since state is kept under them.
+pub(crate) fn redact(record: &mut CallRecord, patterns: &[String]) -> bool {
+    // Cutting comes first, so that the search for secrets has a bounded text.
+    let shortened = contents::withhold(record) | size::fit(record);
+
+    let mut secrets = Secrets::new(patterns);
+    visit_input(record, &mut secrets);
+    if secrets.any() {
+        secrets.spare_common_words(&record.call.input.to_string(), &places(record));
+    }
+    visit_the_rest(record, &mut secrets);
+    if !secrets.any() {
+        return shortened;
+    }
+
+    secrets.start_replacing();
+    visit_input(record, &mut secrets);
+    visit_the_rest(record, &mut secrets);
+    size::fit(record);
+    true
+}
+
+/// Whether `text` holds something that receipts would not keep.
+pub fn holds_secret(text: &str) -> bool {
+    let mut secrets = Secrets::new(&[]);
+    secrets.chosen_value("command", &mut text.into());
+    secrets.any()
+}
+
+fn places(record: &CallRecord) -> String {
+    let workspace = record.facts.get("workspace", "").unwrap_or_default();
+    format!("{} {workspace}", record.call.cwd)
+}
+
+fn visit_input(record: &mut CallRecord, secrets: &mut Secrets<'_>) {
+    let Value::Object(fields) = &mut record.call.input else {
+        if secrets.chosen_value("", &mut record.call.input) {
+            note(&mut record.redacted, size::EVERY_FIELD);
+        }
+        return;
+    };
+    for field in secrets.chosen_fields(fields) {
+        note(&mut record.redacted, &field);
+    }
+}
+
+/// All other text that the call, or the machine, had a say in.
+fn visit_the_rest(record: &mut CallRecord, secrets: &mut Secrets<'_>) {
+    let CallRecord { call, project, facts, decision, redacted, failure, shadow, .. } = record;
+    secrets.chosen_fields(&mut call.platform);
+    let names = call.withheld.iter_mut().chain(redacted);
+    for text in [&mut call.cwd, project].into_iter().chain(&mut call.started_in).chain(names) {
+        secrets.text(text);
+    }
+    failure.iter_mut().for_each(|failure| _ = secrets.text(failure));
+
+    let shadow_findings = shadow.iter_mut().flat_map(|shadow| &mut shadow.findings);
+    for Finding { reason, remedy, missing, .. } in
+        decision.findings.iter_mut().chain(shadow_findings)
+    {
+        [reason, remedy].into_iter().chain(missing).for_each(|text| _ = secrets.text(text));
+    }
+
+    let redacted_fact = |(key, mut answer): (String, Value)| {
+        secrets.derived_value(&mut answer);
+        let Some((question, subject)) = key.split_once(':') else { return (key, answer) };
+        let mut subject = subject.to_owned();
+        (if secrets.text(&mut subject) { format!("{question}:{subject}") } else { key }, answer)
+    };
+    facts.0 = mem::take(&mut facts.0).into_iter().map(redacted_fact).collect();
+
+    // By way of JSON, so that no field that effects gain can be forgotten here.
+    if !decision.effects.is_empty() {
+        let mut effects = serde_json::to_value(&decision.effects).unwrap_or(Map::new().into());
+        if secrets.derived_value(&mut effects) {
+            decision.effects = serde_json::from_value(effects).unwrap_or_default();
+        }
+    }
+}
+
+fn note(fields: &mut Vec<String>, field: &str) {
+    if !fields.iter().any(|known| known == field) {
+        fields.push(field.to_owned());
+    }
+}

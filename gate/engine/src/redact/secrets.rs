@@ -1,0 +1,231 @@
+//! The secrets of one record, and their placeholders.
+//!
+//! A secret is recognised by what stands around it, but turns up elsewhere without that: as one of
+//! a run's arguments, or in a reason. So the record is visited twice: to learn, then to replace.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use serde_json::{Map, Value};
+
+use super::find::{self, Found, Kind};
+use super::patterns::Pattern;
+
+/// Further secrets are replaced only where they are recognised.
+const MOST_FOLLOWED: usize = 256;
+
+pub(super) struct Secrets<'a> {
+    patterns: Vec<Pattern<'a>>,
+    known: Vec<Secret>,
+    /// Where each spelling is in `known`.
+    index: BTreeMap<String, usize>,
+    replacing: bool,
+}
+
+struct Secret {
+    text: String,
+    /// As a shell would pass it on.
+    unquoted: String,
+    kind: Kind,
+    sightings: usize,
+    /// Whether it is replaced wherever it stands.
+    followed: bool,
+}
+
+impl<'a> Secrets<'a> {
+    pub(super) fn new(patterns: &'a [String]) -> Self {
+        let patterns = patterns.iter().map(|source| Pattern::new(source)).collect();
+        Self { patterns, known: Vec::new(), index: BTreeMap::new(), replacing: false }
+    }
+
+    pub(super) fn any(&self) -> bool {
+        !self.known.is_empty()
+    }
+
+    /// A password such as `postgres` may also be the call's user, program or folder. Replacing
+    /// those would change what the call means, and give the password away besides.
+    pub(super) fn spare_common_words(&mut self, input: &str, places: &str) {
+        for secret in self.known.iter_mut().filter(|s| s.followed && is_common(&s.text)) {
+            secret.followed = occurrences(input, &secret.text).count() <= secret.sightings
+                && occurrences(places, &secret.text).next().is_none();
+        }
+    }
+
+    pub(super) fn start_replacing(&mut self) {
+        self.replacing = true;
+    }
+
+    /// Like every method below, it says whether it changed anything.
+    pub(super) fn text(&mut self, text: &mut String) -> bool {
+        self.text_with(text, Vec::new())
+    }
+
+    /// Fields whose names the caller chose, so that a name may tell a secret, or be one. Returns
+    /// the names of those that changed.
+    pub(super) fn chosen_fields(&mut self, fields: &mut Map<String, Value>) -> Vec<String> {
+        self.fields_of(None, fields)
+    }
+
+    /// `each` stands in for the names that tell nothing, as in `{"secrets": {"stripe": …}}`.
+    fn fields_of(&mut self, each: Option<&str>, fields: &mut Map<String, Value>) -> Vec<String> {
+        // Headers and variables often come as `{"name": …, "value": …}`.
+        let label = ["name", "key", "Name", "Key"].iter().find_map(|name| fields.get(*name));
+        let label = label.and_then(Value::as_str).map(str::to_owned);
+        let mut changed = Vec::new();
+        for (mut name, mut value) in mem::take(fields) {
+            let is_value = name.eq_ignore_ascii_case("value");
+            let telling = label.as_deref().filter(|_| is_value).unwrap_or(&name);
+            let telling = each.filter(|_| !find::is_telling(telling)).unwrap_or(telling);
+            if self.chosen_value(telling, &mut value) | self.text(&mut name) {
+                changed.push(name.clone());
+            }
+            fields.insert(name, value);
+        }
+        changed
+    }
+
+    pub(super) fn chosen_value(&mut self, name: &str, value: &mut Value) -> bool {
+        match value {
+            Value::String(text) => self.text_with(text, find::in_field(name, text)),
+            Value::Object(fields) => !self.fields_of(find::of_each(name), fields).is_empty(),
+            Value::Array(items) if let Some(label) = label_of_pair(items) => {
+                self.chosen_value(&label, &mut items[1])
+            }
+            Value::Array(items)
+                if items.iter().all(Value::is_string) && !find::is_telling(name) =>
+            {
+                self.arguments("", items)
+            }
+            Value::Array(items) => any(items.iter_mut().map(|item| self.chosen_value(name, item))),
+            Value::Number(number) if find::is_password(name) => {
+                let mut text = Value::String(number.to_string());
+                self.chosen_value(name, &mut text).then(|| *value = text).is_some()
+            }
+            _ => false,
+        }
+    }
+
+    /// Effects and facts, whose field names are the gate's own.
+    pub(super) fn derived_value(&mut self, value: &mut Value) -> bool {
+        match value {
+            Value::String(text) => self.text(text),
+            Value::Array(items) => any(items.iter_mut().map(|item| self.derived_value(item))),
+            Value::Object(fields) => {
+                let program = fields.get("program").and_then(Value::as_str).map(str::to_owned);
+                any(fields.iter_mut().map(|(name, value)| match (&program, value) {
+                    (Some(program), Value::Array(args)) if name == "args" => {
+                        self.arguments(program, args)
+                    }
+                    (_, value) => self.derived_value(value),
+                }))
+            }
+            _ => false,
+        }
+    }
+
+    /// The words of a command line, in which a flag tells of the word after it.
+    fn arguments(&mut self, program: &str, words: &mut [Value]) -> bool {
+        let mut line = program.to_owned();
+        for word in words.iter().filter_map(Value::as_str) {
+            line.extend([" ", word]);
+        }
+        let mut found = find::in_text(&line);
+        found.sort_by_key(|found| found.span.start);
+        let mut found = found.into_iter().peekable();
+        let (mut end, mut changed) = (program.len(), false);
+        for word in words {
+            let Value::String(word) = word else { continue };
+            let start = end + 1;
+            end = start + word.len();
+            let mut own = Vec::new();
+            while let Some(Found { span, kind }) = found.next_if(|found| found.span.start < end) {
+                // What starts a word is all of it, though it may have had quotes around it.
+                let last = if span.start == start { end } else { span.end.min(end) };
+                if span.start >= start {
+                    own.push(Found { span: span.start - start..last - start, kind });
+                }
+            }
+            changed |= self.text_with(word, own);
+        }
+        changed
+    }
+
+    fn text_with(&mut self, text: &mut String, mut found: Vec<Found>) -> bool {
+        found.extend(find::in_text(text));
+        self.patterns.iter().for_each(|pattern| pattern.find(text, &mut found));
+        if self.replacing {
+            for secret in self.known.iter().take(MOST_FOLLOWED).filter(|secret| secret.followed) {
+                for form in [&secret.text, &secret.unquoted] {
+                    let span = |start| Found { span: start..start + form.len(), kind: secret.kind };
+                    found.extend(occurrences(text, form).map(span));
+                }
+            }
+        }
+        if found.is_empty() {
+            return false;
+        }
+        let (mut redacted, mut copied) = (String::new(), 0);
+        for Found { span, kind } in merged(found) {
+            let placeholder = self.placeholder(&text[span.clone()], kind);
+            redacted.extend([&text[copied..span.start], &placeholder]);
+            copied = span.end;
+        }
+        if self.replacing {
+            *text = redacted + &text[copied..];
+        }
+        self.replacing
+    }
+
+    /// One plain word, so that a shell, a URL and JSON all read the text as they did before.
+    fn placeholder(&mut self, text: &str, kind: Kind) -> String {
+        let index = *self.index.entry(text.to_owned()).or_insert(self.known.len());
+        if index == self.known.len() {
+            let (text, unquoted) = (text.to_owned(), text.replace('\\', ""));
+            self.index.entry(unquoted.clone()).or_insert(index);
+            let followed = !self.replacing && index < MOST_FOLLOWED;
+            self.known.push(Secret { text, unquoted, kind, sightings: 0, followed });
+        }
+        self.known[index].sightings += 1;
+        format!("REDACTED_{}_{}", self.known[index].kind.label(), index + 1)
+    }
+}
+
+/// The telling name in `["Authorization", …]`.
+fn label_of_pair(items: &[Value]) -> Option<String> {
+    let [Value::String(label), _] = items else { return None };
+    let is_name = label.bytes().all(find::in_word);
+    (is_name && find::is_telling(label)).then(|| label.clone())
+}
+
+/// In order, with those that overlap made one.
+fn merged(mut found: Vec<Found>) -> Vec<Found> {
+    found.sort_by_key(|found| (found.span.start, found.kind));
+    found.dedup_by(|next, kept| {
+        let overlaps = next.span.start < kept.span.end;
+        kept.span.end = if overlaps { kept.span.end.max(next.span.end) } else { kept.span.end };
+        overlaps
+    });
+    found
+}
+
+/// Whether `secret` could well stand somewhere by chance.
+fn is_common(secret: &str) -> bool {
+    secret.len() < 6 || (secret.len() <= 8 && secret.bytes().all(|b| b.is_ascii_alphabetic()))
+}
+
+/// Where `secret` starts in `text`. A common one counts only as a whole word.
+fn occurrences<'t>(text: &'t str, secret: &'t str) -> impl Iterator<Item = usize> + 't {
+    let in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let (possible, common) = (!secret.is_empty() && secret.len() <= text.len(), is_common(secret));
+    let starts = possible.then(|| text.match_indices(secret)).into_iter().flatten();
+    starts.map(|(start, _)| start).filter(move |&start| {
+        !common
+            || !(text[..start].ends_with(in_word)
+                || text[start + secret.len()..].starts_with(in_word))
+    })
+}
+
+/// Unlike [`Iterator::any`], it goes through them all.
+fn any(changes: impl Iterator<Item = bool>) -> bool {
+    changes.fold(false, |any, changed| any | changed)
+}

@@ -1,0 +1,231 @@
+use serde_json::{Value, json};
+use tallygate_core::effects::{Effects, Run};
+use tallygate_core::record::CallRecord;
+use tallygate_core::{Finding, Layer, Verdict};
+
+use super::redact;
+
+/// Each secret stands between `«` and `»`. Issued tokens are made up.
+const WITH_SECRETS: &[&str] = &[
+    "export DB_PASSWORD=«hunter2» && make",
+    "PGPASSWORD='«a b;c$d»' psql -h db",
+    "docker run -e \"MYSQL_ROOT_PASSWORD=«p(a)ss&word»\" mysql",
+    "PGPASSWORD=«postgres» psql -U postgres",
+    "AWS_SECRET_ACCESS_KEY=«/k7Mdeng+bPxRfiCYexample» aws s3 ls",
+    "SECRET_KEY_BASE=«0a1b2c3d4e» STRIPE_KEY=«abcd1234» rails s",
+    "echo ${API_TOKEN:-«f4llb4ck»}",
+    "tool --password «hunter2» --api-key=«k3y-v4lue» --token \"«t0k3n-value»\" run",
+    "mysql -u root -p«s3cret» app",
+    "mysql -p'«s3 cret»' app",
+    "sshpass -p «s3cret» ssh -p 22 host",
+    "docker login -u me \\\n  -p «s3cret» registry.example",
+    "echo «s3cret» | docker login --password-stdin",
+    "echo '«s3cret»' | sudo -S ls",
+    "echo \"root:«s3cret»\" | chpasswd",
+    "redis-cli -a «s3cret» ping",
+    "openssl enc -pass «pass:s3cret» -in a",
+    "gh secret set NAME --body \"«s3cret»\"",
+    "aws configure set aws_secret_access_key «abcDEF123456»",
+    "curl -su admin:«s3cret» https://example.com",
+    "curl --user 'admin:«s3 cret»' https://example.com",
+    "curl -H 'Authorization: Bearer «abc.def-123»' https://example.com",
+    "curl -H \"authorization: basic «dXNlcjpwYXNz»\" -H \"X-Api-Key: «k3y-v4lue»\" x",
+    "curl -H 'Cookie: «a=1234; session=5678»' x",
+    "curl -d '{\"user\":\"a\",\"password\":\"«p\\\"w»\"}' x",
+    "curl -d \"{\\\"client_secret\\\": \\\"«s3cret-1»\\\"}\" x",
+    "curl 'https://example.com/a?access_token=«abcdef123»&page=2'",
+    "psql postgres://app:«p@ss»@db:5432/app",
+    "psql postgres://app:«pa/ss»@db/app",
+    "git clone https://«0123456789abcdef0123456789abcdef»@example.com/a.git",
+    "curl https://hooks.slack.com/services/«T00/B00/xyz»",
+    "psql -c \"CREATE USER a PASSWORD '«s3cret»'\"",
+    "mysql -e \"CREATE USER a IDENTIFIED BY '«s3cret»'\"",
+    "cat > c.yml <<EOF\ndb:\n  password: «s3cret»\nEOF\nrm c.yml",
+    "python -c 'os.environ[\"API_KEY\"] = \"«k3y-v4lue»\"'",
+    "echo 'machine a login b password «s3cret»' > netrc",
+    "echo «ghp_made0up0made0up» «AKIAMADEUPMADEUP» «sk-ant-made-up-0000»",
+    "printf 'a\\n«xoxb-0000-made-up»'",
+    "echo «eyJhbGciOiJub25lIn0AAAA.eyJzdWIiOiJhIn0.c2ln»",
+    "cat <<EOF\n-----BEGIN RSA PRIVATE KEY-----\n«MIIEmadeUpMadeUp0000\nAbc=»\n-----END RSA PRIVATE KEY-----\nEOF",
+    "echo '-----BEGIN PRIVATE KEY-----\\n«MIIEmadeUpMadeUp0000»' > k; rm -r src",
+    "PW=«hunter2»; login-tool «hunter2»",
+    "mysql --password='«$ecret123»'",
+    "cat > .env <<'EOF'\nSECRET_KEY=«django-insecure-a(b)c&d9»\nDB_PASSWORD=«ab&cd12»\nEOF",
+    "cat > s.xml <<EOF\n<password>«s3cret»</password>\nEOF",
+    "cat > .netrc <<EOF\nmachine a\n  login b\n  password «s3cret»\nEOF",
+    "printf '%s\\n' \"«s3cret»\" | docker login --password-stdin",
+    "docker login --password-stdin <<< «s3cret»",
+    "sudo -S ls <<< \"«s3cret»\"",
+    "echo «s3cret» | gh secret set NAME",
+    "npm config set //registry.example/:_authToken «abcDEF123456»",
+    "export ENCRYPTION_KEY=«/k7Mdeng+bPxRfiCY=»",
+    "cat > pod.yml <<EOF\n- name: DB_PASSWORD\n  value: «s3cret»\n- name: PORT\n  value: 80\nEOF",
+    "cat > a.py <<EOF\npassword: str = \"«s3cret»\"\nEOF",
+    "curl -u «k3y-v4lue»: https://example.com",
+    "curl -u '«k3y-v4lue»:' -b 'jar.txt' https://example.com",
+    "curl -b '«session=5678»' https://example.com",
+    "docker run -e \"DB_PASSWORD=«two words»\" app",
+];
+
+const WITHOUT_SECRETS: &[&str] = &[
+    "git commit -m 'Reset the password page and the token list'",
+    "TOKEN=$(cat token.txt) PASSWORD=\"$FROM_ENV\" API_KEY=${KEY} run",
+    "curl -H \"Authorization: Bearer $TOKEN\" http://localhost:3000/@me",
+    "grep -rn \"password=\" src && rm -r \"build\"",
+    "PASSWORD= rm -r build",
+    "mysql -p app; mkdir -p a/b; docker run -p 80:80 web",
+    "tool --password-file secrets.txt --no-password db --max-tokens 4000",
+    "TOKEN_FILE=/run/token SSH_KEY=~/.ssh/id PWD=/srv run",
+    "git clone ssh://git@example.com/a.git",
+    "npm_config_registry_of_the_team=x pip install sk-learn-extras-for-all",
+    "token = fetch(a); if password == given: use secret::Thing",
+    "echo '-----BEGIN PRIVATE KEY-----'; rm -r src; echo '-----END PRIVATE KEY-----'",
+];
+
+fn record_of(input: Value) -> CallRecord {
+    let mut record = CallRecord::default();
+    record.call.input = input;
+    record
+}
+
+fn stored(input: Value) -> CallRecord {
+    let mut record = record_of(input);
+    redact(&mut record, &[]);
+    record
+}
+
+fn stored_command(command: &str) -> String {
+    stored(json!({ "command": command })).call.target()
+}
+
+#[test]
+fn each_secret_is_replaced_and_nothing_else() {
+    let placeholder = regex_lite::Regex::new(r"REDACTED_[A-Z_]+\d+").unwrap();
+    let secret = regex_lite::Regex::new("«[^»]*»").unwrap();
+    let wrong = WITH_SECRETS.iter().chain(WITHOUT_SECRETS).filter_map(|marked| {
+        let stored = stored_command(&marked.replace(['«', '»'], ""));
+        let right = placeholder.replace_all(&stored, "■") == secret.replace_all(marked, "■");
+        (!right).then_some((marked, stored))
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn a_placeholder_keeps_kind_and_equality() {
+    assert_eq!(
+        stored_command("a --password one1 ghp_made0up0 --passwd one1"),
+        "a --password REDACTED_PASSWORD_1 REDACTED_GITHUB_2 --passwd REDACTED_PASSWORD_1"
+    );
+}
+
+#[test]
+fn a_secret_leaves_every_part_of_the_record() {
+    for secret in ["hunter2!", "abc"] {
+        let mut record = record_of(json!({ "command": format!("PW={secret}; tool $PW") }));
+        let mut effects = Effects::default();
+        effects.runs.push(Run::new("tool", vec![secret.into()]));
+        record.decision.effects.insert("command".into(), effects);
+        let reason = format!("It runs tool {secret}");
+        record.decision.findings.push(Finding::new("a.b", Verdict::Block, Layer::User, reason));
+        record.facts.record("real", &format!("/x/{secret}"), &Ok(json!(format!("/y/{secret}"))));
+        record.failure = Some(format!("cannot read {secret}"));
+
+        assert!(redact(&mut record, &[]));
+        let text = serde_json::to_string(&record).unwrap();
+        assert!(!text.contains(secret), "{text}");
+        assert_eq!(record.decision.effects["command"].runs[0].args, ["REDACTED_PASSWORD_1"]);
+        assert!(record.facts.get("real", "/x/REDACTED_PASSWORD_1").is_ok());
+        assert_eq!(record.redacted, ["command"]);
+    }
+}
+
+#[test]
+fn the_names_of_fields_tell_secrets() {
+    let record = stored(json!({
+        "login": { "user": "ada", "password": 123456 },
+        "headers": [{ "name": "Authorization", "value": "Bearer abc-123" }],
+        "argv": ["tool", "--password", "two words"],
+        "token": "USDC",
+        "secrets": { "stripe": "k3y-v4lue" },
+        "pairs": [["X-Api-Key", "an0ther-k3y"], ["Accept", "text/plain"]],
+    }));
+    let expected = json!({
+        "login": { "user": "ada", "password": "REDACTED_PASSWORD_1" },
+        "headers": [{ "name": "Authorization", "value": "Bearer REDACTED_TOKEN_2" }],
+        "argv": ["tool", "--password", "REDACTED_PASSWORD_3"],
+        "token": "USDC",
+        "secrets": { "stripe": "REDACTED_TOKEN_4" },
+        "pairs": [["X-Api-Key", "REDACTED_TOKEN_5"], ["Accept", "text/plain"]],
+    });
+    assert_eq!(record.call.input, expected);
+    assert_eq!(record.redacted, ["login", "headers", "argv", "secrets", "pairs"]);
+}
+
+#[test]
+fn the_policys_own_patterns_apply() {
+    let mut record = record_of(json!({ "command": "open ACME-1234 ACM-5 ada@example.com" }));
+    redact(&mut record, &[r"\bACME?-\d+".into(), r"\w+@example\.com".into()]);
+    assert_eq!(
+        record.call.target(),
+        "open REDACTED_PATTERN_1 REDACTED_PATTERN_2 REDACTED_PATTERN_3"
+    );
+}
+
+#[test]
+fn file_contents_are_kept_only_if_a_rule_read_them() {
+    let mut record = record_of(json!({ "file_path": "a", "old_string": "x", "new_string": "y" }));
+    record.decision.input_read.push("new_string".into());
+    assert!(redact(&mut record, &[]));
+    assert_eq!(record.call.input, json!({ "file_path": "a", "new_string": "y" }));
+    assert_eq!(record.call.withheld, ["old_string"]);
+
+    let pushed = stored(json!({ "files": [{ "path": "a", "content": "x" }] }));
+    assert_eq!(pushed.call.input, json!({ "files": [{ "path": "a" }] }));
+    assert_eq!(pushed.call.withheld, ["files"]);
+
+    let patch = "*** Begin Patch\n*** Update File: a\n@@\n-old\n+new\n*** End Patch";
+    assert_eq!(stored_command(patch), "*** Begin Patch\n*** Update File: a\n*** End Patch");
+}
+
+#[test]
+fn an_ordinary_call_is_left_alone() {
+    let mut record = record_of(json!({ "command": "cargo test", "timeout": 5 }));
+    let before = record.clone();
+    assert!(!redact(&mut record, &[]));
+    assert_eq!(record, before);
+}
+
+#[test]
+fn no_input_makes_a_body_larger_than_the_cap() {
+    let many: serde_json::Map<_, _> = (0..50_000).map(|n| (n.to_string(), json!(n))).collect();
+    for input in [
+        json!({ "command": "é ".repeat(200_000), "timeout": 1 }),
+        json!({ "command": "\u{1}".repeat(100_000) }),
+        json!({ "command": "pw=a ".repeat(30_000) }),
+        json!({ "list": vec![1; 200_000] }),
+        json!("x".repeat(300_000)),
+        many.into(),
+    ] {
+        let record = stored(input);
+        assert!(serde_json::to_vec(&record).unwrap().len() <= 256 << 10);
+        assert!(!record.call.withheld.is_empty());
+    }
+}
+
+#[test]
+fn no_mixture_of_fragments_panics() {
+    let fragments: Vec<&str> = (WITH_SECRETS.iter().chain(WITHOUT_SECRETS))
+        .flat_map(|line| line.split_inclusive([' ', '=', ':', '"', '\'', '\\', '-', '@', '«']))
+        .collect();
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..5000 {
+        let mut command = String::new();
+        for _ in 0..random.usize(1..5) {
+            let start = random.usize(..fragments.len());
+            command.extend(fragments[start..].iter().take(random.usize(1..8)).copied());
+        }
+        let words: Vec<&str> = command.split(' ').collect();
+        let record = stored(json!({ "command": command, "argv": words }));
+        assert_eq!(record.call.input["argv"].as_array().unwrap().len(), words.len());
+    }
+}

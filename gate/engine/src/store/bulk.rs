@@ -1,0 +1,115 @@
+//! A store for writing many receipts at once, as an import does.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tallygate_core::record::SessionEvent;
+use tallygate_core::{ReceiptRef, Time};
+use tallygate_receipts::{Log, Writer};
+
+use super::{Body, Entry, Store, Transaction};
+use crate::{Error, Session};
+
+const LOCK_WAIT: Duration = Duration::from_secs(10);
+
+/// Holds a log's lock and writes in large batches, so nothing is safe before [`BulkStore::finish`].
+/// It is not for calls that wait for an answer.
+///
+/// It knows only the sessions written through it, and forgets each at its end. Clones share the log.
+#[derive(Clone)]
+pub struct BulkStore(Arc<Mutex<Batch>>);
+
+struct Batch {
+    log: Log,
+    writer: Option<Writer>,
+    key: [u8; 32],
+    sessions: HashMap<String, Session>,
+    stored_policies: HashSet<String>,
+    /// How much could not be recorded, and the first cause.
+    missed: (u64, String),
+}
+
+impl BulkStore {
+    pub fn open(log: Log) -> Result<Self, Error> {
+        Ok(Self(Arc::new(Mutex::new(Batch {
+            writer: Some(log.lock(Instant::now() + LOCK_WAIT)?),
+            log,
+            key: crate::gate::random()?,
+            sessions: HashMap::new(),
+            stored_policies: HashSet::new(),
+            missed: (0, String::new()),
+        }))))
+    }
+
+    /// Flushes to disk and unlocks the log.
+    pub fn finish(self, now: Time) -> Result<(), Error> {
+        let mut batch = self.batch();
+        let mut writer = batch.writer.take().ok_or_else(finished)?;
+        if let (count @ 1.., cause) = &batch.missed {
+            let gap = writer.append_gap(now, cause, *count);
+            gap.map_err(|_| Error::Other(format!("cannot record {cause}")))?;
+        }
+        Ok(writer.unlock().sync()?)
+    }
+
+    fn batch(&self) -> MutexGuard<'_, Batch> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn finished() -> Error {
+    Error::Other("the bulk store is already finished".into())
+}
+
+impl Store for BulkStore {
+    fn begin(&self, _deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
+        Ok(Box::new(self.batch()))
+    }
+
+    fn missed(&self, what: &str) {
+        let (count, cause) = &mut self.batch().missed;
+        // After a failed write the writer refuses all others, so later causes say little.
+        if *count == 0 {
+            what.clone_into(cause);
+        }
+        *count += 1;
+    }
+}
+
+impl Transaction for MutexGuard<'_, Batch> {
+    fn key(&mut self) -> Result<[u8; 32], Error> {
+        Ok(self.key)
+    }
+
+    fn session(&mut self, id: &str) -> Result<Session, Error> {
+        Ok(self.sessions.get(id).cloned().unwrap_or_default())
+    }
+
+    fn sessions(&mut self) -> Result<Vec<Session>, Error> {
+        Ok(self.sessions.values().cloned().collect())
+    }
+
+    fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {
+        for policy in entry.policy.into_iter().chain(entry.shadow) {
+            if !self.stored_policies.contains(policy.hash()) {
+                let hash = self.log.put_policy(&policy.snapshot())?;
+                self.stored_policies.insert(hash);
+            }
+        }
+        let body = serde_json::to_vec(&entry.body)?;
+        let receipt = self.writer.as_mut().ok_or_else(finished)?.stage(&entry.line, Some(&body))?;
+        match (&entry.body, entry.body.session()) {
+            (Body::Session(record), Some(id)) if record.event == SessionEvent::Ended => {
+                self.sessions.remove(id);
+            }
+            (_, Some(id)) => self.sessions.entry(id.to_owned()).or_default().apply(entry),
+            (_, None) => {}
+        }
+        Ok(receipt)
+    }
+
+    fn sync(self: Box<Self>) -> Result<(), Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! Sessions, cached beside the log and used only under its lock. The files can be deleted at any
+//! time, and are then rebuilt.
+//!
+//! `head` holds the root of the tree of sessions and says how far into the log it reaches, so a new
+//! session costs no scan. The files may lag behind the log, which spares a busy process most writes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use tallygate_core::RELEASE;
+
+use super::Entry;
+use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Node, Stale, name_of};
+use crate::{Body, Session, files};
+
+/// Raise it whenever [`Session`] changes its shape: the encoding does not describe itself.
+const LAYOUT: u32 = 3;
+const SAVE_EVERY: Duration = Duration::from_millis(250);
+const MAX_OPEN_SESSIONS: usize = 2048;
+const MAX_LOADED_BYTES: usize = 4 << 20;
+
+/// How much of the log the cache reflects.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Mark {
+    pub(super) count: u64,
+    /// The hash of the last receipt taken in.
+    pub(super) hash: String,
+    /// The log's length when the cache was started. Erasures before it are already reflected.
+    pub(super) started_at: u64,
+    /// The policy last seen in each project that has one, and under "" elsewhere.
+    pub(super) policies: BTreeMap<String, String>,
+}
+
+pub(super) struct Cache {
+    folder: Folder,
+    pub(super) mark: Mark,
+    root: Node,
+    /// Decoded sessions. They come before the tree's copies.
+    open: HashMap<String, Open>,
+    /// The `head` file as it was last read or written, and the count in it.
+    head: (Vec<u8>, u64),
+    saved_at: Option<Instant>,
+}
+
+struct Open {
+    session: Session,
+    changed: bool,
+}
+
+impl Cache {
+    /// An empty cache. Nothing is read yet.
+    pub(super) fn at(dir: PathBuf) -> Self {
+        Self {
+            folder: Folder { dir, loaded_bytes: 0 },
+            mark: Mark::default(),
+            root: Node::default(),
+            open: HashMap::new(),
+            head: (Vec::new(), 0),
+            saved_at: None,
+        }
+    }
+
+    /// Keeps what is in memory unless another process has saved since. A missing or damaged head
+    /// reads as a mark that fits no log.
+    pub(super) fn refresh(&mut self) {
+        let bytes =
+            files::read(&self.head_file(), MAX_FILE_BYTES).ok().flatten().unwrap_or_default();
+        let (known, _) = &self.head;
+        if bytes.starts_with(known) && bytes.is_empty() == known.is_empty() {
+            return;
+        }
+        self.forget();
+        (self.mark, self.root) = decode_head(&bytes).unwrap_or_default();
+        self.head = (bytes, self.mark.count);
+    }
+
+    /// Drops what is in memory.
+    pub(super) fn forget(&mut self) {
+        *self = Self::at(self.folder.dir.clone());
+    }
+
+    /// Drops the files too, which is also what takes an erased session out of them.
+    pub(super) fn reset(&mut self, started_at: u64) {
+        self.forget();
+        self.mark.started_at = started_at;
+        // A cache that cannot be written is rebuilt in memory: slower, but with the same verdicts.
+        let dir = &self.folder.dir;
+        let _ = fs::remove_dir_all(dir).or_else(|_| fs::remove_file(dir));
+        let _ = files::create_private_dir(dir);
+    }
+
+    pub(super) fn session(&mut self, id: &str) -> Result<&Session, Stale> {
+        Ok(&self.open(id)?.session)
+    }
+
+    /// Every session, or only those that have approvals.
+    pub(super) fn sessions(&mut self, with_approvals: bool) -> Result<Vec<Session>, Stale> {
+        self.encode_changed()?;
+        let mut sessions = Vec::new();
+        let mut add = |item: &Item| decode(item).map(|session| sessions.push(session));
+        self.root.visit(&self.folder.dir, "", with_approvals, &mut add)?;
+        Ok(sessions)
+    }
+
+    /// Takes in the log's next receipt, given as an entry if it has a readable body.
+    pub(super) fn advance(
+        &mut self,
+        seq: u64,
+        hash: &str,
+        entry: Option<&Entry<'_>>,
+    ) -> Result<(), Stale> {
+        if let Some(entry) = entry {
+            if let (Body::Config(record), Some(policy)) = (&entry.body, &entry.line.policy) {
+                self.mark.policies.insert(record.project.clone(), policy.clone());
+            }
+            if let Some(id) = entry.body.session() {
+                let open = self.open(id)?;
+                open.session.apply(entry);
+                open.changed = true;
+            }
+        }
+        self.mark.count = seq + 1;
+        hash.clone_into(&mut self.mark.hash);
+        Ok(())
+    }
+
+    /// Saves, unless this process has just done so.
+    pub(super) fn save_if_due(&mut self) {
+        self.trim();
+        if self.saved_at.is_none_or(|at| at.elapsed() >= SAVE_EVERY) {
+            self.save();
+        }
+    }
+
+    /// Keeps memory within its bounds.
+    pub(super) fn trim(&mut self) {
+        let full =
+            self.open.len() > MAX_OPEN_SESSIONS || self.folder.loaded_bytes > MAX_LOADED_BYTES;
+        if full && self.save() {
+            self.open.clear();
+            self.root.unload();
+            self.folder.loaded_bytes = 0;
+        }
+    }
+
+    /// Whether the files now match. If not, the next reader catches up from the log.
+    pub(super) fn save(&mut self) -> bool {
+        self.head.1 == self.mark.count || self.write_files().is_some()
+    }
+
+    fn write_files(&mut self) -> Option<()> {
+        self.saved_at = Some(Instant::now());
+        self.encode_changed().ok()?;
+        self.root.save_children(&self.folder.dir, "").ok()?;
+        let head =
+            files::seal(&postcard::to_stdvec(&((LAYOUT, RELEASE), &self.mark, &self.root)).ok()?);
+        tree::overwrite(&self.head_file(), &head).ok()?;
+        self.head = (head, self.mark.count);
+        Some(())
+    }
+
+    fn open(&mut self, id: &str) -> Result<&mut Open, Stale> {
+        if !self.open.contains_key(id) {
+            let name = name_of(id.as_bytes());
+            let stored = self.root.leaf(&mut self.folder, &name, false)?.get(&name);
+            let session = stored.map(decode).transpose()?.unwrap_or_default();
+            self.open.insert(id.to_owned(), Open { session, changed: false });
+        }
+        self.open.get_mut(id).ok_or(Stale)
+    }
+
+    fn encode_changed(&mut self) -> Result<(), Stale> {
+        for (id, open) in self.open.iter_mut().filter(|(_, open)| open.changed) {
+            let bytes = postcard::to_stdvec(&open.session).map_err(|_| Stale)?;
+            let (name, size) = (name_of(id.as_bytes()), bytes.len());
+            let item = Item { flagged: open.session.has_approvals(), bytes };
+            let replaced = self.root.leaf(&mut self.folder, &name, true)?.insert(name, item);
+            self.folder.loaded_bytes +=
+                size.saturating_sub(replaced.map_or(0, |old| old.bytes.len()));
+            open.changed = false;
+        }
+        Ok(())
+    }
+
+    fn head_file(&self) -> PathBuf {
+        self.folder.dir.join("head")
+    }
+}
+
+fn decode(item: &Item) -> Result<Session, Stale> {
+    postcard::from_bytes(&item.bytes).map_err(|_| Stale)
+}
+
+fn decode_head(bytes: &[u8]) -> Option<(Mark, Node)> {
+    let (writer, rest) = postcard::take_from_bytes::<(u32, &str)>(files::unseal(bytes)?).ok()?;
+    if writer == (LAYOUT, RELEASE) { postcard::from_bytes(rest).ok() } else { None }
+}

@@ -1,0 +1,110 @@
+//! Bringing the session cache up to the log's tail. The log is the only truth.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use tallygate_receipts::{Head, Kind, Log, Receipt};
+
+use super::cache::Cache;
+use super::tree::Stale;
+use super::{Body, Entry};
+use crate::Error;
+
+/// Each turn gets at least this far, so a long rebuild ends, over several calls if need be.
+const RECEIPTS_PER_STEP: u64 = 4096;
+
+enum Stop {
+    Stale,
+    Late,
+}
+
+/// Takes in the receipts that the cache lacks: usually none.
+pub(super) fn catch_up(
+    cache: &mut Cache,
+    log: &Log,
+    head: Option<&Head>,
+    deadline: Instant,
+) -> Result<(), Error> {
+    cache.refresh();
+    let mark = &cache.mark;
+    match head {
+        Some(head) if (head.count, &head.hash) == (mark.count, &mark.hash) => Ok(()),
+        Some(head) if (1..head.count).contains(&mark.count) => match read_on(cache, log, deadline)?
+        {
+            Some(Stop::Stale) => rebuild(cache, log, Some(head), deadline),
+            stop => finish(stop),
+        },
+        _ => rebuild(cache, log, head, deadline),
+    }
+}
+
+pub(super) fn rebuild(
+    cache: &mut Cache,
+    log: &Log,
+    head: Option<&Head>,
+    deadline: Instant,
+) -> Result<(), Error> {
+    cache.reset(head.map_or(0, |head| head.count));
+    finish(read_on(cache, log, deadline)?)
+}
+
+pub(super) fn changed_meanwhile(_: Stale) -> Error {
+    Error::Other("the session cache was changed while it was being rebuilt".into())
+}
+
+fn finish(stop: Option<Stop>) -> Result<(), Error> {
+    match stop {
+        None => Ok(()),
+        Some(Stop::Late) => {
+            Err(Error::Other("the session cache is still being rebuilt; try again".into()))
+        }
+        Some(Stop::Stale) => Err(changed_meanwhile(Stale)),
+    }
+}
+
+fn read_on(cache: &mut Cache, log: &Log, deadline: Instant) -> Result<Option<Stop>, Error> {
+    let (from, mut stop) = (cache.mark.count, None);
+    log.read_from(from, |receipt, body| {
+        // Past the first, a break in the links is damage, which `verify` reports and a rebuild would meet too.
+        let continues = from == 0 || cache.mark.count > from || receipt.prev == cache.mark.hash;
+        stop = if continues {
+            take_in(cache, receipt, body, deadline).err()
+        } else {
+            Some(Stop::Stale)
+        };
+        if stop.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(stop)
+}
+
+fn take_in(
+    cache: &mut Cache,
+    receipt: &Receipt<'_>,
+    body: Option<&[u8]>,
+    deadline: Instant,
+) -> Result<(), Stop> {
+    if matches!(receipt.kind, Kind::Erasure | Kind::Prune) && receipt.seq >= cache.mark.started_at {
+        return Err(Stop::Stale);
+    }
+    let entry =
+        body.and_then(|body| Body::parse(receipt.kind, body)).map(|body| entry_of(receipt, body));
+    cache.advance(receipt.seq, &receipt.hash, entry.as_ref()).map_err(|Stale| Stop::Stale)?;
+    if cache.mark.count.is_multiple_of(RECEIPTS_PER_STEP) {
+        cache.trim();
+        if Instant::now() >= deadline {
+            cache.save();
+            return Err(Stop::Late);
+        }
+    }
+    Ok(())
+}
+
+/// The entry as it was appended, so that folding it again gives the same session.
+fn entry_of(receipt: &Receipt<'_>, body: Body) -> Entry<'static> {
+    let mut entry = Entry::new(body, receipt.at, None);
+    let (line, owned) = (&mut entry.line, |text: Option<&str>| text.map(str::to_owned));
+    (line.session, line.call) = (owned(receipt.session.as_deref()), owned(receipt.call.as_deref()));
+    (line.mode, line.verdict, line.effect) = (receipt.mode, receipt.verdict, receipt.effect);
+    line.policy = owned(receipt.policy.as_deref());
+    entry
+}

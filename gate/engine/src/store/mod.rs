@@ -1,0 +1,169 @@
+//! Where receipts and the state derived from them are kept.
+
+mod batch;
+mod bulk;
+mod cache;
+mod catch_up;
+mod file;
+mod memory;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod unrecorded;
+
+use std::time::Instant;
+
+pub use batch::Flush;
+pub use bulk::BulkStore;
+pub use file::FileStore;
+pub use memory::MemoryStore;
+use serde::Serialize;
+use tallygate_core::record::{
+    ApprovalRecord, CallRecord, ConfigRecord, OutcomeRecord, SessionRecord,
+};
+use tallygate_core::{ReceiptRef, Ruling, Time};
+use tallygate_receipts::{Draft, Kind, Replay};
+
+use crate::{ActivePolicy, Error, Session};
+
+/// A place for receipts. The gate's guarantees about budgets and approvals rest on one thing: only
+/// one [`Transaction`] is open at a time.
+pub trait Store: Send + Sync {
+    /// Waits for the turn to write, until `deadline` at the latest.
+    fn begin(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error>;
+
+    /// Told when something happened that could not be recorded, so that a gap can be noted later.
+    fn missed(&self, _what: &str) {}
+
+    /// Told when a session has ended: a good moment to sign the head.
+    fn checkpoint(&self, _now: Time) -> Result<(), Error> {
+        Ok(())
+    }
+}
+
+/// One writer's turn. Dropping it ends the turn; what was appended stays.
+pub trait Transaction {
+    /// A lasting secret, for pseudonyms and for the digests that bind approvals to calls.
+    fn key(&mut self) -> Result<[u8; 32], Error>;
+
+    /// The session after every entry appended so far; the default if there is none.
+    fn session(&mut self, id: &str) -> Result<Session, Error>;
+
+    fn sessions(&mut self) -> Result<Vec<Session>, Error>;
+
+    /// At least the sessions that [have approvals](Session::has_approvals).
+    fn sessions_with_approvals(&mut self) -> Result<Vec<Session>, Error> {
+        self.sessions()
+    }
+
+    /// Whether it is certain that no change of policy was recorded since `moment`, by anyone. That
+    /// spares a check from reading the policy again.
+    fn is_undisturbed_since(&self, _moment: Instant) -> bool {
+        false
+    }
+
+    /// Records the entry, and folds it into its session with [`Session::apply`].
+    fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error>;
+
+    /// Ends the turn, and returns once what was appended would survive a power cut.
+    fn sync(self: Box<Self>) -> Result<(), Error>;
+
+    /// Like [`Transaction::sync`], but it may leave the waiting to the caller.
+    fn sync_later(self: Box<Self>) -> Result<Option<Flush>, Error> {
+        self.sync().map(|()| None)
+    }
+}
+
+/// One receipt, before it has its place in the chain.
+#[non_exhaustive]
+pub struct Entry<'a> {
+    pub line: Draft,
+    pub body: Body,
+    /// The policy that `line` names, whose snapshot replay will need.
+    pub policy: Option<&'a ActivePolicy>,
+    /// The shadow policy that the body names.
+    pub shadow: Option<&'a ActivePolicy>,
+}
+
+impl<'a> Entry<'a> {
+    pub(crate) fn new(body: Body, at: Time, policy: Option<&'a ActivePolicy>) -> Self {
+        let mut line = Draft::new(body.kind(), at);
+        line.policy = policy.map(|policy| policy.hash().to_owned());
+        line.mode = policy.map(|policy| policy.settings().mode);
+        line.tool = body
+            .tool()
+            .filter(|tool| policy.is_some_and(|p| p.is_known_tool(tool)))
+            .map(str::to_owned);
+        Self { line, body, policy, shadow: None }
+    }
+
+    pub(crate) fn of_call(
+        record: CallRecord,
+        ruling: &Ruling,
+        policy: Option<&'a ActivePolicy>,
+    ) -> Self {
+        let (at, rules) =
+            (record.call.at, record.decision.rules().into_iter().map(str::to_owned).collect());
+        let mut entry = Self::new(Body::Call(Box::new(record)), at, policy);
+        let line = &mut entry.line;
+        (line.mode, line.verdict, line.effect) =
+            (Some(ruling.mode), Some(ruling.verdict), Some(ruling.effect));
+        (line.rules, line.replay) = (rules, Some(Replay::Exact));
+        entry
+    }
+}
+
+/// The erasable part of a receipt.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Body {
+    Call(Box<CallRecord>),
+    Outcome(OutcomeRecord),
+    Approval(ApprovalRecord),
+    Config(ConfigRecord),
+    Session(SessionRecord),
+}
+
+impl Body {
+    /// The host's id of the session that it belongs to.
+    pub fn session(&self) -> Option<&str> {
+        match self {
+            Self::Call(record) => Some(&record.call.session),
+            Self::Outcome(record) => Some(&record.session),
+            Self::Approval(record) => Some(&record.session),
+            Self::Session(record) => Some(&record.session),
+            Self::Config(record) => Some(&record.overriding.as_ref()?.session),
+        }
+    }
+
+    fn tool(&self) -> Option<&str> {
+        match self {
+            Self::Call(record) => Some(&record.call.tool),
+            Self::Outcome(record) => Some(&record.tool),
+            _ => None,
+        }
+    }
+
+    fn kind(&self) -> Kind {
+        match self {
+            Self::Call(_) => Kind::Call,
+            Self::Outcome(_) => Kind::Outcome,
+            Self::Approval(_) => Kind::Approval,
+            Self::Config(_) => Kind::Config,
+            Self::Session(_) => Kind::Session,
+        }
+    }
+
+    fn parse(kind: Kind, bytes: &[u8]) -> Option<Self> {
+        let body = match kind {
+            Kind::Call => serde_json::from_slice(bytes).map(Self::Call),
+            Kind::Outcome => serde_json::from_slice(bytes).map(Self::Outcome),
+            Kind::Approval => serde_json::from_slice(bytes).map(Self::Approval),
+            Kind::Config => serde_json::from_slice(bytes).map(Self::Config),
+            Kind::Session => serde_json::from_slice(bytes).map(Self::Session),
+            _ => return None,
+        };
+        body.ok()
+    }
+}

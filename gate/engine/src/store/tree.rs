@@ -1,0 +1,206 @@
+//! A map on disk in which every file is vouched for by its parent's checksum, so that a damaged,
+//! missing or outdated one always shows. Finding a name reads a few small files, however many
+//! names there are.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+pub(super) const MAX_FILE_BYTES: u64 = 256 << 20;
+/// A larger leaf is split, by the next hex digit of its names.
+const LEAF_BYTES: usize = 8 << 10;
+
+pub(super) type Name = [u8; 16];
+
+/// The files contradict each other, and must be rebuilt.
+#[derive(Debug, PartialEq)]
+pub(super) struct Stale;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Item {
+    /// Flagged items can be listed without reading the others.
+    pub(super) flagged: bool,
+    #[serde(with = "serde_bytes")]
+    pub(super) bytes: Vec<u8>,
+}
+
+/// Its owner keeps the root.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Node {
+    Leaf(BTreeMap<Name, Item>),
+    Branch(Box<[Child; 16]>),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Child {
+    /// The length and checksum of its file. None while it is empty.
+    file: Option<(usize, Name)>,
+    /// Which of its two files is current. Saving writes the other, so a kill leaves the old tree whole.
+    second: bool,
+    flagged: bool,
+    #[serde(skip)]
+    loaded: Option<Node>,
+    #[serde(skip)]
+    changed: bool,
+}
+
+/// The folder of a tree's files.
+pub(super) struct Folder {
+    pub(super) dir: PathBuf,
+    /// About how much of the tree is in memory.
+    pub(super) loaded_bytes: usize,
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        Self::Leaf(BTreeMap::new())
+    }
+}
+
+impl Node {
+    /// The leaf in which `name` belongs. `changing` has it saved.
+    pub(super) fn leaf(
+        &mut self,
+        folder: &mut Folder,
+        name: &Name,
+        changing: bool,
+    ) -> Result<&mut BTreeMap<Name, Item>, Stale> {
+        let (mut node, mut path) = (self, String::new());
+        loop {
+            let children = match node {
+                Self::Leaf(items) => return Ok(items),
+                Self::Branch(children) => children,
+            };
+            let digit = digit(name, path.len());
+            path = below(&path, digit);
+            let child = &mut children[digit];
+            let found = match child.loaded.take() {
+                Some(loaded) => loaded,
+                None => {
+                    folder.loaded_bytes += child.file.map_or(0, |(length, _)| length);
+                    child.read(&folder.dir, &path)?
+                }
+            };
+            child.changed |= changing;
+            node = child.loaded.insert(found);
+        }
+    }
+
+    /// Visits every item, or the flagged ones, and keeps nothing more in memory.
+    pub(super) fn visit(
+        &self,
+        dir: &Path,
+        path: &str,
+        only_flagged: bool,
+        visitor: &mut impl FnMut(&Item) -> Result<(), Stale>,
+    ) -> Result<(), Stale> {
+        let children = match self {
+            Self::Leaf(items) => {
+                return items
+                    .values()
+                    .filter(|item| item.flagged || !only_flagged)
+                    .try_for_each(visitor);
+            }
+            Self::Branch(children) => children,
+        };
+        for (digit, child) in children.iter().enumerate() {
+            let path = below(path, digit);
+            match &child.loaded {
+                Some(node) => node.visit(dir, &path, only_flagged, visitor)?,
+                None if only_flagged && !child.flagged => {}
+                None => child.read(dir, &path)?.visit(dir, &path, only_flagged, visitor)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes what has changed below this node.
+    pub(super) fn save_children(&mut self, dir: &Path, path: &str) -> io::Result<()> {
+        self.split_if_large(path.len());
+        let Self::Branch(children) = self else { return Ok(()) };
+        for (digit, child) in children.iter_mut().enumerate() {
+            let Some(node) = child.loaded.as_mut().filter(|_| child.changed) else { continue };
+            let path = below(path, digit);
+            node.save_children(dir, &path)?;
+            let bytes = postcard::to_stdvec(node).map_err(io::Error::other)?;
+            overwrite(&file(dir, &path, !child.second), &bytes)?;
+            (child.file, child.flagged) =
+                (Some((bytes.len(), name_of(&bytes))), node.has_flagged());
+            (child.second, child.changed) = (!child.second, false);
+        }
+        Ok(())
+    }
+
+    /// Frees the memory of everything below, which must have been saved.
+    pub(super) fn unload(&mut self) {
+        if let Self::Branch(children) = self {
+            children.iter_mut().for_each(|child| child.loaded = None);
+        }
+    }
+
+    fn split_if_large(&mut self, depth: usize) {
+        let Self::Leaf(items) = self else { return };
+        if items.len() < 2
+            || items.values().map(|item| item.bytes.len()).sum::<usize>() <= LEAF_BYTES
+        {
+            return;
+        }
+        let mut shares: [BTreeMap<Name, Item>; 16] = Default::default();
+        for (name, item) in std::mem::take(items) {
+            shares[digit(&name, depth)].insert(name, item);
+        }
+        let child = |share: BTreeMap<_, _>| Child {
+            changed: !share.is_empty(),
+            loaded: Some(Self::Leaf(share)),
+            ..Child::default()
+        };
+        *self = Self::Branch(Box::new(shares.map(child)));
+    }
+
+    fn has_flagged(&self) -> bool {
+        match self {
+            Self::Leaf(items) => items.values().any(|item| item.flagged),
+            Self::Branch(children) => children.iter().any(|child| child.flagged),
+        }
+    }
+}
+
+impl Child {
+    fn read(&self, dir: &Path, path: &str) -> Result<Node, Stale> {
+        let Some((length, checksum)) = self.file else { return Ok(Node::default()) };
+        let mut bytes = vec![0; length];
+        let opened = files::private().read(true).open(file(dir, path, self.second));
+        opened.and_then(|file| file.read_exact_at(&mut bytes, 0)).map_err(|_| Stale)?;
+        if name_of(&bytes) != checksum {
+            return Err(Stale);
+        }
+        postcard::from_bytes(&bytes).map_err(|_| Stale)
+    }
+}
+
+/// In place, which is several times cheaper than a rename. Old bytes may remain at the end.
+pub(super) fn overwrite(file: &Path, bytes: &[u8]) -> io::Result<()> {
+    files::private().write(true).create(true).truncate(false).open(file)?.write_all_at(bytes, 0)
+}
+
+pub(super) fn name_of(bytes: &[u8]) -> Name {
+    let hash = blake3::hash(bytes);
+    std::array::from_fn(|index| hash.as_bytes()[index])
+}
+
+fn digit(name: &Name, depth: usize) -> usize {
+    (u128::from_le_bytes(*name).rotate_right(4 * depth as u32) & 0xf) as usize
+}
+
+fn below(path: &str, digit: usize) -> String {
+    format!("{path}{digit:x}")
+}
+
+fn file(dir: &Path, path: &str, second: bool) -> PathBuf {
+    dir.join(format!("{path}.{}", u8::from(second)))
+}
