@@ -1,0 +1,69 @@
+//! JSON as hosts write it.
+
+use serde::de::DeserializeOwned;
+
+pub(crate) const BOM: &str = "\u{feff}";
+
+/// Parses `text`, which may start with a BOM and hold half of a surrogate pair. JavaScript writes
+/// such halves when it cuts a string, and turns them into U+FFFD when it uses one.
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    let text = text.strip_prefix(BOM).unwrap_or(text);
+    serde_json::from_str(text).or_else(|error| match without_lone_surrogates(text) {
+        Some(mended) => serde_json::from_slice(&mended),
+        None => Err(error),
+    })
+}
+
+/// Whether `text` holds over `limit` values, of which each costs far more memory than its bytes.
+pub(crate) fn has_more_values(text: &str, limit: usize) -> bool {
+    let (mut in_string, mut escaped) = (false, false);
+    let mut starts = text.bytes().filter(|byte| {
+        in_string ^= *byte == b'"' && !escaped;
+        escaped = *byte == b'\\' && !escaped;
+        !in_string && matches!(byte, b',' | b'[' | b'{')
+    });
+    text.len() > limit && starts.nth(limit).is_some()
+}
+
+/// `None` if there are none.
+fn without_lone_surrogates(text: &str) -> Option<Vec<u8>> {
+    const ESCAPE: usize = r"\u0000".len();
+    let unit_at = |at: usize| {
+        let digits = text.get(at..at + ESCAPE)?.strip_prefix(r"\u")?;
+        u16::from_str_radix(digits, 16).ok()
+    };
+    let mut mended = None;
+    let mut at = 0;
+    while let Some(rest) = text.as_bytes().get(at..) {
+        let Some(distance) = memchr::memchr(b'\\', rest) else { break };
+        at += distance;
+        at += match (unit_at(at), unit_at(at + ESCAPE)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => 2 * ESCAPE,
+            (Some(0xD800..=0xDFFF), _) => {
+                let bytes = mended.get_or_insert_with(|| text.as_bytes().to_vec());
+                bytes[at..at + ESCAPE].copy_from_slice(br"\ufffd");
+                ESCAPE
+            }
+            _ => 2,
+        };
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{has_more_values, parse};
+
+    #[test]
+    fn punctuation_in_strings_is_no_value() {
+        let text = r#"["a,\",[{", "\\", {"b": 1}]"#;
+        assert!(has_more_values(text, 3) && !has_more_values(text, 4));
+    }
+
+    #[test]
+    fn only_a_lone_surrogate_is_replaced() {
+        let text: String = parse(r#""\ud83d \ud83d\ude00 \ude00 \\ud83d é\ud83d""#).unwrap();
+        assert_eq!(text, "\u{fffd} 😀 \u{fffd} \\ud83d é\u{fffd}");
+        assert!(parse::<String>(r#""\ud83d\"#).is_err());
+    }
+}

@@ -1,0 +1,30 @@
+//! How each agent host talks to Tallygate: events in, answers out, install and transcripts.
+//!
+//! ```
+//! use tallygate_core::{Event, GateEffect, Mode, Ruling, Time, Verdict};
+//! use tallygate_hosts::{Host, read_event};
+//!
+//! let stdin = br#"{"cwd": "/app", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
+//! let received = read_event(Host::ClaudeCode, stdin, Time::default(), None)?;
+//! assert!(matches!(received.event, Some(Event::Call(_))));
+//!
+//! let ruling = Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, "No".into());
+//! assert_eq!(received.dialect.answer(&ruling).code, 2);
+//! # Ok::<(), tallygate_hosts::EventError>(())
+//! ```
+
+mod answer;
+mod copilot;
+mod event;
+mod files;
+mod folders;
+mod host;
+mod json;
+mod payload;
+pub mod transcripts;
+pub mod wiring;
+
+pub use answer::{Dialect, Reply};
+pub use event::{EventError, PROBE_EVENT, Received, read_call, read_event, read_json};
+pub use folders::Folders;
+pub use host::{Host, UnknownHost};

@@ -1,0 +1,155 @@
+//! Past tool calls, read from the transcripts that the hosts keep.
+//!
+//! ```no_run
+//! use tallygate_hosts::transcripts::{History, usual_folders};
+//!
+//! let folders = tallygate_hosts::Folders::from_env("/home/dev/.tallygate", "/home/dev");
+//! let mut history = History::open(&usual_folders(&folders), "/home/dev".as_ref())?;
+//! for session in history.by_ref() {
+//!     println!("{}: {} calls", session.id, session.calls.len());
+//! }
+//! for (reason, rows) in history.skipped() {
+//!     println!("{rows} skipped: {reason}");
+//! }
+//! # Ok::<(), tallygate_hosts::transcripts::Unreadable>(())
+//! ```
+
+mod claude;
+mod codex;
+mod copilot;
+mod gemini;
+mod history;
+mod origin;
+mod reading;
+mod rows;
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde_json::Value;
+use tallygate_core::{Call, Time};
+
+use crate::{Folders, Host};
+pub use history::{History, host_of};
+pub use origin::{Origin, RecordedPrompt, prompt_origin};
+
+/// A session from its first call to its end, subagents included.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Session {
+    pub host: Host,
+    pub id: String,
+    /// The home of whoever ran it, as far as its working folder tells.
+    pub home: String,
+    /// In the order in which they were made. Never empty.
+    pub calls: Vec<PastCall>,
+}
+
+/// A call as the hook would have seen it, and what became of it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PastCall {
+    pub call: Call,
+    pub fate: Fate,
+    /// The tool's response, if it is recorded in a row of at most 64 KiB.
+    pub output: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fate {
+    Succeeded,
+    /// It ran, and failed.
+    Failed,
+    /// A person, a rule or a hook kept it from running.
+    Refused,
+    /// The transcript ends before its result.
+    Unknown,
+}
+
+/// Why a row gave no call. Displays as the end of "rows were skipped because…".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Skip {
+    NoCall,
+    Repeated,
+    NeverHooked,
+    Incomplete,
+    Malformed,
+    CutShort,
+    TooLong,
+}
+
+impl Skip {
+    /// A permanent name, for JSON.
+    pub fn name(self) -> &'static str {
+        self.words().0
+    }
+
+    /// Whether a call may have been lost.
+    pub fn is_damage(self) -> bool {
+        !matches!(self, Self::NoCall | Self::Repeated | Self::NeverHooked)
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::NoCall => ("no_call", "they hold no tool call (prompts, replies, bookkeeping)"),
+            Self::Repeated => ("repeated", "they repeat a call that is already counted"),
+            Self::NeverHooked => ("never_hooked", "the host would not have shown them to a hook"),
+            Self::Incomplete => ("incomplete", "their call lacks a tool name or arguments"),
+            Self::Malformed => ("malformed", "they are not JSON objects"),
+            Self::CutShort => ("cut_short", "their file ends in the middle of them"),
+            Self::TooLong => ("too_long", "they are longer than 64 MiB"),
+        }
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.words().1)
+    }
+}
+
+/// A file or folder that gave no calls, or not all of them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+#[non_exhaustive]
+pub struct Unreadable {
+    pub path: PathBuf,
+    pub cause: String,
+}
+
+impl Unreadable {
+    fn new(path: impl Into<PathBuf>, cause: impl fmt::Display) -> Self {
+        Self { path: path.into(), cause: cause.to_string() }
+    }
+}
+
+/// The folders in which this user's hosts keep transcripts. Only those that exist.
+pub fn usual_folders(folders: &Folders) -> Vec<PathBuf> {
+    Host::ALL.into_iter().flat_map(|host| folders_of(host, folders)).collect()
+}
+
+/// The sessions in the newest transcripts that `host` has written to since `since`.
+pub fn recent_sessions(host: Host, folders: &Folders, since: Time) -> Vec<Session> {
+    const MAX_FILES: usize = 20;
+    let files =
+        history::candidates(&folders_of(host, folders), &mut Vec::new()).unwrap_or_default();
+    let dated = |path: PathBuf| Some((Time::from(path.metadata().ok()?.modified().ok()?), path));
+    let mut recent: Vec<_> =
+        files.into_iter().filter_map(dated).filter(|(at, _)| *at > since).collect();
+    recent.sort();
+    let newest: Vec<PathBuf> =
+        recent.into_iter().rev().take(MAX_FILES).map(|(_, path)| path).collect();
+    History::open(&newest, &folders.user).into_iter().flatten().collect()
+}
+
+fn folders_of(host: Host, folders: &Folders) -> Vec<PathBuf> {
+    let names: &[&str] = match host {
+        Host::ClaudeCode => &["projects"],
+        Host::Codex => &["sessions", "archived_sessions"],
+        Host::Gemini => &["tmp"],
+        Host::Copilot => &["session-state"],
+    };
+    names.iter().map(|name| folders.of(host).join(name)).filter(|folder| folder.is_dir()).collect()
+}

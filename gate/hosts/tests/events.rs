@@ -1,0 +1,246 @@
+//! Events as the real clients sent them, and the answers that each client obeys.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tallygate_core::{Call, Event, GateEffect, Handover, Mode, Outcome, Ruling, Time, Verdict};
+use tallygate_hosts::Host::{ClaudeCode, Codex, Copilot, Gemini};
+use tallygate_hosts::{Dialect, Folders, Host, Received, Reply, read_call, read_event};
+use tempfile::TempDir;
+
+fn captured(host: Host, name: &str) -> Vec<u8> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/captured").join(host.name());
+    fs::read(folder.join(format!("{name}.json"))).unwrap()
+}
+
+fn receive_in(home: &Path, wired_for: Host, stdin: &[u8]) -> Received {
+    let mut received = read_event(wired_for, stdin, Time::default(), None).unwrap();
+    received.consult(&Folders::at(home.join(".tallygate"), home));
+    received
+}
+
+fn receive(wired_for: Host, stdin: &[u8]) -> Received {
+    receive_in(TempDir::new().unwrap().path(), wired_for, stdin)
+}
+
+fn event(host: Host, name: &str) -> Option<Event> {
+    receive(host, &captured(host, name)).event
+}
+
+fn call_in(event: Option<Event>) -> Call {
+    let Some(Event::Call(call)) = event else { panic!("{event:?} is no call") };
+    call
+}
+
+fn outcome(host: Host, name: &str) -> Outcome {
+    let Some(Event::Outcome(outcome)) = event(host, name) else { panic!("{name} is no outcome") };
+    outcome
+}
+
+#[test]
+fn every_hosts_shell_call_has_its_command_folder_and_session() {
+    for (host, name, has_id) in [
+        (ClaudeCode, "PreToolUse-Bash", true),
+        (ClaudeCode, "PreSkillShellCommand-Bash", true),
+        (Codex, "PreToolUse-Bash", true),
+        (Gemini, "BeforeTool-run_shell_command", false),
+        (Copilot, "preToolUse-bash", false),
+    ] {
+        let call = call_in(event(host, name));
+        assert!(call.text(&["command"]).is_some(), "{call:?}");
+        assert_eq!((call.cwd.as_str(), call.session.len()), ("/home/dev/project", 36));
+        assert_eq!((&call.platform["host"], call.id.is_some()), (&json!(host.name()), has_id));
+    }
+}
+
+#[test]
+fn an_mcp_tool_has_one_name_on_every_host() {
+    for (host, name) in [
+        (ClaudeCode, "PreToolUse-mcp__docs__lookup"),
+        (Codex, "PreToolUse-mcp__docs__lookup"),
+        (Gemini, "BeforeTool-mcp_docs_lookup"),
+        (Copilot, "preToolUse-docs-lookup"),
+    ] {
+        assert_eq!(call_in(event(host, name)).tool, "mcp__docs__lookup", "{host}");
+    }
+}
+
+#[test]
+fn copilots_configured_servers_tell_where_a_name_splits() {
+    let home = TempDir::new().unwrap();
+    fs::create_dir(home.path().join(".copilot")).unwrap();
+    let servers = json!({ "mcpServers": { "team": {}, "team-docs": {} } }).to_string();
+    fs::write(home.path().join(".copilot/mcp-config.json"), servers).unwrap();
+    for (sent, named) in [
+        ("team-docs-look-up", "mcp__team-docs__look-up"),
+        ("github-mcp-server-get_me", "mcp__github-mcp-server__get_me"),
+        ("web_fetch", "web_fetch"),
+    ] {
+        let stdin = json!({ "cwd": home.path(), "toolName": sent, "toolArgs": {} }).to_string();
+        assert_eq!(call_in(receive_in(home.path(), Copilot, stdin.as_bytes()).event).tool, named);
+    }
+}
+
+#[test]
+fn a_subagent_and_geminis_other_folder_are_part_of_the_call() {
+    let in_subagent = call_in(event(ClaudeCode, "PreToolUse-Bash-in-subagent"));
+    assert_eq!(in_subagent.platform["subagent"], "general-purpose");
+    let elsewhere = call_in(event(Gemini, "BeforeTool-run_shell_command-3"));
+    assert_eq!(elsewhere.cwd, "/home/dev/project/sub");
+    assert_eq!(elsewhere.started_in.as_deref(), Some("/home/dev/project"));
+}
+
+#[test]
+fn a_failure_is_read_from_wherever_its_host_puts_it() {
+    for (host, name, succeeded) in [
+        (ClaudeCode, "PostToolUse-Bash", true),
+        (ClaudeCode, "PostToolUseFailure-Bash-failing", false),
+        (Codex, "PostToolUse-Bash", true),
+        (Gemini, "AfterTool-run_shell_command", true),
+        (Gemini, "AfterTool-run_shell_command-2", false),
+        (Copilot, "postToolUse-bash", true),
+        (Copilot, "postToolUse-bash-2", false),
+        (Copilot, "postToolUseFailure-view", false),
+    ] {
+        assert_eq!(outcome(host, name).succeeded, succeeded, "{host} {name}");
+    }
+}
+
+#[test]
+fn the_turns_of_a_session_are_told_apart() {
+    let turn = |host, name| match event(host, name) {
+        Some(Event::SessionStart { cleared: true, .. }) => "cleared",
+        Some(Event::SessionStart { .. }) => "start",
+        Some(Event::SessionEnd { .. }) => "end",
+        Some(Event::BatchEnd { .. }) => "batch",
+        Some(Event::Prompt(prompt)) if !prompt.text.is_empty() => "prompt",
+        None => "nothing",
+        other => panic!("{other:?}"),
+    };
+    for (host, name, expected) in [
+        (ClaudeCode, "SessionStart-clear", "cleared"),
+        (ClaudeCode, "SessionStart-resume", "start"),
+        (ClaudeCode, "SessionEnd-other", "end"),
+        (ClaudeCode, "PostToolBatch", "batch"),
+        (ClaudeCode, "UserPromptSubmit-typed", "prompt"),
+        (ClaudeCode, "PermissionRequest-Bash", "nothing"),
+        (ClaudeCode, "ConfigChange-local_settings", "nothing"),
+        (Gemini, "BeforeAgent", "prompt"),
+        (Copilot, "sessionStart-new", "start"),
+        (Copilot, "sessionEnd-complete", "end"),
+        (Copilot, "userPromptSubmitted", "prompt"),
+    ] {
+        assert_eq!(turn(host, name), expected, "{host} {name}");
+    }
+}
+
+#[test]
+fn a_host_that_runs_claude_codes_hook_is_answered_as_itself() {
+    for (host, name) in [
+        (ClaudeCode, "PreToolUse-Bash"),
+        (Codex, "PreToolUse-Bash"),
+        (Gemini, "BeforeTool-run_shell_command"),
+        (Copilot, "claude-style-Bash"),
+    ] {
+        assert_eq!(receive(ClaudeCode, &captured(host, name)).dialect.host(), host);
+    }
+}
+
+#[test]
+fn a_bom_and_crlf_change_nothing() {
+    let plain = captured(Codex, "PreToolUse-apply_patch");
+    let saved = format!("\u{feff}{}", String::from_utf8_lossy(&plain).replace('\n', "\r\n"));
+    assert_eq!(receive(Codex, saved.as_bytes()), receive(Codex, &plain));
+}
+
+#[test]
+fn what_is_no_event_is_refused_by_its_cause() {
+    for (stdin, cause) in [
+        (&b" \n"[..], "it is empty"),
+        (b"{\"tool_name\": ", "it is cut short"),
+        (b"{} trailing", "it is not valid JSON"),
+        (b"\xff\xfe{}", "it is not UTF-8"),
+        (format!("{:?}", vec![0; 250_001]).as_bytes(), "it holds over 250000 values"),
+        (b"[]", "it is a list, not a JSON object"),
+        (b"{}", "`tool_name` is missing"),
+        (br#"{"tool_name": "Bash", "tool_input": 1}"#, "`tool_input` is a number"),
+    ] {
+        let error = read_event(ClaudeCode, stdin, Time::default(), None).unwrap_err();
+        assert!(error.to_string().contains(cause) && error.gates_a_call, "{error}");
+    }
+    let afterwards = br#"{"hook_event_name": "PostToolUse"}"#;
+    assert!(!read_event(ClaudeCode, afterwards, Time::default(), None).unwrap_err().gates_a_call);
+}
+
+#[test]
+fn only_a_calling_service_may_add_to_the_platform() {
+    let payload = json!({ "tool_name": "T", "tool_input": {}, "platform": { "team": "pay" } });
+    let over_http = read_call(payload.clone(), Time::default()).unwrap();
+    assert_eq!(Value::from(over_http.platform), json!({ "host": "http", "team": "pay" }));
+    let hooked = call_in(receive(ClaudeCode, payload.to_string().as_bytes()).event);
+    assert_eq!(Value::from(hooked.platform), json!({ "host": "claude-code" }));
+}
+
+fn ruling(effect: GateEffect) -> Ruling {
+    Ruling::new(Verdict::Escalate, Mode::Enforce, effect, "Why".into())
+}
+
+fn printed(answer: &Value) -> Reply {
+    Reply { stdout: format!("{answer}\n"), ..Reply::default() }
+}
+
+fn nested(decision: &str, reason: &str) -> Reply {
+    printed(&json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": reason,
+    } }))
+}
+
+fn flat(decision: &str) -> Reply {
+    printed(&json!({ "permissionDecision": decision, "permissionDecisionReason": "Why" }))
+}
+
+#[test]
+fn each_host_is_answered_in_the_one_form_that_it_obeys() {
+    let stop = Reply { stderr: "Why\n".into(), code: 2, ..Reply::default() };
+    for (host, asked, stopped) in [
+        (ClaudeCode, nested("ask", "Why"), stop.clone()),
+        (Codex, stop.clone(), stop.clone()),
+        (Gemini, stop.clone(), stop.clone()),
+        (Copilot, flat("ask"), Reply { stdout: flat("deny").stdout, ..stop.clone() }),
+    ] {
+        let answer = |effect| Dialect::of(host).answer(&ruling(effect));
+        assert_eq!(answer(GateEffect::Passed), Reply::default(), "{host}");
+        assert_eq!((answer(GateEffect::Asked), answer(GateEffect::Stopped)), (asked, stopped));
+    }
+}
+
+#[test]
+fn a_stop_always_has_words_and_keeps_warnings_off_stdout() {
+    let mut silent = Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, String::new());
+    silent.warnings.push("Careful".into());
+    for host in [Codex, Gemini] {
+        let reply = Dialect::of(host).answer(&silent);
+        assert_eq!((reply.stdout.as_str(), reply.stderr.lines().count()), ("", 2));
+    }
+}
+
+#[test]
+fn only_claude_code_is_told_to_skip_its_prompt_and_never_to_defer_with_a_person_present() {
+    let (mut listed, mut staged) = (ruling(GateEffect::Passed), ruling(GateEffect::Stopped));
+    (listed.handover, staged.handover) = (Some(Handover::SkipPrompt), Some(Handover::Defer));
+    let attended = receive(ClaudeCode, &captured(ClaudeCode, "PreToolUse-Bash")).dialect;
+    assert_eq!(attended.answer(&listed), nested("allow", "Allowlisted in Tallygate"));
+    assert_eq!(attended.answer(&staged).code, 2);
+    for host in [Codex, Gemini, Copilot] {
+        assert_eq!(Dialect::of(host).answer(&listed), Reply::default());
+    }
+}
+
+#[test]
+fn a_skills_command_cannot_be_asked_about() {
+    let dialect = receive(ClaudeCode, &captured(ClaudeCode, "PreSkillShellCommand-Bash")).dialect;
+    assert_eq!((dialect.can_ask(), dialect.answer(&ruling(GateEffect::Asked)).code), (false, 2));
+}
