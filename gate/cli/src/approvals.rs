@@ -1,0 +1,111 @@
+//! `list`, `approve` and `deny`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use chrono::Utc;
+use serde_json::json;
+use tallygate_core::text;
+use tallygate_engine::{Approval, Error, Gate};
+
+use crate::output::{FINDING, Format, brief, complain, say, say_json, say_table};
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Show the calls that wait for a person
+    #[command(after_help = "Example:\n  tallygate list --all")]
+    List {
+        /// Also those that are spent, denied or expired
+        #[arg(long)]
+        all: bool,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Let one staged call through, once
+    #[command(after_help = "Example:\n  tallygate approve 3f9a1c07")]
+    Approve(Answer),
+    /// Refuse a staged call, or take back an approval that is not yet spent
+    #[command(after_help = "Example:\n  tallygate deny 3f9a1c07")]
+    Deny(Answer),
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Answer {
+    /// The id that `tallygate list` shows, or the call's tool_use_id
+    id: String,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
+    match command {
+        Command::List { all, format } => list(gate, all, format),
+        Command::Approve(args) => answer(gate, &args, true),
+        Command::Deny(args) => answer(gate, &args, false),
+    }
+}
+
+fn list(gate: &Gate, all: bool, format: Format) -> Result<ExitCode> {
+    let (now, store) = (Utc::now(), gate.home().store_dir());
+    let mut approvals = if store.exists() { gate.approvals()? } else { Vec::new() };
+    approvals.retain(|approval| all || approval.status(now).is_open());
+    if format == Format::Json {
+        let approvals: Vec<_> = approvals.iter().map(|approval| approval.to_json(now)).collect();
+        say_json(&json!({ "store": store, "approvals": approvals }));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let row = |approval: &Approval| {
+        let tier = approval.tier.clone().unwrap_or_else(|| "-".into());
+        let target = format!("{} {}", approval.tool, approval.target);
+        [
+            approval.status(now).as_str().into(),
+            tier,
+            approval.id.clone(),
+            brief(now - approval.staged),
+            target,
+        ]
+    };
+    if approvals.is_empty() {
+        say("Nothing waits for approval.");
+    } else {
+        say_table(
+            ["STATUS", "TIER", "ID", "AGE", "TARGET"],
+            &approvals.iter().map(row).collect::<Vec<_>>(),
+        );
+        say("\n`tallygate why ID` shows a call in full.");
+    }
+    say(format_args!("Store: {}", store.display()));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn answer(gate: &Gate, args: &Answer, approve: bool) -> Result<ExitCode> {
+    let approval = match gate.answer(&args.id, approve, gate.person()) {
+        Err(Error::Refused(why)) => {
+            match args.format {
+                Format::Json => say_json(&json!({ "error": why })),
+                Format::Text => complain(why),
+            }
+            return Ok(FINDING.into());
+        }
+        answered => answered?,
+    };
+    let now = Utc::now();
+    if args.format == Format::Json {
+        say_json(&approval.to_json(now));
+        return Ok(ExitCode::SUCCESS);
+    }
+    let verb = if approve { "Approved" } else { "Denied" };
+    say(format_args!(
+        "{verb} {}: {} {}",
+        approval.id,
+        approval.tool,
+        text::one_line(&approval.target, 200)
+    ));
+    if approve {
+        say(format_args!(
+            "The agent can make this exact call once, until {}.",
+            approval.expires.format("%F %R UTC")
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}

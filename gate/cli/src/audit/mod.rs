@@ -1,0 +1,41 @@
+//! The commands that check, sign, thin out and hand over the receipts.
+
+mod bundle;
+mod checkpoint;
+mod removal;
+mod verify;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use chrono::Utc;
+use tallygate_core::{Time, when};
+use tallygate_engine::Gate;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    Verify(verify::Args),
+    Checkpoint(checkpoint::Args),
+    Erase(removal::EraseArgs),
+    Prune(removal::PruneArgs),
+    Bundle(bundle::Args),
+}
+
+pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
+    match command {
+        Command::Verify(args) => verify::run(&args, gate.home()),
+        Command::Checkpoint(args) => checkpoint::run(&args, gate.home()),
+        Command::Erase(args) => removal::erase(&args, gate),
+        Command::Prune(args) => removal::prune(&args, gate),
+        Command::Bundle(args) => bundle::run(&args, gate.home()),
+    }
+}
+
+fn moment(text: &str) -> Result<Time, &'static str> {
+    when::moment(text, Utc::now())
+}
+
+/// `1 body`, `2 bodies`.
+fn counted(count: u64, one: &str, several: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { several })
+}

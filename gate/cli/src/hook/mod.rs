@@ -1,0 +1,162 @@
+//! `hook`: one event in, one answer out. A host lets a call run when its hook crashes or hangs, so
+//! the work is done on a watched thread and every way of failing ends in an answer.
+
+mod watched;
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use chrono::Utc;
+use tallygate_core::{Call, Event, GateEffect, Mode, Ruling, Verdict};
+use tallygate_engine::{Gate, Home, Options};
+use tallygate_hosts::{Dialect, Folders, Host, Reply, read_event};
+use watched::watched;
+
+use crate::evidence::typed_prompt;
+
+const MAX_EVENT_BYTES: u64 = 32 << 20;
+/// For answering a failure. With the gate's deadline it stays inside the host's 30 s.
+const LAST_CHANCE: Duration = Duration::from_secs(6);
+
+/// Answer one hook event from stdin (`init` wires this in)
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tallygate hook --host claude-code < event.json\n\n\
+                        For Claude Code: ALLOW is silence, ESCALATE is `ask` on stdout, BLOCK is exit 2.")]
+pub(crate) struct Args {
+    /// claude-code, codex, gemini or copilot
+    #[arg(long, default_value = "claude-code")]
+    host: Host,
+    #[arg(skip)]
+    gate_home: Option<PathBuf>,
+}
+
+impl Args {
+    /// Reads the form that `init` writes. Anything else is left to the full parser.
+    pub(crate) fn parse_plain(words: &[OsString]) -> Option<Self> {
+        let mut args = Self { host: Host::ClaudeCode, gate_home: None };
+        for pair in words.chunks(2) {
+            match pair {
+                [flag, name] if flag == "--host" => args.host = name.to_str()?.parse().ok()?,
+                [flag, dir] if flag == "--home" => args.gate_home = Some(dir.into()),
+                _ => return None,
+            }
+        }
+        Some(args)
+    }
+
+    pub(crate) fn in_home(self, gate_home: Option<PathBuf>) -> Self {
+        Self { gate_home, ..self }
+    }
+}
+
+struct Hook {
+    host: Host,
+    gate: Gate,
+    /// Kept here so that a failure can still be answered in the right form, and recorded.
+    received: OnceLock<(Dialect, Option<Event>)>,
+}
+
+pub(crate) fn run(args: Args) -> ExitCode {
+    // The cause goes into the answer; the default message would be read as part of it.
+    std::panic::set_hook(Box::new(|_| {}));
+    let hook = match Home::from_env_or(args.gate_home) {
+        Ok(home) => {
+            Arc::new(Hook { host: args.host, gate: Gate::open(home), received: OnceLock::new() })
+        }
+        Err(error) => return deliver(&stop(Dialect::of(args.host), &error.to_string())),
+    };
+    let (first, second) = (hook.clone(), hook.clone());
+    let reply = watched(Gate::DEADLINE, move || first.answer()).or_else(|cause| {
+        let named = cause.clone();
+        watched(LAST_CHANCE, move || second.answer_failure(&cause)).map_err(|_| named)
+    });
+    deliver(&reply.unwrap_or_else(|cause| stop(hook.dialect(), &cause)))
+}
+
+impl Hook {
+    fn answer(&self) -> Reply {
+        let mut stdin = Vec::new();
+        if let Err(error) = io::stdin().take(MAX_EVENT_BYTES + 1).read_to_end(&mut stdin) {
+            return self.answer_failure(&format!("the event could not be read: {error}"));
+        }
+        if stdin.len() as u64 > MAX_EVENT_BYTES {
+            return self
+                .answer_failure(&format!("the event is over {} MiB", MAX_EVENT_BYTES >> 20));
+        }
+        let project_dir = std::env::var("CLAUDE_PROJECT_DIR").ok();
+        let read = read_event(self.host, &stdin, Utc::now(), project_dir.as_deref());
+        drop(stdin);
+        let mut received = match read {
+            Ok(received) => received,
+            Err(error) if error.gates_a_call => {
+                let mut call = unknown_call();
+                call.session = error.session.clone().unwrap_or_default();
+                return self.failed(error.dialect, &call, &error.to_string());
+            }
+            Err(error) => return error.dialect.notice(&[format!("Tallygate: {error}")]),
+        };
+        let home = self.gate.home();
+        received.consult(&Folders::from_env(home.dir(), home.user_home()));
+        if let Some(probe) = &received.probe {
+            let failure = self.gate.record_change("doctor", probe).err();
+            return received.dialect.notice(failure.map(|error| error.to_string()).as_slice());
+        }
+
+        let (transcript, turn) = (received.transcript_path.take(), received.prompt_id.take());
+        let typed = |id: &str| typed_prompt(transcript.as_ref()?.as_ref(), id, turn.as_deref());
+        match self.received.get_or_init(|| (received.dialect, received.event)) {
+            (dialect, Some(Event::Call(call))) => {
+                let mut options = Options::default();
+                options.can_ask = dialect.can_ask();
+                options.typed = Some(&typed);
+                dialect.answer(&self.gate.check_with(call, options))
+            }
+            (dialect, Some(event)) => dialect.notice(&self.gate.note(event)),
+            (dialect, None) => dialect.notice(&[]),
+        }
+    }
+
+    fn answer_failure(&self, cause: &str) -> Reply {
+        match self.received.get() {
+            Some((dialect, Some(Event::Call(call)))) => self.failed(*dialect, call, cause),
+            Some((dialect, _)) => {
+                dialect.notice(&[format!("Tallygate could not record an event: {cause}")])
+            }
+            None => self.failed(self.dialect(), &unknown_call(), cause),
+        }
+    }
+
+    fn failed(&self, dialect: Dialect, call: &Call, cause: &str) -> Reply {
+        dialect.answer(&self.gate.fail(call, cause, dialect.can_ask()))
+    }
+
+    fn dialect(&self) -> Dialect {
+        self.received.get().map_or(Dialect::of(self.host), |(dialect, _)| *dialect)
+    }
+}
+
+fn unknown_call() -> Call {
+    Call::new("", serde_json::Value::Null, "", "", Utc::now())
+}
+
+/// The answer when not even the mode can be found out.
+fn stop(dialect: Dialect, cause: &str) -> Reply {
+    let reason = format!(
+        "[gate.error] Tallygate could not decide: {cause}. `tallygate uninstall` removes the hook."
+    );
+    dialect.answer(&Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, reason))
+}
+
+fn deliver(reply: &Reply) -> ExitCode {
+    let _ = io::stderr().write_all(reply.stderr.as_bytes());
+    let mut stdout = io::stdout();
+    match stdout.write_all(reply.stdout.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => reply.code.into(),
+        // An answer that did not arrive would read as consent.
+        Err(_) => 2.into(),
+    }
+}

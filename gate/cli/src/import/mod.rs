@@ -1,0 +1,105 @@
+//! `policy import`: the tiers and the allowlist of `@justfortytwo/gate`, as a policy of ours.
+
+mod convert;
+mod manifest;
+mod pattern;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use chrono::Utc;
+use convert::Conversion;
+use serde_json::json;
+use tallygate_engine::{Gate, Layer, Policy, Source};
+
+use crate::output::{FINDING, Format, inform, say, say_json, warn};
+
+const USUAL_FILES: [&str; 2] = [".claude/policy/capabilities.toml", "rules/bash-allowlist.jsonl"];
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// Convert a capabilities.toml and a bash-allowlist.jsonl into the tiers pack
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tallygate policy import > converted.toml\n  \
+                        tallygate policy import capabilities.toml bash-allowlist.jsonl --write\n\n\
+                        Exit 1: something that held calls back could not be carried over.")]
+pub(crate) struct Args {
+    /// A .toml manifest, a .jsonl allowlist, or both [default: their usual places in this folder]
+    #[arg(value_name = "FILE", num_args = ..=2)]
+    files: Vec<PathBuf>,
+    /// Add the result to your own policy, and do not print it
+    #[arg(long)]
+    write: bool,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+pub(crate) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
+    let conversion = convert(&args.files)?;
+    let mut document = toml_edit::DocumentMut::new();
+    // That tool always enforced, and a layer that does not say only observes.
+    document["mode"] = toml_edit::value("enforce");
+    conversion.add_to(&mut document);
+    let policy = document.to_string();
+    Policy::load(&[Source::new(Layer::User, "the converted policy", &policy)])?;
+    if args.write {
+        adopt(&conversion, gate)?;
+    }
+    let [tools, patterns, guarded, allowed] = conversion.counts();
+    if args.format == Format::Json {
+        say_json(&json!({
+            "policy": policy, "written": args.write, "tools": tools, "patterns": patterns,
+            "guarded": guarded, "allowed": allowed, "notes": conversion.notes,
+        }));
+    } else {
+        match args.write {
+            true => say(format_args!("Added to {}.", gate.home().policy_file().display())),
+            false => say(policy.trim_end()),
+        }
+        for note in &conversion.notes {
+            warn(format_args!("{}:{}: {}", note.file, note.line, note.text));
+        }
+        inform(format_args!(
+            "Carried over: tools {tools}, patterns {patterns}, guarded files {guarded}, \
+             allowlist entries {allowed}."
+        ));
+    }
+    let loosened = conversion.notes.iter().any(|note| note.loosens);
+    Ok(if loosened { FINDING.into() } else { ExitCode::SUCCESS })
+}
+
+fn adopt(conversion: &Conversion, gate: &Gate) -> Result<()> {
+    let tables = gate.own_policy()?.tables("tiers");
+    ensure!(
+        tables.iter().all(|(layer, _)| *layer != Layer::User),
+        "your policy already has a [tiers] table; run this without --write, and merge the two"
+    );
+    gate.edit_policy(|document| conversion.add_to(document))?;
+    Ok(gate.record_change("import", "tiers and an allowlist were imported")?)
+}
+
+fn convert(named: &[PathBuf]) -> Result<Conversion> {
+    let usual = USUAL_FILES.map(PathBuf::from).into_iter().filter(|file| file.exists()).collect();
+    let files = if named.is_empty() { usual } else { named.to_vec() };
+    ensure!(!files.is_empty(), "neither {} is here; name the files", USUAL_FILES.join(" nor "));
+
+    let mut conversion = Conversion::default();
+    for file in &files {
+        let text = read(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let text = text.trim_start_matches('\u{feff}');
+        if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")) {
+            conversion.add_allowlist(file, text, Utc::now());
+        } else {
+            conversion.add_manifest(file, text);
+        }
+    }
+    Ok(conversion)
+}
+
+fn read(file: &Path) -> Result<String> {
+    let metadata = fs::metadata(file)?;
+    ensure!(metadata.is_file(), "it is not a regular file");
+    ensure!(metadata.len() <= MAX_FILE_BYTES, "it is over {} MiB", MAX_FILE_BYTES >> 20);
+    Ok(fs::read_to_string(file)?.replace("\r\n", "\n").replace('\r', "\n"))
+}

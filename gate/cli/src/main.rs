@@ -1,0 +1,33 @@
+//! `tallygate`: the hook, and the everyday commands.
+
+mod allow;
+mod approvals;
+mod audit;
+mod commands;
+mod evidence;
+mod explain;
+mod hook;
+mod import;
+mod journal;
+mod output;
+mod policy;
+mod sibling;
+mod status;
+mod switches;
+mod trust;
+mod wiring;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    // The hook runs before every tool call, so it does not wait for the full parser to be built.
+    if let Some(("hook", rest)) =
+        args.split_first().and_then(|(first, rest)| Some((first.to_str()?, rest)))
+        && let Some(hook) = hook::Args::parse_plain(rest)
+    {
+        return hook::run(hook);
+    }
+    commands::run().unwrap_or_else(|error| output::report_error(&error))
+}

@@ -1,0 +1,102 @@
+//! `mode`, `suspend` and `resume`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tallygate_core::Mode;
+use tallygate_engine::{Gate, Switched};
+
+use crate::output::{current_folder, say, warn};
+use crate::wiring;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Observe or enforce: everything, or the rules that match a pattern
+    #[command(after_help = "Example:\n  tallygate mode enforce 'guard.git.*'\n  \
+                            tallygate mode observe    (the way out: lifts every rule's enforcement)")]
+    Mode {
+        /// `observe` or `enforce`. Without it, the mode is printed
+        mode: Option<Mode>,
+        /// A rule's id, in which `*` stands for anything
+        rule: Option<String>,
+    },
+    /// Stop every call, in either mode, until `resume`
+    #[command(after_help = "Example:\n  tallygate suspend")]
+    Suspend,
+    /// Lift a suspension
+    #[command(after_help = "Example:\n  tallygate resume")]
+    Resume,
+}
+
+pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
+    match command {
+        Command::Mode { mode: None, .. } => say(gate.own_policy()?.settings().mode),
+        Command::Mode { mode: Some(mode), rule } => set_mode(gate, mode, rule.as_deref())?,
+        Command::Suspend => {
+            tell(
+                &gate.set_suspended(true)?,
+                "Suspended: every call is stopped until `tallygate resume`.",
+            );
+        }
+        Command::Resume => {
+            tell(&gate.set_suspended(false)?, "Resumed.");
+            if gate.own_policy().is_ok_and(|policy| policy.settings().suspended) {
+                warn("the managed policy still suspends the agent");
+            }
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn set_mode(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Result<()> {
+    let switched = gate.set_mode(mode, pattern)?;
+    let done = match (mode, pattern) {
+        (Mode::Observe, None) => {
+            "Observing: calls are judged and recorded, and none is stopped.".into()
+        }
+        (Mode::Enforce, None) => "Enforcing. `tallygate mode observe` is the way back.".into(),
+        (Mode::Observe, Some(pattern)) => format!("Observing {pattern}."),
+        (Mode::Enforce, Some(pattern)) => {
+            format!("Enforcing {pattern}, and the gate's own protection with it.")
+        }
+    };
+    tell(&switched, &done);
+    wiring::keep_in_step(gate).iter().for_each(warn);
+    overruled(gate, mode, pattern).iter().for_each(warn);
+    Ok(())
+}
+
+/// What keeps a switch from doing what it says.
+fn overruled(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Option<String> {
+    let here = current_folder().ok().and_then(|folder| gate.policy(&folder).ok());
+    let project = here.as_ref().map(|here| here.project()).filter(|project| !project.is_empty());
+    let project = project.map(|project| format!("{project}/.tallygate/policy.toml"));
+    let enforces = here.as_ref().is_some_and(|here| here.enforces_anything());
+    match (mode, pattern, project) {
+        _ if here.as_ref().is_some_and(|here| here.settings().suspended) => {
+            Some("the agent is suspended, so every call is stopped; see `tallygate resume`".into())
+        }
+        (Mode::Observe, None, _) if gate.fails_closed() => Some(
+            "the managed policy still enforces rules; only its administrator can change that"
+                .into(),
+        ),
+        (Mode::Observe, None, Some(file)) if enforces => {
+            Some(format!("{file} still enforces rules there"))
+        }
+        (Mode::Observe, Some(pattern), _) if enforces && pattern.starts_with("self.") => {
+            Some("the self pack stays enforced for as long as any rule is".into())
+        }
+        (Mode::Enforce, _, Some(file)) if !enforces => {
+            Some(format!("nothing is enforced here: {file} is trusted, and overrides this"))
+        }
+        (Mode::Enforce, Some(pattern), _) if !enforces => {
+            Some(format!("nothing is enforced: {pattern} names no rule of the policy's `packs`"))
+        }
+        _ => None,
+    }
+}
+
+fn tell(switched: &Switched, done: &str) {
+    say(done);
+    switched.warnings.iter().for_each(warn);
+}

@@ -1,0 +1,122 @@
+//! Whether the host really calls the hook: its own transcripts, held against the receipts. Nothing
+//! else shows a session that was started with a flag that skips hooks.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+use std::path::Path;
+
+use chrono::{TimeDelta, Utc};
+use serde_json::Value;
+use tallygate_core::Time;
+use tallygate_engine::Gate;
+use tallygate_hosts::Host;
+use tallygate_hosts::transcripts::{Fate, PastCall, Session, recent_sessions};
+use tallygate_hosts::wiring::{Scope, Wired, Wiring};
+
+use super::{Check, Status};
+use crate::output::brief;
+
+const LOOK_BACK: TimeDelta = TimeDelta::days(7);
+const MAX_RECEIPTS: usize = 50_000;
+/// A transcript and a receipt do not date one call alike.
+const SLACK: TimeDelta = TimeDelta::minutes(1);
+
+/// The newest receipts, by who caused them.
+pub(super) struct Activity {
+    /// Every receipt after this was read.
+    since: Time,
+    last_call: HashMap<Host, Time>,
+    last_heard: HashMap<String, Time>,
+}
+
+impl Activity {
+    pub(super) fn read(gate: &Gate) -> Self {
+        let mut activity = Self {
+            since: Utc::now() - LOOK_BACK,
+            last_call: HashMap::new(),
+            last_heard: HashMap::new(),
+        };
+        let mut count = 0;
+        // A log that cannot be read shows in the probe.
+        let _ = gate.home().log().read_back(|receipt, body| {
+            count += 1;
+            if count > MAX_RECEIPTS || receipt.at < activity.since {
+                activity.since = activity.since.max(receipt.at);
+                return ControlFlow::Break(());
+            }
+            activity.note(
+                receipt.at,
+                &body.and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default(),
+            );
+            ControlFlow::Continue(())
+        });
+        activity
+    }
+
+    fn note(&mut self, at: Time, body: &Value) {
+        if let Some(host) =
+            body["call"]["platform"]["host"].as_str().and_then(|name| name.parse().ok())
+        {
+            self.last_call.entry(host).or_insert(at);
+        }
+        if let Some(session) = body["call"]["session"].as_str().or(body["session"].as_str()) {
+            self.last_heard.entry(session.to_owned()).or_insert(at);
+        }
+    }
+
+    pub(super) fn checks(
+        &self,
+        gate: &Gate,
+        wiring: &Wiring,
+        host: Host,
+        wired: &[Wired],
+    ) -> Vec<Check> {
+        let mut checks = vec![match self.last_call.get(&host) {
+            Some(at) => Check::new(
+                "called",
+                Status::Ok,
+                format!("It last sent a call {} ago", brief(Utc::now() - *at)),
+            ),
+            None => Check::new("called", Status::Warning, "It has sent no call lately")
+                .remedy("Have it run one command, and run `tallygate doctor` again"),
+        }];
+        let ungated = self.ungated(gate, wiring, host, wired);
+        if let Some(newest) = ungated.last() {
+            let detail = format!(
+                "Sessions in its transcripts that ran calls with no receipt: {}, such as {}",
+                ungated.len(),
+                newest.id
+            );
+            let remedy = match host {
+                Host::ClaudeCode => {
+                    "Restart old sessions, and start none with --bare or --safe-mode"
+                }
+                _ => "Restart old sessions, and see that the hook and their folder are trusted",
+            };
+            checks.push(Check::new("ungated-sessions", Status::Warning, detail).remedy(remedy));
+        }
+        checks
+    }
+
+    fn ungated(&self, gate: &Gate, wiring: &Wiring, host: Host, wired: &[Wired]) -> Vec<Session> {
+        let changed =
+            wired.iter().filter_map(|wired| wired.site.path.metadata().ok()?.modified().ok());
+        let since = changed.min().map_or(self.since, |changed| self.since.max(changed.into()));
+        let everywhere =
+            wired.iter().any(|wired| !matches!(wired.site.scope, Scope::Project | Scope::Local));
+        let policy = gate.own_policy().ok();
+        let needs_a_receipt = |past: &&PastCall| {
+            matches!(past.fate, Fate::Succeeded | Fate::Failed)
+                && past.call.at > since
+                && (everywhere || Path::new(&past.call.cwd).starts_with(wiring.project()))
+                && !policy.as_ref().is_some_and(|policy| policy.is_quiet(&past.call.tool))
+        };
+        let mut sessions = recent_sessions(host, wiring.folders(), since);
+        sessions.retain(|session| {
+            let heard = self.last_heard.get(&session.id);
+            let last = session.calls.iter().rfind(needs_a_receipt);
+            last.is_some_and(|past| heard.is_none_or(|heard| *heard + SLACK < past.call.at))
+        });
+        sessions
+    }
+}

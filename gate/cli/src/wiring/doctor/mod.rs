@@ -1,0 +1,176 @@
+//! `doctor`: proof that the hook is wired, fires and can write.
+
+mod activity;
+mod probe;
+
+use std::process::ExitCode;
+
+use activity::Activity;
+use anyhow::Result;
+use chrono::Utc;
+use serde::Serialize;
+use serde_json::json;
+use tallygate_engine::Gate;
+use tallygate_hosts::Host;
+use tallygate_hosts::wiring::{Flaw, Severity, Wiring};
+
+use super::wiring_here;
+use crate::output::{FINDING, Format, say, say_json};
+
+/// Prove that the hook is wired, fires and can write, and find what switches it off
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  tallygate doctor --host codex --format json\n\n\
+                        Run it in the project: a project's settings can switch hooks off.\n\
+                        Exit codes: 0 no problem, 1 a problem, 2 could not run.")]
+pub(crate) struct Args {
+    /// claude-code, codex, gemini or copilot [default: each one that is wired]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    host: Vec<Host>,
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Check {
+    id: &'static str,
+    host: Option<Host>,
+    status: Status,
+    detail: String,
+    remedy: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Ok,
+    Warning,
+    Problem,
+}
+
+pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
+    let wiring = wiring_here(gate);
+    let mut hosts = args.host.clone();
+    if hosts.is_empty() {
+        hosts.extend(Host::ALL.into_iter().filter(|host| wiring.expects(*host)));
+    }
+    if hosts.is_empty() {
+        hosts.push(Host::ClaudeCode);
+    }
+    let activity = Activity::read(gate);
+    let mut checks = policy_checks(gate, &wiring);
+    for host in Host::ALL {
+        let found = if hosts.contains(&host) {
+            host_checks(gate, &wiring, host, &activity)
+        } else if args.host.is_empty() && wiring.folders().of(host).is_dir() {
+            vec![not_wired(host, Status::Warning)]
+        } else {
+            Vec::new()
+        };
+        checks.extend(found.into_iter().map(|check| Check { host: Some(host), ..check }));
+    }
+
+    let count = |status| checks.iter().filter(|check| check.status == status).count();
+    let (problems, warnings) = (count(Status::Problem), count(Status::Warning));
+    match args.format {
+        Format::Json => say_json(
+            &json!({ "ok": problems == 0, "problems": problems, "warnings": warnings, "checks": checks }),
+        ),
+        Format::Text => print(&checks, problems),
+    }
+    Ok(if problems == 0 { ExitCode::SUCCESS } else { FINDING.into() })
+}
+
+fn policy_checks(gate: &Gate, wiring: &Wiring) -> Vec<Check> {
+    let policy = match gate.policy(&wiring.project().to_string_lossy()) {
+        Ok(policy) => policy,
+        Err(error) => {
+            let calls = if gate.fails_closed() { "is stopped" } else { "passes undecided" };
+            let detail = format!("Every call {calls}, because {}", error.summary());
+            let remedy = "`tallygate policy check` shows where; `tallygate init` replaces one that has vanished";
+            return vec![Check::new("policy", Status::Problem, detail).remedy(remedy)];
+        }
+    };
+    let doing = if policy.enforces_anything() { "enforces rules" } else { "only observes" };
+    let mut checks = vec![Check::new(
+        "policy",
+        Status::Ok,
+        format!("It loads, its version is supported, and it {doing}"),
+    )];
+    if policy.settings().suspended {
+        let suspended = Check::new(
+            "suspended",
+            Status::Warning,
+            "The mandate is suspended, so every call is stopped",
+        );
+        checks.push(suspended.remedy("Run `tallygate resume`"));
+    }
+    checks.extend(
+        policy
+            .warnings(Utc::now())
+            .into_iter()
+            .map(|warning| Check::new("policy", Status::Warning, warning)),
+    );
+    checks
+}
+
+fn host_checks(gate: &Gate, wiring: &Wiring, host: Host, activity: &Activity) -> Vec<Check> {
+    let wired = wiring.wired(host);
+    let mut checks = Vec::new();
+    for wired in &wired {
+        checks.push(Check::new(
+            "wired",
+            Status::Ok,
+            format!("Wired in {} ({})", wired.site.path.display(), wired.site.scope),
+        ));
+        checks.extend(wiring.is_this_gate(&wired.command).then(|| probe::check(gate, wired)));
+    }
+    checks.extend(wired.is_empty().then(|| not_wired(host, Status::Problem)));
+    checks.extend(wiring.inspect(host, gate.fails_closed()).into_iter().map(Check::from));
+    if !wired.is_empty() {
+        checks.extend(activity.checks(gate, wiring, host, &wired));
+    }
+    checks
+}
+
+fn not_wired(host: Host, status: Status) -> Check {
+    Check::new("wired", status, "Not wired, so its calls are not gated")
+        .remedy(format!("Run `tallygate init --host {host}`"))
+}
+
+fn print(checks: &[Check], problems: usize) {
+    for group in checks.chunk_by(|one, other| one.host == other.host) {
+        say(group[0].host.map_or("Policy", Host::title));
+        for check in group {
+            let label = match check.status {
+                Status::Ok => "ok",
+                Status::Warning => "warning",
+                Status::Problem => "PROBLEM",
+            };
+            say(format_args!("  {label:<9}{}", check.detail));
+            check.remedy.iter().for_each(|remedy| say(format_args!("{:11}{remedy}", "")));
+        }
+    }
+    say(match problems {
+        0 => "\nNo problem found.".to_owned(),
+        1 => "\n1 problem.".to_owned(),
+        _ => format!("\n{problems} problems."),
+    });
+}
+
+impl Check {
+    fn new(id: &'static str, status: Status, detail: impl Into<String>) -> Self {
+        Self { id, host: None, status, detail: detail.into(), remedy: None }
+    }
+
+    fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: Some(remedy.into()), ..self }
+    }
+}
+
+impl From<Flaw> for Check {
+    fn from(flaw: Flaw) -> Self {
+        let status =
+            if flaw.severity == Severity::Warning { Status::Warning } else { Status::Problem };
+        Self::new(flaw.id, status, flaw.what).remedy(flaw.remedy)
+    }
+}

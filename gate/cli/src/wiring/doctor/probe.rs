@@ -1,0 +1,118 @@
+//! Running the wired command as its host would, and looking for its receipt.
+
+use std::env;
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::process::{Command, Output, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use chrono::Utc;
+use serde_json::{Value, json};
+use tallygate_core::record::ConfigRecord;
+use tallygate_core::text;
+use tallygate_engine::Gate;
+use tallygate_hosts::PROBE_EVENT;
+use tallygate_hosts::wiring::{Scope, Wired};
+
+use super::{Check, Status};
+
+const POLL: Duration = Duration::from_millis(5);
+/// Other sessions may have written after the probe, but not this much.
+const MAX_RECEIPTS_SEARCHED: usize = 10_000;
+
+pub(super) fn check(gate: &Gate, wired: &Wired) -> Check {
+    let program = wired.command.program();
+    let is_this_program = || {
+        program.canonicalize().ok() == env::current_exe().and_then(|own| own.canonicalize()).ok()
+    };
+    let reinstall =
+        format!("Run `tallygate init --host {}` again, with the same options", wired.site.host);
+    let line = match wired.site.scope {
+        // A project's settings may be a stranger's, so nothing that they chose is run.
+        Scope::Project | Scope::Local if is_this_program() => wired.command.line(),
+        Scope::Project | Scope::Local if program.is_absolute() && !program.exists() => {
+            return Check::new(
+                "fires",
+                Status::Problem,
+                format!("{} is missing", program.display()),
+            )
+            .remedy(reinstall);
+        }
+        Scope::Project | Scope::Local => {
+            let detail =
+                format!("{} was not tried, because the project chose it", program.display());
+            return Check::new("fires", Status::Warning, detail).remedy(reinstall);
+        }
+        Scope::Plugin => format!("PATH=\"$PATH:$HOME/.cargo/bin\" {}", wired.written),
+        _ => wired.written.clone(),
+    };
+    let token = format!("probe {}-{}", std::process::id(), Utc::now().timestamp_micros());
+    let output = match run(&line, &token) {
+        Ok(output) => output,
+        Err(error) => {
+            return Check::new("fires", Status::Problem, format!("`{line}` {error:#}"))
+                .remedy(reinstall);
+        }
+    };
+    if has_receipt(gate, &token) {
+        return Check::new("fires", Status::Ok, "The hook runs, and wrote a receipt");
+    }
+    let store = gate.home().store_dir();
+    let detail = format!(
+        "The hook runs, but wrote no receipt to {}: {}",
+        store.display(),
+        complaint(&output)
+    );
+    Check::new("writes", Status::Problem, detail)
+        .remedy("Check the folder's permissions and the room on its disk")
+}
+
+fn run(line: &str, token: &str) -> Result<Output> {
+    let mut shell = Command::new("/bin/sh");
+    let mut child = shell
+        .args(["-c", line])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let event = json!({ "hook_event_name": PROBE_EVENT, "session_id": token });
+    // A command that has already failed reads nothing; its exit code says why.
+    let _ = child.stdin.take().map(|mut stdin| stdin.write_all(event.to_string().as_bytes()));
+    let deadline = Instant::now() + Gate::DEADLINE;
+    while child.try_wait()?.is_none() {
+        if Instant::now() > deadline {
+            child.kill()?;
+            bail!("gave no answer in {} s", Gate::DEADLINE.as_secs());
+        }
+        thread::sleep(POLL);
+    }
+    let output = child.wait_with_output()?;
+    ensure!(output.status.success(), "failed ({}): {}", output.status, complaint(&output));
+    Ok(output)
+}
+
+fn complaint(output: &Output) -> String {
+    let notice: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    match notice["systemMessage"].as_str().or(notice["message"].as_str()).unwrap_or(&stderr) {
+        "" => "it gave no cause".to_owned(),
+        cause => text::one_line(cause, 300),
+    }
+}
+
+fn has_receipt(gate: &Gate, token: &str) -> bool {
+    let (mut found, mut searched) = (false, 0);
+    let read = gate.home().log().read_back(|_, body| {
+        let record = body.and_then(|body| serde_json::from_slice::<ConfigRecord>(body).ok());
+        found = record.is_some_and(|record| record.detail == token);
+        searched += 1;
+        if found || searched == MAX_RECEIPTS_SEARCHED {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    });
+    read.is_ok() && found
+}

@@ -1,0 +1,132 @@
+//! `init`: wire a host, starting in observe mode.
+
+use std::env;
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::Write;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use tallygate_engine::{Gate, Layer, Policy};
+use tallygate_hosts::Host;
+use tallygate_hosts::wiring::{Install, Scope, Wiring};
+
+use super::{ScopeArgs, first_policy, record, registries, show, wiring_here};
+use crate::output::{say, warn};
+
+/// Put the hook into an agent's settings, observing only
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  tallygate init\n  tallygate init --host codex,gemini --dry-run\n\n\
+                        Every other setting and hook is kept, and running it again changes nothing."
+)]
+pub(crate) struct Args {
+    /// claude-code, codex, gemini or copilot; several with commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = "claude-code")]
+    host: Vec<Host>,
+    #[command(flatten)]
+    scope: ScopeArgs,
+    /// Also put the plainest dangers into the host's own deny rules, which act in either mode
+    #[arg(long)]
+    deny_list: bool,
+    /// Show the files as they would be, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
+    let (wiring, scope) = (wiring_here(gate), args.scope.chosen().unwrap_or(Scope::User));
+    let mut install = Install::new(own_path()?);
+    install.deny_list = args.deny_list;
+    install.fails_closed = enforces_anything(gate, &wiring).context("nothing was changed")?;
+    // Every file is read before any is written, so that a bad one leaves all as they were.
+    let plan = |host: &Host| {
+        wiring.site(*host, scope).and_then(|site| Ok((wiring.install(&site, &install)?, site)))
+    };
+    let plans: Vec<_> =
+        args.host.iter().map(plan).collect::<Result<_, _>>().context("nothing was changed")?;
+
+    start_policy(gate, args.dry_run)?;
+    if let Err(error) = registries::fill(gate, args.dry_run) {
+        warn(format_args!("your registries were not listed: {error:#}"));
+    }
+    for (plan, site) in &plans {
+        if !args.dry_run {
+            plan.apply()?;
+        }
+        if plan.changes().is_empty() {
+            say(format_args!("Already wired: {site}"));
+        } else if args.dry_run {
+            show(plan);
+        } else {
+            say(format_args!("Wired {site}"));
+            record(gate, "init", site);
+        }
+    }
+    if !args.dry_run {
+        advise(args, &wiring, install.fails_closed);
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Fails on a broken policy, under which a new hook would stop every call. Unlike the gate's own
+/// loading it leaves no file behind.
+fn enforces_anything(gate: &Gate, wiring: &Wiring) -> Result<bool> {
+    let mut sources = gate.sources(&wiring.project().to_string_lossy())?;
+    sources.retain(|source| source.layer != Layer::Project);
+    Ok(Policy::load(&sources).context("the policy does not load")?.enforces_anything())
+}
+
+fn start_policy(gate: &Gate, dry_run: bool) -> Result<()> {
+    let (home, file) = (gate.home(), gate.home().policy_file());
+    if file.symlink_metadata().is_err() {
+        let write = || {
+            DirBuilder::new().recursive(true).mode(0o700).create(home.dir())?;
+            let mut new =
+                OpenOptions::new().write(true).create_new(true).mode(0o600).open(&file)?;
+            new.write_all(first_policy::TEXT.as_bytes())
+        };
+        if !dry_run {
+            write().with_context(|| format!("cannot write {}", file.display()))?;
+        }
+        say(format_args!("{} {}", if dry_run { "Would write" } else { "Wrote" }, file.display()));
+    }
+    if !dry_run {
+        // If the policy breaks later, the gate fails as the last one that loaded says.
+        gate.own_policy()?;
+    }
+    Ok(())
+}
+
+fn advise(args: &Args, wiring: &Wiring, fails_closed: bool) {
+    say(match (fails_closed, args.deny_list) {
+        (true, _) => "Rules are enforced. `tallygate mode observe` is the way back.",
+        (false, true) => "Observing: only the host's own deny rules stop anything.",
+        (false, false) => "Observing: calls are judged and recorded, and none is stopped.",
+    });
+    say("Start a new session of the agent. `tallygate doctor` checks the hook, and\n\
+         `tallygate report` shows what it has found.");
+    if args.scope.project {
+        warn("the hook's command names paths on this machine, so keep it out of shared commits");
+    }
+    for flaw in args.host.iter().flat_map(|host| wiring.inspect(*host, fails_closed)) {
+        warn(format_args!("{}. {}.", flaw.what, flaw.remedy));
+    }
+}
+
+/// The path by which this program was started, if it leads here: a package manager's link outlives
+/// the versioned file behind it.
+fn own_path() -> Result<PathBuf> {
+    let real = env::current_exe()
+        .and_then(|path| path.canonicalize())
+        .context("cannot find this program's path")?;
+    let typed = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let leads_here =
+        |path: &PathBuf| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == real);
+    let is_bare = typed.parent() == Some(Path::new(""));
+    let on_path = env::split_paths(&folders).map(|folder| folder.join(&typed)).filter(|_| is_bare);
+    let found = on_path.chain([typed.clone()]).find(leads_here);
+    Ok(found.unwrap_or(real))
+}
