@@ -1,0 +1,135 @@
+"""The client against the real service, whose program TALLYGATE_SERVE names."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import threading
+import unittest
+from collections.abc import Callable
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tallygate import Client, Ruling, Stopped
+
+FIXTURES = Path(__file__).parents[2]
+
+
+class AgainstTheService(unittest.TestCase):
+    def setUp(self) -> None:
+        self.home = Path(self.enterContext(TemporaryDirectory()))
+        shutil.copy(FIXTURES / "policy.toml", self.home)
+        self.service = self.enterContext(
+            subprocess.Popen(
+                [os.environ["TALLYGATE_SERVE"], "--listen", "127.0.0.1:0", "--home", self.home],
+                env={"HOME": str(self.home), "TALLYGATE_API_KEY": "right"},
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
+        self.addCleanup(self.service.terminate)
+        assert self.service.stderr
+        self.url = re.findall(r"http://\S+", self.service.stderr.readline())[0]
+        self.gate = Client(self.url, "session", key="right", cwd=self.home)
+
+    def outcomes(self) -> list[bool]:
+        files = self.home.glob("receipts/*.bodies.jsonl")
+        bodies = [json.loads(line) for file in files for line in file.read_text().splitlines()]
+        return [body["succeeded"] for body in bodies if "succeeded" in body]
+
+    def test_each_verdict_arrives(self) -> None:
+        allowed, held, blocked = (
+            self.gate.check("payment.send", {"amount": n}) for n in (5, 300, 900)
+        )
+        self.assertEqual(
+            [allowed.verdict, held.verdict, blocked.verdict], ["ALLOW", "ESCALATE", "BLOCK"]
+        )
+        self.assertEqual([bool(allowed), bool(held), bool(blocked)], [True, False, False])
+        self.assertTrue(allowed.receipt and held.approval)
+
+    def test_observe_mode_proceeds_despite_the_verdict(self) -> None:
+        (self.home / "policy.toml").write_text('mode = "observe"')
+        ruling = self.gate.check("LaunchRocket", {})
+        self.assertEqual((ruling.verdict, ruling.proceed), ("BLOCK", True))
+
+    def test_a_guarded_tool_runs_only_when_allowed_and_reports_its_outcome(self) -> None:
+        paid = []
+
+        @self.gate.guard("payment.send")
+        def pay(to: str, amount: int = 900) -> str:
+            if not to:
+                raise LookupError("no payee")
+            paid.append(amount)
+            return "paid"
+
+        self.assertEqual(pay("shop", 5), "paid")
+        self.assertRaises(LookupError, pay, "", 5)
+        self.assertRaisesRegex(Stopped, "payments.budget", pay, "shop")
+        self.assertEqual((paid, self.outcomes()), ([5], [True, False]))
+
+    def test_an_async_tool_with_free_keywords_is_guarded_too(self) -> None:
+        @self.gate.guard("payment.send")
+        async def pay(**details: int) -> int:
+            return details["amount"]
+
+        self.assertEqual(asyncio.run(pay(amount=5)), 5)
+        self.assertRaises(Stopped, asyncio.run, pay(amount=900))
+        self.assertEqual(self.outcomes(), [True])
+
+    def test_a_refused_key_blocks(self) -> None:
+        assert_closed(check(self.url), "status 401, the key is wrong")
+
+    def test_arguments_that_json_cannot_hold_block(self) -> None:
+        for amount in (float("nan"), object()):
+            assert_closed(self.gate.check("payment.send", {"amount": amount}), "JSON")
+
+    def test_a_service_that_is_gone_blocks(self) -> None:
+        self.service.terminate()
+        self.service.wait()
+        assert_closed(check(self.url), "refused")
+
+
+class AgainstAnImpostor(unittest.TestCase):
+    def serve(self, answer: Callable[[BaseHTTPRequestHandler], None]) -> str:
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                self.rfile.read(int(self.headers["Content-Length"]))
+                answer(self)
+
+            def log_message(self, *_: Any, **__: Any) -> None:
+                pass
+
+        server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        self.addCleanup(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    def test_every_odd_reply_blocks(self) -> None:
+        replies = json.loads((FIXTURES / "odd-replies.json").read_text())
+
+        def answer(handler: BaseHTTPRequestHandler) -> None:
+            handler.send_response(replies[-1]["status"])
+            handler.end_headers()
+            handler.wfile.write(replies.pop()["body"].encode())
+
+        url = self.serve(answer)
+        for _ in range(len(replies)):
+            assert_closed(check(url), "gave no ruling")
+        self.assertEqual(replies, [])
+
+    def test_silence_blocks(self) -> None:
+        silent = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        assert_closed(check(f"http://127.0.0.1:{silent.getsockname()[1]}", 0.1), "timed out")
+
+
+def check(url: str, timeout: float = 30) -> Ruling:
+    return Client(url, "session", key="wrong", timeout=timeout).check("payment.send", {"amount": 5})
+
+
+def assert_closed(ruling: Ruling, cause: str) -> None:
+    assert (ruling.verdict, ruling.proceed) == ("BLOCK", False) and cause in ruling.reason, ruling

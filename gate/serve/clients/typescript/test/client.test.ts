@@ -1,0 +1,122 @@
+/** The client against the real service, whose program TALLYGATE_SERVE names. */
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import * as fs from "node:fs";
+import { createServer, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { type TestContext, test } from "node:test";
+import { Client, type Ruling, Stopped } from "../src/index.js";
+
+const FIXTURES = new URL("../../../", import.meta.url);
+
+interface Service {
+  home: string;
+  url: string;
+  gate: Client;
+  stop: () => Promise<unknown>;
+}
+
+async function startService(t: TestContext): Promise<Service> {
+  const home = fs.mkdtempSync(join(tmpdir(), "tallygate-test-"));
+  fs.copyFileSync(new URL("policy.toml", FIXTURES), join(home, "policy.toml"));
+  const args = ["--listen", "127.0.0.1:0", "--home", home];
+  const env = { HOME: home, TALLYGATE_API_KEY: "right" };
+  const service = spawn(process.env.TALLYGATE_SERVE ?? "tallygate-serve", args, { env });
+  const exited = once(service, "exit");
+  const stop = () => {
+    service.kill();
+    return exited;
+  };
+  t.after(() => stop().then(() => fs.rmSync(home, { recursive: true })));
+  const [line] = await once(createInterface(service.stderr), "line");
+  const url = /http:\S+/.exec(line)?.[0] ?? assert.fail(line);
+  return { home, url, stop, gate: new Client(url, "session", { key: "right", cwd: home }) };
+}
+
+async function startImpostor(t: TestContext, listener: RequestListener): Promise<string> {
+  const server = createServer(listener).listen(0, "127.0.0.1");
+  t.after(() => server.close().closeAllConnections());
+  await once(server, "listening");
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+function outcomes(home: string): boolean[] {
+  const store = join(home, "receipts");
+  const files = fs.readdirSync(store).filter((name) => name.endsWith(".bodies.jsonl"));
+  const lines = files.flatMap((name) =>
+    fs.readFileSync(join(store, name), "utf8").trim().split("\n"),
+  );
+  return lines.flatMap((line) => JSON.parse(line).succeeded ?? []);
+}
+
+function check(url: string, timeoutMs = 30_000): Promise<Ruling> {
+  return new Client(url, "session", { key: "wrong", timeoutMs }).check("payment.send", {
+    amount: 5,
+  });
+}
+
+function assertClosed(ruling: Ruling, cause: RegExp): void {
+  assert.deepEqual([ruling.verdict, ruling.proceed], ["BLOCK", false]);
+  assert.match(ruling.reason, cause);
+}
+
+test("each verdict arrives", async (t) => {
+  const { gate } = await startService(t);
+  const rulings = await Promise.all(
+    [5, 300, 900].map((amount) => gate.check("payment.send", { amount })),
+  );
+  const seen = rulings.map(
+    (ruling) => `${ruling.verdict} ${ruling.proceed} ${ruling.approval !== null}`,
+  );
+  assert.deepEqual(seen, ["ALLOW true false", "ESCALATE false true", "BLOCK false false"]);
+});
+
+test("observe mode proceeds despite the verdict", async (t) => {
+  const { gate, home } = await startService(t);
+  fs.writeFileSync(join(home, "policy.toml"), 'mode = "observe"');
+  const ruling = await gate.check("LaunchRocket", {});
+  assert.deepEqual([ruling.verdict, ruling.proceed], ["BLOCK", true]);
+});
+
+test("a guarded tool runs only when allowed, and reports its outcome", async (t) => {
+  const { gate, home } = await startService(t);
+  const paid: number[] = [];
+  const pay = gate.guard("payment.send", async ({ to, amount }: { to: string; amount: number }) => {
+    if (!to) throw new RangeError("no payee");
+    paid.push(amount);
+    return "paid";
+  });
+  assert.equal(await pay({ to: "shop", amount: 5 }), "paid");
+  await assert.rejects(pay({ to: "", amount: 5 }), RangeError);
+  await assert.rejects(pay({ to: "shop", amount: 900 }), Stopped);
+  assert.deepEqual([paid, outcomes(home)], [[5], [true, false]]);
+});
+
+test("a refused key, input that JSON cannot hold and a service that is gone all block", async (t) => {
+  const { gate, url, stop } = await startService(t);
+  assertClosed(await gate.check("payment.send", { amount: Number.NaN }), /JSON/);
+  assertClosed(await check(url), /status 401, the key is wrong/);
+  await stop();
+  assertClosed(await gate.check("payment.send", { amount: 5 }), /gave no ruling/);
+});
+
+test("every odd reply blocks", async (t) => {
+  const text = fs.readFileSync(new URL("odd-replies.json", FIXTURES), "utf8");
+  const replies: { status: number; body: string }[] = JSON.parse(text);
+  const url = await startImpostor(t, (_, response) => {
+    const { status, body } = replies.pop() ?? assert.fail("asked too often");
+    response.writeHead(status).end(body);
+  });
+  for (const _ of [...replies]) assertClosed(await check(url), /gave no ruling/);
+  assert.deepEqual(replies, []);
+});
+
+test("a reply that never ends blocks", async (t) => {
+  const url = await startImpostor(t, (_, response) => response.writeHead(200).write("{"));
+  assertClosed(await check(url, 100), /timeout|abort/i);
+});

@@ -1,0 +1,128 @@
+//! `POST /v1/check` and `POST /v1/outcomes`.
+
+use std::time::Instant;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use chrono::Utc;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tallygate_core::{
+    Call, Event, Finding, GateEffect, Mode, Outcome, ReceiptRef, RecordedFacts, Ruling, Verdict,
+};
+use tallygate_hosts::read_call;
+
+use super::keys::Right;
+use super::refusal::Refusal;
+use super::{Service, Shared};
+use crate::checker::stopped;
+use crate::facts::{FactSource, Supplied};
+
+const FACTS_IGNORED: &str =
+    "The request's `facts` are ignored: this service reads its own disk (--facts disk).";
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    verdict: Verdict,
+    proceed: bool,
+    reason: &'a str,
+    mode: Mode,
+    effect: GateEffect,
+    receipt: Option<&'a ReceiptRef>,
+    approval: Option<&'a str>,
+    findings: &'a [Finding],
+    warnings: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<&'a str>,
+}
+
+impl<'a> Answer<'a> {
+    fn of(ruling: &'a Ruling) -> Self {
+        Self {
+            verdict: ruling.verdict,
+            proceed: ruling.proceed(),
+            reason: &ruling.reason,
+            mode: ruling.mode,
+            effect: ruling.effect,
+            receipt: ruling.receipt.as_ref(),
+            approval: ruling.approval.as_deref(),
+            findings: &ruling.findings,
+            warnings: &ruling.warnings,
+            error: None,
+        }
+    }
+}
+
+pub(super) async fn check(State(service): Shared, request: Request) -> Response {
+    let refusal = match service.json(request, Right::Check).await.and_then(call_with_facts) {
+        // Nobody is there to ask, so an ESCALATE is staged.
+        Ok((call, facts)) => {
+            return Json(Answer::of(&service.judge(call, false, facts).await)).into_response();
+        }
+        Err(refusal) => refusal,
+    };
+    let ruling = match refusal.status {
+        // Without the key, nobody can make the log grow.
+        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => stopped(&refusal.cause),
+        _ => service.measured(service.checker.refuse(refusal.cause.clone())).await,
+    };
+    refusal.with_body(Answer { error: Some(&refusal.cause), ..Answer::of(&ruling) })
+}
+
+pub(super) async fn outcome(
+    State(service): Shared,
+    request: Request,
+) -> Result<Json<Value>, Refusal> {
+    let mut payload = service.json(request, Right::Check).await?;
+    let error = take(&mut payload, "error");
+    let succeeded = match take(&mut payload, "succeeded") {
+        Some(Value::Bool(succeeded)) => succeeded,
+        Some(_) => return Err(Refusal::bad_request("`succeeded` is neither true nor false")),
+        None => error.is_none() && payload["hook_event_name"] != "PostToolUseFailure",
+    };
+    let output = take(&mut payload, "tool_response").or(error).unwrap_or_default();
+    let call = read_call(payload, Utc::now()).map_err(Refusal::bad_request)?;
+    let event = Event::Outcome(Outcome::new(call, succeeded, output));
+    service
+        .checker
+        .run(move |gate| gate.try_note(&event))
+        .await
+        .map_err(Refusal::unavailable)??;
+    Ok(Json(json!({ "recorded": true })))
+}
+
+impl Service {
+    pub(super) async fn judge(
+        &self,
+        call: Call,
+        can_ask: bool,
+        facts: Option<RecordedFacts>,
+    ) -> Ruling {
+        let ignored =
+            self.facts == FactSource::Disk && facts.as_ref().is_some_and(|facts| !facts.is_empty());
+        let supplied =
+            (self.facts == FactSource::Request).then(|| Supplied(facts.unwrap_or_default()));
+        let mut ruling = self.measured(self.checker.check(call, can_ask, supplied)).await;
+        ruling.warnings.extend(ignored.then(|| FACTS_IGNORED.to_owned()));
+        ruling
+    }
+
+    pub(super) async fn measured(&self, ruling: impl Future<Output = Ruling>) -> Ruling {
+        let started = Instant::now();
+        let ruling = ruling.await;
+        self.metrics.count_check(&ruling, started.elapsed());
+        ruling
+    }
+}
+
+fn call_with_facts(mut payload: Value) -> Result<(Call, Option<RecordedFacts>), Refusal> {
+    let facts = take(&mut payload, "facts").map(serde_json::from_value).transpose();
+    let facts = facts.map_err(|_| Refusal::bad_request("`facts` is not a JSON object"))?;
+    Ok((read_call(payload, Utc::now()).map_err(Refusal::bad_request)?, facts))
+}
+
+fn take(payload: &mut Value, field: &str) -> Option<Value> {
+    payload.get_mut(field).map(Value::take).filter(|value| !value.is_null())
+}

@@ -1,0 +1,77 @@
+//! `POST /v1/hooks/claude-code`. Claude Code runs the call after any status but 2xx, so every
+//! answer here is a 200, a refused key included.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use chrono::Utc;
+use serde_json::json;
+use tallygate_core::Event;
+use tallygate_hosts::{Dialect, Host, Reply, read_event};
+
+use super::keys::Right;
+use super::{Service, Shared};
+use crate::checker::{stopped, unread_call};
+
+pub(super) async fn hook(State(service): Shared, request: Request) -> Response {
+    let (dialect, reply) = answer(&service, request).await;
+    let reason = reply.stderr.trim_end();
+    let body = match reply.code {
+        0 if reply.stdout.is_empty() => "{}".to_owned(),
+        0 => reply.stdout,
+        _ if dialect.can_ask() => {
+            let deny = json!({
+                "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
+            });
+            json!({ "hookSpecificOutput": deny }).to_string()
+        }
+        // A skill's own shell command is no tool call, and takes this form alone.
+        _ => json!({ "decision": "block", "reason": reason }).to_string(),
+    };
+    ([(CONTENT_TYPE, "application/json")], body).into_response()
+}
+
+async fn answer(service: &Service, request: Request) -> (Dialect, Reply) {
+    let claude = Dialect::of(Host::ClaudeCode);
+    let body = match service.body(request, Right::Check).await {
+        Ok(body) => body,
+        Err(refusal)
+            if matches!(refusal.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) =>
+        {
+            return (claude, claude.answer(&stopped(&refusal.cause)));
+        }
+        Err(refusal) => return failed(service, claude, "", refusal.cause).await,
+    };
+    let received = match read_event(Host::ClaudeCode, &body, Utc::now(), None) {
+        Ok(received) => received,
+        Err(error) if error.gates_a_call => {
+            let session = error.session.as_deref().unwrap_or_default();
+            return failed(service, error.dialect, session, error.to_string()).await;
+        }
+        Err(error) => {
+            return (error.dialect, error.dialect.notice(&[format!("Tallygate: {error}")]));
+        }
+    };
+    let dialect = received.dialect;
+    let reply = match received.event {
+        Some(Event::Call(call)) => {
+            dialect.answer(&service.judge(call, dialect.can_ask(), None).await)
+        }
+        Some(event) => dialect.notice(&service.checker.note(event).await),
+        None => dialect.notice(&[]),
+    };
+    (dialect, reply)
+}
+
+async fn failed(
+    service: &Service,
+    dialect: Dialect,
+    session: &str,
+    cause: String,
+) -> (Dialect, Reply) {
+    let failing = service.checker.fail(Arc::new(unread_call(session)), cause, dialect.can_ask());
+    (dialect, dialect.answer(&service.measured(failing).await))
+}

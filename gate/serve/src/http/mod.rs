@@ -1,0 +1,160 @@
+//! The HTTP service: starting, accepting connections and stopping.
+
+mod approvals;
+mod body;
+mod calls;
+mod claude;
+mod keys;
+mod metrics;
+mod refusal;
+mod replay;
+mod routes;
+
+use std::net::SocketAddr;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use chrono::Utc;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use keys::Keys;
+use metrics::Metrics;
+use tallygate_engine::Gate;
+use tokio::net::{TcpListener, TcpStream, lookup_host};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+
+use crate::checker::Checker;
+use crate::facts::FactSource;
+use crate::signals::Stop;
+use crate::tell;
+
+/// Half of the usual limit on open files, so that the log can always be opened.
+const MAX_CONNECTIONS: usize = 512;
+/// For a request's headers, and so also for a connection that is idle.
+const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+const RELOAD_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The address and port to listen on
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787")]
+    listen: String,
+    /// Where file, git and case facts come from
+    #[arg(long, value_name = "SOURCE", default_value = "disk", ignore_case = true)]
+    facts: FactSource,
+    /// The largest request body that is read
+    #[arg(long, value_name = "BYTES", default_value_t = 8 << 20)]
+    max_body: usize,
+}
+
+/// What every request shares.
+struct Service {
+    checker: Checker,
+    keys: Keys,
+    metrics: Metrics,
+    facts: FactSource,
+    max_body: usize,
+}
+
+type Shared = axum::extract::State<Arc<Service>>;
+
+pub(crate) async fn run(args: Args, checker: Checker) -> Result<ExitCode> {
+    let policy = checker.run(Gate::own_policy).await.map_err(|cause| anyhow!(cause))??;
+    let keys = Keys::new(&policy.settings().serve)?;
+    let listener = bind(&args.listen, &keys).await?;
+    let (mut stop, hangup) = (Stop::catch()?, signal(SignalKind::hangup())?);
+    let Args { facts, max_body, .. } = args;
+    let service = Arc::new(Service { checker, keys, metrics: Metrics::default(), facts, max_body });
+    tell(format_args!(
+        "listening on http://{} in {} mode",
+        listener.local_addr()?,
+        policy.settings().mode
+    ));
+    tokio::spawn(follow_policy(service.clone(), hangup, policy.hash().to_owned()));
+
+    let app = TowerToHyperService::new(routes::router(service.clone()));
+    let (open, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).half_close(true);
+    loop {
+        let (stream, slot) = tokio::select! {
+            accepted = accept(&listener, &slots) => accepted?,
+            () = stop.requested() => break,
+        };
+        let connection = open.watch(http.serve_connection(TokioIo::new(stream), app.clone()));
+        tokio::spawn(async move { drop((connection.await, slot)) });
+    }
+
+    drop(listener);
+    let checker = &service.checker;
+    let _ = timeout(checker.timeout + checker.longest_check(), open.shutdown()).await;
+    checker.drain().await;
+    let signed = checker.run(sign_head).await.unwrap_or_else(|cause| Err(anyhow!(cause)));
+    signed.context("the service stopped, but could not sign a last checkpoint")?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn bind(address: &str, keys: &Keys) -> Result<TcpListener> {
+    let unreadable = || format!("`{address}` is not an address and port, such as 127.0.0.1:8787");
+    let found: Vec<SocketAddr> = lookup_host(address).await.with_context(unreadable)?.collect();
+    ensure!(
+        keys.guard_checks()
+            || found.iter().all(|address| address.ip().to_canonical().is_loopback()),
+        "{address} is beyond loopback, which needs a key: set TALLYGATE_API_KEY, or `api_key` under [serve] in the policy"
+    );
+    TcpListener::bind(&found[..]).await.with_context(|| format!("cannot listen on {address}"))
+}
+
+async fn accept(
+    listener: &TcpListener,
+    slots: &Arc<Semaphore>,
+) -> Result<(TcpStream, OwnedSemaphorePermit)> {
+    let slot = slots.clone().acquire_owned().await?;
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                return Ok((stream, slot));
+            }
+            // The peer gave up, or files ran out. Both pass.
+            Err(_) => sleep(Duration::from_millis(20)).await,
+        }
+    }
+}
+
+/// Every check reads the policy anew. This keeps the keys in step, and tells the operator.
+async fn follow_policy(service: Arc<Service>, mut hangup: Signal, mut last: String) {
+    loop {
+        let asked = timeout(RELOAD_EVERY, hangup.recv()).await.is_ok();
+        let Ok(loaded) = service.checker.run(Gate::own_policy).await else { continue };
+        let loaded = loaded.map_err(|error| error.summary()).and_then(|policy| {
+            service.keys.update(&policy.settings().serve).map_err(|error| error.to_string())?;
+            Ok(policy)
+        });
+        service.metrics.set_policy_loads(loaded.is_ok());
+        let (now, news) = match loaded {
+            Ok(policy) => (
+                policy.hash().to_owned(),
+                format!("the policy is loaded, in {} mode", policy.settings().mode),
+            ),
+            Err(problem) => (problem.clone(), problem),
+        };
+        if asked || now != last {
+            tell(news);
+        }
+        last = now;
+    }
+}
+
+fn sign_head(gate: &Gate) -> Result<()> {
+    if gate.home().store_dir().exists() {
+        gate.home().log().checkpoint(Utc::now())?;
+    }
+    Ok(())
+}

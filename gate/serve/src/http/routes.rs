@@ -1,0 +1,74 @@
+//! Every route, and the few that only describe the service.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{Method, StatusCode};
+use axum::response::IntoResponse;
+use axum::routing::{MethodRouter, get, post};
+use axum::{Json, Router};
+use serde_json::{Value, json};
+use tallygate_engine::Gate;
+
+use super::refusal::Refusal;
+use super::{Service, Shared, approvals, calls, claude, replay};
+
+const OPENAPI: &str = include_str!("../../openapi.json");
+
+fn table() -> [(&'static str, MethodRouter<Arc<Service>>); 11] {
+    [
+        ("/v1/check", post(calls::check)),
+        ("/v1/outcomes", post(calls::outcome)),
+        ("/v1/replay", post(replay::replay)),
+        ("/v1/hooks/claude-code", post(claude::hook)),
+        ("/v1/approvals", get(approvals::list)),
+        ("/v1/approvals/{id}/approve", post(approvals::approve)),
+        ("/v1/approvals/{id}/deny", post(approvals::deny)),
+        ("/healthz", get(async || Json(json!({ "status": "ok" })))),
+        ("/readyz", get(ready)),
+        ("/metrics", get(metrics)),
+        ("/openapi.json", get(async || ([(CONTENT_TYPE, "application/json")], OPENAPI))),
+    ]
+}
+
+pub(super) fn router(service: Arc<Service>) -> Router {
+    let router = table()
+        .into_iter()
+        .fold(Router::new(), |router, (path, methods)| router.route(path, methods));
+    router
+        .fallback(async || {
+            Refusal::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")
+        })
+        .method_not_allowed_fallback(async |method: Method| {
+            Refusal::new(
+                StatusCode::METHOD_NOT_ALLOWED,
+                format!("this route does not take {method}"),
+            )
+        })
+        .with_state(service)
+}
+
+async fn ready(State(service): Shared) -> Result<Json<Value>, Refusal> {
+    let loaded = service.checker.run(Gate::own_policy).await.map_err(Refusal::unavailable)?;
+    // No key is needed here, so the cause, which may quote the policy, goes to stderr only.
+    let policy = loaded.map_err(|_| Refusal::unavailable("the policy does not load"))?;
+    Ok(Json(json!({ "status": "ok", "policy": policy.hash() })))
+}
+
+async fn metrics(State(service): Shared) -> impl IntoResponse {
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], service.metrics.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_openapi_document_lists_exactly_the_routes() {
+        let document: Value = serde_json::from_str(OPENAPI).unwrap();
+        let documented: Vec<&String> = document["paths"].as_object().unwrap().keys().collect();
+        assert_eq!(documented, table().map(|(path, _)| path));
+        assert_eq!(document["info"]["version"], env!("CARGO_PKG_VERSION"));
+    }
+}

@@ -1,0 +1,81 @@
+//! `tallygate-serve`: the gate over HTTP, and as a proxy in front of an MCP server.
+
+mod checker;
+mod facts;
+mod http;
+mod mcp;
+mod pool;
+mod signals;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use checker::Checker;
+use clap::{Parser, Subcommand};
+use tallygate_engine::{Gate, Home};
+
+#[global_allocator]
+static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
+
+const AFTER_HELP: &str = "\
+Example:
+  tallygate-serve --listen 127.0.0.1:8787
+  tallygate-serve mcp --name billing -- ./billing-server
+
+Environment:
+  TALLYGATE_API_KEY       the bearer key for checks; required beyond loopback
+  TALLYGATE_APPROVER_KEY  the bearer key for listing and deciding approvals";
+
+/// Runs the Tallygate gate over HTTP, or in front of an MCP server.
+#[derive(Parser)]
+#[command(version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    http: http::Args,
+    /// How long a check may take before it is answered as a failure
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=3600))]
+    #[arg(default_value_t = Gate::DEADLINE.as_secs())]
+    timeout: u64,
+    /// The gate's own folder [default: $TALLYGATE_HOME, or ~/.tallygate]
+    #[arg(long, global = true, value_name = "DIR")]
+    home: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Mcp(mcp::Args),
+}
+
+fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        tell(format_args!("error: {error:#}"));
+        ExitCode::from(2)
+    })
+}
+
+fn run(cli: Cli) -> Result<ExitCode> {
+    let gate = Gate::open(Home::from_env_or(cli.home)?);
+    let timeout = Duration::from_secs(cli.timeout);
+    let runtime = Checker::runtime()?;
+    let ended = runtime.block_on(async {
+        match cli.command {
+            Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout)).await,
+            None => http::run(cli.http, Checker::new(gate.syncing_always(), timeout)).await,
+        }
+    });
+    // What still runs has hung, and has been answered.
+    runtime.shutdown_background();
+    ended
+}
+
+/// Writes a line for the operator. A closed stderr must not end the gate.
+fn tell(message: impl Display) {
+    let message = tallygate_core::text::printable(&message.to_string());
+    let _ = std::io::stderr().write_all(format!("tallygate-serve: {message}\n").as_bytes());
+}
