@@ -1,0 +1,9 @@
+//! Agent work to try Tallygate on: a scripted [`week`], and a [`Generator`] of stores of any size.
+//!
+//! The commands in both are text to judge. Nothing here runs them.
+
+mod generator;
+mod line;
+pub mod week;
+
+pub use generator::{Generated, Generator};
