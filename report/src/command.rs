@@ -1,0 +1,149 @@
+//! The report's flags, and running it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use tallygate_core::text::printable;
+use tallygate_receipts::{Body, Reader, Receipt, Step, Store};
+
+use crate::filter::Filter;
+use crate::fleet::standing::Fleet;
+use crate::fleet::watch::{Watch, WatchArgs};
+use crate::page::{Format, Page};
+use crate::readiness::Thresholds;
+use crate::summary::Summary;
+use crate::tables::{self, Length};
+use crate::tally::{Digest, Tally};
+use crate::{Export, Integrity, Stores, html};
+
+/// The flags of every command that prints the report.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+#[non_exhaustive]
+pub struct ReportArgs {
+    /// How to print the result
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub format: Format,
+    /// Show every row of every table, and the rules that had no hits
+    #[arg(long)]
+    pub all: bool,
+    /// Also write the report as one self-contained web page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Also export every receipt and finding, whatever the filters say
+    #[arg(long, value_name = "DIR")]
+    pub parquet: Option<PathBuf>,
+    /// Export commands, paths and names too, as the table `payloads`
+    #[arg(long, requires = "parquet")]
+    pub payloads: bool,
+    #[command(flatten)]
+    filter: Filter,
+    #[command(flatten)]
+    thresholds: Thresholds,
+    #[command(flatten)]
+    watch: WatchArgs,
+}
+
+/// A finished report. Serialised, it is the object that `--format json` prints.
+#[derive(Debug, Serialize)]
+#[serde(transparent)]
+pub struct Report {
+    summary: Summary,
+    #[serde(skip)]
+    length: Length,
+}
+
+impl Report {
+    /// Its tables, which a caller may add to before printing them.
+    pub fn page(&self) -> Page {
+        tables::page(&self.summary, self.length)
+    }
+
+    pub fn integrity(&self) -> &Integrity {
+        &self.summary.integrity
+    }
+}
+
+impl ReportArgs {
+    /// Makes the report and prints it. The exit code is 1 if the input does not verify, or a
+    /// machine is not as the flags expect.
+    pub fn run(&self, stores: Stores) -> Result<ExitCode> {
+        let report = self.make(stores)?;
+        report.page().print(self.format, &report)?;
+        let code = report.integrity().conclude();
+        let falls_short = report.summary.fleet.as_ref().is_some_and(|fleet| fleet.falls_short);
+        Ok(if falls_short { ExitCode::FAILURE } else { code })
+    }
+
+    /// Reads the stores and writes the files that were asked for, but prints no report.
+    pub fn make(&self, mut stores: Stores) -> Result<Report> {
+        let mut watch = Watch::new(&self.watch)?;
+        if let Some(dir) = &self.parquet {
+            stores = stores.exporting(Export::new(dir, self.payloads)?);
+        }
+        let mut tally = Tally::new(self.filter.clone());
+        let mut latest = BTreeMap::new();
+        let integrity = stores.scan(&self.filter, |store, step| {
+            if let Step::Segment(digest) = step {
+                tally.add(digest, &stores.roster);
+            } else {
+                let (log, mut last) = tally.close_log(|hash| store.policy(hash).ok());
+                let policy = last.policy.as_deref();
+                last.posture =
+                    policy.and_then(|hash| watch.posture(hash, || store.policy(hash).ok()));
+                latest.insert(log, last);
+            }
+            Ok(())
+        })?;
+        let fleet = Fleet::of(&integrity, &latest, &watch);
+        let summary = tally.finish(self.thresholds, integrity, fleet);
+
+        if let Some(file) = &self.html {
+            save(file, &html::render(&summary))?;
+        }
+        for path in self.html.iter().chain(&self.parquet) {
+            tell(&format!("Wrote {}", path.display()));
+        }
+        let length =
+            if self.all || self.format == Format::Csv { Length::Full } else { Length::Short };
+        Ok(Report { summary, length })
+    }
+}
+
+impl Reader for Filter {
+    type Segment = Digest;
+    type Error = anyhow::Error;
+
+    fn begin(&self, _: &Store) -> Digest {
+        Digest::default()
+    }
+
+    fn visit(&self, digest: &mut Digest, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
+        digest.add(receipt, body.bytes(), self);
+        Ok(())
+    }
+}
+
+fn save(file: &Path, text: &str) -> Result<()> {
+    let folder = file.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = folder.and_then(|()| fs::write(file, text));
+    written.with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// A command's own exit code, or 2 with its error on stderr.
+pub fn exit_code(result: Result<ExitCode>) -> ExitCode {
+    result.unwrap_or_else(|error| {
+        tell(&format!("error: {error:#}"));
+        ExitCode::from(2)
+    })
+}
+
+/// Says something on stderr. If nobody listens there, nothing is lost.
+pub(crate) fn tell(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(text));
+}

@@ -1,0 +1,217 @@
+//! The tables `receipts`, `findings` and `payloads`.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tallygate_core::{GateEffect, Mode, Time, Verdict};
+use tallygate_receipts::{Kind, Receipt, Replay, Status};
+
+use super::file::{Columns, Layout, TableFile, Type, Value};
+use super::{Place, Written, prefix, prepare};
+use crate::body::{self, CallBody};
+
+pub(crate) const RECEIPTS: Layout = Layout {
+    name: "receipts",
+    mode: 0o666,
+    columns: &[
+        ("log", Type::Word),
+        ("seq", Type::Seq),
+        ("at", Type::Time),
+        ("received_at", Type::Time),
+        ("kind", Type::Word),
+        ("session", Type::Word),
+        ("call", Type::Text),
+        ("actor", Type::Word),
+        ("tool", Type::Word),
+        ("mode", Type::Word),
+        ("verdict", Type::Word),
+        ("effect", Type::Word),
+        ("rules", Type::Words),
+        ("policy", Type::Word),
+        ("engine", Type::Word),
+        ("replay", Type::Word),
+        ("hash", Type::Text),
+        ("prev", Type::Text),
+        ("body", Type::Text),
+        ("integrity", Type::Word),
+    ],
+};
+
+pub(crate) const FINDINGS: Layout = Layout {
+    name: "findings",
+    mode: 0o666,
+    columns: &[
+        ("log", Type::Word),
+        ("seq", Type::Seq),
+        ("rule", Type::Word),
+        ("verdict", Type::Word),
+        ("certain", Type::Flag),
+        ("enforced", Type::Flag),
+    ],
+};
+
+const PAYLOADS: Layout = Layout {
+    name: "payloads",
+    mode: 0o600,
+    columns: &[
+        ("log", Type::Word),
+        ("seq", Type::Seq),
+        ("person", Type::Word),
+        ("machine", Type::Word),
+        ("project", Type::Word),
+        ("session_id", Type::Word),
+        ("tool_name", Type::Word),
+        ("target", Type::Text),
+        ("input", Type::Text),
+        ("reasons", Type::Words),
+    ],
+};
+
+/// A folder to write receipts and their findings to, while stores are scanned.
+#[derive(Debug)]
+pub struct Export {
+    dir: PathBuf,
+    payloads: bool,
+    written: Written,
+}
+
+impl Export {
+    /// With `payloads`, commands, paths and names are written too, as a table of their own.
+    pub fn new(dir: impl Into<PathBuf>, payloads: bool) -> Result<Self> {
+        let export = Self { dir: dir.into(), payloads, written: Written::default() };
+        export.layouts().try_for_each(|layout| prepare(&export.dir, layout))?;
+        Ok(export)
+    }
+
+    /// A writer for one segment.
+    pub(crate) fn part(&self) -> ReceiptsPart<'_> {
+        ReceiptsPart { export: self, open: None }
+    }
+
+    pub(crate) fn finish(&self) -> Result<()> {
+        self.layouts().try_for_each(|layout| self.written.sweep(&self.dir, layout))
+    }
+
+    fn layouts(&self) -> impl Iterator<Item = &'static Layout> + use<> {
+        [&RECEIPTS, &FINDINGS].into_iter().chain(self.payloads.then_some(&PAYLOADS))
+    }
+}
+
+pub(crate) struct ReceiptsPart<'a> {
+    export: &'a Export,
+    /// The files are in the order of `Export::layouts`.
+    open: Option<(Place, Vec<TableFile>)>,
+}
+
+impl ReceiptsPart<'_> {
+    pub(crate) fn push(
+        &mut self,
+        receipt: &Receipt<'_>,
+        body: Option<&[u8]>,
+        integrity: Status,
+    ) -> Result<()> {
+        let (log, day) = (&*receipt.log, receipt.at.date_naive());
+        if self.open.as_ref().is_some_and(|(place, _)| !place.holds(log, day)) {
+            self.save()?;
+        }
+        let (place, files) = self.open.get_or_insert_with(|| {
+            let place = Place::new(log, day, prefix(&[log]), receipt.seq);
+            (place, self.export.layouts().map(TableFile::new).collect())
+        });
+        place.last = receipt.seq;
+        push_receipt(files[0].columns()?, receipt, None, integrity.as_str())?;
+        if receipt.kind == Kind::Call && (self.export.payloads || !receipt.rules.is_empty()) {
+            let body: Option<CallBody> = body::parsed(body);
+            push_findings(files[1].columns()?, receipt, body.as_ref())?;
+            if let (Some(file), Some(body)) = (files.get_mut(2), &body) {
+                push_payload(file.columns()?, receipt, body)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn save(&mut self) -> Result<()> {
+        let Some((place, files)) = self.open.take() else { return Ok(()) };
+        files
+            .into_iter()
+            .try_for_each(|file| self.export.written.save(file, &place, &self.export.dir))
+    }
+}
+
+pub(crate) fn push_receipt(
+    file: &mut Columns,
+    receipt: &Receipt<'_>,
+    received: Option<Time>,
+    integrity: &str,
+) -> Result<()> {
+    file.push(&[
+        Value::Text(Some(&receipt.log)),
+        Value::Seq(receipt.seq),
+        Value::Time(Some(receipt.at)),
+        Value::Time(received),
+        Value::Text(Some(receipt.kind.as_str())),
+        Value::Text(receipt.session.as_deref()),
+        Value::Text(receipt.call.as_deref()),
+        Value::Text(receipt.actor.as_deref()),
+        Value::Text(receipt.tool.as_deref()),
+        Value::Text(receipt.mode.map(Mode::as_str)),
+        Value::Text(receipt.verdict.map(Verdict::as_str)),
+        Value::Text(receipt.effect.map(GateEffect::as_str)),
+        Value::Words(&receipt.rules),
+        Value::Text(receipt.policy.as_deref()),
+        Value::Text(Some(&receipt.engine)),
+        Value::Text(receipt.replay.map(Replay::as_str)),
+        Value::Text(Some(&receipt.hash)),
+        Value::Text(Some(&receipt.prev)),
+        Value::Text(receipt.body.as_deref()),
+        Value::Text(Some(integrity)),
+    ])
+}
+
+pub(crate) fn push_findings(
+    file: &mut Columns,
+    receipt: &Receipt<'_>,
+    body: Option<&CallBody>,
+) -> Result<()> {
+    let mut push = |rule: &str, verdict: Option<Verdict>, certain, enforced| {
+        file.push(&[
+            Value::Text(Some(&receipt.log)),
+            Value::Seq(receipt.seq),
+            Value::Text(Some(rule)),
+            Value::Text(verdict.map(Verdict::as_str)),
+            Value::Flag(certain),
+            Value::Flag(enforced),
+        ])
+    };
+    let Some(body) = body else {
+        // Of several rules on a blocked call's line, any one may have been the one that blocked.
+        let verdict = receipt.verdict.filter(|&v| v != Verdict::Block || receipt.rules.len() == 1);
+        return receipt.rules.iter().try_for_each(|rule| push(rule, verdict, None, None));
+    };
+    body.findings_by_rule().into_iter().try_for_each(|finding| {
+        let enforced = body.enforced.contains(&finding.rule);
+        push(
+            &finding.rule,
+            Some(finding.live_verdict()),
+            Some(finding.is_certain()),
+            Some(enforced),
+        )
+    })
+}
+
+fn push_payload(file: &mut Columns, receipt: &Receipt<'_>, body: &CallBody) -> Result<()> {
+    let reasons = body.decision.findings.iter().map(|finding| Cow::from(&finding.reason));
+    file.push(&[
+        Value::Text(Some(&receipt.log)),
+        Value::Seq(receipt.seq),
+        Value::Text(Some(&body.person)),
+        Value::Text(Some(&body.machine)),
+        Value::Text(Some(&body.project)),
+        Value::Text(Some(&body.call.session)),
+        Value::Text(Some(&body.call.tool)),
+        Value::Text(Some(&body.call.target())),
+        Value::Text(Some(&body.call.input.to_string())),
+        Value::Words(&reasons.collect::<Vec<_>>()),
+    ])
+}

@@ -1,0 +1,293 @@
+//! One log in a bucket, shown to the verifier as a store.
+
+use std::collections::HashMap;
+use std::io::{self, Cursor, Read};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use bytes::Bytes;
+use tallygate_core::Time;
+use tallygate_receipts::{Files, Note, Problem, Status};
+
+use super::keys::Enrolled;
+use crate::bucket::lines::{Chain, bodies_where, unpack};
+use crate::bucket::names::{self, Piece, number_of};
+use crate::bucket::{Bucket, Object};
+
+/// Small pieces are fetched together, and read as one segment of about this size when packed.
+const GROUP_BYTES: u64 = 1 << 20;
+const NOTES_AT_ONCE: usize = 64;
+
+/// Where a fleet's evidence and bodies lie.
+pub(crate) struct Origin {
+    pub(crate) evidence: Bucket,
+    pub(crate) bodies: Option<Bucket>,
+    /// The fleet shares its snapshots, so each is fetched once.
+    policies: Mutex<HashMap<String, Option<Bytes>>>,
+}
+
+impl Origin {
+    pub(crate) fn new(evidence: Bucket, bodies: Option<Bucket>) -> Arc<Self> {
+        Arc::new(Self { evidence, bodies, policies: Mutex::default() })
+    }
+
+    /// The ids of its logs.
+    pub(crate) fn logs(&self) -> Result<Vec<String>> {
+        let (_, folders) = self.evidence.list(names::EVIDENCE)?;
+        Ok(folders.iter().filter_map(|folder| names::log_in(folder)).map(str::to_owned).collect())
+    }
+
+    fn policy(&self, hash: &str) -> Result<Option<Bytes>> {
+        if let Some(known) = locked(&self.policies).get(hash) {
+            return Ok(known.clone());
+        }
+        let snapshot = self.evidence.get_if_present(&format!("{}/{hash}", names::POLICIES))?;
+        locked(&self.policies).insert(hash.to_owned(), snapshot.clone());
+        Ok(snapshot)
+    }
+}
+
+pub(crate) struct Shipped {
+    origin: Arc<Origin>,
+    pub(crate) log: String,
+    /// The enrolled name of its machine, or else its folder's.
+    pub(crate) name: String,
+    /// The receipts before this one are not read.
+    start: u64,
+    pieces: Vec<Piece>,
+    leftovers: Vec<Object>,
+    bodies: Vec<Piece>,
+    notes: Vec<Object>,
+    /// The enrolled key that signs its checkpoints.
+    pub(crate) signer: Option<Enrolled>,
+    /// When it last signed one. A clock that runs ahead cannot postpone that past its arrival.
+    pub(crate) heard: Option<Time>,
+    fetched_notes: Mutex<HashMap<String, Bytes>>,
+    /// What is wrong with the objects themselves, which the verifier cannot see.
+    problems: Mutex<Vec<Problem>>,
+}
+
+impl Shipped {
+    /// Lists a log, in the opposite order to shipping: whatever an object refers to is then there.
+    pub(crate) fn list(
+        origin: &Arc<Origin>,
+        log: &str,
+        start: u64,
+        keys: &[Enrolled],
+    ) -> Result<Self> {
+        let bucket = &origin.evidence;
+        let folder = names::of_log(names::EVIDENCE, log);
+        let mut notes = bucket.objects(&format!("{folder}/{}", names::CHECKPOINTS))?;
+        let (mut objects, folders) = bucket.list(&folder)?;
+        let bodies =
+            origin.bodies.as_ref().map(|at| at.objects(&names::of_log(names::BODIES, log)));
+
+        let mut problems = Vec::new();
+        for (name, status, what) in [
+            (names::FORKS, Status::Forked, "was shipped in two versions"),
+            (names::SHRUNK, Status::Shorter, "was gone from the machine, which once held it"),
+        ] {
+            if folders.iter().any(|folder| folder == name) {
+                let alarms = bucket.objects(&format!("{folder}/{name}"))?;
+                let problem =
+                    |seq, file| Problem::new(status, seq, format!("it {what} ({name}/{file})"));
+                problems.extend(alarms.iter().find_map(|o| Some(problem(number_of(o)?, o.name()))));
+            }
+        }
+        let (signer, heard) = signer(bucket, &notes, log, keys)?;
+        let mut pieces = Piece::among(&objects, names::RECEIPTS_SUFFIX);
+        pieces.retain(|piece| piece.last >= start);
+        objects.retain(|object| object.name().ends_with(names::LEFTOVER_SUFFIX));
+        notes.retain(|note| number_of(note) > Some(start));
+        if signer.is_none() && !keys.is_empty() {
+            let what = "no enrolled key has signed this log, so it is left out";
+            problems = vec![Problem::new(Status::BadCheckpoint, 0, what)];
+            pieces.clear();
+        } else if let Some(note) = notes.last().filter(|_| pieces.is_empty()) {
+            let what = format!("{} covers receipts that are not there", note.name());
+            problems.push(Problem::new(Status::Shorter, start, what));
+        }
+        let machine = signer.as_ref().and_then(|signer| signer.machine.clone());
+        Ok(Self {
+            origin: origin.clone(),
+            log: log.to_owned(),
+            name: machine.unwrap_or_else(|| format!("log={log}")),
+            start,
+            pieces,
+            leftovers: objects,
+            bodies: Piece::among(&bodies.transpose()?.unwrap_or_default(), names::BODIES_SUFFIX),
+            notes,
+            signer,
+            heard,
+            fetched_notes: Mutex::default(),
+            problems: Mutex::new(problems),
+        })
+    }
+
+    /// Whether there are receipts to verify. Those of an unknown key are not read at all.
+    pub(crate) fn is_read(&self) -> bool {
+        !self.pieces.is_empty()
+    }
+
+    /// When the bucket got a receipt.
+    pub(crate) fn received(&self, seq: u64) -> Option<Time> {
+        let before = &self.pieces[..self.pieces.partition_point(|piece| piece.first <= seq)];
+        let piece = before.iter().rfind(|piece| seq <= piece.last && seq >= self.start)?;
+        Some(piece.object.received)
+    }
+
+    /// Complete once the log has been read.
+    pub(crate) fn problems(&self) -> Vec<Problem> {
+        locked(&self.problems).clone()
+    }
+
+    fn report(&self, status: Status, piece: &Piece, what: &str) {
+        let problem = Problem::new(status, piece.first, format!("{} {what}", piece.object.name()));
+        let mut problems = locked(&self.problems);
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
+    }
+
+    fn leftover_before(&self, seq: u64) -> Option<&Object> {
+        self.leftovers.iter().find(|object| number_of(object) == Some(seq))
+    }
+
+    /// The pieces that are read as one segment each. Pieces that overlap stay together.
+    fn groups(&self) -> impl Iterator<Item = &[Piece]> {
+        let (mut size, mut end) = (0, self.start);
+        self.pieces.chunk_by(move |piece, next| {
+            (size, end) = (size + piece.object.size, end.max(piece.last + 1));
+            let full = size >= GROUP_BYTES || self.leftover_before(next.first).is_some();
+            let joins = next.first < end || !full;
+            size *= u64::from(joins);
+            joins
+        })
+    }
+
+    fn first_of(&self, group: &[Piece]) -> u64 {
+        group.first().map_or(0, |piece| piece.first).max(self.start)
+    }
+
+    fn unpacked(&self, bucket: &Bucket, pieces: &[&Piece]) -> Result<Vec<Vec<u8>>> {
+        let packed = bucket.get_all(pieces.iter().map(|piece| &piece.object))?;
+        let lines = pieces.iter().zip(packed).map(|(piece, packed)| {
+            unpack(&packed).unwrap_or_else(|| {
+                self.report(Status::Damaged, piece, "cannot be unpacked");
+                Vec::new()
+            })
+        });
+        Ok(lines.collect())
+    }
+
+    fn chain(&self, group: &[Piece]) -> Result<Vec<u8>> {
+        let (bucket, first) = (&self.origin.evidence, self.first_of(group));
+        let (mut joined, mut end) = (Vec::new(), first);
+        for (piece, lines) in group.iter().zip(self.unpacked(bucket, &Vec::from_iter(group))?) {
+            if piece.first >= end {
+                joined.extend(lines);
+            } else {
+                // Two shippers ran at once, or two machines share the log.
+                let again = Chain::new(&lines, piece.first..piece.last + 1);
+                if again.first_difference(&Chain::new(&joined, first..end)).is_some() {
+                    self.report(
+                        Status::Forked,
+                        piece,
+                        "differs from another object with the same receipts",
+                    );
+                }
+                joined.extend(again.from(end));
+            }
+            end = end.max(piece.last + 1);
+        }
+        let next =
+            self.pieces.iter().find(|piece| piece.first >= end).map_or(end, |piece| piece.first);
+        if let Some(leftover) = self.leftover_before(next) {
+            joined.extend(unpack(&bucket.get(&leftover.path)?).unwrap_or_default());
+        }
+        Ok(joined)
+    }
+
+    fn bodies(&self, group: &[Piece]) -> Result<Option<Vec<u8>>> {
+        let Some(bucket) = &self.origin.bodies else { return Ok(None) };
+        let (mut next, end) = (self.first_of(group), names::end_of(group));
+        let pieces: Vec<_> =
+            self.bodies.iter().filter(|piece| piece.meets(&(next..=end - 1))).collect();
+        let mut joined = Vec::new();
+        for (piece, lines) in pieces.iter().zip(self.unpacked(bucket, &pieces)?) {
+            joined.extend(bodies_where(&lines, |seq| (next..end).contains(&seq)));
+            next = next.max(piece.last + 1);
+        }
+        Ok((!pieces.is_empty()).then_some(joined))
+    }
+
+    /// They are read in order, so those that follow are fetched along with one.
+    fn note(&self, name: &str) -> Result<Option<Bytes>> {
+        if let Some(fetched) = locked(&self.fetched_notes).remove(name) {
+            return Ok(Some(fetched));
+        }
+        let Ok(place) = self.notes.binary_search_by(|note| note.name().cmp(name)) else {
+            return Ok(None);
+        };
+        let wanted = self.notes[place..].iter().take(NOTES_AT_ONCE);
+        let texts = self.origin.evidence.get_all(wanted.clone())?;
+        let mut fetched = locked(&self.fetched_notes);
+        fetched.extend(wanted.map(|note| note.name().to_owned()).zip(texts));
+        Ok(fetched.remove(name))
+    }
+
+    fn file(&self, name: &str) -> Result<Option<Bytes>> {
+        let group = |suffix| {
+            let first: u64 = name.strip_suffix(suffix)?.parse().ok()?;
+            self.groups().find(|group| self.first_of(group) == first)
+        };
+        match (name.split_once('/'), group(".receipts.jsonl"), group(".bodies.jsonl")) {
+            (Some(("policies", hash)), ..) => self.origin.policy(hash),
+            (Some((names::CHECKPOINTS, note)), ..) => self.note(note),
+            (_, Some(group), _) => Ok(Some(self.chain(group)?.into())),
+            (.., Some(group)) => Ok(self.bodies(group)?.map(Bytes::from)),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// The files of a [`Shipped`] log.
+pub(crate) struct Segments(pub(crate) Arc<Shipped>);
+
+impl Files for Segments {
+    fn names(&self) -> io::Result<Vec<String>> {
+        let log = &self.0;
+        let notes = log.notes.iter().map(|note| format!("{}/{}", names::CHECKPOINTS, note.name()));
+        let chains =
+            log.groups().map(|group| format!("{:020}.receipts.jsonl", log.first_of(group)));
+        Ok(notes.chain(chains).collect())
+    }
+
+    fn open(&self, name: &str) -> io::Result<Box<dyn Read + '_>> {
+        let bytes = self.0.file(name).map_err(io::Error::other)?;
+        Ok(Box::new(Cursor::new(bytes.ok_or(io::ErrorKind::NotFound)?)))
+    }
+}
+
+/// Whose log it is, by its newest checkpoint or else its oldest, and when that was signed.
+fn signer(
+    bucket: &Bucket,
+    notes: &[Object],
+    log: &str,
+    keys: &[Enrolled],
+) -> Result<(Option<Enrolled>, Option<Time>)> {
+    let newest = notes.iter().max_by_key(|note| note.name().split_once('-').map(|(_, time)| time));
+    for object in newest.into_iter().chain(notes.first()) {
+        let note = String::from_utf8_lossy(&bucket.get(&object.path)?).parse::<Note>().ok();
+        let Some(note) = note.filter(|note| note.head().log == log) else { continue };
+        let signer = keys.iter().find(|enrolled| note.is_signed_by(&enrolled.key));
+        if signer.is_some() || keys.is_empty() {
+            return Ok((signer.cloned(), Some(note.at().min(object.received))));
+        }
+    }
+    Ok((None, None))
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,225 @@
+//! How each machine stands: verified or not, heard from or silent, and under which policy.
+
+use std::collections::BTreeMap;
+
+use chrono::{TimeDelta, Utc};
+use serde::Serialize;
+use tallygate_core::{Mode, Time};
+use tallygate_receipts::{Status, Verification};
+
+use super::watch::{Posture, Watch};
+use crate::Integrity;
+use crate::page::{Cell, Table, Tone, count, counted};
+
+const USUAL_SILENCE: TimeDelta = TimeDelta::days(3);
+
+/// The last that a log's receipts say of its machine.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Latest {
+    pub(crate) machine: Option<String>,
+    pub(crate) person: Option<String>,
+    pub(crate) at: Option<Time>,
+    pub(crate) policy: Option<String>,
+    pub(crate) posture: Option<Posture>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Fleet {
+    /// How many keys the checkpoints were held against. With none, no signature was checked.
+    keys_enrolled: usize,
+    /// The names of the machines that have each concern.
+    #[serde(flatten)]
+    concerned: BTreeMap<Concern, Vec<String>>,
+    /// Those with concerns first.
+    logs: Vec<Machine>,
+    /// Whether something that a flag asked for does not hold.
+    #[serde(skip)]
+    pub(crate) falls_short: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Machine {
+    machine: String,
+    person: Option<String>,
+    /// Absent for an enrolled key that has shipped nothing.
+    log: Option<String>,
+    receipts: u64,
+    last_heard: Option<Time>,
+    policy: Option<String>,
+    /// `enforce` if any rule is enforced.
+    mode: Option<Mode>,
+    concerns: Vec<Concern>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Concern {
+    Forked,
+    Shrunken,
+    Damaged,
+    UnknownKey,
+    Silent,
+    /// Its key signed an earlier log too.
+    NewLog,
+    OtherPolicy,
+    Observing,
+}
+
+const CONCERNS: [(Concern, &str, Tone); 8] = [
+    (Concern::Forked, "forked", Tone::Bad),
+    (Concern::Shrunken, "shrunken", Tone::Bad),
+    (Concern::Damaged, "damaged", Tone::Bad),
+    (Concern::UnknownKey, "unknown key", Tone::Bad),
+    (Concern::Silent, "silent", Tone::Warn),
+    (Concern::NewLog, "new log", Tone::Warn),
+    (Concern::OtherPolicy, "other policy", Tone::Warn),
+    (Concern::Observing, "only observes", Tone::Warn),
+];
+
+impl Fleet {
+    /// None unless a bucket was read or something was asked about machines.
+    pub(crate) fn of(
+        integrity: &Integrity,
+        latest: &BTreeMap<String, Latest>,
+        watch: &Watch,
+    ) -> Option<Self> {
+        let (roster, args) = (&integrity.roster, &watch.args);
+        if roster.logs.is_empty() && args.expect_policy.is_none() && args.silent_after.is_none() {
+            return None;
+        }
+        let copies = integrity.chains.chunk_by(|a, b| a.log == b.log);
+        let mut logs: Vec<Machine> =
+            copies.filter_map(|copies| Machine::of(copies, integrity, latest)).collect();
+
+        let silence = args.silent_after.unwrap_or(USUAL_SILENCE);
+        let now = Utc::now();
+        // Newest first, so that the first log of each key is the one that its machine writes now.
+        logs.sort_by_key(|machine| std::cmp::Reverse(machine.last_heard));
+        let mut current: BTreeMap<String, usize> = BTreeMap::new();
+        for place in 0..logs.len() {
+            let log = logs[place].log.clone().unwrap_or_default();
+            let key = roster.signer(&log).map(|signer| signer.key.to_string());
+            let newest = *current.entry(key.unwrap_or_else(|| log.clone())).or_insert(place);
+            let machine = &mut logs[newest];
+            if newest != place {
+                machine.concerns.push(Concern::NewLog);
+                continue;
+            }
+            if machine.concerns.contains(&Concern::UnknownKey) {
+                continue;
+            }
+            let silent = machine.last_heard.is_none_or(|heard| now - heard > silence);
+            machine.concerns.extend(silent.then_some(Concern::Silent));
+            if args.expect_policy.is_some() {
+                let posture = latest.get(&log).and_then(|latest| latest.posture);
+                machine
+                    .concerns
+                    .extend(posture.is_none_or(|p| !p.is_expected).then_some(Concern::OtherPolicy));
+                machine
+                    .concerns
+                    .extend(posture.is_some_and(|p| !p.enforces).then_some(Concern::Observing));
+            }
+        }
+        if !roster.logs.is_empty() {
+            let unheard =
+                roster.keys.iter().filter(|key| !current.contains_key(&key.key.to_string()));
+            logs.extend(unheard.map(|key| Machine {
+                machine: key.machine.clone().unwrap_or_else(|| key.key.name().to_owned()),
+                person: key.person.clone(),
+                concerns: vec![Concern::Silent],
+                ..Machine::default()
+            }));
+        }
+        Some(Self::summed(logs, roster.keys.len(), watch))
+    }
+
+    fn summed(mut logs: Vec<Machine>, keys_enrolled: usize, watch: &Watch) -> Self {
+        for machine in &mut logs {
+            machine.concerns.sort();
+            machine.concerns.dedup();
+        }
+        logs.sort_by_cached_key(|m| (m.concerns.is_empty(), m.concerns.clone(), m.machine.clone()));
+        let having =
+            |concern| logs.iter().filter(move |machine| machine.concerns.contains(&concern));
+        let names = |concern| (concern, having(concern).map(|m| m.machine.clone()).collect());
+        let any = |concern| having(concern).next().is_some();
+        Self {
+            keys_enrolled,
+            concerned: CONCERNS.into_iter().map(|(concern, ..)| names(concern)).collect(),
+            falls_short: any(Concern::OtherPolicy)
+                || any(Concern::Observing) && watch.expects_enforcement()
+                || any(Concern::Silent) && watch.args.silent_after.is_some(),
+            logs,
+        }
+    }
+
+    /// The machines that need attention, or with `all` every one.
+    pub(crate) fn table(&self, all: bool) -> Table {
+        let columns = ["Machine", "Status", "Person", "Last heard (UTC)", "Policy"];
+        let mut table = Table::new("Fleet", &columns);
+        for machine in self.logs.iter().filter(|machine| all || !machine.concerns.is_empty()) {
+            let concerns =
+                CONCERNS.iter().filter(|(concern, ..)| machine.concerns.contains(concern));
+            let (words, tones): (Vec<_>, Vec<_>) =
+                concerns.map(|&(_, words, tone)| (words, tone)).unzip();
+            let status = tones.first().map(|&tone| Cell::name(&words.join(", ")).toned(tone));
+            table.row([
+                Cell::name(&machine.machine),
+                status.unwrap_or_else(|| Cell::name("fine").toned(Tone::Good)),
+                Cell::text(machine.person.as_deref().unwrap_or_default()),
+                machine.last_heard.map_or_else(
+                    || Cell::name(if machine.log.is_some() { "" } else { "never" }),
+                    Cell::time,
+                ),
+                Cell::name(&format!("{:.8}", machine.policy.as_deref().unwrap_or_default())),
+            ]);
+        }
+        let fine = self.logs.iter().filter(|machine| machine.concerns.is_empty()).count();
+        let troubled = CONCERNS.iter().filter_map(|(concern, words, _)| {
+            let machines = self.concerned.get(concern).filter(|machines| !machines.is_empty())?;
+            Some(format!(", {} {words}", count(machines.len() as u64)))
+        });
+        let (total, troubled) =
+            (counted(self.logs.len() as u64, "machine"), troubled.collect::<String>());
+        table.note(format!("{total}: {} fine{troubled}.", count(fine as u64)));
+        if self.keys_enrolled == 0 {
+            table.note("Signatures were not checked: `--keys FILE` enrols the machines' keys.");
+        }
+        table
+    }
+}
+
+impl Machine {
+    fn of(
+        copies: &[Verification],
+        integrity: &Integrity,
+        latest: &BTreeMap<String, Latest>,
+    ) -> Option<Self> {
+        let log = copies.first()?.log.as_ref()?;
+        let latest = latest.get(log).cloned().unwrap_or_default();
+        let (roster, signer) = (&integrity.roster, integrity.roster.signer(log));
+        let shipped = roster.logs.get(log);
+        let unknown = shipped.is_some() && signer.is_none() && !roster.keys.is_empty();
+        let statuses =
+            copies.iter().flat_map(|copy| &copy.problems).map(|problem| match problem.status {
+                _ if unknown => Concern::UnknownKey,
+                Status::Forked => Concern::Forked,
+                Status::Shorter => Concern::Shrunken,
+                _ => Concern::Damaged,
+            });
+        let enforces = latest.posture.map(|posture| posture.enforces);
+        Some(Self {
+            machine: roster
+                .machine(log)
+                .or(latest.machine)
+                .unwrap_or_else(|| format!("log={log:.8}")),
+            person: signer.and_then(|signer| signer.person.clone()).or(latest.person),
+            log: Some(log.clone()),
+            receipts: copies.iter().map(|copy| copy.receipts).max().unwrap_or(0),
+            last_heard: shipped.and_then(|shipped| shipped.heard).or(latest.at),
+            policy: latest.policy,
+            mode: enforces.map(|enforces| if enforces { Mode::Enforce } else { Mode::Observe }),
+            concerns: statuses.collect(),
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! Turns verified Tallygate receipts into tables, Parquet and HTML.
+//!
+//! [`Stores`] reads receipts and verifies them on the way. [`ReportArgs`] makes the report of them,
+//! and [`page`] prints it, or anything else that should look like it.
+
+mod body;
+mod bucket;
+mod command;
+mod export;
+mod filter;
+mod fleet;
+mod html;
+mod integrity;
+pub mod page;
+mod publish;
+mod readiness;
+mod ship;
+mod stores;
+mod summary;
+mod tables;
+mod tally;
+
+pub use command::{Report, ReportArgs, exit_code};
+pub use export::{Export, Replayed, Replays, ReplaysPart};
+pub use integrity::Integrity;
+pub use publish::PublishArgs;
+pub use ship::ShipArgs;
+pub use stores::{StoreArgs, Stores, progress_bar};
+
+/// What stands for a name that was never recorded, or was erased.
+const UNKNOWN: &str = "(unknown)";

@@ -1,0 +1,68 @@
+//! `tallygate-report`.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tallygate_report::{PublishArgs, ReportArgs, ShipArgs, StoreArgs, exit_code};
+
+#[global_allocator]
+static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
+
+const EXAMPLES: &str = "\
+Examples:
+  tallygate-report --since 7d
+  tallygate-report laptops/* --html week.html
+  tallygate-report --rule 'guard.git.*' --format json
+  tallygate-report --parquet out
+  tallygate-report s3://audit/agents --keys fleet.keys --expect-policy policy.toml
+
+Exits with 0 if the input verifies, 1 if it does not or a machine is not as
+expected, and 2 if there is no report.";
+
+const SHIP_EXAMPLES: &str = "\
+Examples:
+  tallygate-report ship s3://audit/agents
+  tallygate-report ship s3://audit/agents --bodies s3://audit-bodies/agents
+  tallygate-report ship /mnt/fleet
+
+S3 is reached with the usual AWS settings. Exits with 0 if all is shipped, 1 if a
+store has lost or changed receipts, and 2 if it could not finish: run it again.";
+
+const PUBLISH_EXAMPLES: &str = "\
+Example:
+  tallygate-report publish s3://audit/agents --keys fleet.keys
+
+Exits with 0 if all that is new verifies, 1 if it does not, and 2 if it could not
+finish: run it again.";
+
+/// Show what enforcement would have blocked, from verified receipts
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
+#[command(disable_help_subcommand = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    stores: StoreArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Upload new receipts, checkpoints and policies to a bucket or a folder
+    #[command(after_help = SHIP_EXAMPLES)]
+    Ship(ShipArgs),
+    /// Verify what has been shipped, and add it to the Parquet tables in that bucket
+    #[command(after_help = PUBLISH_EXAMPLES)]
+    Publish(PublishArgs),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    exit_code(match cli.command {
+        Some(Command::Ship(ship)) => ship.run(),
+        Some(Command::Publish(publish)) => publish.run(),
+        None => cli.stores.open().and_then(|stores| cli.report.run(stores)),
+    })
+}

@@ -1,0 +1,137 @@
+//! One value in a table, and how numbers are written.
+
+use tallygate_core::text::one_line;
+use tallygate_core::{Time, Verdict};
+
+/// No format shows more of one value than this.
+const LONGEST: usize = 400;
+
+/// One value in a table. Its text is on one line and holds no control codes.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub(crate) value: Value,
+    pub(crate) tone: Tone,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Text(String),
+    Name(String),
+    Code(String),
+    Path(String),
+    Count(u64),
+    Rate(f64),
+}
+
+/// What a colour says, where there is colour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Tone {
+    #[default]
+    Plain,
+    Good,
+    Warn,
+    Bad,
+}
+
+impl Cell {
+    /// Words.
+    pub fn text(text: &str) -> Self {
+        Self::of(Value::Text(one_line(text, LONGEST)))
+    }
+
+    /// An id, such as a rule's. It is the last thing to be cut.
+    pub fn name(text: &str) -> Self {
+        Self::of(Value::Name(one_line(text, LONGEST)))
+    }
+
+    /// A command or the like. It is the first thing to be cut.
+    pub fn code(text: &str) -> Self {
+        Self::of(Value::Code(one_line(text, LONGEST)))
+    }
+
+    /// A path, which loses its start when it is cut.
+    pub fn path(text: &str) -> Self {
+        Self::of(Value::Path(one_line(text, LONGEST)))
+    }
+
+    pub fn count(number: u64) -> Self {
+        Self::of(Value::Count(number))
+    }
+
+    /// A rate or a percentage.
+    pub fn rate(number: f64) -> Self {
+        Self::of(Value::Rate(number))
+    }
+
+    /// A moment in UTC, to the minute.
+    pub fn time(at: Time) -> Self {
+        Self::name(&format!("{:.16}", at.naive_utc().to_string()))
+    }
+
+    pub fn verdict(verdict: Verdict) -> Self {
+        Self::name(verdict.as_str()).toned(match verdict {
+            Verdict::Allow => Tone::Good,
+            Verdict::Escalate => Tone::Warn,
+            Verdict::Block => Tone::Bad,
+        })
+    }
+
+    pub fn blank() -> Self {
+        Self::of(Value::Text(String::new()))
+    }
+
+    #[must_use]
+    pub fn toned(self, tone: Tone) -> Self {
+        Self { tone, ..self }
+    }
+
+    fn of(value: Value) -> Self {
+        Self { value, tone: Tone::Plain }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self.value, Value::Count(_) | Value::Rate(_))
+    }
+
+    /// The value as a person reads it.
+    pub(crate) fn shown(&self) -> String {
+        match &self.value {
+            Value::Text(text) | Value::Name(text) | Value::Code(text) | Value::Path(text) => {
+                text.clone()
+            }
+            Value::Count(number) => count(*number),
+            // A rare thing must not read as none at all.
+            Value::Rate(rate) if *rate > 0.0 && *rate < 0.05 => "<0.1".to_owned(),
+            Value::Rate(rate) => format!("{rate:.1}"),
+        }
+    }
+}
+
+/// `1234567` as `1,234,567`.
+pub fn count(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", count(thousands), number % 1000),
+    }
+}
+
+/// `1 call`, `2,000 calls`.
+pub fn counted(number: u64, noun: &str) -> String {
+    match (number, noun) {
+        (1, _) => format!("1 {noun}"),
+        (_, "person") => format!("{} people", count(number)),
+        _ => format!("{} {noun}s", count(number)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_grouped_and_a_small_rate_is_not_zero() {
+        assert_eq!([0, 999, 1000, 1_020_003].map(count), ["0", "999", "1,000", "1,020,003"]);
+        assert_eq!([0.0, 0.01, 2.46].map(|rate| Cell::rate(rate).shown()), ["0.0", "<0.1", "2.5"]);
+    }
+}

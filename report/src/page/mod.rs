@@ -1,0 +1,148 @@
+//! Output that is written once and printed for a terminal, as Markdown or as CSV.
+//!
+//! Every piece of text is treated as an agent's choice, and stays inert in each format.
+
+mod cell;
+mod csv;
+mod markdown;
+mod terminal;
+
+use std::io::{self, Write};
+
+use anyhow::Context;
+use serde::Serialize;
+
+pub(crate) use cell::Value;
+pub use cell::{Cell, Tone, count, counted};
+
+/// How a command prints its result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Format {
+    #[default]
+    #[value(alias = "text")]
+    Table,
+    Json,
+    Csv,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+/// Headlines, sentences and tables, in reading order.
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    blocks: Vec<Block>,
+}
+
+#[derive(Clone, Debug)]
+enum Block {
+    Headline(String),
+    Alarm(String),
+    Sentence(String),
+    Table(Table),
+}
+
+impl Page {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn headline(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Headline(text.into()));
+    }
+
+    /// Something that the reader must not miss.
+    pub fn alarm(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Alarm(text.into()));
+    }
+
+    pub fn sentence(&mut self, text: impl Into<String>) {
+        self.blocks.push(Block::Sentence(text.into()));
+    }
+
+    /// Adds `table`, unless it has neither rows nor notes.
+    pub fn table(&mut self, table: Table) {
+        if !table.is_empty() {
+            self.blocks.push(Block::Table(table));
+        }
+    }
+
+    /// Adds everything that `other` holds.
+    pub fn append(&mut self, other: Self) {
+        self.blocks.extend(other.blocks);
+    }
+
+    /// Prints the page on stdout, or `json` if that is the format.
+    pub fn print(&self, format: Format, json: &impl Serialize) -> anyhow::Result<()> {
+        print(&match format {
+            Format::Table => terminal::render(self, terminal::Screen::of_stdout()),
+            Format::Json => serde_json::to_string_pretty(json)? + "\n",
+            Format::Csv => csv::render(self)?,
+            Format::Markdown => markdown::render(self),
+        })
+    }
+}
+
+/// Writes `text` to stdout as it is. A closed pipe is no error.
+pub fn print(text: &str) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write the output"),
+    }
+}
+
+/// A titled table. Numbers align right, and on a terminal text is cut until the table fits.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub(crate) title: String,
+    pub(crate) columns: Vec<String>,
+    pub(crate) rows: Vec<Vec<Cell>>,
+    pub(crate) notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Note {
+    Sentence(String),
+    Command(String),
+}
+
+impl Table {
+    pub fn new(title: impl Into<String>, columns: &[&str]) -> Self {
+        let columns = columns.iter().map(|&name| name.to_owned()).collect();
+        Self { title: title.into(), columns, rows: Vec::new(), notes: Vec::new() }
+    }
+
+    /// Adds a row. It is cut or padded to the table's columns.
+    pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
+        let padded = cells.into_iter().chain(std::iter::repeat_with(Cell::blank));
+        self.rows.push(padded.take(self.columns.len()).collect());
+    }
+
+    /// A sentence under the table.
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::Sentence(text.into()));
+    }
+
+    /// A line under the table to copy. It is never cut or wrapped.
+    pub fn command(&mut self, text: impl Into<String>) {
+        self.notes.push(Note::Command(text.into()));
+    }
+
+    /// Keeps the first `rows` rows, and says how many are left out.
+    pub fn limit(&mut self, rows: usize) {
+        if self.rows.len() > rows {
+            let left_out = count((self.rows.len() - rows) as u64);
+            self.rows.truncate(rows);
+            self.notes.insert(0, Note::Sentence(format!("… and {left_out} more")));
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.notes.is_empty()
+    }
+
+    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+        self.rows.iter().any(|row| row[column].is_number())
+    }
+}

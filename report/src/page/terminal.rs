@@ -1,0 +1,195 @@
+//! A page for a terminal: aligned, no wider than the screen, and in colour only where wanted.
+
+use std::io::IsTerminal;
+
+use comfy_table::{CellAlignment, Color, LineStyle, TableStyle};
+use tallygate_core::text::one_line;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use super::{Block, Cell, Note, Page, Table, Tone, Value};
+
+const STYLE: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('─'));
+const GAP: u16 = 2;
+const BOLD: &str = "1";
+const BOLD_RED: &str = "1;31";
+const DIM: &str = "2";
+
+#[derive(Clone, Copy)]
+pub(super) struct Screen {
+    width: usize,
+    colour: bool,
+}
+
+impl Screen {
+    const PLAIN: Self = Self { width: 80, colour: false };
+
+    pub(super) fn of_stdout() -> Self {
+        if !std::io::stdout().is_terminal() {
+            return Self::PLAIN;
+        }
+        let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        let width = comfy_table::Table::new().width().map_or(0, usize::from);
+        Self { width: width.clamp(Self::PLAIN.width, 120), colour: !declined && !dumb }
+    }
+
+    fn paragraph(self, text: &str, style: Option<&str>) -> String {
+        let styled = |line: String| match style {
+            Some(style) if self.colour => format!("\x1b[{style}m{line}\x1b[0m\n"),
+            _ => line + "\n",
+        };
+        wrapped(&one_line(text, usize::MAX), self.width).into_iter().map(styled).collect()
+    }
+}
+
+pub(super) fn render(page: &Page, screen: Screen) -> String {
+    let mut out = String::new();
+    let mut previous = None;
+    for block in &page.blocks {
+        let runs_on = matches!(
+            (previous, block),
+            (None, _)
+                | (Some(&(Block::Headline(_) | Block::Sentence(_))), Block::Sentence(_))
+                | (Some(&Block::Alarm(_)), Block::Alarm(_))
+        );
+        if !runs_on {
+            out.push('\n');
+        }
+        out += &match block {
+            Block::Headline(text) => screen.paragraph(text, Some(BOLD)),
+            Block::Alarm(text) => screen.paragraph(text, Some(BOLD_RED)),
+            Block::Sentence(text) => screen.paragraph(text, None),
+            Block::Table(table) => section(table, screen),
+        };
+        previous = Some(block);
+    }
+    out
+}
+
+fn section(table: &Table, screen: Screen) -> String {
+    let mut out = screen.paragraph(&table.title, Some(BOLD));
+    if !table.rows.is_empty() {
+        out += &grid(table, screen);
+    }
+    for note in &table.notes {
+        out += &match note {
+            Note::Sentence(text) => screen.paragraph(text, Some(DIM)),
+            Note::Command(text) => format!("  {}\n", one_line(text, usize::MAX)),
+        };
+    }
+    out
+}
+
+fn grid(table: &Table, screen: Screen) -> String {
+    let widths = widths(table, screen.width);
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(STYLE).force_no_tty().style_text_only();
+    if screen.colour {
+        grid.enforce_styling();
+    }
+    grid.set_header(&table.columns);
+    for row in &table.rows {
+        grid.add_row(row.iter().zip(&widths).map(|(cell, &width)| fitted(cell, width)));
+    }
+    for (index, column) in grid.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { GAP }, 0));
+        if table.is_numeric(index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    grid.trim_fmt() + "\n"
+}
+
+/// Each column's width. Code gives way first, then words and paths, and names last.
+fn widths(table: &Table, screen: usize) -> Vec<usize> {
+    let columns = 0..table.columns.len();
+    let cells = |column: usize| table.rows.iter().map(move |row| &row[column]);
+    let heading = |column: usize| table.columns[column].width();
+    let widest = |column| cells(column).map(|c| c.shown().width()).fold(heading(column), Ord::max);
+    let mut widths: Vec<usize> = columns.clone().map(widest).collect();
+    let room = screen.saturating_sub(usize::from(GAP) * widths.len().saturating_sub(1));
+
+    for (firmness, floor) in [(0, 24), (1, 12), (2, 0)] {
+        let yields = |&column: &usize| cells(column).all(|cell| firmness_of(cell) <= firmness);
+        let yielding: Vec<usize> = columns.clone().filter(yields).collect();
+        while widths.iter().sum::<usize>() > room {
+            let roomy = yielding.iter().filter(|&&at| widths[at] > floor.max(heading(at)));
+            let Some(&column) = roomy.max_by_key(|&&at| widths[at]) else { break };
+            widths[column] -= 1;
+        }
+    }
+    widths
+}
+
+fn firmness_of(cell: &Cell) -> u8 {
+    match &cell.value {
+        Value::Text(text) if text.is_empty() => 0,
+        Value::Code(_) => 0,
+        Value::Text(_) | Value::Path(_) => 1,
+        Value::Name(_) => 2,
+        Value::Count(_) | Value::Rate(_) => 3,
+    }
+}
+
+fn fitted(cell: &Cell, width: usize) -> comfy_table::Cell {
+    let mut text = cell.shown();
+    let from_start = matches!(cell.value, Value::Path(_));
+    if text.width() > width {
+        while !text.is_empty() && text.width() >= width {
+            if from_start {
+                text.remove(0);
+            } else {
+                text.pop();
+            }
+        }
+        text.insert(if from_start { 0 } else { text.len() }, '…');
+    }
+    let fitted = comfy_table::Cell::new_owned(text);
+    match cell.tone {
+        Tone::Plain => fitted,
+        Tone::Good => fitted.fg(Color::DarkGreen),
+        Tone::Warn => fitted.fg(Color::DarkYellow),
+        Tone::Bad => fitted.fg(Color::DarkRed),
+    }
+}
+
+/// Lines of at most `width` columns, broken between words where there are any.
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut line = String::new();
+    for c in text.chars() {
+        if c != ' ' && line.width() + c.width().unwrap_or(0) > width {
+            let rest = line.split_off(line.rfind(' ').map_or(line.len(), |space| space + 1));
+            lines.push(std::mem::replace(&mut line, rest).trim_end().to_owned());
+        }
+        line.push(c);
+    }
+    lines.push(line);
+    lines
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_text_is_cut_to_80_columns_while_names_and_numbers_stay_whole() {
+        let mut table = Table::new("Wide", &["Rule", "Calls", "Project", "Example"]);
+        table.row([
+            Cell::name("guard.git.discard-changes"),
+            Cell::count(1_000_000),
+            Cell::path(&format!("{}/billing", "/deep".repeat(30))),
+            Cell::code(&format!("\x1b[2J{}", "日本語".repeat(40))),
+        ]);
+        table.note(format!("{} and {}", "word ".repeat(40), "x".repeat(200)));
+        let mut page = Page::new();
+        page.table(table);
+
+        let text = render(&page, Screen::PLAIN);
+        assert!(text.lines().all(|line| line.width() <= 80), "{text}");
+        assert!(!text.contains('\x1b'));
+        for kept in ["guard.git.discard-changes", "1,000,000", "/billing", "日本語"] {
+            assert!(text.contains(kept), "{text}");
+        }
+    }
+}

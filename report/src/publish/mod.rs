@@ -1,0 +1,107 @@
+//! `publish`: the verified receipts of a bucket, as Parquet tables in that bucket.
+
+mod ledger;
+mod merge;
+mod rows;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use tallygate_receipts::{Status, Step};
+
+use crate::bucket::{Address, Bucket, names};
+use crate::fleet::keys;
+use crate::fleet::shipped::Origin;
+use crate::page::{Format, Page, counted};
+use crate::{Integrity, Stores};
+use ledger::Ledger;
+use rows::{Converter, Verified};
+
+/// How many receipts are held in memory before they are committed.
+const ROWS_PER_BATCH: u64 = 500_000;
+
+/// The flags of `tallygate-report publish`.
+#[derive(Clone, Debug, clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct PublishArgs {
+    /// The URL that machines ship to
+    url: String,
+    /// Convert only the logs signed by the keys in this file, or folder of files
+    #[arg(long, value_name = "FILE", alias = "key")]
+    keys: Vec<PathBuf>,
+    /// Add to a day's file until it has this size, and then start another
+    #[arg(long, value_name = "MIB", default_value_t = 128, value_parser = clap::value_parser!(u64).range(..=1024))]
+    file_size: u64,
+    /// How to print the result
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+/// What a run did. Serialised, it is the object that `--format json` prints.
+#[derive(Debug, Serialize)]
+struct Publication {
+    url: String,
+    /// The rows that were added to the table `receipts`.
+    rows: u64,
+    /// Of what is new, and of nothing that an earlier run verified.
+    #[serde(flatten)]
+    integrity: Integrity,
+}
+
+impl PublishArgs {
+    /// Converts what has arrived since the last run. The exit code is 1 if that does not verify.
+    pub fn run(&self) -> Result<ExitCode> {
+        let mut stores = Stores::with_keys(keys::read(&self.keys)?);
+        let bucket = Bucket::open(Address::parse(&self.url)?)?;
+        let mut ledger = Ledger::open(&bucket, self.file_size << 20)?;
+        stores.add_fleet(&Origin::new(bucket.clone(), None), |log| ledger.head(log).cloned())?;
+
+        // Each row says whether its log verifies, so that has to be known first.
+        let integrity = stores.verify()?;
+        let faults = integrity.faults();
+        let mut logs = BTreeMap::new();
+        for chain in integrity.chains().iter().filter(|chain| chain.receipts > 0) {
+            let log = chain.log.clone().unwrap_or_default();
+            let fault = ledger.fault(&log, faults.get(&log).map(|status| status.as_str()));
+            let integrity = fault.unwrap_or_else(|| Status::Intact.as_str().to_owned());
+            logs.insert(log, Verified { integrity, anchored: chain.anchored });
+        }
+        let mut rows = 0;
+        let again =
+            stores.scan(&Converter { roster: &stores.roster, logs: &logs }, |_, step| {
+                if let Step::Segment(runs) = step {
+                    runs.closed.into_iter().for_each(|run| ledger.add(run));
+                }
+                if ledger.waiting() >= ROWS_PER_BATCH {
+                    rows += ledger.commit()?;
+                }
+                Ok(())
+            })?;
+        ensure!(
+            again.chains() == integrity.chains(),
+            "{} was altered while it was read",
+            bucket.address
+        );
+        rows += ledger.commit()?;
+
+        let done =
+            Publication { url: format!("{}/{}", bucket.address, names::TABLES), rows, integrity };
+        done.page().print(self.format, &done)?;
+        Ok(done.integrity.conclude())
+    }
+}
+
+impl Publication {
+    fn page(&self) -> Page {
+        let mut page = Page::new();
+        self.integrity.warn_on(&mut page);
+        page.headline(match self.rows {
+            0 => format!("{} is up to date", self.url),
+            rows => format!("Added {} to {}", counted(rows, "receipt"), self.url),
+        });
+        page
+    }
+}

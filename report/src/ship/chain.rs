@@ -1,0 +1,80 @@
+//! Shipping chain lines. Damage is shipped as it is, since it is evidence too.
+
+use std::ops::{Range, RangeInclusive};
+
+use anyhow::Result;
+
+use super::Shipment;
+use super::machine::{Machine, read};
+use crate::bucket::Bucket;
+use crate::bucket::lines::{Chain, pack, unpack};
+use crate::bucket::names::{self, FORKS, LEFTOVER_SUFFIX, Piece, RECEIPTS_SUFFIX};
+
+impl Shipment {
+    /// Uploads the lines that `held` lacks. Gives the `seq` of a fork, if it meets one.
+    pub(super) fn chain(
+        &mut self,
+        machine: &Machine,
+        segments: &[Range<u64>],
+        bucket: &Bucket,
+        folder: &str,
+        held: &[Piece],
+    ) -> Result<Option<u64>> {
+        let end = segments.last().map_or(0, |segment| segment.end);
+        // A line's hash covers all before it, so the newest piece that both have tells of any fork.
+        let newest = held.iter().rfind(|piece| piece.first < end);
+        let mut fork = None;
+        for segment in segments {
+            let gaps = names::gaps(held, segment.start, segment.end);
+            let overlap = newest.filter(|piece| piece.meets(&(segment.start..=segment.end - 1)));
+            let next_is_new =
+                segment.end < end && !names::gaps(held, segment.end, segment.end + 1).is_empty();
+            if gaps.is_empty() && overlap.is_none() && !next_is_new {
+                continue;
+            }
+            let Some(bytes) = read(&machine.log.chain_file(segment.start))? else { continue };
+            let chain = Chain::new(&bytes, segment.clone());
+            if let Some(piece) = overlap {
+                fork = fork.or(self.compare(&chain, bucket, folder, piece.first..=piece.last)?);
+            }
+            for gap in gaps {
+                let Some(last) = chain.last_in(&gap) else { continue };
+                let range = *gap.start()..=last;
+                if self.upload(bucket, &piece_name(folder, &range), pack(chain.slice(&range))?)? {
+                    self.receipts += last + 1 - range.start();
+                } else {
+                    fork = fork.or(self.compare(&chain, bucket, folder, range)?);
+                }
+            }
+            let leftover = chain.from(segment.end);
+            if next_is_new && !leftover.is_empty() {
+                let name = format!("{folder}/{:020}{LEFTOVER_SUFFIX}", segment.end);
+                self.upload(bucket, &name, pack(leftover)?)?;
+            }
+        }
+        Ok(fork)
+    }
+
+    /// Compares a piece in the bucket with the store. If they differ, the bucket gets both.
+    fn compare(
+        &mut self,
+        ours: &Chain<'_>,
+        bucket: &Bucket,
+        folder: &str,
+        range: RangeInclusive<u64>,
+    ) -> Result<Option<u64>> {
+        let theirs = bucket.get_if_present(&piece_name(folder, &range))?;
+        let theirs = theirs.and_then(|packed| unpack(&packed)).unwrap_or_default();
+        let theirs = Chain::new(&theirs, *range.start()..range.end() + 1);
+        let Some(seq) = theirs.first_difference(ours) else { return Ok(None) };
+        let lines = ours.slice(&(seq..=*range.end()));
+        let hash = blake3::hash(lines).to_hex();
+        let name = format!("{folder}/{FORKS}/{seq:020}-{}.jsonl.zst", &hash[..16]);
+        self.upload(bucket, &name, pack(lines)?)?;
+        Ok(Some(seq))
+    }
+}
+
+fn piece_name(folder: &str, range: &RangeInclusive<u64>) -> String {
+    format!("{folder}/{}", Piece::name(range, RECEIPTS_SUFFIX))
+}

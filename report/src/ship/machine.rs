@@ -1,0 +1,136 @@
+//! The store that is being shipped.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::ops::{ControlFlow, Range};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use chrono::{TimeDelta, Utc};
+use tallygate_receipts::{Head, Log, Note, Store};
+
+use crate::bucket::Address;
+use crate::stores::{own_store, signing_key_of};
+
+/// How often an idle log says that it is still there.
+const HEARTBEAT: TimeDelta = TimeDelta::hours(1);
+
+pub(super) struct Machine {
+    pub(super) log: Log,
+    /// Whether this is a gate's own store, with its key beside it, and not a copy.
+    signs: bool,
+}
+
+impl Machine {
+    pub(super) fn all(stores: &[PathBuf]) -> Result<Vec<Self>> {
+        if stores.is_empty() {
+            return Ok(vec![Self::at(own_store()?, true)]);
+        }
+        let named = |path: &PathBuf| {
+            Store::open(path)?;
+            ensure!(path.is_dir(), "{} is a file: only a folder can be shipped", path.display());
+            let inner = path.join("receipts");
+            Ok(Self::at(if inner.is_dir() { inner } else { path.canonicalize()? }, false))
+        };
+        stores.iter().map(named).collect()
+    }
+
+    fn at(dir: PathBuf, own: bool) -> Self {
+        let key = signing_key_of(&dir);
+        let signs = own || dir.ends_with("receipts") && key.is_file();
+        Self { log: if signs { Log::at(dir).signed_by(key) } else { Log::at(dir) }, signs }
+    }
+
+    pub(super) fn key(&self) -> Result<Option<String>> {
+        Ok(self.signs.then(|| self.log.public_key()).transpose()?.map(|key| key.to_string()))
+    }
+
+    pub(super) fn head(&self) -> Result<Option<Head>> {
+        let mut head = None;
+        self.log.read_back(|last, _| {
+            head = Some(last.head());
+            ControlFlow::Break(())
+        })?;
+        Ok(head)
+    }
+
+    /// How far to ship, and a recent checkpoint of that. Signing flushes the log, so a power cut
+    /// cannot take back what was shipped.
+    pub(super) fn signed_head(&self, notes: &[Note]) -> Result<Option<(Head, Option<Note>)>> {
+        let Some(head) = self.head()? else { return Ok(None) };
+        if !self.signs {
+            return Ok(Some((head, None)));
+        }
+        let now = Utc::now();
+        let recent = notes.iter().rfind(|n| *n.head() == head && (now - n.at()).abs() < HEARTBEAT);
+        let note = recent.cloned().map_or_else(|| self.log.checkpoint(now), Ok)?;
+        Ok(Some((note.head().clone(), Some(note))))
+    }
+
+    /// Oldest first.
+    pub(super) fn notes(&self) -> Result<Vec<Note>> {
+        let mut notes = Vec::new();
+        for name in self.names_in("checkpoints")?.iter().filter(|name| name.ends_with(".note")) {
+            let text = read(&self.log.dir().join("checkpoints").join(name))?.unwrap_or_default();
+            notes.extend(String::from_utf8_lossy(&text).parse::<Note>());
+        }
+        Ok(notes)
+    }
+
+    /// Every snapshot that matches its hash. A wrong one would take the name for the whole fleet.
+    pub(super) fn policies(&self) -> Result<impl Iterator<Item = (String, Vec<u8>)>> {
+        let hashes = self.names_in("policies")?.into_iter();
+        Ok(hashes.filter_map(|hash| self.log.policy(&hash).ok().map(|snapshot| (hash, snapshot))))
+    }
+
+    /// The range of `seq` that each segment holds, as far as `head`.
+    pub(super) fn segments(&self, head: &Head) -> Result<Vec<Range<u64>>> {
+        let mut bounds = self.log.segments()?;
+        bounds.retain(|&first| first < head.count);
+        bounds.push(head.count);
+        Ok(bounds.windows(2).map(|pair| pair[0]..pair[1]).collect())
+    }
+
+    /// Notes that bodies go to `place`, so that later erasures reach it with or without `--bodies`.
+    pub(super) fn remember(&self, place: &Address) -> Result<()> {
+        let places = self.remembered()?;
+        if !self.signs || places.contains(place) {
+            return Ok(());
+        }
+        let lines: String =
+            places.iter().chain([place]).map(|place| format!("{place}\n")).collect();
+        let file = self.places_file();
+        fs::write(&file, lines).with_context(|| format!("cannot write {}", file.display()))
+    }
+
+    pub(super) fn remembered(&self) -> Result<Vec<Address>> {
+        let text = if self.signs { read(&self.places_file())? } else { None }.unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        lines.filter(|line| !line.is_empty()).map(Address::parse).collect()
+    }
+
+    pub(super) fn places_file(&self) -> PathBuf {
+        self.log.dir().with_file_name("shipped-bodies")
+    }
+
+    fn names_in(&self, folder: &str) -> Result<Vec<String>> {
+        let folder = self.log.dir().join(folder);
+        let entries = if_found(fs::read_dir(&folder), &folder)?.into_iter().flatten().flatten();
+        let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
+        names.sort();
+        Ok(names)
+    }
+}
+
+/// None if the file is absent, as when it has just been pruned.
+pub(super) fn read(file: &Path) -> Result<Option<Vec<u8>>> {
+    if_found(fs::read(file), file)
+}
+
+fn if_found<T>(result: std::io::Result<T>, path: &Path) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}

@@ -1,0 +1,203 @@
+//! Counting one call.
+
+use tallygate_core::{Finding, GateEffect, Verdict};
+
+use super::Tally;
+use super::digest::{Event, Hit, Judged, Objection, shown};
+use super::sessions::Ask;
+use crate::UNKNOWN;
+use crate::summary::{Counts, Example, FirstStop, Session};
+
+impl Tally {
+    pub(super) fn call(&mut self, event: &Event, call: &Judged) {
+        self.rules.policies.value(call.policy).last_seq = Some(event.seq);
+        let origin = self.origins.name(call.origin);
+        let observed = event.in_scope
+            && self.filter.has_person(&origin.person)
+            && self.filter.has_project(&origin.project);
+        let counts = if observed { self.counts_of(call) } else { Counts::default() };
+
+        let session = self.sessions.get(event.session);
+        session.origin = Some(call.origin);
+        session.counts.absorb(&counts);
+        if let Some(key) = call.call {
+            session.expect_outcome(key, call.effect);
+        }
+        if observed {
+            self.count(event, call, &counts);
+            if let Some(objection) = &call.objection {
+                self.objection(event, call, objection, &counts);
+            }
+        }
+    }
+
+    /// What one observed call adds to each group that it is in.
+    fn counts_of(&self, call: &Judged) -> Counts {
+        let mut counts = Counts { observed: 1, ..Counts::default() };
+        let hits = call.objection.as_ref().map_or(&[][..], |objection| &objection.hits);
+        let has_rule =
+            self.filter.rule.is_empty() || hits.iter().any(|hit| self.filter.has_rule(&hit.rule));
+        if !has_rule || !self.filter.has_verdict(call.verdict) {
+            return counts;
+        }
+        match call.verdict {
+            Verdict::Allow => counts.allowed = 1,
+            _ if self.is_open_question(hits) => counts.depends = 1,
+            verdict => counts.stops.add(verdict),
+        }
+        counts
+    }
+
+    /// Live, an unknown really goes to a person. In imported history it is only not known.
+    fn depends(&self, hit: &Hit) -> bool {
+        self.imported && !hit.certain
+    }
+
+    fn is_open_question(&self, hits: &[Hit]) -> bool {
+        !hits.is_empty() && hits.iter().all(|hit| self.depends(hit))
+    }
+
+    fn count(&mut self, event: &Event, call: &Judged, counts: &Counts) {
+        let day = event.at.date_naive();
+        self.rules.policies.value(call.policy).count_call(day);
+        self.days.entry(day).or_default().absorb(counts);
+        self.tools.value(call.tool).absorb(counts);
+        self.origins.value(call.origin).absorb(counts);
+
+        let totals = &mut self.totals;
+        totals.counts.absorb(counts);
+        if counts.calls() > 0 {
+            totals.imported_calls += u64::from(self.imported);
+            totals.calls_without_body += u64::from(!call.has_body);
+            totals.first_call = Some(totals.first_call.map_or(event.at, |at| at.min(event.at)));
+            totals.last_call = totals.last_call.max(Some(event.at));
+            if call.effect != GateEffect::Passed {
+                totals.enforced.add(call.verdict);
+            }
+        }
+    }
+
+    fn objection(&mut self, event: &Event, call: &Judged, objection: &Objection, counts: &Counts) {
+        let matches = counts.calls() > 0;
+        let interrupts = call.verdict != Verdict::Allow && !self.is_open_question(&objection.hits);
+        let session = self.sessions.get(event.session);
+        let is_first = interrupts && !std::mem::replace(&mut session.interrupted, true);
+        let is_ask = objection.staged.is_some() || call.effect == GateEffect::Asked;
+
+        let mut ask = Ask::new();
+        for hit in &objection.hits {
+            let rule = self.observe(call, hit);
+            if matches {
+                self.list(event, call, objection, hit, rule);
+                let is_cause = is_first && !self.depends(hit);
+                self.rules.rules.value(rule).matched.first_stops += u64::from(is_cause);
+                ask.extend((is_ask && hit.enforced).then_some(rule));
+            }
+        }
+        if !matches {
+            return;
+        }
+        if is_first {
+            self.totals.first_stops.add(call.verdict);
+        }
+        if interrupts {
+            self.give_session_a_row(event, call, objection);
+        }
+        if is_ask {
+            self.await_answer(event, call, objection, ask);
+        }
+        if objection.hits.iter().any(|hit| hit.rule == Finding::ERROR) {
+            let cause = objection.failure.as_deref().unwrap_or_default();
+            let entry = self.entry(event, &self.origins.name(call.origin).person, "error", cause);
+            self.incidents.failures.add(entry);
+        }
+        self.compare_with_shadow(call, objection);
+    }
+
+    /// Counts a hit towards its rule's readiness, and gives the rule's number.
+    fn observe(&mut self, call: &Judged, hit: &Hit) -> usize {
+        let depends = self.depends(hit);
+        let number = self.rules.rules.number(&hit.rule);
+        let rule = self.rules.rules.value(number);
+        let person = &self.origins.name(call.origin).person;
+        if depends {
+            rule.observed.possible_hits += 1;
+        } else {
+            rule.observed.hits += 1;
+            if person != UNKNOWN && !rule.people.contains(person) {
+                rule.people.insert(person.clone());
+            }
+        }
+        number
+    }
+
+    fn list(&mut self, event: &Event, call: &Judged, objection: &Objection, hit: &Hit, at: usize) {
+        let depends = self.depends(hit);
+        let verdict = if hit.certain || depends { hit.verdict } else { Verdict::Escalate };
+        let rule = self.rules.rules.value(at);
+        rule.matched.calls += 1;
+        if depends {
+            rule.matched.depends_on_work_tree += 1;
+        } else {
+            rule.matched.verdicts.add(verdict);
+        }
+        if call.has_body {
+            let origin = self.origins.name(call.origin);
+            rule.offer(Example {
+                at: event.at,
+                log: self.log.clone(),
+                seq: event.seq,
+                verdict,
+                depends_on_work_tree: depends,
+                tool: shown(self.tools.name(call.tool)),
+                target: objection.target.clone(),
+                reason: hit.reason.clone(),
+                person: origin.person.clone(),
+                project: origin.project.clone(),
+            });
+        }
+    }
+
+    fn give_session_a_row(&mut self, event: &Event, call: &Judged, objection: &Objection) {
+        let hits = objection.hits.iter().rev();
+        let cause =
+            hits.max_by_key(|hit| (self.filter.has_rule(&hit.rule), hit.certain, hit.verdict));
+        let session = self.sessions.get(event.session);
+        session.row.get_or_insert_with(|| {
+            Box::new(Session {
+                session: objection.session.clone(),
+                person: self.origins.name(call.origin).person.clone(),
+                counts: Counts::default(),
+                first_stop: FirstStop {
+                    at: event.at,
+                    rule: shown(cause.map_or("", |hit| &hit.rule)),
+                    call: session.counts.observed,
+                },
+            })
+        });
+    }
+
+    fn await_answer(&mut self, event: &Event, call: &Judged, objection: &Objection, ask: Ask) {
+        self.totals.asks.asked += 1;
+        ask.iter().for_each(|&rule| self.rules.rules.value(rule).matched.asks.asked += 1);
+        let session = self.sessions.get(event.session);
+        match (&objection.staged, call.call) {
+            (Some(approval), _) => session.staged.insert(approval.clone(), ask),
+            (None, Some(key)) => session.asked.insert(key, ask),
+            (None, None) => None,
+        };
+    }
+
+    fn compare_with_shadow(&mut self, call: &Judged, objection: &Objection) {
+        let Some((verdict, rules)) = &objection.shadow else { return };
+        self.shadow.stricter += u64::from(*verdict > call.verdict);
+        self.shadow.looser += u64::from(*verdict < call.verdict);
+        let real = || objection.hits.iter().map(|hit| &hit.rule);
+        for rule in rules.iter().filter(|&rule| real().all(|real| real != rule)) {
+            *self.shadow.added.entry(rule.clone()).or_default() += 1;
+        }
+        for rule in real().filter(|&rule| !rules.contains(rule)) {
+            *self.shadow.dropped.entry(rule.clone()).or_default() += 1;
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! The part of counting that can be done in parallel: a segment's receipts as compact events.
+
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use tallygate_core::record::{
+    ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord, Settlement,
+};
+use tallygate_core::text::one_line;
+use tallygate_core::{Finding, GateEffect, Time, Verdict};
+use tallygate_receipts::{Kind, Receipt};
+
+use super::names::Numbered;
+use crate::UNKNOWN;
+use crate::body::{self, CallBody, Names, Origin};
+use crate::filter::Filter;
+
+const LONGEST: usize = 400;
+
+/// A pseudonym, shortened. Keys are only compared within one log or one session.
+pub(super) type Key = u64;
+
+#[derive(Default)]
+pub(crate) struct Digest {
+    pub(super) log: String,
+    pub(super) imported: bool,
+    pub(super) tools: Numbered<String>,
+    pub(super) origins: Numbered<Origin>,
+    pub(super) policies: Numbered<String>,
+    pub(super) events: Vec<Event>,
+    origin_of_bytes: HashMap<Vec<u8>, usize>,
+}
+
+pub(super) struct Event {
+    pub(super) seq: u64,
+    pub(super) at: Time,
+    pub(super) session: Key,
+    /// Whether it passes the filters on time and session.
+    pub(super) in_scope: bool,
+    pub(super) what: What,
+}
+
+pub(super) enum What {
+    Call(Judged),
+    Outcome { call: Option<Key>, tool: usize },
+    Approval(Box<ApprovalRecord>),
+    SessionEnded,
+    Change { record: Box<ConfigRecord>, policy: Option<usize> },
+    Gap(String),
+}
+
+/// A call. Its numbers stand for names in the digest's tables.
+pub(super) struct Judged {
+    pub(super) call: Option<Key>,
+    pub(super) tool: usize,
+    pub(super) origin: usize,
+    pub(super) policy: usize,
+    pub(super) verdict: Verdict,
+    pub(super) effect: GateEffect,
+    pub(super) has_body: bool,
+    pub(super) objection: Option<Box<Objection>>,
+}
+
+/// What is kept of a call in which the policy or its shadow found something.
+#[derive(Default)]
+pub(super) struct Objection {
+    pub(super) hits: Vec<Hit>,
+    /// Empty if the body is gone.
+    pub(super) target: String,
+    pub(super) session: String,
+    pub(super) failure: Option<String>,
+    /// The approval that it waits for.
+    pub(super) staged: Option<String>,
+    pub(super) shadow: Option<(Verdict, BTreeSet<String>)>,
+}
+
+pub(super) struct Hit {
+    pub(super) rule: String,
+    pub(super) verdict: Verdict,
+    pub(super) certain: bool,
+    pub(super) enforced: bool,
+    pub(super) reason: String,
+}
+
+impl Digest {
+    pub(crate) fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, filter: &Filter) {
+        if self.log.is_empty() {
+            self.log = one_line(&receipt.log, LONGEST);
+        }
+        self.imported |= receipt.details().imported;
+        let Some(what) = self.what(receipt, body) else { return };
+        let pseudonym = receipt.session.as_deref().unwrap_or_default();
+        let in_session =
+            filter.has_session(pseudonym) || filter.has_session(&Names::of(body).session);
+        self.events.push(Event {
+            seq: receipt.seq,
+            at: receipt.at,
+            session: key(pseudonym),
+            in_scope: in_session && filter.has_time(receipt.at),
+            what,
+        });
+    }
+
+    fn what(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Option<What> {
+        Some(match receipt.kind {
+            Kind::Call => What::Call(self.judged(receipt, body)),
+            Kind::Outcome => What::Outcome {
+                call: receipt.call.as_deref().map(key),
+                tool: self.tool(receipt, body),
+            },
+            Kind::Approval => What::Approval(body::parsed(body)?),
+            Kind::Session => {
+                // With its body erased it may have been the end, and a session can always resume.
+                let event = body::parsed(body).map(|record: SessionRecord| record.event);
+                event
+                    .is_none_or(|event| event == SessionEvent::Ended)
+                    .then_some(What::SessionEnded)?
+            }
+            Kind::Config => What::Change {
+                record: body::parsed(body).unwrap_or_else(|| Box::new(change_of_line(receipt))),
+                policy: receipt.policy.as_deref().map(|hash| self.policies.number(hash)),
+            },
+            Kind::Gap => What::Gap(gap_in_words(receipt)),
+            _ => return None,
+        })
+    }
+
+    fn judged(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Judged {
+        let verdict = receipt.verdict.unwrap_or(Verdict::Allow);
+        let objected = verdict != Verdict::Allow || body.is_some_and(body::may_have_findings);
+        Judged {
+            call: receipt.call.as_deref().map(key),
+            tool: self.tool(receipt, body),
+            origin: self.origin(body),
+            policy: self.policies.number(receipt.policy.as_deref().unwrap_or_default()),
+            verdict,
+            effect: receipt.effect.unwrap_or(GateEffect::Passed),
+            has_body: body.is_some(),
+            objection: objected.then(|| match body::parsed(body) {
+                Some(body) => Box::new(Objection::of_body(&body)),
+                None => Box::new(Objection::of_line(receipt, verdict)),
+            }),
+        }
+    }
+
+    fn tool(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> usize {
+        match receipt.tool.as_deref() {
+            Some(tool) => self.tools.number(tool),
+            None => self.tools.number(&Names::of(body).tool),
+        }
+    }
+
+    fn origin(&mut self, body: Option<&[u8]>) -> usize {
+        let bytes = body.map_or(Some(&[][..]), body::origin_bytes);
+        if let Some(&number) = bytes.and_then(|bytes| self.origin_of_bytes.get(bytes)) {
+            return number;
+        }
+        let Origin { person, machine, project } = body::parsed(body).unwrap_or_default();
+        let [person, machine, project] = [person, machine, project].map(|name| shown(&name));
+        let number = self.origins.number(&Origin { person, machine, project });
+        self.origin_of_bytes.extend(bytes.map(|bytes| (bytes.to_vec(), number)));
+        number
+    }
+}
+
+impl Objection {
+    fn of_body(body: &CallBody) -> Self {
+        let hit = |finding: &Finding| Hit {
+            rule: shown(&finding.rule),
+            verdict: finding.verdict,
+            certain: finding.is_certain(),
+            enforced: body.enforced.contains(&finding.rule),
+            reason: one_line(&finding.reason, LONGEST),
+        };
+        let unread = body.failure.clone().filter(|_| body.call.input.is_null());
+        Self {
+            hits: body.findings_by_rule().into_iter().map(hit).collect(),
+            target: one_line(&unread.unwrap_or_else(|| body.call.target()), LONGEST),
+            session: shown(&body.call.session),
+            failure: body.failure.clone(),
+            staged: match &body.settlement {
+                Some(Settlement::Staged { approval, .. }) => Some(approval.clone()),
+                _ => None,
+            },
+            shadow: body.shadow.as_ref().map(|shadow| {
+                let verdict = shadow.findings.iter().map(Finding::live_verdict).max();
+                let rules = shadow.findings.iter().map(|finding| shown(&finding.rule));
+                (verdict.unwrap_or(Verdict::Allow), rules.collect())
+            }),
+        }
+    }
+
+    /// A chain line has one verdict and one effect, which then stand for each of its rules.
+    fn of_line(receipt: &Receipt<'_>, verdict: Verdict) -> Self {
+        let enforced = receipt.effect.is_some_and(|effect| effect != GateEffect::Passed);
+        let hit = |rule| Hit { rule, verdict, certain: true, enforced, reason: String::new() };
+        Self {
+            hits: receipt.rules.iter().map(|rule| hit(shown(rule))).collect(),
+            session: shown(receipt.session.as_deref().unwrap_or_default()),
+            ..Self::default()
+        }
+    }
+}
+
+/// All that a chain line tells of a change is the policy that followed it.
+fn change_of_line(receipt: &Receipt<'_>) -> ConfigRecord {
+    let mut record = ConfigRecord::default();
+    record.change = receipt.kind.as_str().to_owned();
+    record.detail.extend(receipt.policy.iter().map(|hash| format!("the policy is then {hash:.8}")));
+    record
+}
+
+fn gap_in_words(receipt: &Receipt<'_>) -> String {
+    let details = receipt.details();
+    let cause = match details.cause.as_deref().unwrap_or(UNKNOWN) {
+        "unwritten" => "the log could not be written",
+        "damage" => "the log was damaged",
+        "segment-lost" => "a segment was lost",
+        "store-lost" => "the store was lost",
+        other => other,
+    };
+    match details.unrecorded {
+        Some(calls) => format!("{} unrecorded: {cause}", crate::page::counted(calls, "call")),
+        None => cause.to_owned(),
+    }
+}
+
+/// A name as the report shows it.
+pub(super) fn shown(name: &str) -> String {
+    if name.is_empty() { UNKNOWN.to_owned() } else { one_line(name, LONGEST) }
+}
+
+fn key(pseudonym: &str) -> Key {
+    foldhash::quality::FixedState::default().hash_one(pseudonym)
+}

@@ -1,0 +1,232 @@
+//! Counting. Workers turn segments into [`Digest`]s, and one [`Tally`] takes those in order.
+
+mod calls;
+mod digest;
+mod names;
+mod rules;
+mod sessions;
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+use tallygate_core::Time;
+use tallygate_core::text::one_line;
+
+pub(crate) use digest::Digest;
+use digest::{Event, Key, What, shown};
+use names::Numbered;
+use rules::Rules;
+use sessions::{Ask, Cause, Sessions};
+
+use crate::UNKNOWN;
+use crate::body::Origin;
+use crate::filter::Filter;
+use crate::fleet::standing::Fleet;
+use crate::fleet::standing::Latest;
+use crate::integrity::Integrity;
+use crate::readiness::Thresholds;
+use crate::stores::Roster;
+use crate::summary::{Counts, Day, Entry, Group, Incidents, Shadow, Summary, Timeline, Totals};
+
+/// How many entries of a timeline are kept.
+const LATEST: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Tally {
+    filter: Filter,
+    /// The log that is being read.
+    log: String,
+    imported: bool,
+    last_at: Option<Time>,
+    last_origin: Option<usize>,
+    totals: Totals,
+    tools: Numbered<String, Counts>,
+    origins: Numbered<Origin, Counts>,
+    days: BTreeMap<NaiveDate, Counts>,
+    rules: Rules,
+    sessions: Sessions,
+    incidents: Incidents,
+    shadow: Shadow,
+}
+
+impl Tally {
+    pub(crate) fn new(filter: Filter) -> Self {
+        Self { filter, ..Self::default() }
+    }
+
+    /// Counts the next segment of a log.
+    pub(crate) fn add(&mut self, mut digest: Digest, roster: &Roster) {
+        if digest.log.is_empty() {
+            return;
+        }
+        digest
+            .origins
+            .entries
+            .iter_mut()
+            .for_each(|(origin, ())| origin.complete(&digest.log, roster));
+        let tools = self.tools.adopt(&digest.tools);
+        let origins = self.origins.adopt(&digest.origins);
+        let policies = self.rules.policies.adopt(&digest.policies);
+        (self.log, self.imported) = (digest.log, digest.imported);
+
+        for mut event in digest.events {
+            self.last_at = self.last_at.max(Some(event.at));
+            if let What::Call(call) = &mut event.what {
+                (call.tool, call.origin) = (tools[call.tool], origins[call.origin]);
+                call.policy = policies[call.policy];
+                self.last_origin = Some(call.origin);
+            }
+            match &event.what {
+                What::Call(call) => self.call(&event, call),
+                What::Outcome { call: Some(call), tool } => {
+                    self.outcome(&event, *call, tools[*tool])
+                }
+                What::Outcome { call: None, .. } => {}
+                What::Approval(record) => {
+                    let ask = self.sessions.get(event.session).staged.remove(&record.approval);
+                    ask.filter(|_| record.approved).into_iter().for_each(|ask| self.approve(ask));
+                }
+                What::SessionEnded => self.sessions.end(event.session),
+                What::Change { record, policy } => {
+                    if let Some(policy) = policy {
+                        self.rules.policies.value(policies[*policy]).last_seq = Some(event.seq);
+                    }
+                    let is_change = record.change != "doctor";
+                    if is_change
+                        && self.filter.has_time(event.at)
+                        && self.filter.has_person(&record.by)
+                    {
+                        let entry = self.entry(&event, &record.by, &record.change, &record.detail);
+                        self.incidents.changes.add(entry);
+                    }
+                }
+                What::Gap(cause) if self.filter.has_time(event.at) => {
+                    let entry = self.entry(&event, "", "gap", cause);
+                    self.incidents.failures.add(entry);
+                }
+                What::Gap(_) => {}
+            }
+        }
+    }
+
+    /// Ends a log, and gives its id and how it ended. `snapshot` gives the policy with a hash.
+    pub(crate) fn close_log(
+        &mut self,
+        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+    ) -> (String, Latest) {
+        self.sessions.close_all();
+        let origin = self.last_origin.take().map(|origin| self.origins.name(origin));
+        let known = |name: &String| (name != UNKNOWN).then(|| name.clone());
+        let latest = Latest {
+            machine: origin.and_then(|origin| known(&origin.machine)),
+            person: origin.and_then(|origin| known(&origin.person)),
+            at: self.last_at.take(),
+            policy: self.rules.close_log(snapshot),
+            posture: None,
+        };
+        (std::mem::take(&mut self.log), latest)
+    }
+
+    fn outcome(&mut self, event: &Event, call: Key, tool: usize) {
+        let session = self.sessions.get(event.session);
+        let origin = session.origin;
+        let timeline: fn(&mut Incidents) -> &mut Timeline = match session.cause_of_outcome(call) {
+            Cause::Passed => return,
+            Cause::Approved(ask) => return self.approve(ask),
+            Cause::Stopped => |all| &mut all.ran_after_stop,
+            Cause::Nothing => |all| &mut all.undecided,
+        };
+        let origin = origin.map(|origin| self.origins.name(origin));
+        let (person, project) = origin.map_or(("", ""), |o| (&o.person, &o.project));
+        if event.in_scope && self.filter.has_person(person) && self.filter.has_project(project) {
+            let entry = self.entry(event, person, self.tools.name(tool), "");
+            timeline(&mut self.incidents).add(entry);
+        }
+    }
+
+    fn approve(&mut self, ask: Ask) {
+        self.totals.asks.approved += 1;
+        ask.into_iter().for_each(|rule| self.rules.rules.value(rule).matched.asks.approved += 1);
+    }
+
+    fn entry(&self, event: &Event, person: &str, what: &str, detail: &str) -> Entry {
+        Entry {
+            at: event.at,
+            log: self.log.clone(),
+            seq: event.seq,
+            person: shown(person),
+            what: shown(what),
+            detail: one_line(detail, 400),
+        }
+    }
+
+    pub(crate) fn finish(
+        mut self,
+        thresholds: Thresholds,
+        integrity: Integrity,
+        fleet: Option<Fleet>,
+    ) -> Summary {
+        let whole = (self.days.len() as u64, self.totals.counts.observed);
+        let (rules, readiness) = self.rules.finish(&self.filter, &thresholds, whole);
+        let sessions;
+        (self.totals.session_count, sessions) = self.sessions.finish();
+        let by = |name: fn(&Origin) -> &str| {
+            groups(self.origins.entries.iter().map(|(origin, counts)| (name(origin), counts)))
+        };
+        let days = self.days.into_iter().filter(|(_, counts)| counts.calls() > 0);
+        Summary {
+            totals: self.totals,
+            rules,
+            readiness,
+            thresholds,
+            tools: groups(self.tools.entries.iter().map(|(name, counts)| (name.as_str(), counts))),
+            projects: by(|origin| &origin.project),
+            people: by(|origin| &origin.person),
+            machines: by(|origin| &origin.machine),
+            days: days.map(|(day, counts)| Day { day, counts }).collect(),
+            sessions,
+            incidents: self.incidents,
+            shadow: self.shadow,
+            filter: self.filter,
+            fleet,
+            integrity,
+        }
+    }
+}
+
+/// One group for each name, the most interrupted first.
+fn groups<'a>(parts: impl Iterator<Item = (&'a str, &'a Counts)>) -> Vec<Group> {
+    let mut by_name: BTreeMap<String, Counts> = BTreeMap::new();
+    parts.for_each(|(name, counts)| by_name.entry(shown(name)).or_default().absorb(counts));
+    let groups = by_name.into_iter().map(|(name, counts)| Group { name, counts });
+    let mut groups: Vec<Group> = groups.filter(|group| group.counts.calls() > 0).collect();
+    groups.sort_by_key(|g| (g.name == UNKNOWN, !g.counts.stops.total(), !g.counts.calls()));
+    groups
+}
+
+impl Timeline {
+    fn add(&mut self, entry: Entry) {
+        self.count += 1;
+        self.latest.insert(self.latest.partition_point(|other| other.at > entry.at), entry);
+        self.latest.truncate(LATEST);
+    }
+}
+
+impl Origin {
+    /// A shipped log goes by its enrolled names. They also stand in where bodies were not shipped.
+    fn complete(&mut self, log: &str, roster: &Roster) {
+        if !roster.logs.contains_key(log) {
+            return;
+        }
+        if let Some(machine) = roster.machine(log) {
+            self.machine = machine;
+        } else if self.machine == UNKNOWN {
+            self.machine = format!("log={log:.8}");
+        }
+        if let Some(person) = roster.signer(log).and_then(|signer| signer.person.clone()) {
+            self.person = person;
+        } else if self.person == UNKNOWN {
+            self.person = format!("user of {}", self.machine);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! For each rule: what it hit, and how long the policies that hold it were in force.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::NaiveDate;
+use foldhash::HashSet;
+use tallygate_core::text::one_line;
+use tallygate_core::{Finding, Mode};
+use tallygate_policy::{Policy, RuleInfo};
+
+use super::digest::shown;
+use super::names::Numbered;
+use crate::filter::Filter;
+use crate::readiness::{Observed, Readiness, Thresholds};
+use crate::summary::{Example, Rule};
+
+const EXAMPLES: usize = 10;
+
+#[derive(Default)]
+pub(super) struct RuleTally {
+    /// Among the calls that pass every filter.
+    pub(super) matched: Rule,
+    /// Among all that were observed: a filter on verdicts must not make a rule look quiet.
+    pub(super) observed: Observed,
+    pub(super) people: HashSet<String>,
+    description: String,
+    days: BTreeSet<NaiveDate>,
+}
+
+impl RuleTally {
+    pub(super) fn offer(&mut self, example: Example) {
+        let examples = &mut self.matched.examples;
+        let alike = |other: &Example| other.depends_on_work_tree == example.depends_on_work_tree;
+        let same = examples.iter().position(|other| alike(other) && other.target == example.target);
+        let is_full = examples.iter().filter(|other| alike(other)).count() >= EXAMPLES;
+        if let Some(rival) = same.or_else(|| examples.iter().rposition(|e| is_full && alike(e))) {
+            if examples[rival].at > example.at {
+                return;
+            }
+            examples.remove(rival);
+        }
+        examples.insert(examples.partition_point(|other| other.at > example.at), example);
+    }
+}
+
+/// How one policy was used in the log that is being read.
+#[derive(Default)]
+pub(super) struct PolicyUse {
+    calls: u64,
+    days: BTreeSet<NaiveDate>,
+    pub(super) last_seq: Option<u64>,
+}
+
+impl PolicyUse {
+    pub(super) fn count_call(&mut self, day: NaiveDate) {
+        self.calls += 1;
+        if self.days.last() != Some(&day) {
+            self.days.insert(day);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Rules {
+    pub(super) rules: Numbered<String, RuleTally>,
+    pub(super) policies: Numbered<String, PolicyUse>,
+    /// The rules of each policy that could be read, with their modes.
+    lists: BTreeMap<usize, BTreeMap<usize, Option<Mode>>>,
+}
+
+impl Rules {
+    /// Credits the calls of one log to the rules that saw them. Gives its latest policy.
+    pub(super) fn close_log(
+        &mut self,
+        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+    ) -> Option<String> {
+        let policies = self.policies.entries.iter_mut().map(|(_, used)| std::mem::take(used));
+        let mut used: Vec<_> = policies.enumerate().filter(|(_, u)| u.last_seq.is_some()).collect();
+        used.sort_by_key(|(_, used)| used.last_seq);
+
+        let hashes = used.iter().map(|(policy, _)| self.policies.name(*policy));
+        let latest = hashes.rev().find(|hash| !hash.is_empty()).cloned();
+        let mut latest_modes = BTreeMap::new();
+        for (policy, used) in used {
+            if !self.lists.contains_key(&policy)
+                && let Some(bytes) = snapshot(self.policies.name(policy))
+                && let Ok(loaded) = Policy::from_snapshot(&bytes)
+            {
+                let list = self.list(loaded.rules());
+                self.lists.insert(policy, list);
+            }
+            for (&rule, &mode) in self.lists.get(&policy).into_iter().flatten() {
+                latest_modes.insert(rule, mode);
+                if mode.is_some() {
+                    self.rules.value(rule).observed.calls += used.calls;
+                    self.rules.value(rule).days.extend(&used.days);
+                }
+            }
+        }
+        for (rule, mode) in latest_modes {
+            let observed = &mut self.rules.value(rule).observed;
+            match mode {
+                Some(Mode::Observe) => observed.observing_logs += 1,
+                Some(Mode::Enforce) => observed.enforcing_logs += 1,
+                None => observed.disabled_logs += 1,
+            }
+        }
+        latest
+    }
+
+    /// A rule that several layers hold has the strictest of their modes.
+    fn list(&mut self, infos: Vec<RuleInfo>) -> BTreeMap<usize, Option<Mode>> {
+        let mut list = BTreeMap::new();
+        for info in infos {
+            let rule = self.rules.number(&shown(&info.id));
+            self.rules.value(rule).description = one_line(&info.description, 400);
+            let mode = list.entry(rule).or_default();
+            *mode = info.mode.max(*mode);
+        }
+        list
+    }
+
+    /// `whole` is the days and calls of the report, which stand in for those of a rule that no
+    /// policy lists.
+    pub(super) fn finish(
+        self,
+        filter: &Filter,
+        thresholds: &Thresholds,
+        whole: (u64, u64),
+    ) -> (Vec<Rule>, Vec<Readiness>) {
+        let (mut rules, mut readiness) = (Vec::new(), Vec::new());
+        for (id, tally) in self.rules.entries.into_iter().filter(|(id, _)| filter.has_rule(id)) {
+            let mut observed = tally.observed;
+            (observed.days, observed.people) = (tally.days.len() as u64, tally.people.len() as u64);
+            if observed.calls < observed.hits + observed.possible_hits {
+                (observed.days, observed.calls) = whole;
+            }
+            let has_own_mode = ![Finding::ERROR, Finding::SUSPENDED].contains(&id.as_str());
+            if has_own_mode && whole.1 > 0 && (filter.verdict.is_empty() || tally.matched.calls > 0)
+            {
+                readiness.push(thresholds.judge(&id, tally.description, observed));
+            }
+            if tally.matched.calls > 0 {
+                rules.push(Rule { rule: id, ..tally.matched });
+            }
+        }
+        rules.sort_by_cached_key(|r| (!r.verdicts.total(), !r.calls, r.rule.clone()));
+        readiness
+            .sort_by_cached_key(|r| (!r.observed.hits, !r.observed.possible_hits, r.rule.clone()));
+        (rules, readiness)
+    }
+}
