@@ -1,0 +1,95 @@
+//! The policies that receipts name, and those that the user hands in.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+use tallygate_core::Layer;
+use tallygate_policy::{Policy, Source};
+use tallygate_receipts::Store;
+
+const MAX_POLICY_BYTES: u64 = 4 << 20;
+/// A fleet has many policies over time, but few at once. Past this many, loading starts afresh.
+const MAX_REMEMBERED: usize = 64;
+
+/// Reads a policy file as a layer.
+pub(crate) fn read_source(layer: Layer, path: &Path) -> Result<Source> {
+    let mut text = String::new();
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_POLICY_BYTES + 1).read_to_string(&mut text));
+    let length = read.with_context(|| format!("cannot read the policy {}", path.display()))?;
+    ensure!(length as u64 <= MAX_POLICY_BYTES, "the policy {} is over 4 MiB", path.display());
+    Ok(Source::new(layer, std::path::absolute(path)?.to_string_lossy(), text))
+}
+
+/// What has been made of each snapshot, shared by all threads.
+pub(crate) struct Snapshots<T>(Mutex<HashMap<String, Arc<T>>>);
+
+impl<T> Default for Snapshots<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+/// One thread's way to the snapshots of one store.
+pub(crate) struct Shelf<'a, T> {
+    shared: &'a Snapshots<T>,
+    store: Store,
+    /// Spares the lock, and is this store's own: a copy elsewhere does not mend a missing snapshot.
+    found: HashMap<String, Option<Arc<T>>>,
+}
+
+impl<T> Snapshots<T> {
+    pub(crate) fn of(&self, store: &Store) -> Shelf<'_, T> {
+        Shelf { shared: self, store: store.clone(), found: HashMap::default() }
+    }
+}
+
+impl<T> Shelf<'_, T> {
+    /// What `make` makes of the policy with this hash. `None` if the store lacks it.
+    pub(crate) fn get(
+        &mut self,
+        hash: &str,
+        make: impl FnOnce(Policy) -> Result<T>,
+    ) -> Result<Option<Arc<T>>> {
+        if let Some(found) = self.found.get(hash) {
+            return Ok(found.clone());
+        }
+        let snapshot = self.store.policy(hash).ok();
+        let made = snapshot.map(|snapshot| self.load(hash, &snapshot, make)).transpose()?;
+        if self.found.len() >= MAX_REMEMBERED {
+            self.found.clear();
+        }
+        self.found.insert(hash.to_owned(), made.clone());
+        Ok(made)
+    }
+
+    fn load(
+        &self,
+        hash: &str,
+        snapshot: &[u8],
+        make: impl FnOnce(Policy) -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let mut shared = self.shared.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(made) = shared.get(hash) {
+            return Ok(made.clone());
+        }
+        let policy = Policy::from_snapshot(snapshot).with_context(|| {
+            format!("this release cannot read the policy {hash} in {}", self.store.name())
+        })?;
+        let made = Arc::new(make(policy)?);
+        if shared.len() >= MAX_REMEMBERED {
+            shared.clear();
+        }
+        shared.insert(hash.to_owned(), made.clone());
+        Ok(made)
+    }
+}
+
+/// The hash by which a receipt would name `policy`.
+pub(crate) fn hash_of(policy: &Policy) -> String {
+    blake3::hash(&policy.snapshot()).to_string()
+}

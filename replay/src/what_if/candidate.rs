@@ -1,0 +1,70 @@
+//! The policy on trial, in the place of one layer of each recorded policy.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use tallygate_core::{Finding, Mode};
+use tallygate_policy::{Policy, Source};
+
+use crate::policies::hash_of;
+
+pub(crate) struct Candidate {
+    source: Source,
+    enforces_all: bool,
+    alone: Arc<Trial>,
+}
+
+/// The candidate together with the other layers that a call was judged under.
+pub(super) struct Trial {
+    pub(super) policy: Policy,
+    pub(super) hash: Arc<str>,
+    /// Whether it is the very policy that it stands in for.
+    pub(super) is_recorded: bool,
+    /// Whether the policy that it stands in for had outcomes read for evidence.
+    pub(super) evidence_was_watched: bool,
+    enforces_all: bool,
+}
+
+impl Candidate {
+    pub(super) fn new(source: Source, enforces_all: bool) -> Result<Self> {
+        let alone = Trial::new(Policy::load(std::slice::from_ref(&source))?, enforces_all);
+        Ok(Self { source, enforces_all, alone: Arc::new(alone) })
+    }
+
+    pub(super) fn path(&self) -> &str {
+        &self.source.path
+    }
+
+    /// The same question always gets the same name.
+    pub(super) fn run_name(&self) -> String {
+        let enforced = if self.enforces_all { "-enforced" } else { "" };
+        format!("what-if-{:.12}{enforced}", self.alone.hash)
+    }
+
+    /// For a call that was recorded with no policy, because none loaded.
+    pub(super) fn alone(&self) -> Arc<Trial> {
+        self.alone.clone()
+    }
+
+    pub(super) fn in_place_of(&self, recorded: &Policy) -> Result<Trial> {
+        let mut sources = recorded.sources();
+        sources.retain(|source| source.layer != self.source.layer);
+        sources.push(self.source.clone());
+        sources.sort_by_key(|source| source.layer);
+        let mut trial = Trial::new(Policy::load(&sources)?, self.enforces_all);
+        trial.is_recorded = *trial.hash == hash_of(recorded);
+        trial.evidence_was_watched = recorded.gathers_evidence();
+        Ok(trial)
+    }
+}
+
+impl Trial {
+    fn new(policy: Policy, enforces_all: bool) -> Self {
+        let hash = hash_of(&policy).into();
+        Self { policy, hash, is_recorded: false, evidence_was_watched: false, enforces_all }
+    }
+
+    pub(super) fn enforces(&self, finding: &Finding) -> bool {
+        self.enforces_all || self.policy.mode_of(finding) == Mode::Enforce
+    }
+}

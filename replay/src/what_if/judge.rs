@@ -1,0 +1,279 @@
+//! One call under the candidate, beside what was recorded.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use tallygate_core::session::{Advance, SessionState};
+use tallygate_core::{Decision, Facts, Finding, GateEffect, Time, Verdict};
+use tallygate_policy::{Escalation, decide_from};
+use tallygate_receipts::{Receipt, Replay};
+
+use super::candidate::Trial;
+use super::sessions::Watcher;
+use crate::stored::{Example, Gone, Range, StoredCall, decide_failure, missing_facts};
+
+/// How a call's verdict compares with its receipt's, in the order in which results are shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Change {
+    Loosened,
+    Tightened,
+    Unknown,
+    Unchanged,
+}
+
+impl Change {
+    pub(super) fn as_str(self) -> &'static str {
+        match self {
+            Self::Loosened => "loosened",
+            Self::Tightened => "tightened",
+            Self::Unknown => "unknown",
+            Self::Unchanged => "unchanged",
+        }
+    }
+
+    /// An unknown that the gate had on the day is the same unknown now, so ranges compare end by
+    /// end. With a new unknown, only ranges that do not overlap tell anything.
+    fn between(was: Range, now: Range, has_new_unknown: bool) -> Self {
+        let (looser, tighter) = if has_new_unknown && !now.is_certain() {
+            (now.at_most < was.at_least, now.at_least > was.at_most)
+        } else if was == now {
+            return Self::Unchanged;
+        } else {
+            (now.at_least < was.at_least || now.at_most < was.at_most, true)
+        };
+        match (looser, tighter) {
+            (true, _) => Self::Loosened,
+            (_, true) => Self::Tightened,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// What is needed of a call's chain line.
+#[derive(Clone, Copy)]
+pub(super) struct Line {
+    pub(super) seq: u64,
+    pub(super) at: Time,
+    pub(super) verdict: Verdict,
+    pub(super) effect: GateEffect,
+    lossy: bool,
+    pub(super) shadowed: bool,
+    pub(super) watcher: Option<Watcher>,
+}
+
+impl Line {
+    pub(super) fn of(receipt: &Receipt<'_>) -> Self {
+        Self {
+            seq: receipt.seq,
+            at: receipt.at,
+            verdict: receipt.verdict.unwrap_or(Verdict::Allow),
+            effect: receipt.effect.unwrap_or(GateEffect::Passed),
+            lossy: receipt.replay == Some(Replay::Lossy),
+            shadowed: false,
+            watcher: None,
+        }
+    }
+}
+
+pub(super) struct Judged {
+    pub(super) line: Line,
+    pub(super) change: Change,
+    pub(super) was: Range,
+    pub(super) now: Range,
+    pub(super) missing: Vec<String>,
+    pub(super) policy: Option<Arc<str>>,
+    /// What the gate would have done, as near to what it did as the unknowns allow.
+    pub(super) effect: GateEffect,
+    /// What it adds to its session. `None` if the call is no longer on record.
+    pub(super) share: Option<Share>,
+    /// Only for a call that is not unchanged.
+    pub(super) detail: Option<Box<Detail>>,
+}
+
+pub(super) struct Share {
+    pub(super) tool: String,
+    pub(super) call_id: String,
+    pub(super) advance: Advance,
+    /// Whether it hangs on an unknown that the call runs.
+    pub(super) in_doubt: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Detail {
+    pub(super) call: Example,
+    /// The rules that the change is due to.
+    pub(super) rules: Vec<String>,
+}
+
+impl Judged {
+    /// `session` answers the questions about the session, and the receipt all others.
+    pub(super) fn new(
+        line: Line,
+        stored: &StoredCall<'_>,
+        trial: &Trial,
+        session: &mut dyn Facts,
+    ) -> Self {
+        let before =
+            if line.verdict == Verdict::Allow { Decision::default() } else { stored.decision() };
+        let (after, hidden) = decide_again(line, stored, &before, trial, session);
+        let (was, mut now) = (Range::of(&before), Range::of(&after));
+        let mut missing = missing_facts(&after);
+        if !hidden.is_empty() {
+            now = if line.lossy { Range::ANY } else { Range { at_most: Verdict::Block, ..now } };
+            missing.extend(hidden);
+        }
+        let unknown_then = missing_facts(&before);
+        let is_new = |fact: &String| !unknown_then.contains(fact);
+        let change = Change::between(was, now, missing.iter().any(is_new));
+
+        let enforced = after.findings.iter().filter(|finding| trial.enforces(finding));
+        let (open, sure): (Vec<&Finding>, Vec<_>) =
+            enforced.partition(|f| f.missing.iter().any(is_new));
+        let least = strictest(sure.iter().map(|finding| finding.live_verdict()));
+        let most = strictest(open.iter().map(|finding| finding.verdict)).max(least);
+        let [least, most] =
+            [least, most].map(|verdict| effect_of(verdict, line, stored, &before, trial));
+
+        let detail = (change != Change::Unchanged).then(|| {
+            let rules = rules_behind(change, &before, &after);
+            Box::new(Detail { call: stored.example("", line.seq), rules })
+        });
+        let share = Share {
+            tool: stored.call.tool.clone(),
+            call_id: stored.call.id.clone().unwrap_or_default(),
+            advance: after.advance,
+            in_doubt: least != most && most == GateEffect::Stopped,
+        };
+        let (policy, effect) = (Some(trial.hash.clone()), line.effect.clamp(least, most));
+        Self { line, change, was, now, missing, policy, effect, share: Some(share), detail }
+    }
+
+    pub(super) fn gone(line: Line, gone: Gone) -> Self {
+        let call = Example { seq: line.seq, at: line.at, ..Example::default() };
+        Self {
+            line,
+            change: Change::Unknown,
+            was: Range::exactly(line.verdict),
+            now: Range::ANY,
+            missing: vec![format!("body:{}", gone.as_str())],
+            policy: None,
+            effect: line.effect,
+            share: None,
+            detail: Some(Box::new(Detail { call, rules: Vec::new() })),
+        }
+    }
+}
+
+/// The candidate's decision, and the redacted fields that put it in doubt.
+fn decide_again(
+    line: Line,
+    stored: &StoredCall<'_>,
+    before: &Decision,
+    trial: &Trial,
+    session: &mut dyn Facts,
+) -> (Decision, Vec<String>) {
+    // The kill switch was a person's act, which no other policy would have undone.
+    if before.findings.iter().any(|finding| finding.rule == Finding::SUSPENDED) {
+        return (before.clone(), Vec::new());
+    }
+    if stored.failure.is_some() {
+        return (decide_failure(&trial.policy), Vec::new());
+    }
+    let mut asks_session = false;
+    let mut facts = |name: &str, subject: &str| {
+        if !SessionState::covers(name) {
+            return stored.facts.get(name, subject);
+        }
+        asks_session = true;
+        session.answer(name, subject)
+    };
+    // Only the stored effects tell what a command did in the part that was cut.
+    let is_cut = stored.call.withheld.iter().any(|field| field == "command" || field == "*");
+    let effects = if is_cut { stored.decision().effects } else { BTreeMap::new() };
+    let mut after = decide_from(&trial.policy, &stored.call, &effects, &mut facts);
+
+    let was_read =
+        |field: &&String| after.input_read.iter().any(|read| read == *field || read == "*");
+    let redacted = stored.redacted.iter().filter(|field| line.lossy || was_read(field));
+    let mut hidden: Vec<String> =
+        redacted.map(|field| format!("redacted:tool.input.{field}")).collect();
+    if line.lossy && hidden.is_empty() {
+        hidden.push("redacted:call".into());
+    }
+    if hidden.is_empty() || asks_session {
+        return (after, hidden);
+    }
+    // If this very policy saw the raw call, what it found then is the answer.
+    match stored.shadow.as_ref().filter(|shadow| shadow.policy == *trial.hash) {
+        Some(shadow) => {
+            (after.findings, after.advance) = (shadow.findings.clone(), shadow.advance.clone())
+        }
+        None if trial.is_recorded => after = stored.decision(),
+        None => return (after, hidden),
+    }
+    (after, Vec::new())
+}
+
+/// What enforcing `verdict` would have done.
+fn effect_of(
+    verdict: Verdict,
+    line: Line,
+    stored: &StoredCall<'_>,
+    before: &Decision,
+    trial: &Trial,
+) -> GateEffect {
+    let enforced_then = before.findings.iter().filter(|f| stored.enforced.contains(&f.rule));
+    match verdict {
+        // An approval, an override or the decider would have settled it just the same.
+        _ if verdict == strictest(enforced_then.map(Finding::live_verdict)) => line.effect,
+        Verdict::Escalate if trial.policy.settings().escalation == Escalation::Queue => {
+            GateEffect::Stopped
+        }
+        _ => GateEffect::enforcing(verdict),
+    }
+}
+
+fn strictest(verdicts: impl Iterator<Item = Verdict>) -> Verdict {
+    verdicts.max().unwrap_or(Verdict::Allow)
+}
+
+fn rules_behind(change: Change, before: &Decision, after: &Decision) -> Vec<String> {
+    let (these, those) = if change == Change::Loosened { (before, after) } else { (after, before) };
+    let weight = |finding: &Finding| (finding.rule.clone(), finding.verdict, finding.is_certain());
+    let differs = |this: &&Finding| those.findings.iter().all(|that| weight(that) != weight(this));
+    let mut rules: Vec<String> =
+        these.findings.iter().filter(differs).map(|f| f.rule.clone()).collect();
+    rules.sort_unstable();
+    rules.dedup();
+    rules
+}
+
+#[cfg(test)]
+mod tests {
+    use Verdict::{Allow, Block, Escalate};
+
+    use super::*;
+
+    fn change(was: [Verdict; 2], now: [Verdict; 2], has_new_unknown: bool) -> Change {
+        let range = |[at_least, at_most]: [Verdict; 2]| Range { at_least, at_most };
+        Change::between(range(was), range(now), has_new_unknown)
+    }
+
+    #[test]
+    fn a_new_unknown_hides_a_change_only_while_the_ranges_overlap() {
+        assert_eq!(change([Allow; 2], [Allow, Block], true), Change::Unknown);
+        assert_eq!(change([Escalate; 2], [Allow, Escalate], true), Change::Unknown);
+        assert_eq!(change([Allow; 2], [Escalate, Block], true), Change::Tightened);
+        assert_eq!(change([Block; 2], [Allow, Escalate], true), Change::Loosened);
+        assert_eq!(change([Block; 2], [Block; 2], true), Change::Unchanged);
+    }
+
+    #[test]
+    fn an_unknown_that_was_there_on_the_day_is_no_change_in_itself() {
+        assert_eq!(change([Allow, Escalate], [Allow, Escalate], false), Change::Unchanged);
+        assert_eq!(change([Allow, Escalate], [Allow; 2], false), Change::Loosened);
+        assert_eq!(change([Allow, Escalate], [Allow, Block], false), Change::Tightened);
+    }
+}

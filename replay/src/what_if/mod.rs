@@ -1,0 +1,234 @@
+//! The what-if: how another policy would have judged the recorded calls.
+//!
+//! Most calls never ask about their session, and are judged in parallel as they are read. The rest
+//! wait for their turn in the fold, which rebuilds each session's state in order.
+
+mod candidate;
+mod judge;
+mod sessions;
+mod summary;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use chrono::Utc;
+use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
+use tallygate_core::when::moment;
+use tallygate_core::{Layer, NoAnswer, Time};
+use tallygate_policy::STACK_BYTES;
+use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
+use tallygate_report::{Export, Replayed, Replays, ReplaysPart, Stores};
+
+use crate::policies::{Shelf, Snapshots, read_source};
+use crate::stored::{Gone, StoredCall, parsed};
+use candidate::{Candidate, Trial};
+use judge::{Judged, Line};
+use sessions::{Key, Sessions, Watcher};
+use summary::{Summary, Tally};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What-if", about = None, long_about = None)]
+pub(crate) struct Args {
+    /// Decide under this policy, in the place of the user's own of the time
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// The file takes the place of the managed policy instead
+    #[arg(long, requires = "policy")]
+    managed: bool,
+    /// Follow each session as if every rule were enforced, whatever the file's modes
+    #[arg(long, requires = "policy")]
+    enforce: bool,
+    /// Count only calls from this time on: 12h, 7d, 4w, a date (UTC) or an RFC 3339 time
+    #[arg(long, value_name = "WHEN", value_parser = |text: &str| moment(text, Utc::now()), requires = "policy")]
+    since: Option<Time>,
+    /// Count only calls that were recorded beside a shadow policy
+    #[arg(long, requires = "policy")]
+    shadowed: bool,
+}
+
+impl Args {
+    pub(crate) fn candidate(&self) -> Result<Option<Candidate>> {
+        let layer = if self.managed { Layer::Managed } else { Layer::User };
+        let load = |file| Candidate::new(read_source(layer, file)?, self.enforce);
+        self.policy.as_deref().map(load).transpose()
+    }
+
+    /// Calls that do not count still build their session's state.
+    fn counts(&self, line: &Line) -> bool {
+        self.since.is_none_or(|since| line.at >= since) && (line.shadowed || !self.shadowed)
+    }
+}
+
+pub(crate) fn run(
+    mut stores: Stores,
+    candidate: &Candidate,
+    args: &Args,
+    parquet: Option<&Path>,
+) -> Result<Summary> {
+    let mut replays = None;
+    if let Some(dir) = parquet {
+        stores = stores.exporting(Export::new(dir, false)?);
+        replays = Some(Replays::new(dir, candidate.run_name())?);
+    }
+    let rows = replays.as_ref().map(Replays::part);
+    let mut fold = Fold { args, sessions: Sessions::default(), tally: Tally::default(), rows };
+    let reader = WhatIf { candidate, trials: Snapshots::default() };
+    let integrity = stores.scan(&&reader, |_, step| {
+        match step {
+            Step::Segment(Segment { log, events, .. }) => {
+                events
+                    .into_iter()
+                    .try_for_each(|(session, event)| fold.take(&log, session, event))?;
+            }
+            // No session goes on in another log.
+            Step::End => fold.sessions = Sessions::default(),
+        }
+        Ok(())
+    })?;
+    let Fold { tally, rows, .. } = fold;
+    rows.map(ReplaysPart::finish).transpose()?;
+    replays.map(Replays::finish).transpose()?;
+    Ok(Summary::new(tally, candidate.path(), integrity))
+}
+
+struct WhatIf<'a> {
+    candidate: &'a Candidate,
+    trials: Snapshots<Trial>,
+}
+
+struct Segment<'a> {
+    trials: Shelf<'a, Trial>,
+    log: String,
+    events: Vec<(Key, Event)>,
+}
+
+enum Event {
+    Judged(Box<Judged>),
+    /// A call that needs its session's state.
+    Waiting(Line, Arc<Trial>, Box<[u8]>),
+    Outcome(Box<OutcomeRecord>, Time),
+    Turn(SessionEvent),
+    /// Something happened in the session, and what it was is no longer on record.
+    Lost,
+}
+
+impl<'a> Reader for &'a WhatIf<'a> {
+    type Segment = Segment<'a>;
+    type Error = anyhow::Error;
+    const STACK_BYTES: usize = STACK_BYTES;
+
+    fn begin(&self, store: &Store) -> Segment<'a> {
+        Segment { trials: self.trials.of(store), log: String::new(), events: Vec::new() }
+    }
+
+    fn visit(
+        &self,
+        segment: &mut Segment<'a>,
+        receipt: &Receipt<'_>,
+        body: Body<'_>,
+    ) -> Result<()> {
+        if segment.log.is_empty() {
+            segment.log = receipt.log.to_string();
+        }
+        let event = match receipt.kind {
+            Kind::Call => Some(self.call(&mut segment.trials, receipt, body)?),
+            Kind::Outcome => {
+                body.bytes().and_then(parsed).map(|record| Event::Outcome(record, receipt.at))
+            }
+            Kind::Session => {
+                body.bytes().and_then(parsed).map(|record: SessionRecord| Event::Turn(record.event))
+            }
+            _ => return Ok(()),
+        };
+        let session = sessions::key(receipt.session.as_deref().unwrap_or_default());
+        segment.events.push((session, event.unwrap_or(Event::Lost)));
+        Ok(())
+    }
+}
+
+impl WhatIf<'_> {
+    fn call(
+        &self,
+        trials: &mut Shelf<'_, Trial>,
+        receipt: &Receipt<'_>,
+        body: Body<'_>,
+    ) -> Result<Event> {
+        let mut line = Line::of(receipt);
+        let gone = |line, gone| Ok(Event::Judged(Box::new(Judged::gone(line, gone))));
+        let stored = match StoredCall::of(body) {
+            Ok(stored) => stored,
+            Err(why) => return gone(line, why),
+        };
+        let make = |recorded| self.candidate.in_place_of(&recorded);
+        let trial = match receipt.policy.as_deref() {
+            Some(hash) => trials.get(hash, make)?,
+            None => Some(self.candidate.alone()),
+        };
+        let Some(trial) = trial else { return gone(line, Gone::Missing) };
+        let shadow = stored.shadow.as_ref().map(|shadow| trials.get(&shadow.policy, make));
+        line.shadowed = shadow.is_some();
+        line.watcher = match shadow.transpose()?.flatten() {
+            Some(shadow) if shadow.evidence_was_watched => Some(Watcher::Shadow),
+            _ => trial.evidence_was_watched.then_some(Watcher::Policy),
+        };
+
+        let mut needs_session = false;
+        let judged = Judged::new(line, &stored, &trial, &mut |name: &str, subject: &str| {
+            needs_session = true;
+            Err(NoAnswer::unknown(name, subject))
+        });
+        Ok(match body.bytes().filter(|_| needs_session) {
+            Some(bytes) => Event::Waiting(line, trial, bytes.into()),
+            None => Event::Judged(Box::new(judged)),
+        })
+    }
+}
+
+/// The part that must be done in order.
+struct Fold<'a> {
+    args: &'a Args,
+    sessions: Sessions,
+    tally: Tally,
+    rows: Option<ReplaysPart<'a>>,
+}
+
+impl Fold<'_> {
+    fn take(&mut self, log: &str, key: Key, event: Event) -> Result<()> {
+        let session = self.sessions.get(key)?;
+        let judged = match event {
+            Event::Judged(judged) => Some(*judged),
+            Event::Waiting(line, trial, body) => {
+                let stored: StoredCall<'_> = parsed(&body).unwrap_or_default();
+                let mut state =
+                    |name: &str, subject: &str| session.answer(name, subject, stored.call.at);
+                Some(Judged::new(line, &stored, &trial, &mut state))
+            }
+            Event::Outcome(record, at) => {
+                session.note_outcome(&record, at);
+                None
+            }
+            Event::Turn(event) => return self.sessions.turn(key, event),
+            Event::Lost => {
+                session.lose_track();
+                None
+            }
+        };
+        let Some(judged) = judged else { return Ok(()) };
+        let counterfactual = session.has_diverged;
+        session.note_call(&judged);
+        if !self.args.counts(&judged.line) {
+            return Ok(());
+        }
+        if let Some(rows) = &mut self.rows {
+            let mut row =
+                Replayed::new(log, judged.line.seq, judged.line.at, judged.change.as_str());
+            (row.recorded, row.counterfactual) = (Some(judged.line.verdict), counterfactual);
+            (row.at_least, row.at_most) = (Some(judged.now.at_least), Some(judged.now.at_most));
+            (row.policy, row.missing_facts) = (judged.policy.as_deref(), &judged.missing);
+            rows.push(&row)?;
+        }
+        self.tally.add(log, judged, counterfactual);
+        Ok(())
+    }
+}

@@ -1,0 +1,275 @@
+//! The what-if's result. Serialised, it is the JSON, so no field is renamed or removed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use serde::Serialize;
+use tallygate_core::GateEffect;
+use tallygate_report::Integrity;
+use tallygate_report::page::{Cell, Page, Table, Tone, count, counted};
+
+use super::judge::{Change, Detail, Judged};
+use crate::stored::{Example, Range};
+
+const EXAMPLES_KEPT: usize = 10;
+const GROUPS_SHOWN: usize = 20;
+
+#[derive(Default)]
+pub(super) struct Tally {
+    all: Counts,
+    counterfactual: Counts,
+    effects: Effects,
+    groups: BTreeMap<Cause, Calls>,
+}
+
+#[derive(Default, Serialize)]
+struct Counts {
+    calls: u64,
+    loosened: u64,
+    tightened: u64,
+    unknown: u64,
+    unchanged: u64,
+}
+
+/// The calls with which the gate would have done something else. The mode counts here.
+#[derive(Default, Serialize)]
+struct Effects {
+    newly_stopped: u64,
+    newly_asked: u64,
+    newly_passed: u64,
+}
+
+/// What the calls of one group have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Cause {
+    change: Change,
+    rules: Vec<String>,
+    /// Without their subjects, which the examples have.
+    missing_facts: Vec<String>,
+    was: Range,
+    now: Range,
+}
+
+#[derive(Default, Serialize)]
+struct Calls {
+    calls: u64,
+    counterfactual: u64,
+    /// The first few.
+    examples: Vec<Instance>,
+}
+
+#[derive(Serialize)]
+struct Instance {
+    #[serde(flatten)]
+    call: Example,
+    missing_facts: Vec<String>,
+    counterfactual: bool,
+}
+
+#[derive(Serialize)]
+struct Group {
+    #[serde(flatten)]
+    cause: Cause,
+    #[serde(flatten)]
+    calls: Calls,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Summary {
+    policy: String,
+    #[serde(flatten)]
+    all: Counts,
+    /// The unknown calls that would be loosened if their unknowns turned out well.
+    may_loosen: u64,
+    counterfactual: Counts,
+    effects: Effects,
+    /// Loosened first, and the largest first within each kind.
+    groups: Vec<Group>,
+    #[serde(flatten)]
+    integrity: Integrity,
+}
+
+impl Counts {
+    fn add(&mut self, change: Change) {
+        self.calls += 1;
+        match change {
+            Change::Loosened => self.loosened += 1,
+            Change::Tightened => self.tightened += 1,
+            Change::Unknown => self.unknown += 1,
+            Change::Unchanged => self.unchanged += 1,
+        }
+    }
+}
+
+impl Tally {
+    pub(super) fn add(&mut self, log: &str, judged: Judged, counterfactual: bool) {
+        let Judged { change, was, now, missing, .. } = judged;
+        self.all.add(change);
+        if counterfactual {
+            self.counterfactual.add(change);
+        }
+        match judged.effect {
+            effect if effect == judged.line.effect => {}
+            GateEffect::Stopped => self.effects.newly_stopped += 1,
+            GateEffect::Asked => self.effects.newly_asked += 1,
+            GateEffect::Passed => self.effects.newly_passed += 1,
+        }
+        let Some(Detail { mut call, rules }) = judged.detail.map(|detail| *detail) else { return };
+        let mut missing_facts: Vec<String> =
+            missing.iter().map(|fact| kind_of(fact).to_owned()).collect();
+        missing_facts.dedup();
+        let calls =
+            self.groups.entry(Cause { change, rules, missing_facts, was, now }).or_default();
+        calls.calls += 1;
+        calls.counterfactual += u64::from(counterfactual);
+        if calls.examples.len() < EXAMPLES_KEPT {
+            log.clone_into(&mut call.log);
+            calls.examples.push(Instance { call, missing_facts: missing, counterfactual });
+        }
+    }
+}
+
+/// A fact's key without a subject that differs from call to call, such as a path.
+fn kind_of(fact: &str) -> &str {
+    fact.split_once(':').filter(|(_, subject)| subject.contains('/')).map_or(fact, |(name, _)| name)
+}
+
+impl Summary {
+    pub(super) fn new(tally: Tally, policy: &str, integrity: Integrity) -> Self {
+        let Tally { all, counterfactual, effects, groups } = tally;
+        let mut groups: Vec<Group> =
+            groups.into_iter().map(|(cause, calls)| Group { cause, calls }).collect();
+        groups.sort_by_key(|group| (group.cause.change, Reverse(group.calls.calls)));
+        let may_loosen = |group: &&Group| {
+            group.cause.change == Change::Unknown
+                && group.cause.now.at_least < group.cause.was.at_most
+        };
+        let may_loosen = groups.iter().filter(may_loosen).map(|group| group.calls.calls).sum();
+        Self {
+            policy: policy.to_owned(),
+            all,
+            may_loosen,
+            counterfactual,
+            effects,
+            groups,
+            integrity,
+        }
+    }
+
+    pub(crate) fn exit_code(&self) -> ExitCode {
+        let verified = self.integrity.conclude();
+        if self.all.loosened > 0 { ExitCode::FAILURE } else { verified }
+    }
+
+    pub(crate) fn page(&self) -> Page {
+        let mut page = Page::new();
+        self.integrity.warn_on(&mut page);
+        let Counts { calls, loosened, tightened, unknown, .. } = self.all;
+        if calls == 0 {
+            page.sentence("There are no calls to try the policy on.");
+            return page;
+        }
+        let [loosened, tightened, unknown] = [loosened, tightened, unknown].map(count);
+        page.headline(format!(
+            "Of {}: {loosened} loosened, {tightened} tightened, {unknown} unknown",
+            counted(calls, "call")
+        ));
+        page.sentence(format!("Decided again under {}.", self.policy));
+        page.table(self.changed(Change::Loosened, "Loosened"));
+        page.table(self.changed(Change::Tightened, "Tightened"));
+        page.table(self.unknown());
+        page.table(self.totals());
+        page.sentence(format!("{}.", self.integrity.describe()));
+        page
+    }
+
+    fn groups_of(&self, change: Change) -> impl Iterator<Item = &Group> {
+        self.groups.iter().filter(move |group| group.cause.change == change)
+    }
+
+    fn changed(&self, change: Change, title: &str) -> Table {
+        let mut table = Table::new(title, &["Rule", "Was", "Now", "Calls", "Example"]);
+        for Group { cause, calls } in self.groups_of(change) {
+            let rules = Cell::name(&cause.rules.join(", "));
+            table.row([
+                rules,
+                range(cause.was),
+                range(cause.now),
+                Cell::count(calls.calls),
+                calls.example(),
+            ]);
+        }
+        table.limit(GROUPS_SHOWN);
+        table
+    }
+
+    fn unknown(&self) -> Table {
+        let mut table = Table::new("Unknown", &["Missing fact", "Rule", "Calls", "Example"]);
+        for Group { cause, calls } in self.groups_of(Change::Unknown) {
+            let [facts, rules] =
+                [&cause.missing_facts, &cause.rules].map(|names| Cell::name(&names.join(", ")));
+            table.row([facts, rules, Cell::count(calls.calls), calls.example()]);
+        }
+        table.limit(GROUPS_SHOWN);
+        if self.may_loosen > 0 {
+            table.note(format!("{} of these may be loosened.", count(self.may_loosen)));
+        }
+        let lacks_body =
+            |group: &Group| group.cause.missing_facts.iter().any(|fact| fact.starts_with("body:"));
+        if self.groups_of(Change::Unknown).any(lacks_body) {
+            table.note("`body:` calls were erased, or shipped without `--bodies`.");
+        }
+        if !self.groups_of(Change::Unknown).all(lacks_body) {
+            table.note(
+                "To record what it needs from now on, name this file as `shadow` in the policy.",
+            );
+        }
+        table
+    }
+
+    fn totals(&self) -> Table {
+        let (all, after) = (&self.all, &self.counterfactual);
+        let mut table = Table::new("Totals", &["Result", "Calls", "Counterfactual"]);
+        for (result, calls, counterfactual, tone) in [
+            ("loosened", all.loosened, after.loosened, Tone::Bad),
+            ("tightened", all.tightened, after.tightened, Tone::Warn),
+            ("unknown", all.unknown, after.unknown, Tone::Warn),
+            ("unchanged", all.unchanged, after.unchanged, Tone::Good),
+        ] {
+            let tone = if calls > 0 { tone } else { Tone::Plain };
+            table.row([
+                Cell::name(result).toned(tone),
+                Cell::count(calls),
+                Cell::count(counterfactual),
+            ]);
+        }
+        let Effects { newly_stopped, newly_asked, newly_passed } = self.effects;
+        if newly_stopped + newly_asked + newly_passed > 0 {
+            table.note(format!(
+                "With its modes, the gate would newly have stopped {}, asked about {} and passed {}. \
+                 What follows such a call in its session is counterfactual: the agent would have \
+                 acted differently.",
+                counted(newly_stopped, "call"),
+                count(newly_asked),
+                count(newly_passed),
+            ));
+        } else if all.tightened > 0 {
+            table.note("With its modes, the gate would have acted as it did. `--enforce` tries it enforced.");
+        }
+        table
+    }
+}
+
+impl Calls {
+    fn example(&self) -> Cell {
+        self.examples.first().map_or_else(Cell::blank, |example| Cell::code(&example.call.target))
+    }
+}
+
+fn range(range: Range) -> Cell {
+    if range.is_certain() {
+        return Cell::verdict(range.at_least);
+    }
+    Cell::name(&format!("{}?", range.at_most))
+}
