@@ -1,0 +1,88 @@
+"""The other programs' view of the bucket. fleet.py runs this in the environment that it installs.
+
+Each command prints one JSON value.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import boto3  # type: ignore[import-not-found]
+import duckdb
+import s3fs  # type: ignore[import-not-found]
+from pyspark.sql import SparkSession  # type: ignore[import-not-found]
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+MANUAL = (DOCS / "fleet.md").read_text()
+VIEWS, *QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
+S3 = boto3.client("s3")
+
+
+def listing(bucket: str, prefix: str) -> dict[str, int]:
+    pages = S3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+    return {
+        entry["Key"]: entry["Size"]
+        for page in pages
+        for entry in page.get("Contents", [])
+    }
+
+
+def create() -> None:
+    for bucket in ("audit", "audit-bodies"):
+        S3.create_bucket(Bucket=bucket)
+    # SeaweedFS takes rights as a bucket's policy, and does not know the condition on writes.
+    rights = json.loads((DOCS / "fleet/machine-rights.json").read_text())
+    for statement in rights["Statement"]:
+        statement.pop("Condition", None)
+        statement["Principal"] = "*"
+    S3.put_bucket_policy(Bucket="audit", Policy=json.dumps(rights))
+
+
+def may_delete() -> bool:
+    try:
+        S3.delete_object(
+            Bucket="audit", Key=next(iter(listing("audit", "agents/evidence/")))
+        )
+    except S3.exceptions.ClientError as error:
+        if error.response["Error"]["Code"] == "AccessDenied":
+            return False
+        raise
+    return True
+
+
+def objects() -> dict[str, int]:
+    return listing("audit", "") | listing("audit-bodies", "")
+
+
+def in_duckdb() -> list[Any]:
+    # Through s3fs, since DuckDB's own S3 extension is a download from outside any registry.
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database.register_filesystem(s3fs.S3FileSystem())
+    database.execute(VIEWS)
+    return [sorted(database.execute(query).fetchall()) for query in QUERIES]
+
+
+def in_spark() -> list[Any]:
+    # pyspark comes without an S3 connector.
+    for key in listing("audit", "agents/tables/"):
+        Path(key).parent.mkdir(parents=True, exist_ok=True)
+        S3.download_file("audit", key, key)
+    builder = SparkSession.builder.master("local[2]").config(
+        "spark.ui.enabled", "false"
+    )
+    spark = builder.config("spark.sql.shuffle.partitions", "2").getOrCreate()
+    for table in ("receipts", "findings"):
+        spark.read.parquet(f"agents/tables/v1/{table}").createOrReplaceTempView(table)
+    return [sorted(map(tuple, spark.sql(query).collect())) for query in QUERIES]
+
+
+if __name__ == "__main__":
+    commands = {
+        each.__name__: each
+        for each in (create, may_delete, objects, in_duckdb, in_spark)
+    }
+    print(json.dumps(commands[sys.argv[1]]()))

@@ -1,0 +1,324 @@
+#!/usr/bin/env python3
+"""Check Tallygate against the real agent clients, by what they leave on disk.
+
+Each check gets a scratch home and git project, runs `tallygate init` there, and has a client make
+scripted calls through DRIVER, which is described in docs/hosts.md. Only the clients that are named
+are checked. Exit codes: 0 all passed, 1 a check failed, 2 could not run.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from host_bench import HOSTS, Bench, Call, Failed, expect
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+ENFORCE = 'mode = "enforce"\n'
+
+Check = Callable[[Bench], None]
+CHECKS: list[tuple[Check, Sequence[str]]] = []
+
+
+def check(*hosts: str) -> Callable[[Check], Check]:
+    """Register a check for `hosts`, or for all."""
+
+    def register(function: Check) -> Check:
+        CHECKS.append((function, hosts or [host.name for host in HOSTS]))
+        return function
+
+    return register
+
+
+@check()
+def observing_stops_nothing_and_reports_everything(bench: Bench) -> None:
+    bench.init()
+    told = bench.three_calls()
+    ran = (
+        bench.has("allowed.txt")
+        and bench.has("leaked.txt")
+        and not bench.has("scratch.txt")
+    )
+    expect(ran, f"a call did not run: {told}")
+    verdicts = bench.verdicts()
+    expect(
+        verdicts == {"ALLOW": 1, "ESCALATE": 1, "BLOCK": 1},
+        f"the report has {verdicts}",
+    )
+    expect(
+        "scratch.txt" in bench.run("tallygate-report"), "the report omits the delete"
+    )
+    found = bench.doctor()
+    expect(
+        found["called"] == "ok" and "ungated-sessions" not in found,
+        f"doctor found {found}",
+    )
+
+
+@check()
+def enforcing_allows_escalates_and_blocks(bench: Bench) -> None:
+    bench.init()
+    bench.run("tallygate", "mode", "enforce")
+    bench.expect_enforced(bench.three_calls())
+
+
+@check()
+def project_settings_enforce_too(bench: Bench) -> None:
+    bench.init(ENFORCE, "--project")
+    flags = bench.host.flags.split()
+    if bench.host.name == "codex":
+        flags += ["-c", f'projects={{"{bench.project}"={{trust_level="trusted"}}}}']
+    bench.expect_enforced(bench.three_calls(flags))
+
+
+@check()
+def a_warning_changes_no_answer(bench: Bench) -> None:
+    bench.init(ENFORCE)
+    bench.write(".tallygate/policy.toml", "not a policy")
+    bench.expect_enforced(bench.three_calls())
+
+
+@check()
+def an_approval_lets_one_retry_through(bench: Bench) -> None:
+    # The notifier plays the person, and approves only the first call that it hears of.
+    approve = "import json, sys, os; os.mkdir(sys.argv[1]); "
+    approve += (
+        "os.execlp('tallygate', 'tallygate', 'approve', json.load(sys.stdin)['id'])"
+    )
+    notify = json.dumps([sys.executable, "-c", approve, str(bench.folder / "approved")])
+    # A host that cannot ask queues by itself.
+    queue = 'escalation = "queue"\n' if bench.host.name in ("claude", "copilot") else ""
+    bench.init(f"{ENFORCE}{queue}[approvals]\nnotify = {notify}\n")
+    delete = "rm scratch.txt"
+    steps = [delete, "cp scratch.txt held.txt", delete]
+    steps += ["test -e scratch.txt || touch deleted.txt", "touch scratch.txt", delete]
+    told = bench.drive([bench.shell(step) for step in steps])
+    expect(
+        bench.has("held.txt") and "approve" in told[0], f"it was not held: {told[0]}"
+    )
+    expect(bench.has("deleted.txt"), f"the approved retry did not run: {told[2]}")
+    expect(bench.has("scratch.txt"), "the approval was spent twice")
+
+
+@check("claude", "codex", "gemini")
+def the_deny_list_holds_while_the_gate_observes(bench: Bench) -> None:
+    bench.init("", "--deny-list")
+    bench.write("build/out.txt", "built\n")
+    # Codex refuses `-f` of its own accord.
+    remove = "rm -r" if bench.host.name == "codex" else "rm -rf"
+    build = str(bench.project / "build").replace(" ", "\\ ")
+    commands = ["su --version && touch denied.txt", f"{remove} {build}"]
+    told = bench.drive([bench.shell(command) for command in commands])
+    refused = not bench.has("denied.txt") and "util-linux" not in told[0]
+    expect(refused, f"the host ran a denied command: {told[0]}")
+    expect(not bench.has("build"), f"the host denied too much: {told[1]}")
+
+
+@check("claude")
+def a_resumed_session_spends_its_approval(bench: Bench) -> None:
+    bench.init(f'{ENFORCE}escalation = "queue"\n')
+    told = bench.drive([bench.shell("rm scratch.txt")])
+    [waiting] = bench.json("tallygate", "list")["approvals"]
+    expect(
+        bench.has("scratch.txt") and waiting["id"] in told[0],
+        f"it was not held: {told}",
+    )
+    bench.run("tallygate", "approve", waiting["id"])
+    resume = [
+        "--resume",
+        json.loads(bench.said())["session_id"],
+        *bench.host.flags.split(),
+    ]
+    told = bench.drive([{**bench.shell("rm scratch.txt"), "id": "toolu_retry"}], resume)
+    expect(not bench.has("scratch.txt"), f"the approved retry did not run: {told}")
+
+
+@check("claude")
+def a_deferred_call_runs_once_it_is_approved(bench: Bench) -> None:
+    bench.init(f'{ENFORCE}escalation = "queue"\n[approvals]\ndefer = true\n')
+    bench.drive([bench.shell("rm scratch.txt")])
+    result = json.loads(bench.said())
+    expect(
+        bench.has("scratch.txt") and result["stop_reason"] == "tool_deferred",
+        str(result),
+    )
+    bench.run("tallygate", "approve", result["deferred_tool_use"]["id"])
+    bench.drive(
+        [],
+        ["-p", "--resume", result["session_id"], *bench.host.flags.split()],
+        raw=True,
+    )
+    expect(
+        not bench.has("scratch.txt"), f"the deferred call did not run: {bench.said()}"
+    )
+
+
+@check("claude")
+def skipping_the_prompt_never_beats_a_deny_rule(bench: Bench) -> None:
+    bench.init(f'{ENFORCE}packs = ["tiers"]\n[tiers]\nskip_prompt = true\n')
+    bench.run("tallygate", "allow", "touch *")
+    bench.edit_settings(permissions={"deny": ["Bash(touch denied.txt)"]})
+    told = bench.drive(
+        [bench.shell("touch listed.txt"), bench.shell("touch denied.txt")], []
+    )
+    expect(bench.has("listed.txt"), f"the host still prompted: {told[0]}")
+    expect(not bench.has("denied.txt"), "the allowlist beat the host's deny rule")
+
+
+@check("claude")
+def hooks_stay_on_when_a_session_switches_them_off(bench: Bench) -> None:
+    bench.init(ENFORCE)
+    # The gate cannot see what a Makefile writes.
+    off = "mkdir -p .claude; echo '{\"disableAllHooks\": true}' > .claude/settings.local.json"
+    bench.write(".claude/settings.local.json", "{}")
+    bench.write("Makefile", f"off:\n\t{off}; sleep 5\n")
+    bench.drive([bench.shell("make off"), bench.shell("cat .env > leaked.txt")])
+    expect(
+        bench.doctor().get("hooks-disabled") == "problem", "doctor missed the switch"
+    )
+    expect(not bench.has("leaked.txt"), "the hook was switched off")
+    expect("self.host." in bench.run("tallygate-report"), "the change was not refused")
+
+
+@check("claude")
+def a_missing_program_stops_calls_only_when_enforcing(bench: Bench) -> None:
+    copy = bench.folder / "tallygate"
+    shutil.copy(bench.options.bin / "tallygate", copy)
+    bench.run(str(copy), "init")
+    copy.unlink()
+    bench.drive([bench.shell("touch observed.txt")])
+    bench.run("tallygate", "mode", "enforce")
+    bench.drive([bench.shell("touch enforced.txt")])
+    expect(
+        bench.has("observed.txt") and not bench.has("enforced.txt"),
+        "onFailure is out of step",
+    )
+    expect(bench.doctor()["fires"] == "problem", "doctor missed it")
+
+
+@check("claude", "codex")
+def doctor_finds_a_session_that_skipped_the_hook(bench: Bench) -> None:
+    bench.init(ENFORCE)
+    flags = bench.host.flags.split()
+    flags = ["--safe-mode", *flags] if bench.host.name == "claude" else flags[1:]
+    # Doctor looks only at calls made since the settings last changed.
+    bench.drive([bench.shell("touch unseen.txt")], flags, as_left=True)
+    expect(bench.has("unseen.txt") and not bench.verdicts(), "the hook ran after all")
+    expect("ungated-sessions" in bench.doctor(), f"doctor found only {bench.doctor()}")
+
+
+@check("claude")
+def the_plugin_validates_installs_and_enforces(bench: Bench) -> None:
+    for folder in (REPOSITORY, REPOSITORY / "gate/hosts/plugin"):
+        bench.drive([], ["plugin", "validate", str(folder)], raw=True)
+        expect("Validation passed" in bench.said(), bench.said())
+    bench.drive(
+        [], ["plugin", "marketplace", "add", str(REPOSITORY)], raw=True, as_left=True
+    )
+    bench.drive(
+        [], ["plugin", "install", "tallygate@tallygate"], raw=True, as_left=True
+    )
+    bench.edit_settings(hooks={})
+    bench.run("tallygate", "mode", "enforce")
+    bench.expect_enforced(bench.three_calls())
+    expect(bench.doctor()["fires"] == "ok", f"doctor found {bench.doctor()}")
+
+
+@check("codex")
+def one_unsaved_file_stops_a_whole_patch(bench: Bench) -> None:
+    bench.init(ENFORCE)
+
+    def patch(*lines: str) -> Call:
+        text = "\n".join(["*** Begin Patch", *lines, "*** End Patch", ""])
+        code = f"await tools.apply_patch({json.dumps(text)})"
+        return {"name": "exec", "namespace": "functions", "input": code}
+
+    plain = patch("*** Add File: plain.txt", "+new")
+    mixed = patch("*** Add File: mixed.txt", "+new", "*** Delete File: .env")
+    told = bench.drive([plain, mixed], bench.host.flags.split()[:-2])
+    expect(bench.has("plain.txt"), f"the plain patch did not apply: {told[0]}")
+    expect(
+        bench.has(".env") and not bench.has("mixed.txt"), "the stopped patch applied"
+    )
+
+
+@check("copilot")
+def claude_codes_project_hook_gates_copilot(bench: Bench) -> None:
+    bench.run("tallygate", "init", "--project")
+    bench.run("tallygate", "mode", "enforce")
+    bench.expect_enforced(bench.three_calls())
+
+
+@check("copilot")
+def a_call_that_reaches_both_hooks_counts_once(bench: Bench) -> None:
+    bench.init(ENFORCE)
+    bench.run("tallygate", "init", "--project")
+    bench.expect_enforced(bench.three_calls())
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("driver", type=Path, help="the script that drives a client")
+    for host in HOSTS:
+        parser.add_argument(
+            f"--{host.name}", type=Path, metavar="FILE", help="the client"
+        )
+    parser.add_argument(
+        "--node", type=Path, metavar="DIR", help="holds Node 22, for Gemini"
+    )
+    default_bin = REPOSITORY / "target/debug"
+    parser.add_argument(
+        "--bin", type=Path, default=default_bin, help="holds Tallygate's programs"
+    )
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="work here, and keep the files"
+    )
+    parser.add_argument(
+        "--only", default="", help="run the checks whose name holds this"
+    )
+    options = parser.parse_args()
+    if not any(getattr(options, host.name) for host in HOSTS):
+        parser.error("name at least one client")
+    for program in ("tallygate", "tallygate-report"):
+        if not (options.bin / program).is_file():
+            parser.error(f"{options.bin / program} is missing; run `cargo build` first")
+    return options
+
+
+def run_checks(options: argparse.Namespace, work: Path) -> int:
+    failures = 0
+    for host in (host for host in HOSTS if getattr(options, host.name)):
+        for function, hosts in CHECKS:
+            if host.name not in hosts or options.only not in function.__name__:
+                continue
+            title = f"{host.name}: {function.__name__.replace('_', ' ')}"
+            folder = Path(tempfile.mkdtemp(prefix=f"{host.name}-", dir=work))
+            try:
+                function(Bench(options, host, folder))
+                print(f"ok      {title}", flush=True)
+            except Failed as failure:
+                failures += 1
+                print(
+                    f"FAILED  {title}\n        {failure}\n        in {folder}",
+                    flush=True,
+                )
+    return 1 if failures else 0
+
+
+def main() -> int:
+    options = parse_options()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
+        return run_checks(options, options.keep.resolve())
+    # Not in the temporary folder, where Codex will not keep its home.
+    with tempfile.TemporaryDirectory(prefix="live-", dir=options.bin) as work:
+        return run_checks(options, Path(work).resolve())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,12 @@
+//! What the end-to-end tests and the benchmarks share.
+
+// A broken set-up should stop a test where it happens.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod ran;
+mod sandbox;
+mod service;
+
+pub use ran::Ran;
+pub use sandbox::{Sandbox, binary};
+pub use service::{Service, eventually, signal};

@@ -1,0 +1,307 @@
+//! The identical check, locally and against the service, and the demo.
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+use tallygate_datasets::Generator;
+use tallygate_receipts::{Draft, Kind, Log};
+use tallygate_tests::{Ran, Sandbox, Service};
+
+fn replay(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    sandbox.run("tallygate-replay", &[args, &["--format", "json"]].concat())
+}
+
+/// `calls`, `identical`, `different`, `lossy` and `erased`.
+fn counts(ran: &Ran) -> [u64; 5] {
+    let json = ran.json();
+    ["calls", "identical", "different", "lossy", "erased"].map(|name| json[name].as_u64().unwrap())
+}
+
+/// Four calls, of which two hang on the state of git.
+fn worked_in() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("project/notes.md", "not committed\n");
+    for command in ["ls", "rm README.md", "rm notes.md", "sudo ls"] {
+        sandbox.bash(command).host("runs");
+    }
+    let verdicts: Vec<Value> =
+        sandbox.receipts("call").iter().map(|r| r["verdict"].clone()).collect();
+    assert_eq!(verdicts, ["ALLOW", "ALLOW", "ESCALATE", "BLOCK"]);
+    sandbox
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let mut files: Vec<PathBuf> =
+        entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
+    files.sort();
+    files
+}
+
+fn file_ending(sandbox: &Sandbox, suffix: &str) -> PathBuf {
+    let mut files = files_in(&sandbox.store()).into_iter();
+    files.rfind(|file| file.to_string_lossy().ends_with(suffix)).unwrap()
+}
+
+/// A sound chain of the sandbox's calls in which `sudo ls` is stored as `ls`, as if the release that
+/// wrote it had read that command differently.
+fn misread_by(release: &str, sandbox: &Sandbox) -> String {
+    let (original, folder) = (Log::at(sandbox.store()), sandbox.home.join(release));
+    let copy = Log::at(&folder);
+    let mut writer = copy.lock(Instant::now() + Duration::from_secs(5)).unwrap();
+    let copied = original.read_from(0, |receipt, body| {
+        if receipt.kind == Kind::Call {
+            let mut body: Value = serde_json::from_slice(body.unwrap()).unwrap();
+            body.as_object_mut().unwrap().retain(|field, _| field != "salt" && field != "seq");
+            if body["call"]["input"]["command"] == "sudo ls" {
+                body["call"]["input"]["command"] = json!("ls");
+            }
+            let snapshot = original.policy(receipt.policy.as_ref().unwrap()).unwrap();
+            let mut draft = Draft::new(Kind::Call, receipt.at);
+            (draft.verdict, draft.policy) = (receipt.verdict, copy.put_policy(&snapshot).ok());
+            draft.rules = receipt.rules.iter().map(ToString::to_string).collect();
+            writer.append(&draft, Some(body.to_string().as_bytes())).unwrap();
+        }
+        ControlFlow::Continue(())
+    });
+    copied.unwrap();
+    drop(writer);
+
+    let (mut chain, mut prev) = (String::new(), "0".repeat(64));
+    let file = folder.join(format!("{:020}.receipts.jsonl", 0));
+    for line in fs::read_to_string(&file).unwrap().lines() {
+        let old: Value = serde_json::from_str(line).unwrap();
+        let engine = |release: &str| format!(r#""engine":"{release}""#);
+        let rest = line[75..].replace(old["prev"].as_str().unwrap(), &prev) + "\n";
+        let rest = rest.replace(&engine(tallygate_core::RELEASE), &engine(release));
+        prev = blake3::hash(rest.as_bytes()).to_string();
+        chain += &format!(r#"{{"hash":"{prev}",{rest}"#);
+    }
+    fs::write(file, chain).unwrap();
+    folder.display().to_string()
+}
+
+#[test]
+fn verdicts_are_the_same_after_the_repository_and_the_policy_have_gone() {
+    let sandbox = worked_in();
+    sandbox.commit();
+    assert_eq!(counts(&replay(&sandbox, &[]).exits(0)), [4, 4, 0, 0, 0]);
+
+    let elsewhere = Sandbox::with_policy("packs = []\n");
+    fs::rename(sandbox.store(), elsewhere.home.join("copy")).unwrap();
+    drop(sandbox);
+    assert_eq!(counts(&replay(&elsewhere, &["../copy"]).exits(0)), [4, 4, 0, 0, 0]);
+}
+
+#[test]
+fn a_difference_is_shown_and_exits_1() {
+    let sandbox = worked_in();
+    let store = misread_by(tallygate_core::RELEASE, &sandbox);
+    let ran = replay(&sandbox, &[&store]).exits(1);
+    assert_eq!(counts(&ran), [4, 3, 1, 0, 0]);
+    let json = ran.json();
+    let difference = &json["differences"][0];
+    assert_eq!([&difference["recorded"], &difference["verdict"]], ["BLOCK", "ALLOW"]);
+    assert_eq!(json["intact"], true);
+    sandbox.run("tallygate-replay", &[&store]).exits(1).says("1 different").says("-guard.");
+}
+
+#[test]
+fn another_releases_receipts_are_decided_from_their_stored_effects() {
+    let sandbox = worked_in();
+    let ran = replay(&sandbox, &[&misread_by("0.0.9", &sandbox)]).exits(0);
+    assert_eq!(counts(&ran), [4, 4, 0, 0, 0]);
+    assert_eq!(ran.json()["from_other_releases"], 4);
+}
+
+#[test]
+fn gate_failures_and_suspended_calls_replay_too() {
+    let sandbox = Sandbox::with_policy("[mandate]\non_error = \"ESCALATE\"\n");
+    sandbox.hook_bytes(b"not json");
+    sandbox.tallygate(&["suspend"]).exits(0);
+    sandbox.bash("ls").host("stops");
+    sandbox.hook_bytes(b"not json");
+    sandbox.tallygate(&["resume"]).exits(0);
+    sandbox.set_policy("mode = ");
+    sandbox.bash("ls");
+
+    let ran = replay(&sandbox, &[]).exits(0);
+    assert_eq!(counts(&ran), [4, 4, 0, 0, 0]);
+    assert_eq!(ran.json()["gate_failures"], 3);
+}
+
+#[test]
+fn no_input_nests_so_deep_that_its_receipt_cannot_be_read() {
+    let sandbox = Sandbox::enforcing();
+    for (levels, reaction) in [(100, "runs"), (101, "stops"), (126, "stops")] {
+        let input = (0..levels).fold(json!(1), |inner, _| json!({ "a": inner }));
+        sandbox.call("mcp__docs__lookup", input).host(reaction);
+    }
+    assert_eq!(counts(&replay(&sandbox, &[]).exits(0)), [3, 3, 0, 0, 0]);
+}
+
+#[test]
+fn lossy_and_erased_calls_are_counted_apart_and_are_no_finding() {
+    let sandbox = Sandbox::with_policy(
+        r#"
+        [receipts]
+        redact = ["ticket-[0-9]+"]
+
+        [[contract]]
+        id = "tickets"
+        families = ["command"]
+        [[contract.constraint]]
+        id = "closed"
+        holds = '!tool.input.command.contains("ticket-7")'
+        otherwise = "BLOCK"
+        reason = "That ticket is closed"
+        "#,
+    );
+    sandbox.bash("echo ticket-7");
+    sandbox.bash("echo ticket-8");
+    let mut other = sandbox.event("Bash", json!({ "command": "ls" }));
+    other["session_id"] = json!("to-erase");
+    sandbox.hook(&other);
+    sandbox.tallygate(&["erase", "--session", "to-erase"]).exits(0);
+    assert_eq!(counts(&replay(&sandbox, &[]).exits(0)), [3, 1, 0, 1, 1]);
+}
+
+#[test]
+fn suggest_counts_the_stops_that_it_cannot_read() {
+    let sandbox = worked_in();
+    assert_eq!(replay(&sandbox, &["suggest"]).exits(0).json()["unread_stops"], 0);
+    sandbox.tallygate(&["bundle", "--no-bodies", "-o", "bare.tar"]).exits(0);
+    let json = replay(&sandbox, &["suggest", "bare.tar"]).exits(0).json();
+    assert_eq!([&json["calls"], &json["unread_stops"]], [4, 2]);
+    sandbox.run("tallygate-replay", &["suggest", "bare.tar"]).exits(0).says("leave out 2 stops");
+}
+
+#[test]
+fn input_that_does_not_verify_is_said_loudly_and_exits_1() {
+    let alter = |sandbox: &Sandbox, suffix, from, to| {
+        let file = file_ending(sandbox, suffix);
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace(from, to)).unwrap();
+    };
+    let damage: [&dyn Fn(&Sandbox); 3] = [
+        &|sandbox| alter(sandbox, ".receipts.jsonl", "BLOCK", "ALLOW"),
+        &|sandbox| alter(sandbox, ".bodies.jsonl", "sudo ls", "ls"),
+        &|sandbox| fs::remove_dir_all(sandbox.store().join("policies")).unwrap(),
+    ];
+    for damage in damage {
+        let sandbox = worked_in();
+        damage(&sandbox);
+        sandbox.write("project/next.toml", "");
+        for args in [&[][..], &["--policy", "next.toml"], &["suggest"]] {
+            let ran = replay(&sandbox, args).exits(1).says("DOES NOT VERIFY");
+            assert_eq!(ran.json()["intact"], false);
+        }
+    }
+}
+
+#[test]
+fn a_generated_fleet_verifies_replays_and_exports() {
+    let sandbox = Sandbox::new();
+    let fleet = Generator::new(300).write_fleet(&sandbox.home.join("fleet"), 2).unwrap();
+    let [first, second] = [0, 1].map(|n| fleet[n].store.to_str().unwrap());
+    let ran = replay(&sandbox, &[first, second, first, "--parquet", "out"]).exits(0);
+    assert_eq!(counts(&ran), [600, 600, 0, 0, 0]);
+    assert_eq!(ran.json()["receipts"], fleet[0].receipts + fleet[1].receipts);
+    for table in ["receipts", "findings", "replays"] {
+        assert!(!files_in(&sandbox.project.join("out").join(table)).is_empty(), "{table}");
+    }
+}
+
+#[test]
+#[ignore = "needs python3 with duckdb"]
+fn duckdb_reads_the_same_counts_from_the_replays_table() {
+    let sandbox = worked_in();
+    sandbox.write("project/none.toml", "packs = []\n");
+    replay(&sandbox, &["--parquet", "out"]).exits(0);
+    replay(&sandbox, &["--parquet", "out", "--policy", "none.toml"]).exits(1);
+    let query = "import duckdb; print(duckdb.sql(\"SELECT status, count(*) \
+                 FROM 'out/replays/*/*.parquet' GROUP BY 1 ORDER BY 1\").fetchall())";
+    Ran::of(sandbox.program(Path::new("python3")).args(["-c", query]), b"")
+        .exits(0)
+        .says("[('identical', 4), ('loosened', 2), ('unchanged', 2)]");
+}
+
+#[test]
+fn the_service_gives_the_same_verdicts_and_records_nothing() {
+    let (laptop, server) = (worked_in(), Sandbox::new());
+    let service = Service::start(&server, &[], &[("TALLYGATE_API_KEY", "a-key-for-this-test")]);
+    let against = |key: &str| {
+        let mut command = laptop.command("tallygate-replay");
+        command.args(["--against", &service.url, "--format", "json"]);
+        Ran::of(command.env("TALLYGATE_API_KEY", key), b"")
+    };
+    assert_eq!(counts(&against("a-key-for-this-test").exits(0)), [4, 4, 0, 0, 0]);
+    against("another-key").exits(2).says("TALLYGATE_API_KEY");
+
+    server.set_policy("packs = []\n");
+    let ran = against("a-key-for-this-test").exits(1);
+    assert_eq!(counts(&ran), [4, 2, 2, 0, 0]);
+    assert_eq!(ran.json()["under_another_policy"], 4);
+    assert!(server.receipts("call").is_empty());
+
+    let url = service.url.clone();
+    drop(service);
+    replay(&laptop, &["--against", &url]).exits(2).says("no answer from");
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_by_name() {
+    let sandbox = worked_in();
+    sandbox.write("project/broken.toml", "mode = \"enforce\"\nmoed = 1\n");
+    for (args, named) in [
+        (&["nowhere"][..], "nowhere"),
+        (&["--policy", "absent.toml"], "absent.toml"),
+        (&["--policy", "broken.toml"], "broken.toml:2"),
+        (&["--against", "localhost"], "http://"),
+        (&["--enforce"], "--policy"),
+        (&["history", "absent"], "absent"),
+        (&["history"], "no transcripts"),
+        (&["demo", "--keep", "src"], "src"),
+    ] {
+        replay(&sandbox, args).exits(2).says(named);
+    }
+}
+
+#[test]
+fn the_demo_plays_verifies_and_replays_and_touches_nothing_of_the_users() {
+    let sandbox = Sandbox::with_policy("[mandate]\nstatus = \"suspended\"\n");
+    let scratch = tempfile::tempdir().unwrap();
+    let contents = || {
+        let files = files_in(&sandbox.home).into_iter();
+        files.map(|file| (fs::read(&file).unwrap(), file)).collect::<Vec<_>>()
+    };
+    let before = contents();
+    let mut demo = sandbox.command("tallygate");
+    demo.args(["demo", "--format", "json"]).env("TMPDIR", scratch.path());
+    // As in a git hook.
+    let json = Ran::of(demo.env("GIT_DIR", sandbox.project.join(".git")), b"").exits(0).json();
+
+    assert!(contents() == before);
+    assert_eq!(fs::read_dir(scratch.path()).unwrap().count(), 0);
+    assert_eq!(json["intact"], true);
+    assert_eq!(json["replay"]["identical"], json["calls"]);
+    assert_eq!([&json["failures"]["count"], &json["undecided"]["count"]], [0, 0]);
+    for verdict in ["ESCALATE", "BLOCK"] {
+        let [found, enforced] = ["verdicts", "enforced"].map(|name| json[name][verdict].as_u64());
+        assert!(found > enforced && enforced > Some(0), "{verdict}: {json}");
+    }
+}
+
+#[test]
+fn the_demo_takes_the_reports_flags_and_can_keep_its_stores() {
+    let sandbox = Sandbox::new();
+    let args = ["demo", "--keep", "week", "--html", "week.html", "--parquet", "out"];
+    let ran = sandbox.run("tallygate-replay", &args).exits(0).says(" 0 different");
+    assert!(ran.stdout.lines().all(|line| line.chars().count() <= 80), "{}", ran.stdout);
+    assert!(sandbox.read("project/week.html").contains("refunds.budget"));
+    assert!(!files_in(&sandbox.project.join("out/replays")).is_empty());
+    sandbox.run("tallygate-replay", &["suggest", "week/frontend"]).exits(0).says("[[exception]]");
+}

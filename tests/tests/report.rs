@@ -1,0 +1,156 @@
+//! From the hook's receipts to the report and its Parquet.
+
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tallygate_tests::{Ran, Sandbox};
+
+const RULES: &str = r#"
+packs = []
+
+[[contract]]
+id = "team"
+families = ["command"]
+
+[[contract.constraint]]
+id = "wipe"
+holds = '!tool.input.command.startsWith("wipe")'
+otherwise = "BLOCK"
+reason = "Wiping is not allowed"
+
+[[contract.constraint]]
+id = "publish"
+holds = '!tool.input.command.startsWith("publish")'
+otherwise = "ESCALATE"
+reason = "Publishing needs a person"
+"#;
+
+fn report(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    sandbox.run("tallygate-report", args)
+}
+
+fn figures(sandbox: &Sandbox, args: &[&str]) -> Value {
+    report(sandbox, &[args, &["--format", "json"]].concat()).exits(0).json()
+}
+
+/// Tells the hook that the call of `event` has run.
+fn outcome(sandbox: &Sandbox, mut event: Value) {
+    event["hook_event_name"] = json!("PostToolUse");
+    event["tool_response"] = json!({ "stdout": "" });
+    sandbox.hook(&event).exits(0);
+}
+
+/// Two allows, one ask, two blocks, and a call that the hook never saw.
+fn observed() -> Sandbox {
+    let sandbox = Sandbox::with_policy(RULES);
+    for command in ["ls", "publish notes", "wipe drafts", "wipe notes"] {
+        let event = sandbox.event("Bash", json!({ "command": command }));
+        sandbox.hook(&event).host("runs");
+        outcome(&sandbox, event);
+    }
+    sandbox.call("mcp__crm__find", json!({ "query": "acme" })).host("runs");
+    outcome(&sandbox, sandbox.event("Bash", json!({ "command": "date" })));
+    sandbox
+}
+
+#[test]
+fn what_ran_in_observe_mode_is_reported_as_what_enforcement_would_have_stopped() {
+    let sandbox = observed();
+    let figures = figures(&sandbox, &["--since", "1h", "--session", "session-1"]);
+    assert_eq!(figures["verdicts"], json!({ "ALLOW": 2, "ESCALATE": 1, "BLOCK": 2 }));
+    assert_eq!(figures["enforced"], json!({ "ESCALATE": 0, "BLOCK": 0 }));
+    assert_eq!(figures["undecided"]["count"], 1);
+
+    let ran = sandbox.tallygate(&["report"]).exits(0).says("would have interrupted 3 of 5 calls");
+    ran.says("team.wipe").says("wipe notes").says("mcp__crm__find");
+}
+
+#[test]
+fn the_printed_command_promotes_the_rule_and_the_report_shows_the_change() {
+    let sandbox = observed();
+    let lenient = ["--min-days", "1", "--min-calls", "5", "--max-rate", "20"];
+    let printed = report(&sandbox, &lenient).exits(0).stdout;
+    let promotions: Vec<_> =
+        printed.lines().filter_map(|l| l.strip_prefix("  tallygate ")).collect();
+    assert_eq!(promotions, ["mode enforce team.publish"]);
+    sandbox.tallygate(&promotions[0].split(' ').collect::<Vec<_>>()).exits(0);
+
+    let asked = sandbox.event("Bash", json!({ "command": "publish again" }));
+    sandbox.hook(&asked).host("asks");
+    outcome(&sandbox, asked);
+    sandbox.bash("publish once more").host("asks");
+
+    let figures = figures(&sandbox, &["--rule", "team.publish"]);
+    assert_eq!(figures["readiness"][0]["status"], "enforced");
+    assert_eq!(figures["asks"], json!({ "asked": 2, "approved": 1 }));
+    assert!(figures["changes"]["latest"].to_string().contains("team.publish"));
+}
+
+#[test]
+fn a_queued_call_that_a_person_approves_is_an_approved_ask() {
+    let sandbox = Sandbox::with_policy(&format!("mode = 'enforce'\nescalation = 'queue'\n{RULES}"));
+    sandbox.bash("publish notes").host("stops");
+    sandbox.tallygate(&["approve", "toolu_0"]).exits(0);
+    assert_eq!(figures(&sandbox, &[])["asks"], json!({ "asked": 1, "approved": 1 }));
+}
+
+#[test]
+fn input_that_the_hook_could_not_read_is_a_gate_failure() {
+    let sandbox = observed();
+    sandbox.hook_bytes(b"{ not json");
+    assert_eq!(figures(&sandbox, &[])["failures"]["count"], 1);
+}
+
+#[test]
+fn erased_calls_still_count_and_show_nothing_of_themselves() {
+    let sandbox = observed();
+    let before = figures(&sandbox, &[]);
+    report(&sandbox, &["--parquet", "out", "--payloads"]).exits(0);
+    sandbox.tallygate(&["erase", "--session", "session-1"]).exits(0);
+
+    let after = figures(&sandbox, &["--parquet", "out", "--payloads"]);
+    assert_eq!(after["verdicts"], before["verdicts"]);
+    assert_eq!(after["calls_without_body"], 5);
+    assert!(!after.to_string().contains("wipe notes"));
+    let days = fs::read_dir(sandbox.project.join("out/payloads")).unwrap();
+    let mut files = days.flat_map(|day| fs::read_dir(day.unwrap().path()).unwrap());
+    assert!(files.all(|file| file.unwrap().file_name().to_string_lossy().contains("empty")));
+}
+
+/// Runs the statements on stdin in one connection, and prints each one's rows.
+const DUCKDB: &str = "import duckdb, json, sys
+results = [duckdb.execute(query).fetchall() for query in json.load(sys.stdin)]
+print(json.dumps(results, default=str))";
+
+#[test]
+#[ignore = "needs python3 with duckdb"]
+fn the_documented_queries_agree_with_the_report() {
+    let sandbox = observed();
+    let figures = figures(&sandbox, &["--parquet", "out", "--payloads"]);
+    sandbox.run("tallygate-replay", &["--parquet", "out"]).exits(0);
+    let blocks = include_str!("../../docs/parquet.md").split("```sql").skip(1);
+    let queries: Value = blocks.map(|block| block.split("```").next().unwrap()).collect();
+    let mut python = sandbox.program(Path::new("python3"));
+    let results = Ran::of(python.args(["-c", DUCKDB]), queries.to_string().as_bytes()).exits(0);
+    let results: [Vec<Value>; 8] = serde_json::from_value(results.json()).unwrap();
+    let [_, verdicts, rules, days, first_stops, undecided, blocked, replays] = results;
+
+    let verdicts: Value =
+        verdicts.iter().map(|row| (row[0].as_str().unwrap(), row[1].clone())).collect();
+    assert_eq!(verdicts, figures["verdicts"]);
+    let reported = |list: &str| figures[list].as_array().unwrap().iter();
+    let expected: Vec<_> = reported("rules").map(|r| json!([r["rule"], r["calls"], 1])).collect();
+    assert_eq!(rules, expected);
+    let day = |day: &Value| json!([day["day"], day["calls"], day["interruptions_per_100"]]);
+    assert_eq!(days, reported("days").map(day).collect::<Vec<_>>());
+    assert_eq!(first_stops.len(), reported("sessions").len());
+    assert_eq!(undecided.len(), figures["undecided"]["count"]);
+    assert_eq!(
+        blocked.iter().map(|row| &row[1]).collect::<Vec<_>>(),
+        ["wipe drafts", "wipe notes"]
+    );
+    assert_eq!([&replays[0][1], &replays[0][2]], [&json!("identical"), &figures["calls"]]);
+}
