@@ -100,7 +100,8 @@ impl Gate {
     /// Trusts the present content of the policy of the project around `folder`, and returns its path.
     pub fn trust_project(&self, folder: &str) -> Result<PathBuf, Error> {
         let mut layers = self.sources(folder)?;
-        let file = sources::project_policy(&self.project_of(folder, None));
+        let file =
+            sources::project_policy(self.project_of(folder, None).as_deref().unwrap_or(folder));
         let project = layers.iter_mut().find(|source| source.layer == Layer::Project);
         let project = project.ok_or_else(|| {
             Error::Refused(format!("there is no project policy at {}", file.display()))

@@ -86,17 +86,17 @@ impl Gate {
         &self,
         outcome: &Outcome,
         policy: &ActivePolicy,
-        project: &str,
+        project: Option<&str>,
         record: &mut OutcomeRecord,
     ) {
         let mut disk = Disk::new(&outcome.call, &self.home);
         // The call has run, so the files are no longer those that it met.
         let mut facts = |name: &str, subject: &str| match name {
-            Workspace::NAME => disk.answer(name, subject),
+            Workspace::NAME if project.is_some() => disk.answer(name, subject),
             _ => Err(NoAnswer::unknown(name, subject)),
         };
         record.advance.evidence = policy.evidence_in(outcome, &mut facts);
-        if let Some(Ok(shadow)) = self.shadow_of(policy, Some(project)) {
+        if let Some(Ok(shadow)) = self.shadow_of(policy, project) {
             record.shadow.evidence = shadow.evidence_in(outcome, &mut facts);
         }
     }

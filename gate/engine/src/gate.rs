@@ -25,6 +25,7 @@ pub struct Gate {
     pub(crate) machine: String,
     /// False for a gate that judges calls after the fact.
     pub(crate) acts: bool,
+    reads_projects: bool,
     clock: Box<dyn Fn() -> Time + Send + Sync>,
     default_sync: SyncMode,
 }
@@ -39,6 +40,7 @@ impl Gate {
             person: login.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
             machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             acts: true,
+            reads_projects: true,
             clock: Box::new(chrono::Utc::now),
             default_sync: SyncMode::Stops,
             home,
@@ -60,6 +62,12 @@ impl Gate {
     #[must_use]
     pub fn with_identity(self, person: impl Into<String>, machine: impl Into<String>) -> Self {
         Self { person: person.into(), machine: machine.into(), ..self }
+    }
+
+    /// For calls that are made on other machines: a folder that one names has no policy here.
+    #[must_use]
+    pub fn without_project_policies(self) -> Self {
+        Self { reads_projects: false, ..self }
     }
 
     /// Flushes every receipt before its answer, unless the policy sets `receipts.sync`.
@@ -95,13 +103,13 @@ impl Gate {
 
     /// The policy for calls made in `folder`.
     pub fn policy(&self, folder: &str) -> Result<Arc<ActivePolicy>, Error> {
-        self.policies.load(&self.home, Some(&self.project_of(folder, None)))
+        self.policies.load(&self.home, self.project_of(folder, None).as_deref())
     }
 
     /// The policy that judges `call`.
     pub fn policy_for(&self, call: &tallygate_core::Call) -> Result<Arc<ActivePolicy>, Error> {
-        self.policies
-            .load(&self.home, Some(&self.project_of(&call.cwd, call.started_in.as_deref())))
+        let project = self.project_of(&call.cwd, call.started_in.as_deref());
+        self.policies.load(&self.home, project.as_deref())
     }
 
     /// The managed and the user's policy, without any project's.
@@ -111,7 +119,7 @@ impl Gate {
 
     /// The policy files that apply in `folder`, whether or not they load.
     pub fn sources(&self, folder: &str) -> Result<Vec<Source>, Error> {
-        Ok(Sources::read(&self.home, Some(&self.project_of(folder, None)))?.list)
+        Ok(Sources::read(&self.home, self.project_of(folder, None).as_deref())?.list)
     }
 
     /// Every session on record.
@@ -119,8 +127,9 @@ impl Gate {
         self.begin()?.sessions()
     }
 
-    pub(crate) fn project_of(&self, cwd: &str, started_in: Option<&str>) -> String {
-        disk::project_root(cwd, started_in, self.home.user_home())
+    /// The project whose policy applies.
+    pub(crate) fn project_of(&self, cwd: &str, started_in: Option<&str>) -> Option<String> {
+        self.reads_projects.then(|| disk::project_root(cwd, started_in, self.home.user_home()))
     }
 
     pub(crate) fn shadow_of(

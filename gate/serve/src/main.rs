@@ -66,7 +66,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let ended = runtime.block_on(async {
         match cli.command {
             Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout)).await,
-            None => http::run(cli.http, Checker::new(gate.syncing_always(), timeout)).await,
+            None => http::run(cli.http, gate, timeout).await,
         }
     });
     // What still runs has hung, and has been answered.

@@ -137,6 +137,38 @@ fn with_facts_from_the_request_the_disk_is_not_read_and_what_is_left_out_is_unkn
 }
 
 #[test]
+fn with_facts_from_the_request_no_event_meets_a_project_policy() {
+    let (sandbox, service) = start("mode = \"enforce\"\n", &["--facts", "request"]);
+    sandbox.write("project/.tallygate/policy.toml", "mode = \"enforce\"\n");
+    let event = sandbox.event("TodoWrite", json!({}));
+    service.check(&event);
+    assert_eq!(service.post("/v1/outcomes", &event).0, 200);
+    let mut undecidable = event.clone();
+    undecidable["tool_name"] = json!("x".repeat(2000));
+    assert_eq!(gist(&service.check(&undecidable)), "BLOCK stops");
+
+    let receipts = [sandbox.receipts("call"), sandbox.receipts("outcome")].concat();
+    let policies: Vec<_> = receipts.iter().map(|receipt| &receipt["policy"]).collect();
+    assert_eq!(policies, [policies[0]; 3]);
+}
+
+#[test]
+fn with_facts_from_the_request_an_outcome_still_gives_evidence() {
+    let (sandbox, service) =
+        start("mode = \"enforce\"\npacks = [\"evidence\"]\n", &["--facts", "request"]);
+    let mut install = sandbox.event("Bash", json!({ "command": "npm install zod" }));
+    install["facts"] =
+        json!({ "workspace": { "project": "/h/p", "home": "/h" }, "kind": "absent" });
+    assert_eq!(service.check(&install)["proceed"], false);
+
+    let mut lookup = sandbox.event("Bash", json!({ "command": "npm view zod version" }));
+    lookup["tool_response"] = json!({ "stdout": "4.1.0" });
+    assert_eq!(service.post("/v1/outcomes", &lookup).0, 200);
+    let ruling = service.check(&install);
+    assert_eq!(gist(&ruling), "ALLOW runs", "{ruling}");
+}
+
+#[test]
 fn a_workspace_in_a_request_needs_only_its_project_and_home() {
     let (sandbox, service) = start("mode = \"enforce\"\n", &["--facts", "request"]);
     let write = |file: &str, workspace: Value| {

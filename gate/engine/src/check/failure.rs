@@ -39,9 +39,7 @@ impl Gate {
         amend: fn(&mut Posture),
     ) -> Ruling {
         let load = || {
-            let placed = !call.cwd.is_empty();
-            let project = placed.then(|| self.project_of(&call.cwd, call.started_in.as_deref()));
-            self.policies.load(&self.home, project.as_deref())
+            if call.cwd.is_empty() { self.own_policy() } else { self.policy_for(call) }
         };
         let policy = catch_unwind(AssertUnwindSafe(load)).ok().and_then(Result::ok);
         let mut posture = policy

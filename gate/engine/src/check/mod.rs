@@ -116,8 +116,7 @@ impl Gate {
     /// Decides a call as if it opened a session, and records nothing. It runs on this thread, which
     /// needs a stack of [`STACK_BYTES`].
     pub fn explain(&self, call: &Call) -> Result<Explanation, Error> {
-        let project = self.project_of(&call.cwd, call.started_in.as_deref());
-        let policy = self.policies.load(&self.home, Some(&project))?;
+        let policy = self.policy_for(call)?;
         let mut disk = with_source(call, Disk::new(call, &self.home));
         let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
             true => SessionState::default().answer(name, subject, call.at),
@@ -142,7 +141,8 @@ impl Gate {
             return Err(Error::Refused(format!("the call nests over {MAX_NESTING} levels deep")));
         }
         let on_disk = options.facts.is_none();
-        let project = on_disk.then(|| self.project_of(&call.cwd, call.started_in.as_deref()));
+        let project =
+            on_disk.then(|| self.project_of(&call.cwd, call.started_in.as_deref())).flatten();
         let mut disk = with_source(call, Disk::new(call, &self.home));
         let mut world = World::new(match options.facts {
             Some(facts) => facts,

@@ -64,7 +64,12 @@ struct Service {
 
 type Shared = axum::extract::State<Arc<Service>>;
 
-pub(crate) async fn run(args: Args, checker: Checker) -> Result<ExitCode> {
+pub(crate) async fn run(args: Args, gate: Gate, check_timeout: Duration) -> Result<ExitCode> {
+    let gate = match args.facts {
+        FactSource::Disk => gate,
+        FactSource::Request => gate.without_project_policies(),
+    };
+    let checker = Checker::new(gate.syncing_always(), check_timeout);
     let policy = checker.run(Gate::own_policy).await.map_err(|cause| anyhow!(cause))??;
     let keys = Keys::new(&policy.settings().serve)?;
     let listener = bind(&args.listen, &keys).await?;

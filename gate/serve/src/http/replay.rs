@@ -14,7 +14,6 @@ use tallygate_policy::decide_from;
 use super::Shared;
 use super::keys::Right;
 use super::refusal::Refusal;
-use crate::facts::FactSource;
 
 #[derive(Deserialize)]
 struct Stored {
@@ -30,17 +29,13 @@ pub(super) async fn replay(
     let stored = serde_json::from_value(service.json(request, Right::Check).await?);
     let stored =
         stored.map_err(|error| Refusal::bad_request(format!("this is no stored call: {error}")))?;
-    let source = service.facts;
-    let decided = service.checker.run(move |gate| decide_again(gate, source, stored)).await;
+    let decided = service.checker.run(move |gate| decide_again(gate, stored)).await;
     Ok(Json(decided.map_err(Refusal::unavailable)??))
 }
 
-fn decide_again(gate: &Gate, source: FactSource, stored: Stored) -> Result<Value, Error> {
+fn decide_again(gate: &Gate, stored: Stored) -> Result<Value, Error> {
     let Stored { call, mut facts, effects } = stored;
-    let policy = match source {
-        FactSource::Disk => gate.policy_for(&call)?,
-        FactSource::Request => gate.own_policy()?,
-    };
+    let policy = gate.policy_for(&call)?;
     let decision = decide_from(&policy, &call, &effects.unwrap_or_default(), &mut facts);
     Ok(json!({
         "verdict": decision.verdict(), "rules": decision.rules(),
