@@ -255,6 +255,26 @@ fn a_user_cannot_loosen_a_managed_policy() {
 }
 
 #[test]
+fn the_agent_cannot_change_the_managed_policy_that_the_environment_names() {
+    let sandbox = Sandbox::enforcing();
+    let file = sandbox.write("company/v2.toml", "mode = 'enforce'");
+    let link = file.with_file_name("current.toml");
+    std::os::unix::fs::symlink(&file, &link).unwrap();
+    let hook = |tool: &str, input| {
+        let mut command = sandbox.command("tallygate");
+        command.arg("hook").env("TALLYGATE_MANAGED_POLICY", &link);
+        Ran::of(&mut command, sandbox.event(tool, input).to_string().as_bytes())
+    };
+    let write = |path| hook("Write", json!({ "file_path": path, "content": "" }));
+    write(file.clone()).host("stops").says("self.files.managed-policy");
+    write(link.clone()).host("stops").says("self.files.managed-policy");
+    write(file.with_file_name("notes.md")).host("runs");
+    let relink = format!("ln -sf /dev/null {}", link.display());
+    hook("Bash", json!({ "command": relink })).host("stops").says("self.files.managed-policy");
+    sandbox.run("tallygate-replay", &[]).exits(0);
+}
+
+#[test]
 fn check_and_test_exit_with_one_on_a_finding_and_two_without_a_file() {
     let sandbox = Sandbox::with_policy(
         &example("payment-budget").replace("totals.spend +", "totals.spent +"),

@@ -21,6 +21,7 @@ impl Facts for MadeUpDisk<'_> {
                 home: self.home.to_owned(),
                 temp: vec!["/tmp".into()],
                 gate_home: format!("{}/.tallygate", self.home),
+                ..Workspace::default()
             })),
             Branch::NAME => Ok(if self.rng.u8(..5) == 0 { "main" } else { "topic" }.into()),
             RealPath::NAME => Ok(subject.into()),

@@ -15,6 +15,9 @@ pub struct Workspace {
     pub temp: Vec<String>,
     /// `$TALLYGATE_HOME`.
     pub gate_home: String,
+    /// The file that `$TALLYGATE_MANAGED_POLICY` names and, if that is a link, the file it leads to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub managed_policy: Vec<String>,
 }
 
 impl Question for Workspace {

@@ -52,6 +52,7 @@ fn judge(gate: &Gate, session: Session) -> Result<()> {
             home: session.home.clone(),
             temp: TEMPORARY.map(str::to_owned).into(),
             gate_home: format!("{}/.tallygate", session.home),
+            ..Workspace::default()
         };
         let mut facts = RecordedFacts::default().with::<Workspace>("", workspace);
         let mut options = Options::default();

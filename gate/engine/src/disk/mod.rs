@@ -68,7 +68,13 @@ impl<'a> Disk<'a> {
                 temp.push(folder);
             }
         }
-        Workspace { project: self.project(), home, temp, gate_home }
+        let named = self.home.named_policy().and_then(|file| std::path::absolute(file).ok());
+        let mut managed_policy: Vec<String> = named
+            .iter()
+            .flat_map(|file| [file.to_string_lossy().into_owned(), real(file)])
+            .collect();
+        managed_policy.dedup();
+        Workspace { project: self.project(), home, temp, gate_home, managed_policy }
     }
 
     fn unsaved(&mut self, subject: &str) -> Answer<Value> {

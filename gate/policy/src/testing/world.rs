@@ -177,6 +177,7 @@ impl Facts for World {
                 home: HOME.into(),
                 temp: vec!["/tmp".into()],
                 gate_home: format!("{HOME}/.tallygate"),
+                ..Workspace::default()
             })),
             (_, Branch::NAME) => Branch::reply(Ok(self.branch.clone())),
             (_, RealPath::NAME) => RealPath::reply(Ok(self.real(subject))),

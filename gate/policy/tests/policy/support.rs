@@ -30,6 +30,7 @@ pub(crate) fn facts() -> RecordedFacts {
         home: "/h".into(),
         temp: vec!["/tmp".into()],
         gate_home: "/h/.tallygate".into(),
+        ..Workspace::default()
     };
     RecordedFacts::default().with::<Workspace>("", workspace)
 }
