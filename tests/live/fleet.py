@@ -24,7 +24,8 @@ from fleet_server import LOOPBACK, Server
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAMS = REPOSITORY / "target/release"
-PACKAGES = "seaweedfs openjdk=21 python=3.12 python-duckdb s3fs boto3 pip"
+# Without a floor, the solver takes an s3fs too old for DuckDB whenever boto3 is ahead of it.
+PACKAGES = "seaweedfs openjdk=21 python=3.12 python-duckdb s3fs>=2025 boto3 pip"
 URL, BODIES = "s3://audit/agents", "s3://audit-bodies/agents"
 TAMPERED, CUT, SILENT = "laptop-001", "laptop-002", "laptop-003"
 
