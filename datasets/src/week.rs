@@ -33,14 +33,14 @@ pub struct Scene {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Happening {
-    Session(Session),
+    Session(ScriptedSession),
     /// Everybody's policy starts to enforce the rules that match this pattern.
     Enforce(&'static str),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Session {
+pub struct ScriptedSession {
     pub id: String,
     pub person: &'static str,
     pub host: &'static str,
@@ -115,7 +115,7 @@ fn scene(heading: &'static str, rng: &mut Rng) -> Option<Scene> {
     let time = NaiveTime::parse_from_str(time, "%H:%M").ok()? - NaiveTime::MIN;
     let what = match who {
         "enforce" => Happening::Enforce(detail),
-        person => Happening::Session(Session {
+        person => Happening::Session(ScriptedSession {
             id: session_id(rng),
             person,
             host: detail,

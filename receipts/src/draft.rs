@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use chrono::SecondsFormat;
-use tallygate_core::{GateEffect, Mode, RELEASE, Time, Verdict};
+use tallygate_core::{GateAction, Mode, RELEASE, Time, Verdict};
 
 use crate::parse::{COUNTED, FORMAT, HASHED_FROM};
 use crate::receipt::{Details, Head, Kind, NO_DETAILS, Replay};
@@ -26,7 +26,7 @@ pub struct Draft {
     pub tool: Option<String>,
     pub mode: Option<Mode>,
     pub verdict: Option<Verdict>,
-    pub effect: Option<GateEffect>,
+    pub effect: Option<GateAction>,
     /// Those that do not fit on the line are counted in `more_rules`.
     pub rules: Vec<String>,
     pub policy: Option<String>,
@@ -92,7 +92,7 @@ impl Draft {
             ("tool", self.tool.as_deref()),
             ("mode", self.mode.map(Mode::as_str)),
             ("verdict", self.verdict.map(Verdict::as_str)),
-            ("effect", self.effect.map(GateEffect::as_str)),
+            ("effect", self.effect.map(GateAction::as_str)),
         ] {
             field(out, name, value)?;
         }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use chrono::NaiveDate;
 use serde::Deserialize;
-use tallygate_core::{GateEffect, Mode, Time, Verdict};
+use tallygate_core::{GateAction, Mode, Time, Verdict};
 
 use crate::receipt::{Details, Kind, NO_DETAILS, Receipt, Replay};
 use crate::verification::Status;
@@ -114,7 +114,7 @@ pub(crate) fn usual(line: &[u8]) -> Option<Receipt<'_>> {
         tool: rest.text(r#","tool":""#),
         mode: rest.word(r#","mode":""#, &[Mode::Observe, Mode::Enforce], Mode::as_str),
         verdict: rest.word(r#","verdict":""#, &VERDICTS, Verdict::as_str),
-        effect: rest.word(r#","effect":""#, &EFFECTS, GateEffect::as_str),
+        effect: rest.word(r#","effect":""#, &EFFECTS, GateAction::as_str),
         rules: rest.rules()?,
         policy: rest.text(r#","policy":""#),
         engine: rest.text(r#","engine":""#)?,
@@ -128,7 +128,7 @@ pub(crate) fn usual(line: &[u8]) -> Option<Receipt<'_>> {
 
 pub(crate) const COUNTED: &str = r#","counted":true"#;
 const VERDICTS: [Verdict; 3] = [Verdict::Allow, Verdict::Escalate, Verdict::Block];
-const EFFECTS: [GateEffect; 3] = [GateEffect::Passed, GateEffect::Asked, GateEffect::Stopped];
+const EFFECTS: [GateAction; 3] = [GateAction::Passed, GateAction::Asked, GateAction::Stopped];
 
 /// The unread part of a line. It moves only when it finds what was asked for.
 struct Cursor<'a>(&'a str);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use tallygate_core::{GateEffect, Mode, Time, Verdict};
+use tallygate_core::{GateAction, Mode, Time, Verdict};
 
 /// The `prev` of a log's first receipt.
 pub(crate) const ZEROS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
@@ -25,7 +25,7 @@ pub struct Receipt<'a> {
     pub tool: Option<Cow<'a, str>>,
     pub mode: Option<Mode>,
     pub verdict: Option<Verdict>,
-    pub effect: Option<GateEffect>,
+    pub effect: Option<GateAction>,
     #[serde(default)]
     pub rules: Vec<Cow<'a, str>>,
     pub policy: Option<Cow<'a, str>>,

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use tallygate_core::Time;
 use tallygate_engine::{
-    Call, Event, Gate, GateEffect, Home, Layer, Options, Outcome, Policy, STACK_BYTES, Source,
+    Call, Event, Gate, GateAction, Home, Layer, Options, Outcome, Policy, STACK_BYTES, Source,
 };
 use tallygate_tests::Sandbox;
 
@@ -202,8 +202,8 @@ impl Traffic<'_> {
         let mut options = Options::default();
         options.can_ask = self.rng.u8(..4) > 0;
         match self.gate.check_with(&call, options).effect {
-            GateEffect::Stopped => self.stopped.push(call),
-            GateEffect::Passed | GateEffect::Asked => self.running.push(call),
+            GateAction::Stopped => self.stopped.push(call),
+            GateAction::Passed | GateAction::Asked => self.running.push(call),
         }
     }
 }

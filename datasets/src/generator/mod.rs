@@ -9,7 +9,7 @@ use std::thread;
 use chrono::{TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::Value;
-use tallygate_core::{Event, GateEffect, Outcome, Time};
+use tallygate_core::{Event, GateAction, Outcome, Time};
 use tallygate_engine::{BulkStore, Error, Gate, Home, Layer, Options, Policy, STACK_BYTES, Source};
 use tallygate_receipts::PublicKey;
 
@@ -111,7 +111,7 @@ impl Generator {
             let mut options = Options::default();
             options.facts = Some(&mut disk);
             let ruling = gate.check_with(&call, options);
-            if ruling.effect != GateEffect::Stopped {
+            if ruling.effect != GateAction::Stopped {
                 gate.try_note(&Event::Outcome(Outcome::new(call, rng.u8(..20) > 0, Value::Null)))?;
             }
             ended.map(|end| gate.try_note(&end)).transpose()?;

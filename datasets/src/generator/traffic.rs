@@ -18,16 +18,16 @@ pub(super) struct Traffic {
     home: String,
     /// Each tool and argument, as often as its weight says.
     templates: Vec<(&'static str, &'static str)>,
-    sessions: Vec<Session>,
+    sessions: Vec<OpenSession>,
 }
 
-struct Session {
+struct OpenSession {
     id: String,
     project: String,
     calls_left: u32,
 }
 
-impl Session {
+impl OpenSession {
     fn end(self) -> Event {
         Event::SessionEnd { session: self.id, cwd: self.project }
     }
@@ -64,12 +64,12 @@ impl Traffic {
 
     /// Ends the sessions that are still going on.
     pub(super) fn endings(self) -> impl Iterator<Item = Event> {
-        self.sessions.into_iter().map(Session::end)
+        self.sessions.into_iter().map(OpenSession::end)
     }
 
     fn start_session(&mut self) {
         let rng = &mut self.rng;
-        self.sessions.push(Session {
+        self.sessions.push(OpenSession {
             id: crate::line::session_id(rng),
             project: format!("{}/{}", self.home, PROJECTS[rng.usize(..PROJECTS.len())]),
             calls_left: rng.u32(5..100),

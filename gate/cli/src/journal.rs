@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tallygate_core::record::{CallRecord, Settlement};
-use tallygate_core::{GateEffect, Time, Verdict};
+use tallygate_core::{GateAction, Time, Verdict};
 use tallygate_engine::Gate;
 use tallygate_receipts::{Kind, Receipt};
 
@@ -46,7 +46,7 @@ struct Row {
     at: Time,
     kind: Kind,
     verdict: Option<Verdict>,
-    effect: Option<GateEffect>,
+    effect: Option<GateAction>,
     /// The chain line's fields, and `body` if it has not been erased.
     json: Value,
 }
@@ -163,7 +163,7 @@ fn show_log(rows: &[Row], format: Format) {
     }
     let cells = |row: &Row| {
         let what = row.verdict.map_or(row.kind.as_str(), Verdict::as_str);
-        let effect = row.effect.map_or("", GateEffect::as_str);
+        let effect = row.effect.map_or("", GateAction::as_str);
         [
             row.seq.to_string(),
             row.at.format("%m-%d %R").to_string(),
@@ -185,16 +185,16 @@ fn show_why(row: &Row) {
         (_, Some(Settlement::Staged { approval, .. })) => format!("staged as approval {approval}"),
         (_, Some(Settlement::Held { approval })) => format!("held back by approval {approval}"),
         (_, Some(Settlement::Approved { by, .. })) => format!("passed, approved by {by}"),
-        (Some(GateEffect::Passed), Some(Settlement::Decider { .. })) => {
+        (Some(GateAction::Passed), Some(Settlement::Decider { .. })) => {
             "passed by the decider".into()
         }
-        (Some(GateEffect::Passed), Some(Settlement::Overridden { .. })) => {
+        (Some(GateAction::Passed), Some(Settlement::Overridden { .. })) => {
             "passed under an override".into()
         }
-        (Some(GateEffect::Passed), _) if verdict != Verdict::Allow && record.is_some() => {
+        (Some(GateAction::Passed), _) if verdict != Verdict::Allow && record.is_some() => {
             "passed, since it was only observed".into()
         }
-        (effect, _) => effect.map_or("", GateEffect::as_str).into(),
+        (effect, _) => effect.map_or("", GateAction::as_str).into(),
     };
     say(format_args!("Receipt {}, {}: {verdict}, {fate}", row.seq, row.at.format("%F %T UTC")));
     let Some(record) = record else {

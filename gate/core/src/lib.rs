@@ -30,7 +30,7 @@ pub use event::{Event, Outcome, Prompt};
 pub use facts::{Answer, Facts, NoAnswer, Question, RecordedFacts, Recorder};
 pub use ruling::{Handover, ReceiptRef, Ruling};
 pub use session_step::SessionStep;
-pub use verdict::{GateEffect, Mode, Verdict};
+pub use verdict::{GateAction, Mode, Verdict};
 pub use word::UnknownWord;
 
 /// A moment, always in UTC.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, GateEffect, Mode, Verdict};
+use crate::{Finding, GateAction, Mode, Verdict};
 
 /// What the gate tells whoever asked.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +10,7 @@ use crate::{Finding, GateEffect, Mode, Verdict};
 pub struct Ruling {
     pub verdict: Verdict,
     pub mode: Mode,
-    pub effect: GateEffect,
+    pub effect: GateAction,
     /// The findings as text for the model: rule, cause and remedy. Empty when there are none.
     pub reason: String,
     pub findings: Vec<Finding>,
@@ -24,7 +24,7 @@ pub struct Ruling {
 }
 
 impl Ruling {
-    pub fn new(verdict: Verdict, mode: Mode, effect: GateEffect, reason: String) -> Self {
+    pub fn new(verdict: Verdict, mode: Mode, effect: GateAction, reason: String) -> Self {
         Self {
             verdict,
             mode,
@@ -40,7 +40,7 @@ impl Ruling {
 
     /// Whether the call may run now, with nobody asked.
     pub fn proceed(&self) -> bool {
-        self.effect == GateEffect::Passed
+        self.effect == GateAction::Passed
     }
 }
 

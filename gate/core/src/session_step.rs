@@ -2,13 +2,13 @@
 
 use crate::record::SessionEvent;
 use crate::session::{Advance, SessionState};
-use crate::{GateEffect, Time};
+use crate::{GateAction, Time};
 
 /// One thing that happened in a session, as one policy counts it.
 #[derive(Clone, Copy, Debug)]
 pub enum SessionStep<'a> {
     /// A call was judged. `advance` is what it adds if it runs.
-    Call { tool: &'a str, call_id: Option<&'a str>, advance: &'a Advance, effect: GateEffect },
+    Call { tool: &'a str, call_id: Option<&'a str>, advance: &'a Advance, effect: GateAction },
     /// A call has run. `advance` is what its result has shown.
     Outcome { call_id: Option<&'a str>, advance: &'a Advance },
     /// The session itself took a turn.
@@ -20,9 +20,9 @@ impl SessionState {
     pub fn apply(&mut self, step: SessionStep<'_>, at: Time) {
         match step {
             SessionStep::Call { tool, call_id, advance, effect } => match effect {
-                GateEffect::Passed => self.advance(tool, advance, at),
-                GateEffect::Asked => self.reserve(call_id.unwrap_or_default(), tool, advance, at),
-                GateEffect::Stopped => {}
+                GateAction::Passed => self.advance(tool, advance, at),
+                GateAction::Asked => self.reserve(call_id.unwrap_or_default(), tool, advance, at),
+                GateAction::Stopped => {}
             },
             SessionStep::Outcome { call_id, advance } => {
                 self.commit(call_id.unwrap_or_default());

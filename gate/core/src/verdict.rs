@@ -24,7 +24,7 @@ pub enum Mode {
 /// What the gate did with a call: a receipt's `effect`. Ordered by severity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum GateEffect {
+pub enum GateAction {
     Passed,
     Asked,
     Stopped,
@@ -32,7 +32,7 @@ pub enum GateEffect {
 
 spelled!(Verdict { Allow => "ALLOW", Escalate => "ESCALATE", Block => "BLOCK" });
 spelled!(Mode { Observe => "observe", Enforce => "enforce" });
-spelled!(GateEffect { Passed => "passed", Asked => "asked", Stopped => "stopped" });
+spelled!(GateAction { Passed => "passed", Asked => "asked", Stopped => "stopped" });
 
 #[cfg(test)]
 mod tests {

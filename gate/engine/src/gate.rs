@@ -157,16 +157,16 @@ impl Gate {
         self.begin()?.new_pseudonym(session)
     }
 
-    /// Appends `entry` under its pseudonyms and ends the turn. `weighty` entries are always flushed.
+    /// Appends `entry` under its pseudonyms and ends the turn. With `needs_flush`, it is always flushed.
     pub(crate) fn commit(
         &self,
         turn: Box<dyn Transaction + '_>,
         entry: Entry<'_>,
         call: Option<&str>,
-        weighty: bool,
+        needs_flush: bool,
     ) -> Result<ReceiptRef, Error> {
         let flush_by = Instant::now() + FLUSH_WAIT;
-        let (receipt, flush) = self.commit_unflushed(turn, entry, call, weighty, flush_by)?;
+        let (receipt, flush) = self.commit_unflushed(turn, entry, call, needs_flush, flush_by)?;
         flush.map_or(Ok(()), |flush| flush.wait()).map(|()| receipt)
     }
 
@@ -175,7 +175,7 @@ impl Gate {
         mut turn: Box<dyn Transaction + '_>,
         mut entry: Entry<'_>,
         call: Option<&str>,
-        weighty: bool,
+        needs_flush: bool,
         flush_by: Instant,
     ) -> Result<(ReceiptRef, Option<Flush>), Error> {
         let key = turn.key()?;
@@ -190,7 +190,7 @@ impl Gate {
         }
         let receipt = turn.append(&entry)?;
         let chosen = entry.policy.and_then(|policy| policy.settings().receipts.sync);
-        let flushes = weighty
+        let flushes = needs_flush
             || chosen.unwrap_or(self.default_sync) == SyncMode::Always
             || turn.follows_unflushed();
         Ok((receipt, if flushes { turn.sync_later(flush_by)? } else { None }))

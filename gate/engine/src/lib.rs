@@ -47,6 +47,6 @@ pub use redact::holds_secret;
 pub use session::Session;
 pub use store::{Body, BulkStore, Entry, FileStore, Flush, MemoryStore, Store, Transaction};
 pub use tallygate_core::{
-    Call, Event, Facts, Finding, GateEffect, Layer, Mode, Outcome, ReceiptRef, Ruling, Verdict,
+    Call, Event, Facts, Finding, GateAction, Layer, Mode, Outcome, ReceiptRef, Ruling, Verdict,
 };
 pub use tallygate_policy::{Policy, STACK_BYTES, Source};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tallygate_core::record::{CallRecord, CarryRecord, SessionEvent};
 use tallygate_core::session::{Lost, SessionState, ToolCounts};
-use tallygate_core::{GateEffect, Question, SessionStep, Time};
+use tallygate_core::{GateAction, Question, SessionStep, Time};
 
 use crate::approval::Approvals;
 use crate::evidence::Overrides;
@@ -88,9 +88,9 @@ impl Session {
         self.shadow.resume(record.shadow);
     }
 
-    fn apply_call(&mut self, record: &CallRecord, effect: Option<GateEffect>) {
+    fn apply_call(&mut self, record: &CallRecord, effect: Option<GateAction>) {
         let call = &record.call;
-        let (call_id, effect) = (call.id.as_deref(), effect.unwrap_or(GateEffect::Stopped));
+        let (call_id, effect) = (call.id.as_deref(), effect.unwrap_or(GateAction::Stopped));
         let step = |advance| SessionStep::Call { tool: &call.tool, call_id, advance, effect };
         self.state.apply(step(&record.decision.advance), call.at);
         if let Some(shadow) = &record.shadow {
@@ -105,10 +105,10 @@ impl Session {
 }
 
 /// Whether losing the call's body could loosen a limit of its session.
-pub(crate) fn is_counted(record: &CallRecord, effect: GateEffect) -> bool {
+pub(crate) fn is_counted(record: &CallRecord, effect: GateAction) -> bool {
     let adds = !record.decision.advance.is_empty()
         || record.shadow.as_ref().is_some_and(|shadow| !shadow.advance.is_empty());
-    effect != GateEffect::Stopped && (adds || read_tool_counts(record))
+    effect != GateAction::Stopped && (adds || read_tool_counts(record))
 }
 
 fn read_tool_counts(record: &CallRecord) -> bool {

@@ -1,7 +1,7 @@
 //! A ruling in the one form that its host obeys. Hosts run the call after any other.
 
 use serde_json::{Map, Value, json};
-use tallygate_core::{GateEffect, Handover, Ruling};
+use tallygate_core::{GateAction, Handover, Ruling};
 
 use crate::Host;
 
@@ -49,10 +49,10 @@ impl Dialect {
     pub fn answer(&self, ruling: &Ruling) -> Reply {
         let hands_over = self.host == Host::ClaudeCode && self.occasion == Occasion::Tool;
         match (ruling.effect, ruling.handover.filter(|_| hands_over)) {
-            (GateEffect::Passed, Some(Handover::SkipPrompt)) => self.decision("allow", ruling),
-            (GateEffect::Passed, _) => self.notice(&ruling.warnings),
-            (GateEffect::Asked, _) if self.can_ask() => self.decision("ask", ruling),
-            (GateEffect::Stopped, Some(Handover::Defer)) if self.can_defer => {
+            (GateAction::Passed, Some(Handover::SkipPrompt)) => self.decision("allow", ruling),
+            (GateAction::Passed, _) => self.notice(&ruling.warnings),
+            (GateAction::Asked, _) if self.can_ask() => self.decision("ask", ruling),
+            (GateAction::Stopped, Some(Handover::Defer)) if self.can_defer => {
                 self.decision("defer", ruling)
             }
             _ => self.stop(ruling),

@@ -1,14 +1,14 @@
 //! How each agent host talks to Tallygate: events in, answers out, install and transcripts.
 //!
 //! ```
-//! use tallygate_core::{Event, GateEffect, Mode, Ruling, Time, Verdict};
+//! use tallygate_core::{Event, GateAction, Mode, Ruling, Time, Verdict};
 //! use tallygate_hosts::{Host, read_event};
 //!
 //! let stdin = br#"{"cwd": "/app", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
 //! let received = read_event(Host::ClaudeCode, stdin, Time::default(), None)?;
 //! assert!(matches!(received.event, Some(Event::Call(_))));
 //!
-//! let ruling = Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, "No".into());
+//! let ruling = Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, "No".into());
 //! assert_eq!(received.dialect.answer(&ruling).code, 2);
 //! # Ok::<(), tallygate_hosts::EventError>(())
 //! ```

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tallygate_core::{Call, Event, GateEffect, Handover, Mode, Outcome, Ruling, Time, Verdict};
+use tallygate_core::{Call, Event, GateAction, Handover, Mode, Outcome, Ruling, Time, Verdict};
 use tallygate_hosts::Host::{ClaudeCode, Codex, Copilot, Gemini};
 use tallygate_hosts::{Dialect, Folders, Host, Received, Reply, read_call, read_event};
 use tempfile::TempDir;
@@ -184,7 +184,7 @@ fn only_a_calling_service_may_add_to_the_platform() {
     assert_eq!(Value::from(hooked.platform), json!({ "host": "claude-code" }));
 }
 
-fn ruling(effect: GateEffect) -> Ruling {
+fn ruling(effect: GateAction) -> Ruling {
     Ruling::new(Verdict::Escalate, Mode::Enforce, effect, "Why".into())
 }
 
@@ -212,14 +212,14 @@ fn each_host_is_answered_in_the_one_form_that_it_obeys() {
         (Copilot, flat("ask"), Reply { stdout: flat("deny").stdout, ..stop.clone() }),
     ] {
         let answer = |effect| Dialect::of(host).answer(&ruling(effect));
-        assert_eq!(answer(GateEffect::Passed), Reply::default(), "{host}");
-        assert_eq!((answer(GateEffect::Asked), answer(GateEffect::Stopped)), (asked, stopped));
+        assert_eq!(answer(GateAction::Passed), Reply::default(), "{host}");
+        assert_eq!((answer(GateAction::Asked), answer(GateAction::Stopped)), (asked, stopped));
     }
 }
 
 #[test]
 fn a_stop_always_has_words_and_keeps_warnings_off_stdout() {
-    let mut silent = Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, String::new());
+    let mut silent = Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, String::new());
     silent.warnings.push("Careful".into());
     for host in [Codex, Gemini] {
         let reply = Dialect::of(host).answer(&silent);
@@ -229,7 +229,7 @@ fn a_stop_always_has_words_and_keeps_warnings_off_stdout() {
 
 #[test]
 fn only_claude_code_is_told_to_skip_its_prompt_and_never_to_defer_with_a_person_present() {
-    let (mut listed, mut staged) = (ruling(GateEffect::Passed), ruling(GateEffect::Stopped));
+    let (mut listed, mut staged) = (ruling(GateAction::Passed), ruling(GateAction::Stopped));
     (listed.handover, staged.handover) = (Some(Handover::SkipPrompt), Some(Handover::Defer));
     let attended = receive(ClaudeCode, &captured(ClaudeCode, "PreToolUse-Bash")).dialect;
     assert_eq!(attended.answer(&listed), nested("allow", "Allowlisted in Tallygate"));
@@ -242,5 +242,5 @@ fn only_claude_code_is_told_to_skip_its_prompt_and_never_to_defer_with_a_person_
 #[test]
 fn a_skills_command_cannot_be_asked_about() {
     let dialect = receive(ClaudeCode, &captured(ClaudeCode, "PreSkillShellCommand-Bash")).dialect;
-    assert_eq!((dialect.can_ask(), dialect.answer(&ruling(GateEffect::Asked)).code), (false, 2));
+    assert_eq!((dialect.can_ask(), dialect.answer(&ruling(GateAction::Asked)).code), (false, 2));
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
-use tallygate_core::{Call, Event, Facts, GateEffect, Mode, Ruling, Verdict};
+use tallygate_core::{Call, Event, Facts, GateAction, Mode, Ruling, Verdict};
 use tallygate_engine::{Error, Flush, Gate, Options, STACK_BYTES};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
@@ -150,5 +150,5 @@ pub(crate) fn unread_call(session: &str) -> Call {
 /// A stop that owes nothing to the policy or the log.
 pub(crate) fn stopped(cause: &str) -> Ruling {
     let reason = format!("[gate.error] Tallygate could not decide: {cause}.");
-    Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, reason)
+    Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, reason)
 }

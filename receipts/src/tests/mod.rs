@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
-use tallygate_core::{GateEffect, Mode, ReceiptRef, Time, Verdict};
+use tallygate_core::{GateAction, Mode, ReceiptRef, Time, Verdict};
 use tempfile::TempDir;
 
 use rustix::io::Errno;
@@ -48,7 +48,7 @@ impl Scratch {
     fn draft(&self) -> Draft {
         let mut draft = Draft::new(Kind::Call, self.now);
         (draft.tool, draft.mode) = (Some("Bash".into()), Some(Mode::Observe));
-        (draft.verdict, draft.effect) = (Some(Verdict::Allow), Some(GateEffect::Passed));
+        (draft.verdict, draft.effect) = (Some(Verdict::Allow), Some(GateAction::Passed));
         draft
     }
 

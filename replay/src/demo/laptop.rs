@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::Value;
-use tallygate_core::{Call, Event, GateEffect, Layer, Outcome, Time};
-use tallygate_datasets::week::{self, Session};
+use tallygate_core::{Call, Event, GateAction, Layer, Outcome, Time};
+use tallygate_datasets::week::{self, ScriptedSession};
 use tallygate_engine::{Gate, Home, Options, Policy, Source};
 
 use super::project::Project;
@@ -25,7 +25,7 @@ impl Laptop {
         Ok(Self { person, home, project, policy: week::POLICY.to_owned() })
     }
 
-    pub(super) fn play(&self, session: &Session, start: Time) -> Result<()> {
+    pub(super) fn play(&self, session: &ScriptedSession, start: Time) -> Result<()> {
         let end = session.steps.iter().fold(start, |at, step| at + step.pause);
         let gate = self.gate(end)?;
         let cwd = self.project.path().to_string_lossy().into_owned();
@@ -37,9 +37,9 @@ impl Laptop {
             call.platform.insert("host".into(), session.host.into());
 
             let runs = match gate.check_with(&call, Options::default()).effect {
-                GateEffect::Passed => true,
-                GateEffect::Asked => !step.refused,
-                GateEffect::Stopped => false,
+                GateAction::Passed => true,
+                GateAction::Asked => !step.refused,
+                GateAction::Stopped => false,
             };
             if runs {
                 step.changes.iter().try_for_each(|change| self.project.apply(*change))?;

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use semver::Version;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use tallygate_core::{Finding, GateEffect, Layer, Mode, RELEASE, Verdict};
+use tallygate_core::{Finding, GateAction, Layer, Mode, RELEASE, Verdict};
 use tallygate_engine::can_be_overridden;
 use tallygate_policy::{Policy, READER_VERSION};
 use tallygate_receipts::{Body, Kind, Receipt, Replay};
@@ -79,8 +79,8 @@ impl CallLine<'_> {
         self.receipt.mode.unwrap_or(Mode::Observe)
     }
 
-    pub(super) fn effect(self) -> GateEffect {
-        self.receipt.effect.unwrap_or(GateEffect::Passed)
+    pub(super) fn effect(self) -> GateAction {
+        self.receipt.effect.unwrap_or(GateAction::Passed)
     }
 
     pub(super) fn is_lossy(self) -> bool {
@@ -131,8 +131,8 @@ impl CallLine<'_> {
             && enforced == possible.len()
             && !can_be_overridden(&possible);
         match self.effect() {
-            effect if enforced == 0 => effect == GateEffect::Passed,
-            effect => !is_blocked || effect == GateEffect::Stopped,
+            effect if enforced == 0 => effect == GateAction::Passed,
+            effect => !is_blocked || effect == GateAction::Stopped,
         }
     }
 

@@ -3,7 +3,7 @@
 //! The bodies of the first release do not state all of it, but what the gate did shows the rest.
 
 use tallygate_core::record::Settlement;
-use tallygate_core::{Finding, GateEffect, Mode, Verdict};
+use tallygate_core::{Finding, GateAction, Mode, Verdict};
 use tallygate_engine::{Circumstances, Course, FailureTerms, can_be_overridden};
 use tallygate_policy::{Escalation, Policy};
 
@@ -42,9 +42,9 @@ impl StoredCall<'_> {
     }
 
     /// Whether the caller of a failed call, which had this `effect`, could have asked a person.
-    pub(crate) fn could_ask_about_failure(&self, effect: GateEffect) -> bool {
+    pub(crate) fn could_ask_about_failure(&self, effect: GateAction) -> bool {
         let stopped_instead =
-            || effect == GateEffect::Stopped && self.decision().verdict() == Verdict::Escalate;
+            || effect == GateAction::Stopped && self.decision().verdict() == Verdict::Escalate;
         self.could_ask() && !(self.is_of_first_release() && stopped_instead())
     }
 

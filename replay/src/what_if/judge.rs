@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use tallygate_core::session::{Advance, SessionState};
-use tallygate_core::{Decision, Facts, Finding, GateEffect, Mode, Time, Verdict};
+use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
 use tallygate_engine::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
 
@@ -59,7 +59,7 @@ pub(super) struct Line {
     pub(super) seq: u64,
     pub(super) at: Time,
     pub(super) verdict: Verdict,
-    pub(super) effect: GateEffect,
+    pub(super) effect: GateAction,
     mode: Mode,
     lossy: bool,
     pub(super) shadowed: bool,
@@ -72,7 +72,7 @@ impl Line {
             seq: receipt.seq,
             at: receipt.at,
             verdict: receipt.verdict.unwrap_or(Verdict::Allow),
-            effect: receipt.effect.unwrap_or(GateEffect::Passed),
+            effect: receipt.effect.unwrap_or(GateAction::Passed),
             mode: receipt.mode.unwrap_or(Mode::Observe),
             lossy: receipt.replay == Some(Replay::Lossy),
             shadowed: false,
@@ -89,7 +89,7 @@ pub(super) struct Judged {
     pub(super) missing: Vec<String>,
     pub(super) policy: Option<Arc<str>>,
     /// What the gate would have done, as near to what it did as the unknowns allow.
-    pub(super) effect: GateEffect,
+    pub(super) effect: GateAction,
     /// What it adds to its session. `None` if the call is no longer on record.
     pub(super) share: Option<Share>,
     /// Only for a call that is not unchanged.
@@ -140,10 +140,10 @@ impl Judged {
             missing.extend(hidden);
             now.at_most = Verdict::Block;
             if trial.enforces_anything() {
-                most = GateEffect::Stopped;
+                most = GateAction::Stopped;
             }
             if line.lossy {
-                (now.at_least, least) = (Verdict::Allow, GateEffect::Passed);
+                (now.at_least, least) = (Verdict::Allow, GateAction::Passed);
             }
         }
         let change = Change::between(was, now, missing.iter().any(is_new));
@@ -157,7 +157,7 @@ impl Judged {
             call_id: stored.call.id.clone(),
             advance: after.advance,
             recorded: before.advance,
-            in_doubt: least != most && most == GateEffect::Stopped,
+            in_doubt: least != most && most == GateAction::Stopped,
         };
         let (policy, effect) = (Some(trial.hash.clone()), line.effect.clamp(least, most));
         Self { line, change, was, now, missing, policy, effect, share: Some(share), detail }
@@ -240,7 +240,7 @@ fn decide_again(
 }
 
 /// What the candidate makes of a call on which the gate failed.
-fn fail_again(line: Line, stored: &StoredCall<'_>, trial: &Trial) -> (Decision, GateEffect) {
+fn fail_again(line: Line, stored: &StoredCall<'_>, trial: &Trial) -> (Decision, GateAction) {
     let mut terms = trial.failure_terms();
     terms.suspended |= stored.was_suspended();
     if stored.was_refused(FailureTerms::of(trial.recorded()), line.mode) {
@@ -256,7 +256,7 @@ fn effects_of(
     is_new: impl Fn(&String) -> bool,
     stored: &StoredCall<'_>,
     trial: &Trial,
-) -> [GateEffect; 2] {
+) -> [GateAction; 2] {
     let enforced = after.findings.iter().filter(|finding| trial.enforces(finding)).cloned();
     let (mut open, sure): (Vec<Finding>, Vec<_>) =
         enforced.partition(|finding| finding.missing.iter().any(&is_new));

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tallygate_core::evidence::Held;
 use tallygate_core::record::{OutcomeRecord, SessionEvent};
 use tallygate_core::session::{Mark, Rate, SessionState, ToolCounts, Total};
-use tallygate_core::{Answer, GateEffect, NoAnswer, Question, SessionStep, Time};
+use tallygate_core::{Answer, GateAction, NoAnswer, Question, SessionStep, Time};
 
 use super::candidate::Trial;
 use super::judge::{Judged, Line, Share};
@@ -60,7 +60,7 @@ struct Track {
 }
 
 impl Track {
-    fn take_call(&mut self, share: &Share, effect: GateEffect, in_doubt: bool, at: Time) {
+    fn take_call(&mut self, share: &Share, effect: GateAction, in_doubt: bool, at: Time) {
         let Share { tool, call_id, advance, .. } = share;
         let call_id = call_id.as_deref();
         self.state.apply(SessionStep::Call { tool, call_id, advance, effect }, at);
@@ -120,7 +120,7 @@ impl Session {
         let (tool, call_id, advance) = (&*share.tool, share.call_id.as_deref(), &share.recorded);
         self.recorded.apply(SessionStep::Call { tool, call_id, advance, effect }, at);
 
-        let was_stopped = effect == GateEffect::Stopped;
+        let was_stopped = effect == GateAction::Stopped;
         if tried.effect > effect || (share.in_doubt && !was_stopped) {
             self.without_new_stops.get_or_insert_with(|| self.tried.clone());
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use serde::Serialize;
-use tallygate_core::GateEffect;
+use tallygate_core::GateAction;
 use tallygate_report::Integrity;
 use tallygate_report::page::{Cell, Page, Table, Tone, count, counted};
 
@@ -113,9 +113,9 @@ impl Tally {
         }
         match judged.effect {
             effect if effect == judged.line.effect => {}
-            GateEffect::Stopped => self.effects.newly_stopped += 1,
-            GateEffect::Asked => self.effects.newly_asked += 1,
-            GateEffect::Passed => self.effects.newly_passed += 1,
+            GateAction::Stopped => self.effects.newly_stopped += 1,
+            GateAction::Asked => self.effects.newly_asked += 1,
+            GateAction::Passed => self.effects.newly_passed += 1,
         }
         let Some(Detail { mut call, rules }) = judged.detail.map(|detail| *detail) else { return };
         let mut missing_facts: Vec<String> =

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tallygate_core::{GateEffect, Mode, Time, Verdict};
+use tallygate_core::{GateAction, Mode, Time, Verdict};
 use tallygate_receipts::{Kind, Receipt, Replay, Status};
 
 use super::file::{Columns, Layout, TableFile, Type, Value};
@@ -157,7 +157,7 @@ pub(crate) fn push_receipt(
         Value::Text(receipt.tool.as_deref()),
         Value::Text(receipt.mode.map(Mode::as_str)),
         Value::Text(receipt.verdict.map(Verdict::as_str)),
-        Value::Text(receipt.effect.map(GateEffect::as_str)),
+        Value::Text(receipt.effect.map(GateAction::as_str)),
         Value::Words(&receipt.rules),
         Value::Text(receipt.policy.as_deref()),
         Value::Text(Some(&receipt.engine)),

@@ -1,6 +1,6 @@
 //! Counting one call.
 
-use tallygate_core::{GateEffect, Verdict};
+use tallygate_core::{GateAction, Verdict};
 
 use super::Tally;
 use super::digest::{Event, Hit, Judged, Objection, shown};
@@ -75,7 +75,7 @@ impl Tally {
             totals.calls_without_body += u64::from(!call.has_body);
             totals.first_call = Some(totals.first_call.map_or(event.at, |at| at.min(event.at)));
             totals.last_call = totals.last_call.max(Some(event.at));
-            if call.effect != GateEffect::Passed {
+            if call.effect != GateAction::Passed {
                 totals.enforced.add(call.verdict);
             }
         }
@@ -86,7 +86,7 @@ impl Tally {
         let interrupts = call.verdict != Verdict::Allow && !self.is_open_question(&objection.hits);
         let session = self.sessions.get(event.session);
         let is_first = interrupts && !std::mem::replace(&mut session.interrupted, true);
-        let is_ask = objection.staged.is_some() || call.effect == GateEffect::Asked;
+        let is_ask = objection.staged.is_some() || call.effect == GateAction::Asked;
 
         let mut ask = Ask::new();
         for hit in &objection.hits {

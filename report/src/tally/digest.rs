@@ -8,7 +8,7 @@ use tallygate_core::record::{
     ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord, Settlement,
 };
 use tallygate_core::text::one_line;
-use tallygate_core::{Finding, GateEffect, Time, Verdict};
+use tallygate_core::{Finding, GateAction, Time, Verdict};
 use tallygate_receipts::{Gap, Kind, Receipt};
 
 use super::identities::Actor;
@@ -65,7 +65,7 @@ pub(super) struct Judged {
     pub(super) actor: usize,
     pub(super) policy: usize,
     pub(super) verdict: Verdict,
-    pub(super) effect: GateEffect,
+    pub(super) effect: GateAction,
     pub(super) has_body: bool,
     pub(super) objection: Option<Box<Objection>>,
 }
@@ -151,7 +151,7 @@ impl Digest {
             actor,
             policy: self.policies.number(receipt.policy.as_deref().unwrap_or_default()),
             verdict,
-            effect: receipt.effect.unwrap_or(GateEffect::Passed),
+            effect: receipt.effect.unwrap_or(GateAction::Passed),
             has_body: body.is_some(),
             objection: objected.then(|| match body::parsed(body) {
                 Some(body) => Box::new(Objection::of_body(&body)),
@@ -214,7 +214,7 @@ impl Objection {
 
     /// A chain line has one verdict and one effect, which then stand for each of its rules.
     fn of_line(receipt: &Receipt<'_>, verdict: Verdict) -> Self {
-        let enforced = receipt.effect.is_some_and(|effect| effect != GateEffect::Passed);
+        let enforced = receipt.effect.is_some_and(|effect| effect != GateAction::Passed);
         let hit = |rule| Hit { rule, verdict, certain: true, enforced, reason: String::new() };
         Self {
             hits: receipt.rules.iter().map(|rule| hit(shown(rule))).collect(),

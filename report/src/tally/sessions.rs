@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashSet};
-use tallygate_core::GateEffect;
+use tallygate_core::GateAction;
 
 use super::digest::Key;
 use crate::summary::{Counts, Session};
@@ -54,13 +54,13 @@ pub(super) enum Cause {
 }
 
 impl Ongoing {
-    pub(super) fn expect_outcome(&mut self, call: Key, effect: GateEffect) {
+    pub(super) fn expect_outcome(&mut self, call: Key, effect: GateAction) {
         self.ending = None;
         // An earlier ask about the same call was refused, or there would have been an outcome.
         if !self.asked.is_empty() {
             self.asked.remove(&call);
         }
-        if effect == GateEffect::Stopped {
+        if effect == GateAction::Stopped {
             self.stopped.insert(call);
         } else {
             *self.running.entry(call).or_default() += 1;
@@ -185,7 +185,7 @@ mod tests {
     fn a_resumed_session_outlives_its_first_end() {
         let mut sessions = Sessions::default();
         sessions.end(0);
-        sessions.get(0).expect_outcome(7, GateEffect::Passed);
+        sessions.get(0).expect_outcome(7, GateAction::Passed);
         (1..2000).for_each(|session| sessions.end(session));
         assert!(matches!(sessions.get(0).cause_of_outcome(7), Cause::Passed));
     }

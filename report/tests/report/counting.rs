@@ -1,7 +1,7 @@
 //! What the figures mean.
 
 use serde_json::json;
-use tallygate_core::GateEffect::{Asked, Passed, Stopped};
+use tallygate_core::GateAction::{Asked, Passed, Stopped};
 use tallygate_core::Verdict::{Block, Escalate};
 use tallygate_core::record::{Settlement, Shadow};
 use tallygate_receipts::{Kind, Log};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tallygate_core::{GateEffect, Verdict};
+use tallygate_core::{GateAction, Verdict};
 use unicode_width::UnicodeWidthStr;
 
 use crate::counting::two_days;
@@ -15,7 +15,7 @@ fn marked_up() -> Store {
     let mut store = two_days();
     let mut finding = finding(MARKUP, Verdict::Block);
     finding.reason = MARKUP.into();
-    store.call(&MARKUP.repeat(20), &[finding], GateEffect::Asked, |record| {
+    store.call(&MARKUP.repeat(20), &[finding], GateAction::Asked, |record| {
         let call = &mut record.call;
         for field in [&mut record.person, &mut record.project, &mut call.tool, &mut call.session] {
             *field = MARKUP.repeat(3);

@@ -9,7 +9,7 @@ use chrono::TimeDelta;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tallygate_core::record::{CallRecord, OutcomeRecord};
-use tallygate_core::{Call, Finding, GateEffect, Layer, Mode, Time, Verdict};
+use tallygate_core::{Call, Finding, GateAction, Layer, Mode, Time, Verdict};
 use tallygate_policy::{Policy, Source};
 use tallygate_receipts::{Draft, Kind, Log};
 use tempfile::TempDir;
@@ -56,12 +56,12 @@ impl Store {
     }
 
     pub(crate) fn allow(&mut self, command: &str) {
-        self.call(command, &[], GateEffect::Passed, |_| ());
+        self.call(command, &[], GateAction::Passed, |_| ());
     }
 
     /// A call that `rule` would block, in observe mode.
     pub(crate) fn block(&mut self, command: &str, rule: &str) {
-        self.call(command, &[finding(rule, Verdict::Block)], GateEffect::Passed, |_| ());
+        self.call(command, &[finding(rule, Verdict::Block)], GateAction::Passed, |_| ());
     }
 
     /// Identical commands share a pseudonym, as on a host without call ids.
@@ -69,7 +69,7 @@ impl Store {
         &mut self,
         command: &str,
         findings: &[Finding],
-        effect: GateEffect,
+        effect: GateAction,
         adjust: impl FnOnce(&mut CallRecord),
     ) {
         let mut record = CallRecord::default();
@@ -77,7 +77,7 @@ impl Store {
             Call::new("Bash", json!({ "command": command }), self.session, "/p", self.now);
         (record.person, record.project) = (self.person.into(), "/srv/shop".into());
         record.decision.findings = findings.to_vec();
-        if effect != GateEffect::Passed {
+        if effect != GateAction::Passed {
             record.enforced = findings.iter().map(|finding| finding.rule.clone()).collect();
         }
         adjust(&mut record);

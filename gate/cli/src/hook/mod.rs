@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use chrono::Utc;
-use tallygate_core::{Call, Event, GateEffect, Mode, Ruling, Verdict};
+use tallygate_core::{Call, Event, GateAction, Mode, Ruling, Verdict};
 use tallygate_engine::{Gate, Options};
 use tallygate_hosts::{Dialect, Folders, Host, Outline, Reply, read_event, read_outlined_event};
 use watched::watched;
@@ -150,7 +150,7 @@ fn stop(dialect: Dialect, cause: &str) -> Reply {
     let reason = format!(
         "[gate.error] Tallygate could not decide: {cause}. `tallygate uninstall` removes the hook."
     );
-    dialect.answer(&Ruling::new(Verdict::Block, Mode::Enforce, GateEffect::Stopped, reason))
+    dialect.answer(&Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, reason))
 }
 
 fn deliver(reply: &Reply) -> ExitCode {

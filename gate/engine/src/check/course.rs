@@ -1,6 +1,6 @@
 //! From a call's findings to what the gate does with it. Replay calls this too, so it does no I/O.
 
-use tallygate_core::{Finding, GateEffect, Verdict};
+use tallygate_core::{Finding, GateAction, Verdict};
 use tallygate_policy::{Escalation, Policy};
 
 use super::decider;
@@ -52,11 +52,11 @@ impl Course {
         }
     }
 
-    pub fn effect(self) -> GateEffect {
+    pub fn effect(self) -> GateAction {
         match self {
-            Self::Unopposed | Self::Approved | Self::SettledByDecider => GateEffect::Passed,
-            Self::Asked => GateEffect::Asked,
-            Self::Blocked | Self::Held | Self::Staged => GateEffect::Stopped,
+            Self::Unopposed | Self::Approved | Self::SettledByDecider => GateAction::Passed,
+            Self::Asked => GateAction::Asked,
+            Self::Blocked | Self::Held | Self::Staged => GateAction::Stopped,
         }
     }
 }

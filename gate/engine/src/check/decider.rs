@@ -12,7 +12,7 @@ use tallygate_policy::{Policy, decide};
 
 use super::Check;
 use super::course::verdict_of;
-use super::judge::Judged;
+use super::judge::DecidedCall;
 use super::world::World;
 use crate::redact::redact;
 use crate::{ActivePolicy, program};
@@ -31,14 +31,14 @@ impl Check<'_> {
     pub(super) fn consult_decider(
         &self,
         policy: &ActivePolicy,
-        judged: &Judged,
+        decided: &DecidedCall,
         world: &mut World<'_>,
     ) -> Option<Settlement> {
-        if !may_settle(policy, &judged.enforced) {
+        if !may_settle(policy, &decided.enforced) {
             return None;
         }
         // The redacted form, since a decider may well send it to a model.
-        let stored = &judged.record;
+        let stored = &decided.record;
         let mut told = self.gate.blank_record(self.call.clone());
         told.facts = stored.facts.clone().with::<EachUnsaved>("", self.losses(policy, world)?);
         redact(&mut told, &policy.settings().receipts.redact);

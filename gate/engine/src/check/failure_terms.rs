@@ -1,6 +1,6 @@
 //! The decision on a call that the gate could not decide. Replay calls this too, so it does no I/O.
 
-use tallygate_core::{Decision, Finding, GateEffect, Layer, Mode, Verdict};
+use tallygate_core::{Decision, Finding, GateAction, Layer, Mode, Verdict};
 use tallygate_policy::Policy;
 
 use crate::policy::Posture;
@@ -42,7 +42,7 @@ impl FailureTerms {
     }
 
     /// The findings on the call, the first of which gives `reason`, and what the gate does.
-    pub fn decide(self, reason: String, can_ask: bool) -> (Decision, GateEffect) {
+    pub fn decide(self, reason: String, can_ask: bool) -> (Decision, GateAction) {
         let mut error = Finding::new(Finding::ERROR, self.on_error, Layer::User, reason);
         error.remedy = if self.is_managed { MANAGED_WAY_OUT } else { WAY_OUT }.to_owned();
         let mut decision = Decision::default();
@@ -53,9 +53,9 @@ impl FailureTerms {
             decision.findings.push(finding);
         }
         let effect = match (self.mode, decision.verdict()) {
-            (Mode::Observe, _) if !self.suspended => GateEffect::Passed,
-            (_, Verdict::Escalate) if can_ask => GateEffect::Asked,
-            _ => GateEffect::Stopped,
+            (Mode::Observe, _) if !self.suspended => GateAction::Passed,
+            (_, Verdict::Escalate) if can_ask => GateAction::Asked,
+            _ => GateAction::Stopped,
         };
         (decision, effect)
     }

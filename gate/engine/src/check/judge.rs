@@ -16,8 +16,8 @@ use super::world::{SessionView, World};
 use crate::redact::redact;
 use crate::{ActivePolicy, Error, Gate};
 
-/// A decided call.
-pub(super) struct Judged {
+/// A call with its decision, before an approval or the decider has had a say.
+pub(super) struct DecidedCall {
     /// As decided on the raw call, for the answer.
     pub(super) findings: Vec<Finding>,
     /// Those of them that are enforced.
@@ -28,7 +28,7 @@ pub(super) struct Judged {
     pub(super) shadow: Option<Arc<ActivePolicy>>,
 }
 
-impl Judged {
+impl DecidedCall {
     /// A quiet tool still gets a receipt when a rule objects or the session moves.
     pub(super) fn needs_no_receipt(&self, policy: &ActivePolicy) -> bool {
         let decision = &self.record.decision;
@@ -49,7 +49,7 @@ impl Check<'_> {
         shadow: Option<&Result<Arc<ActivePolicy>, Error>>,
         world: &mut World<'_>,
         view: &mut SessionView<'_>,
-    ) -> Judged {
+    ) -> DecidedCall {
         let call = self.call;
         let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
             true => view.get()?.state.answer(name, subject, call.at),
@@ -81,7 +81,7 @@ impl Check<'_> {
         let changed = redact(&mut record, &policy.settings().receipts.redact);
         let replay =
             if changed && !decides_alike(policy, &record) { Replay::Lossy } else { Replay::Exact };
-        Judged { findings, enforced, record, replay, shadow }
+        DecidedCall { findings, enforced, record, replay, shadow }
     }
 
     /// Whatever goes wrong with the shadow policy is a warning, since it must never act.

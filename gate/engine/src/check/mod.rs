@@ -19,14 +19,14 @@ use std::time::{Duration, Instant};
 
 pub use course::{Circumstances, Course, can_be_overridden};
 pub use failure_terms::FailureTerms;
-use judge::Judged;
+use judge::DecidedCall;
 use serde_json::Value;
 use settle::Settled;
 use tallygate_core::record::Settlement;
 use tallygate_core::session::SessionState;
 use tallygate_core::spelling::rival_keys;
 use tallygate_core::{
-    Call, Decision, Facts, GateEffect, Mode, RecordedFacts, Recorder, Ruling, Verdict,
+    Call, Decision, Facts, GateAction, Mode, RecordedFacts, Recorder, Ruling, Verdict,
 };
 use tallygate_policy::{STACK_BYTES, decide};
 use world::{SessionView, World};
@@ -213,17 +213,17 @@ impl Check<'_> {
         let shadow = gate.shadow_of(&policy, project.as_deref());
 
         let mut view = SessionView::on_demand(gate, &self.call.session);
-        let mut judged = self.judge(&policy, shadow.as_ref(), world, &mut view);
-        if judged.needs_no_receipt(&policy) {
-            return Ok(Some(self.ruling(&policy, &judged, &Settled::plain(GateEffect::Passed))));
+        let mut decided = self.judge(&policy, shadow.as_ref(), world, &mut view);
+        if decided.needs_no_receipt(&policy) {
+            return Ok(Some(self.ruling(&policy, &decided, &Settled::plain(GateAction::Passed))));
         }
         if let Some(error) = view.failure() {
-            return Ok(Some(self.unrecorded(&policy, judged.findings, error)));
+            return Ok(Some(self.unrecorded(&policy, decided.findings, error)));
         }
-        let overridden = self.override_of(&judged)?;
-        judged.lift_evidence(overridden);
+        let overridden = self.override_of(&decided)?;
+        decided.lift_evidence(overridden);
         if self.decider.is_none() {
-            self.decider = self.consult_decider(&policy, &judged, world);
+            self.decider = self.consult_decider(&policy, &decided, world);
         }
 
         let opened = gate
@@ -234,13 +234,13 @@ impl Check<'_> {
             return Ok(Some(Ruling::new(
                 Verdict::Block,
                 policy.settings().mode,
-                GateEffect::Stopped,
+                GateAction::Stopped,
                 reason,
             )));
         }
         let (session, turn) = match opened {
             Ok(opened) => opened,
-            Err(error) => return Ok(Some(self.unrecorded(&policy, judged.findings, &error))),
+            Err(error) => return Ok(Some(self.unrecorded(&policy, decided.findings, &error))),
         };
         if !turn.is_undisturbed_since(loaded_at)
             && !gate.policies.is_current(&policy, &gate.home, project.as_deref())
@@ -252,14 +252,14 @@ impl Check<'_> {
             let again =
                 world.by_memory(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
             let Some(again) = again else { return Ok(None) };
-            judged = again;
-            judged.lift_evidence(overridden);
+            decided = again;
+            decided.lift_evidence(overridden);
         }
-        if judged.record.warnings == session.warned {
-            judged.record.warnings.clear();
+        if decided.record.warnings == session.warned {
+            decided.record.warnings.clear();
         }
-        let findings = judged.findings.clone();
-        let recorded = self.record(turn, &policy, judged);
+        let findings = decided.findings.clone();
+        let recorded = self.record(turn, &policy, decided);
         Ok(Some(recorded.unwrap_or_else(|error| self.unrecorded(&policy, findings, &error))))
     }
 
@@ -267,23 +267,23 @@ impl Check<'_> {
         &self,
         mut turn: Box<dyn Transaction + '_>,
         policy: &ActivePolicy,
-        mut judged: Judged,
+        mut decided: DecidedCall,
     ) -> Result<Ruling, Error> {
-        let settled = self.settle(policy, &judged, &mut *turn)?;
-        let mut ruling = self.ruling(policy, &judged, &settled);
-        judged.record.settlement = settled.settlement.or(judged.record.settlement);
-        let staged = Approval::staged_by(&judged.record, None);
+        let settled = self.settle(policy, &decided, &mut *turn)?;
+        let mut ruling = self.ruling(policy, &decided, &settled);
+        decided.record.settlement = settled.settlement.or(decided.record.settlement);
+        let staged = Approval::staged_by(&decided.record, None);
 
         // A power cut must not give back what was spent, or clear a mark.
-        let advance = &judged.record.decision.advance;
-        let weighty = ruling.verdict != Verdict::Allow
+        let advance = &decided.record.decision.advance;
+        let needs_flush = ruling.verdict != Verdict::Allow
             || !advance.totals.is_empty()
             || !advance.marks.is_empty();
-        let mut entry = Entry::of_call(judged.record, &ruling, Some(policy));
-        (entry.shadow, entry.line.replay) = (judged.shadow.as_deref(), Some(judged.replay));
+        let mut entry = Entry::of_call(decided.record, &ruling, Some(policy));
+        (entry.shadow, entry.line.replay) = (decided.shadow.as_deref(), Some(decided.replay));
         let identity = identity_of(self.call);
         let (receipt, flush) =
-            self.gate.commit_unflushed(turn, entry, Some(&identity), weighty, self.flush_by)?;
+            self.gate.commit_unflushed(turn, entry, Some(&identity), needs_flush, self.flush_by)?;
         ruling.receipt = Some(receipt);
 
         let notify = &policy.settings().approvals.notify;
@@ -302,16 +302,16 @@ impl Check<'_> {
         Ok(ruling)
     }
 
-    fn ruling(&self, policy: &ActivePolicy, judged: &Judged, settled: &Settled) -> Ruling {
-        let reason = wording::reason(self.call, judged, settled);
+    fn ruling(&self, policy: &ActivePolicy, decided: &DecidedCall, settled: &Settled) -> Ruling {
+        let reason = wording::reason(self.call, decided, settled);
         let mut ruling = Ruling::new(
-            judged.record.decision.verdict(),
+            decided.record.decision.verdict(),
             if self.gate.acts { policy.settings().mode } else { Mode::Observe },
             settled.effect,
             reason,
         );
-        ruling.findings.clone_from(&judged.findings);
-        ruling.warnings.clone_from(&judged.record.warnings);
+        ruling.findings.clone_from(&decided.findings);
+        ruling.warnings.clone_from(&decided.record.warnings);
         ruling.approval = settled.waits_for().map(str::to_owned);
         ruling.handover = settled.handover;
         ruling

@@ -2,17 +2,17 @@
 
 use chrono::TimeDelta;
 use tallygate_core::record::Settlement;
-use tallygate_core::{GateEffect, Handover, Layer, Mode, Time, Verdict};
+use tallygate_core::{GateAction, Handover, Layer, Mode, Time, Verdict};
 use tallygate_policy::RuleInfo;
 
 use super::course::{Circumstances, Course};
-use super::judge::Judged;
+use super::judge::DecidedCall;
 use super::{Check, decider};
 use crate::approval::{self, Approvals};
 use crate::{ActivePolicy, ApprovalStatus, Error, Transaction, gate};
 
 pub(super) struct Settled {
-    pub(super) effect: GateEffect,
+    pub(super) effect: GateAction,
     pub(super) settlement: Option<Settlement>,
     /// The status of the approval that holds the call back.
     pub(super) held_as: Option<ApprovalStatus>,
@@ -20,11 +20,11 @@ pub(super) struct Settled {
 }
 
 impl Settled {
-    pub(super) fn plain(effect: GateEffect) -> Self {
+    pub(super) fn plain(effect: GateAction) -> Self {
         Self { effect, settlement: None, held_as: None, handover: None }
     }
 
-    fn by(effect: GateEffect, settlement: Option<Settlement>) -> Self {
+    fn by(effect: GateAction, settlement: Option<Settlement>) -> Self {
         Self { settlement, ..Self::plain(effect) }
     }
 
@@ -32,7 +32,7 @@ impl Settled {
         let defers = status == ApprovalStatus::Pending && policy.settings().approvals.defer;
         let handover = defers.then_some(Handover::Defer);
         Self {
-            effect: GateEffect::Stopped,
+            effect: GateAction::Stopped,
             settlement: Some(settlement),
             held_as: Some(status),
             handover,
@@ -59,26 +59,26 @@ impl Check<'_> {
     pub(super) fn settle(
         &self,
         policy: &ActivePolicy,
-        judged: &Judged,
+        decided: &DecidedCall,
         turn: &mut dyn Transaction,
     ) -> Result<Settled, Error> {
         // Only an ESCALATE can meet an approval, so no other call pays for the digest.
-        let escalates = judged.enforced_verdict() == Verdict::Escalate;
-        let asked_for = self.has_supplied_facts.then_some(&judged.record.facts);
+        let escalates = decided.enforced_verdict() == Verdict::Escalate;
+        let asked_for = self.has_supplied_facts.then_some(&decided.record.facts);
         let (key, supplied) = (turn.key()?, self.vouched_for.as_ref().or(asked_for));
         let digest = escalates.then(|| approval::digest(&key, self.call, supplied));
         let found = digest.as_ref().map(|digest| turn.approvals_for(self.call, digest));
         let found = Approvals(found.transpose()?.unwrap_or_default());
         let known = digest.as_ref().and_then(|digest| found.governing(self.call, digest));
         let opinion =
-            self.decider.clone().filter(|_| decider::may_settle(policy, &judged.enforced));
+            self.decider.clone().filter(|_| decider::may_settle(policy, &decided.enforced));
         let circumstances = Circumstances {
             can_ask: self.can_ask,
-            overridden: judged.record.overridden,
+            overridden: decided.record.overridden,
             approved: known.map(|known| known.status(self.call.at) == ApprovalStatus::Approved),
             decider_agrees: matches!(opinion, Some(Settlement::Decider { settled: true, .. })),
         };
-        let course = Course::of(policy, &judged.enforced, circumstances);
+        let course = Course::of(policy, &decided.enforced, circumstances);
         Ok(match (course, known) {
             (Course::Approved, Some(known)) => {
                 let (approval, by) = (known.id.clone(), known.by.clone().unwrap_or_default());
@@ -92,13 +92,13 @@ impl Check<'_> {
                 let staged = Settlement::Staged {
                     approval: blake3::Hash::from_bytes(gate::random()?).to_hex()[..8].to_owned(),
                     digest: digest.unwrap_or_default(),
-                    tier: tier_of(judged),
+                    tier: tier_of(decided),
                     expires: expiry(self.call.at, policy.settings().approvals.ttl_seconds),
                 };
                 Settled::held(staged, ApprovalStatus::Pending, policy)
             }
             _ => {
-                let handover = skips_prompt(policy, judged).then_some(Handover::SkipPrompt);
+                let handover = skips_prompt(policy, decided).then_some(Handover::SkipPrompt);
                 Settled { handover, ..Settled::by(course.effect(), opinion) }
             }
         })
@@ -106,20 +106,20 @@ impl Check<'_> {
 }
 
 /// Even a finding that is only observed leaves the host's prompt in place.
-fn skips_prompt(policy: &ActivePolicy, judged: &Judged) -> bool {
+fn skips_prompt(policy: &ActivePolicy, decided: &DecidedCall) -> bool {
     let enforces_tiers = |rule: &RuleInfo| {
         rule.id == "tiers.external"
             && rule.mode == Some(Mode::Enforce)
             && rule.layer != Layer::Project
     };
-    judged.record.decision.skips_prompt
-        && judged.findings.is_empty()
+    decided.record.decision.skips_prompt
+        && decided.findings.is_empty()
         && policy.rules().iter().any(enforces_tiers)
 }
 
 /// The rules of the tiers pack are named for their tiers, and `irreversible` sorts last.
-fn tier_of(judged: &Judged) -> Option<String> {
-    let tiers = judged.findings.iter().filter_map(|finding| finding.rule.strip_prefix("tiers."));
+fn tier_of(decided: &DecidedCall) -> Option<String> {
+    let tiers = decided.findings.iter().filter_map(|finding| finding.rule.strip_prefix("tiers."));
     tiers.max().map(str::to_owned)
 }
 

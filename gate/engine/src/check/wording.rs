@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 
-use tallygate_core::{Call, Finding, GateEffect, Verdict, text};
+use tallygate_core::{Call, Finding, GateAction, Verdict, text};
 
-use super::judge::Judged;
+use super::judge::DecidedCall;
 use super::settle::Settled;
 use crate::ApprovalStatus;
 
@@ -13,23 +13,23 @@ const MAX_FINDINGS: usize = 5;
 const MAX_SENTENCE: usize = 6000;
 const MAX_QUOTED_COMMAND: usize = 200;
 
-pub(super) fn reason(call: &Call, judged: &Judged, settled: &Settled) -> String {
+pub(super) fn reason(call: &Call, decided: &DecidedCall, settled: &Settled) -> String {
     let (headline, findings) = match settled.effect {
-        GateEffect::Passed if judged.findings.is_empty() => return String::new(),
-        GateEffect::Passed => ("Tallygate let this call pass, with findings.", &judged.findings),
-        GateEffect::Asked => ("Tallygate asks before this call runs.", &judged.enforced),
-        GateEffect::Stopped if settled.waits_for().is_some() => {
-            ("Tallygate holds this call until a person approves it.", &judged.enforced)
+        GateAction::Passed if decided.findings.is_empty() => return String::new(),
+        GateAction::Passed => ("Tallygate let this call pass, with findings.", &decided.findings),
+        GateAction::Asked => ("Tallygate asks before this call runs.", &decided.enforced),
+        GateAction::Stopped if settled.waits_for().is_some() => {
+            ("Tallygate holds this call until a person approves it.", &decided.enforced)
         }
-        GateEffect::Stopped => ("Tallygate blocked this call.", &judged.enforced),
+        GateAction::Stopped => ("Tallygate blocked this call.", &decided.enforced),
     };
     let mut lines = vec![headline.to_owned()];
     lines.extend(list(findings));
     lines.extend(
         settled.approval().zip(settled.held_as).map(|(id, status)| about_approval(id, status)),
     );
-    if judged.enforced_verdict() == Verdict::Block && judged.record.decision.family == "command" {
-        lines.extend(by_hand(call, &judged.findings));
+    if decided.enforced_verdict() == Verdict::Block && decided.record.decision.family == "command" {
+        lines.extend(by_hand(call, &decided.findings));
     }
     lines.join("\n")
 }

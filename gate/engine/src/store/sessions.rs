@@ -8,7 +8,7 @@ use std::mem;
 use serde::{Deserialize, Serialize};
 use tallygate_core::record::{CarryRecord, Settlement};
 use tallygate_core::session::{Carried, Lost};
-use tallygate_core::{Call, GateEffect, Time};
+use tallygate_core::{Call, GateAction, Time};
 use tallygate_receipts::{Kind, Receipt};
 
 use super::cache::Cache;
@@ -235,7 +235,7 @@ impl Cache {
         let session = self.resolve(on_line)?;
         let filed = self.filed_to_change(&session)?;
         let may_have_closed_an_approval = match receipt.kind {
-            Kind::Call if receipt.effect != Some(GateEffect::Stopped) => {
+            Kind::Call if receipt.effect != Some(GateAction::Stopped) => {
                 let may_count = receipt.counted || receipt.engine == RELEASE_WITHOUT_COUNTED;
                 filed.session.lose(if may_count { Lost::Everything } else { Lost::ToolCounts });
                 filed.session.is_counted |= receipt.counted;

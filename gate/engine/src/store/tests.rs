@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use chrono::Utc;
 use serde_json::json;
 use tallygate_core::record::{CallRecord, Settlement};
-use tallygate_core::{Call, GateEffect};
+use tallygate_core::{Call, GateAction};
 use tempfile::TempDir;
 
 use super::{Body, Entry, FileStore, Store, Transaction};
@@ -58,7 +58,7 @@ fn append(turn: &mut dyn Transaction, session: &str, settlement: Option<Settleme
         (Call::new("Read", json!({}), session, "/", Utc::now()), settlement);
     let mut entry = Entry::new(Body::Call(Box::new(record)), Utc::now(), None);
     (entry.line.session, entry.line.effect) =
-        (Some(turn.new_pseudonym(session).unwrap()), Some(GateEffect::Passed));
+        (Some(turn.new_pseudonym(session).unwrap()), Some(GateAction::Passed));
     turn.append(&entry).unwrap();
 }
 

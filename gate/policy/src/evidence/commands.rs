@@ -22,7 +22,7 @@ pub(super) struct Manager {
 
 /// What one run does with packages.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Dealings {
+pub(super) struct PackageActions {
     pub(super) changes: Vec<Package>,
     /// Subjects whose name is known only once the command runs.
     pub(super) unnamed: Vec<String>,
@@ -45,7 +45,7 @@ struct Words<'a> {
     started: &'a [String],
 }
 
-pub(super) fn dealings(tables: &Tables, run: &Run) -> Dealings {
+pub(super) fn package_actions(tables: &Tables, run: &Run) -> PackageActions {
     read(tables, &run.program, &run.args, MAX_LAUNCHERS, run.wraps)
 }
 
@@ -56,16 +56,16 @@ fn read(
     args: &[String],
     launchers: usize,
     wraps: bool,
-) -> Dealings {
+) -> PackageActions {
     let start = |command: &[String]| match (command.split_first(), launchers.checked_sub(1)) {
         (Some((program, args)), Some(left)) => read(tables, program, args, left, false),
-        _ => Dealings::default(),
+        _ => PackageActions::default(),
     };
     let program = plain_name(program);
     if program == "python" {
         let mut options = args.iter().take_while(|arg| arg.starts_with('-'));
         let Some(at) = options.position(|arg| arg.starts_with("-m")).filter(|_| !wraps) else {
-            return Dealings::default();
+            return PackageActions::default();
         };
         // `-m pip` or `-mpip`
         let attached = Some(args[at][2..].to_owned()).filter(|module| !module.is_empty());
@@ -81,20 +81,20 @@ fn read(
         {
             break;
         }
-        let mut dealings = start(words.started);
+        let mut actions = start(words.started);
         // A runner that fetches a package manager in order to look something up is a remedy.
         let is_remedy =
-            !dealings.lookups.is_empty() && words.values(&manager, "instead").next().is_none();
+            !actions.lookups.is_empty() && words.values(&manager, "instead").next().is_none();
         if wraps {
-            dealings = Dealings::default();
+            actions = PackageActions::default();
         }
-        if dealings.program.is_empty() {
-            program.clone_into(&mut dealings.program);
+        if actions.program.is_empty() {
+            program.clone_into(&mut actions.program);
         }
-        manager.collect(if is_remedy { "starts" } else { kind }, &words, &mut dealings);
-        return dealings;
+        manager.collect(if is_remedy { "starts" } else { kind }, &words, &mut actions);
+        return actions;
     }
-    Dealings::default()
+    PackageActions::default()
 }
 
 /// `pip` for `/usr/bin/pip3.12`, and `pnpm` for `pnpm@9`.
@@ -175,7 +175,7 @@ impl Manager {
         words
     }
 
-    fn collect(&self, kind: &str, words: &Words<'_>, dealings: &mut Dealings) {
+    fn collect(&self, kind: &str, words: &Words<'_>, actions: &mut PackageActions) {
         let owned =
             |specs: &[&str]| specs.iter().map(|spec| (*spec).to_owned()).collect::<Vec<_>>();
         let instead: Vec<&str> = words.values(self, "instead").collect();
@@ -193,7 +193,7 @@ impl Manager {
                     .iter()
                     .take(count)
                     .filter_map(|spec| package_in(self.ecosystem, spec));
-                (dealings.lookups, dealings.searches) = (packages.collect(), kind == "searches");
+                (actions.lookups, actions.searches) = (packages.collect(), kind == "searches");
                 return;
             }
             _ => Vec::new(),
@@ -204,13 +204,13 @@ impl Manager {
         for spec in specs {
             match package_in(self.ecosystem, &spec) {
                 Some(package) if self.ecosystem == Ecosystem::Go => {
-                    dealings.changes.push(module_of(&package.name))
+                    actions.changes.push(module_of(&package.name))
                 }
-                Some(package) => dealings.changes.push(package),
+                Some(package) => actions.changes.push(package),
                 // What `xargs` or `find` will put there.
-                None if spec == "{}" => dealings.unnamed.push("what is piped to it".to_owned()),
+                None if spec == "{}" => actions.unnamed.push("what is piped to it".to_owned()),
                 None if spec.contains('$') && (spec.starts_with('@') || !spec.contains('/')) => {
-                    dealings.unnamed.push(spec)
+                    actions.unnamed.push(spec)
                 }
                 None => {}
             }
@@ -283,13 +283,13 @@ mod tests {
     use super::super::tables::built_in;
     use super::*;
 
-    fn read(line: &str) -> Dealings {
+    fn read(line: &str) -> PackageActions {
         let mut words = line.split(' ').map(str::to_owned);
-        dealings(&built_in(), &Run::new(words.next().unwrap(), words.collect()))
+        package_actions(&built_in(), &Run::new(words.next().unwrap(), words.collect()))
     }
 
     /// Each row is a command, an arrow, and the names that it should give.
-    fn check(rows: &str, pick: fn(Dealings) -> Vec<Package>) {
+    fn check(rows: &str, pick: fn(PackageActions) -> Vec<Package>) {
         for (line, expected) in rows.lines().filter_map(|row| row.trim().split_once(" ->")) {
             let names: Vec<String> =
                 pick(read(line)).into_iter().map(|package| package.name).collect();
@@ -327,7 +327,7 @@ mod tests {
             go get -u github.com/team/lib/v2/sub@v2.1.0 -> github.com/team/lib/v2
             go install example.com/tool/cmd/tool@latest -> example.com/tool
             brew install --cask team/tap/tool -> tool";
-        check(rows, |dealings| dealings.changes);
+        check(rows, |actions| actions.changes);
     }
 
     #[test]
@@ -350,7 +350,7 @@ mod tests {
             go get -u ./... ->
             go install example.com/app/cmd/app ->
             python script.py -m pip install rich ->";
-        check(rows, |dealings| dealings.changes);
+        check(rows, |actions| actions.changes);
     }
 
     #[test]
@@ -361,16 +361,16 @@ mod tests {
             go list -m -f {{.Version}} example.com/a@latest -> example.com/a
             go list ./... ->
             npm view --help zod ->";
-        check(rows, |dealings| dealings.lookups);
+        check(rows, |actions| actions.lookups);
     }
 
     #[test]
     fn every_remedy_is_a_lookup_and_changes_nothing() {
         for manager in built_in().managers(None) {
             let name = if manager.ecosystem == Ecosystem::Go { "example.com/a" } else { "a" };
-            let dealings = read(&manager.remedy(name));
+            let actions = read(&manager.remedy(name));
             assert_eq!(
-                (dealings.lookups, dealings.changes),
+                (actions.lookups, actions.changes),
                 (vec![Package::new(manager.ecosystem, name)], vec![])
             );
         }

@@ -8,7 +8,7 @@ use tallygate_source::installed_at;
 
 use super::address::Address;
 use super::among;
-use super::commands::dealings;
+use super::commands::package_actions;
 use super::family::vendor_in;
 use super::tables::{Sources, Tables};
 
@@ -63,12 +63,12 @@ pub(super) fn by_run(tables: &Tables, run: &Run) -> Vec<Lookup> {
     if among(FETCHERS, &run.program) {
         return fetched_by(run);
     }
-    let dealt = dealings(tables, run);
-    let lookup = |package| match (dealt.searches, dealt.program.clone()) {
+    let actions = package_actions(tables, run);
+    let lookup = |package| match (actions.searches, actions.program.clone()) {
         (true, program) => Lookup::Searches { package, program },
         (false, program) => Lookup::Asks { package, program },
     };
-    dealt.lookups.iter().cloned().map(lookup).collect()
+    actions.lookups.iter().cloned().map(lookup).collect()
 }
 
 fn fetched_by(run: &Run) -> Vec<Lookup> {

@@ -12,7 +12,7 @@ use tallygate_core::{Answer, Call, Effects, Facts, Layer, Question};
 use tallygate_source::{has_imports, is_manifest};
 
 use super::among;
-use super::commands::dealings;
+use super::commands::package_actions;
 use super::lookup;
 use super::outcome::{ahead_of, fails_if_absent};
 use super::sensitive::{class_of, names_vendor};
@@ -67,17 +67,17 @@ impl<'a> Needs<'a> {
     pub(crate) fn dependencies(&mut self) -> Answer<Vec<Subject>> {
         let (mut subjects, runs) = (Vec::new(), &self.effects.runs);
         for (at, run) in runs.iter().enumerate() {
-            let dealt = dealings(self.tables, run);
-            if dealt.changes.is_empty() {
+            let actions = package_actions(self.tables, run);
+            if actions.changes.is_empty() {
                 continue;
             }
             let held = [self.held()?, self.looked_up_ahead(at)].concat();
             let folder = if run.folder.starts_with('/') { &run.folder } else { &self.call.cwd };
             subjects.extend(
-                dealt
+                actions
                     .changes
                     .iter()
-                    .filter_map(|package| self.subject(package, &held, folder, &dealt.program)),
+                    .filter_map(|package| self.subject(package, &held, folder, &actions.program)),
             );
         }
         for path in written(self.effects, is_manifest) {
@@ -100,7 +100,7 @@ impl<'a> Needs<'a> {
     pub(crate) fn unreadable(&mut self) -> Answer<Vec<String>> {
         let runs = &self.effects.runs;
         let mut parts: Vec<String> =
-            runs.iter().flat_map(|run| dealings(self.tables, run).unnamed).collect();
+            runs.iter().flat_map(|run| package_actions(self.tables, run).unnamed).collect();
         for path in written(self.effects, is_manifest) {
             let name = path.rsplit('/').next().unwrap_or(path);
             if !runs.is_empty() && NewDependencies::ask(self.facts, path)?.is_none() {

@@ -10,7 +10,7 @@ use chrono::Utc;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tallygate_core::{
-    Call, Event, Finding, GateEffect, Mode, Outcome, ReceiptRef, RecordedFacts, Ruling, Verdict,
+    Call, Event, Finding, GateAction, Mode, Outcome, ReceiptRef, RecordedFacts, Ruling, Verdict,
 };
 use tallygate_hosts::read_call;
 
@@ -29,7 +29,7 @@ struct Answer<'a> {
     proceed: bool,
     reason: &'a str,
     mode: Mode,
-    effect: GateEffect,
+    effect: GateAction,
     receipt: Option<&'a ReceiptRef>,
     approval: Option<&'a str>,
     findings: &'a [Finding],

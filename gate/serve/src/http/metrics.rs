@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use tallygate_core::{Finding, GateEffect, Ruling, Verdict};
+use tallygate_core::{Finding, GateAction, Ruling, Verdict};
 
 const BUCKET_SECONDS: [f64; 9] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10.0];
 
@@ -15,7 +15,7 @@ pub(super) struct Metrics(Mutex<Counts>);
 
 #[derive(Clone, Default)]
 struct Counts {
-    checks: BTreeMap<(Verdict, GateEffect), u64>,
+    checks: BTreeMap<(Verdict, GateAction), u64>,
     failures: u64,
     refusals: BTreeMap<u16, u64>,
     within: [u64; BUCKET_SECONDS.len()],
@@ -55,7 +55,7 @@ impl Display for Metrics {
         let counts = self.counts().clone();
         heading(f, "checks_total", "counter", "Checks answered.")?;
         for verdict in [Verdict::Allow, Verdict::Escalate, Verdict::Block] {
-            let possible = [GateEffect::Passed, GateEffect::Asked, GateEffect::Stopped];
+            let possible = [GateAction::Passed, GateAction::Asked, GateAction::Stopped];
             for effect in possible
                 .into_iter()
                 .filter(|effect| verdict != Verdict::Allow || *effect == possible[0])
