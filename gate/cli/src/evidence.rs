@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use tallygate_core::evidence::Noted;
 use tallygate_core::{Time, text};
 use tallygate_engine::{Gate, Session};
-use tallygate_hosts::transcripts::{Origin, prompt_origin};
+use tallygate_hosts::Host;
+use tallygate_hosts::transcripts::Origin;
 
 use crate::output::{brief, current_folder, say, warn};
 
@@ -39,10 +40,15 @@ pub(crate) fn run_override(gate: &Gate) -> Result<ExitCode> {
 }
 
 /// The text of the prompt `id`, if a person wrote it. `turn` is the prompt that is being answered.
-pub(crate) fn typed_prompt(transcript: &Path, id: &str, turn: Option<&str>) -> Option<String> {
+pub(crate) fn typed_prompt(
+    host: Host,
+    transcript: &Path,
+    id: &str,
+    turn: Option<&str>,
+) -> Option<String> {
     let deadline = Instant::now() + TRANSCRIPT_LAG;
     loop {
-        match prompt_origin(transcript, id) {
+        match host.recorded_prompt(transcript, id) {
             Some(prompt) => return (prompt.origin == Origin::Person).then_some(prompt.text),
             // The client writes its transcript in batches, so a quick first call can outrun it.
             None if turn == Some(id) && Instant::now() < deadline => {

@@ -36,13 +36,15 @@ pub struct Outcome {
     pub call: Call,
     /// As far as the host says: a 404, or a failure hidden by a pipe, counts as success.
     pub succeeded: bool,
+    /// False if the host reports a failed shell command as it does any other.
+    pub reflects_exit_status: bool,
     /// The tool's response or error. It is read, and never stored.
     pub output: Value,
 }
 
 impl Outcome {
     pub fn new(call: Call, succeeded: bool, output: Value) -> Self {
-        Self { call, succeeded, output }
+        Self { call, succeeded, reflects_exit_status: true, output }
     }
 }
 

@@ -151,12 +151,6 @@ impl Gate {
         self.store.begin(Instant::now() + LOCK_WAIT)
     }
 
-    /// What the chain calls the session with this id, even if all its bodies are gone.
-    #[doc(hidden)]
-    pub fn pseudonym_of(&self, session: &str) -> Result<String, Error> {
-        self.begin()?.new_pseudonym(session)
-    }
-
     /// Appends `entry` under its pseudonyms and ends the turn. With `needs_flush`, it is always flushed.
     pub(crate) fn commit(
         &self,

@@ -1,25 +1,35 @@
 //! A ruling in the one form that its host obeys. Hosts run the call after any other.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tallygate_core::{GateAction, Handover, Ruling};
 
 use crate::Host;
 
-/// Who listens to the hook's answer, and to which event.
+/// The answers that a host obeys. It is given `None` for those that it has no way to follow.
+pub(crate) struct Answers {
+    /// Shows warnings to the person and decides nothing, so the host's own permissions still apply.
+    pub(crate) pass: fn(warnings: &[String]) -> Reply,
+    /// The field in which `pass` prints the warnings.
+    pub(crate) warning_field: &'static str,
+    pub(crate) stop: Answer,
+    /// Puts the call to the person.
+    pub(crate) ask: Option<Answer>,
+    /// Runs the call without the host's own prompt.
+    pub(crate) skip_prompt: Option<Answer>,
+    /// Ends the session, so that it can be resumed at this call.
+    pub(crate) defer: Option<Answer>,
+}
+
+type Answer = fn(reason: &str, warnings: &[String]) -> Reply;
+
+/// Who listens to the hook's answer, and to what kind of event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dialect {
     host: Host,
-    pub(crate) occasion: Occasion,
-    /// Claude Code in print mode. With a person present it would run a deferred call.
+    /// Any other event that waits for a verdict can only be passed or stopped.
+    pub(crate) is_tool_call: bool,
+    /// Whether the host would defer a call in this session, and not run it.
     pub(crate) can_defer: bool,
-}
-
-/// The events that wait for a verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Occasion {
-    Tool,
-    SkillCommand,
-    ConfigChange,
 }
 
 /// What the hook prints, and its exit code.
@@ -32,7 +42,7 @@ pub struct Reply {
 
 impl Dialect {
     pub fn of(host: Host) -> Self {
-        Self { host, occasion: Occasion::Tool, can_defer: false }
+        Self { host, is_tool_call: true, can_defer: false }
     }
 
     /// The host that sent the event, which may be running another's hooks.
@@ -40,72 +50,64 @@ impl Dialect {
         self.host
     }
 
-    /// Whether the host can put a call to the person. Codex would run it, and Gemini would hang.
+    /// Whether the host can put this call to the person.
     pub fn can_ask(&self) -> bool {
-        matches!(self.host, Host::ClaudeCode | Host::Copilot) && self.occasion == Occasion::Tool
+        self.is_tool_call && self.host.0.answers.ask.is_some()
     }
 
     /// The answer to a call.
     pub fn answer(&self, ruling: &Ruling) -> Reply {
-        let hands_over = self.host == Host::ClaudeCode && self.occasion == Occasion::Tool;
-        match (ruling.effect, ruling.handover.filter(|_| hands_over)) {
-            (GateAction::Passed, Some(Handover::SkipPrompt)) => self.decision("allow", ruling),
-            (GateAction::Passed, _) => self.notice(&ruling.warnings),
-            (GateAction::Asked, _) if self.can_ask() => self.decision("ask", ruling),
-            (GateAction::Stopped, Some(Handover::Defer)) if self.can_defer => {
-                self.decision("defer", ruling)
+        let answers = &self.host.0.answers;
+        let wanted = match (ruling.effect, ruling.handover) {
+            (GateAction::Passed, Some(Handover::SkipPrompt)) => answers.skip_prompt,
+            (GateAction::Asked, _) => answers.ask,
+            (GateAction::Stopped, Some(Handover::Defer)) if self.can_defer => answers.defer,
+            _ => None,
+        };
+        match (wanted.filter(|_| self.is_tool_call), ruling.effect) {
+            (Some(answer), GateAction::Passed) => {
+                answer("Allowlisted in Tallygate", &ruling.warnings)
             }
-            _ => self.stop(ruling),
+            (None, GateAction::Passed) => self.notice(&ruling.warnings),
+            (answer, _) => answer.unwrap_or(answers.stop)(reason_of(ruling), &ruling.warnings),
         }
     }
 
     /// Shows `warnings` to the person and decides nothing. Silence if there are none.
     pub fn notice(&self, warnings: &[String]) -> Reply {
-        Reply { stdout: self.printed(Map::new(), warnings), ..Reply::default() }
-    }
-
-    fn decision(&self, word: &str, ruling: &Ruling) -> Reply {
-        let reason = if ruling.proceed() { "Allowlisted in Tallygate" } else { reason_of(ruling) };
-        let mut fields = Map::new();
-        fields.insert("permissionDecision".into(), word.into());
-        fields.insert("permissionDecisionReason".into(), reason.into());
-        if self.host != Host::Copilot {
-            fields.shift_insert(0, "hookEventName".into(), "PreToolUse".into());
-            fields = Map::from_iter([("hookSpecificOutput".into(), fields.into())]);
-        }
-        Reply { stdout: self.printed(fields, &ruling.warnings), ..Reply::default() }
-    }
-
-    fn stop(&self, ruling: &Ruling) -> Reply {
-        // Copilot keeps stderr from the model. Gemini runs the call if there is JSON on stdout.
-        let mut reply = match self.host {
-            Host::Copilot => self.decision("deny", ruling),
-            _ => Reply::default(),
-        };
-        let warnings = ruling.warnings.iter().map(String::as_str);
-        let lines = std::iter::once(reason_of(ruling)).chain(warnings);
-        reply.stderr = lines.flat_map(|line| [line, "\n"]).collect();
-        Reply { code: 2, ..reply }
-    }
-
-    fn printed(&self, mut answer: Map<String, Value>, warnings: &[String]) -> String {
-        let mut stdout = String::new();
-        if !warnings.is_empty() {
-            let message = warnings.join("\n");
-            if self.host == Host::Copilot {
-                stdout = format!("{}\n", json!({ "type": "progress", "message": message }));
-            } else {
-                answer.insert("systemMessage".into(), message.into());
-            }
-        }
-        if !answer.is_empty() {
-            stdout += &format!("{}\n", Value::Object(answer));
-        }
-        stdout
+        (self.host.0.answers.pass)(warnings)
     }
 }
 
-/// Never empty: Codex and Gemini run a call that is refused without a word.
+/// Forms of answer that several hosts share.
+impl Reply {
+    pub(crate) const SYSTEM_MESSAGE: &str = "systemMessage";
+
+    /// Prints `answer` with the warnings as its `systemMessage`, or nothing if both are empty.
+    pub(crate) fn with_system_message(mut answer: Value, warnings: &[String]) -> Self {
+        if !warnings.is_empty() {
+            answer[Self::SYSTEM_MESSAGE] = warnings.join("\n").into();
+        }
+        let stdout = if answer == json!({}) { String::new() } else { format!("{answer}\n") };
+        Self { stdout, ..Self::default() }
+    }
+
+    pub(crate) fn system_message(warnings: &[String]) -> Self {
+        Self::with_system_message(json!({}), warnings)
+    }
+
+    /// Exit code 2, with every word on stderr.
+    pub(crate) fn exit_2(reason: &str, warnings: &[String]) -> Self {
+        let lines = std::iter::once(reason).chain(warnings.iter().map(String::as_str));
+        Self {
+            stdout: String::new(),
+            stderr: lines.flat_map(|line| [line, "\n"]).collect(),
+            code: 2,
+        }
+    }
+}
+
+/// It is never empty, because some hosts run a call that is refused without a word.
 fn reason_of(ruling: &Ruling) -> &str {
     match ruling.reason.trim_end() {
         "" => "Tallygate did not let this call through",

@@ -1,13 +1,50 @@
 //! A hook's input, read as an [`Event`].
 
-use std::path::Path;
-
 use serde_json::{Value, json};
-use tallygate_core::{Call, Event, Prompt, Time, text};
+use tallygate_core::{Call, Event, Outcome, Prompt, Time, text};
 
-use crate::answer::Occasion;
 use crate::payload::{Arrival, Payload, type_of};
-use crate::{Dialect, Folders, Host, Outline, copilot, wiring};
+use crate::{Dialect, Folders, Host, Outline};
+
+/// How a host tells the hook what happens.
+pub(crate) struct Events {
+    /// The events that the gate listens to, by the host's names. A call comes first.
+    pub(crate) names: &'static [(&'static str, Kind)],
+    /// The variable in which a hook finds the folder that the session started in.
+    pub(crate) project_variable: Option<&'static str>,
+    /// Another host whose hooks it runs, and how to tell that it sent a payload to one of them.
+    pub(crate) runs_hooks_of: Option<(Host, IsSender)>,
+    /// Tells a payload's kind, and brings its fields into the common form.
+    pub(crate) normalise: fn(&mut Payload) -> Result<Kind, String>,
+    /// Corrects a call that has been read from the common form.
+    pub(crate) amend_call: fn(&mut Call),
+    /// Whether a call's output shows a failure that the kind of its event does not.
+    pub(crate) has_failed: fn(&Call, output: &Value) -> bool,
+    /// False if a failed shell command cannot be told from one that succeeded.
+    pub(crate) reports_exit_status: bool,
+    /// Adds what only the host's settings and environment can tell.
+    pub(crate) complete: fn(&mut Received, &Folders),
+}
+
+type IsSender = fn(&Payload) -> bool;
+
+/// What an event means to the gate.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Call,
+    /// A shell command that the host runs outside any tool call, such as a skill's.
+    InlineCommand,
+    /// A running session is about to take up a changed settings file.
+    SettingsChange,
+    Ran,
+    Failed,
+    BatchEnd,
+    Prompt,
+    SessionStart,
+    SessionEnd,
+    Probe,
+    Other,
+}
 
 /// One message from a host, and how to answer it.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,14 +54,14 @@ pub struct Received {
     pub event: Option<Event>,
     pub dialect: Dialect,
     pub transcript_path: Option<String>,
-    /// The prompt that this event follows from. Only Claude Code names it.
+    /// The prompt that this event follows from. Not every host names it.
     pub prompt_id: Option<String>,
     /// What `tallygate doctor` wants to find in the log, if it sent this message.
     pub probe: Option<String>,
     /// The host that the hook was wired for, which need not be the one that runs it.
-    wired_for: Host,
+    pub(crate) wired_for: Host,
     /// Becomes the event if the changed file turns out to switch the gate off.
-    config_change: Option<Box<Call>>,
+    pub(crate) settings_change: Option<Box<Call>>,
 }
 
 /// The `hook_event_name` with which `tallygate doctor` tries a hook.
@@ -42,21 +79,8 @@ pub struct EventError {
     cause: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Waits(Occasion),
-    Ran,
-    Failed,
-    BatchEnd,
-    Prompt,
-    SessionStart,
-    SessionEnd,
-    Probe,
-    Other,
-}
-
-/// Reads what a host wrote to the hook. `project_dir` is `CLAUDE_PROJECT_DIR`, which Gemini and
-/// Copilot set too. Call [`Received::consult`] before acting on the result.
+/// Reads what a host wrote to the hook. `project_dir` is from [`Host::project_dir`]. Call
+/// [`Received::complete`] before acting on the result.
 pub fn read_event(
     wired_for: Host,
     stdin: &[u8],
@@ -98,14 +122,16 @@ fn read_payload(
     project_dir: Option<&str>,
 ) -> Result<Received, EventError> {
     let host = sender(wired_for, &payload);
-    let kind = kind_of(host, &mut payload).map_err(|cause| EventError::unread(host, cause))?;
+    let kind = if payload.get("hook_event_name") == PROBE_EVENT {
+        Kind::Probe
+    } else {
+        (host.0.events.normalise)(&mut payload).map_err(|cause| EventError::unread(host, cause))?
+    };
+    let gates_a_call = kind.precedes_a_run() || kind == Kind::SettingsChange;
     let mut dialect = Dialect::of(host);
-    if let Kind::Waits(occasion) = kind {
-        dialect.occasion = occasion;
-    }
+    dialect.is_tool_call = !matches!(kind, Kind::InlineCommand | Kind::SettingsChange);
     let project_dir = project_dir.filter(|folder| folder.starts_with('/'));
     let arrival = Arrival { host: Some(host), now, project_dir };
-    let gates_a_call = matches!(kind, Kind::Waits(_));
     let received = match loss {
         Some(loss) if gates_a_call || !loss.is_only_shortened => Err(loss.cause),
         _ => receive(kind, &mut payload, arrival, dialect, wired_for),
@@ -120,7 +146,7 @@ fn read_payload(
 
 /// Parses JSON as [`read_event`] does, so that the same bytes mean the same on every path.
 pub fn read_json(bytes: &[u8]) -> Result<Value, EventError> {
-    Payload::value_of(bytes).map_err(|cause| EventError::unread(Host::ClaudeCode, cause))
+    Payload::value_of(bytes).map_err(|cause| EventError::unread(Host::default(), cause))
 }
 
 /// Reads a `PreToolUse` payload from a calling service, which may add a `platform` object.
@@ -128,30 +154,51 @@ pub fn read_call(payload: Value, now: Time) -> Result<Call, EventError> {
     let read = || {
         let mut payload = Payload::new(payload)?;
         let mut call = payload.call(Arrival { host: None, now, project_dir: None })?;
-        match payload.take(&["platform"]) {
+        match payload.take("platform") {
             Some(Value::Object(added)) => call.platform.extend(added),
             Some(other) => return Err(format!("`platform` is {}, not an object", type_of(&other))),
             None => {}
         }
         Ok(call)
     };
-    read().map_err(|cause| EventError::unread(Host::ClaudeCode, cause))
+    read().map_err(|cause| EventError::unread(Host::default(), cause))
 }
 
 impl Received {
     /// Completes the event with what only the host's settings and environment can tell. An
     /// ordinary call costs no I/O.
-    pub fn consult(&mut self, folders: &Folders) {
-        self.dialect.can_defer =
-            folders.var("CLAUDE_CODE_SESSION_ATTENDED").as_deref() == Some("0");
-        if let Some(change) = self.config_change.take() {
-            let file = Path::new(&change.cwd).join(change.text(&["file_path"]).unwrap_or_default());
-            self.event = wiring::switches_gate_off(&file, folders).then_some(Event::Call(*change));
-        }
-        if self.dialect.host() == Host::Copilot {
-            self.event =
-                self.event.take().and_then(|e| copilot::complete(e, self.wired_for, folders));
-        }
+    pub fn complete(&mut self, folders: &Folders) {
+        (self.dialect.host().0.events.complete)(self, folders);
+    }
+}
+
+impl Host {
+    /// The folder that the session started in, if the host has told this process.
+    pub fn project_dir(self) -> Option<String> {
+        std::env::var(self.0.events.project_variable?).ok()
+    }
+
+    /// The outcome of a call that this host ran.
+    pub fn outcome(self, call: Call, succeeded: bool, output: Value) -> Outcome {
+        let mut outcome = Outcome::new(call, succeeded, output);
+        outcome.reflects_exit_status = self.0.events.reports_exit_status;
+        outcome
+    }
+}
+
+impl Kind {
+    /// The kind that the payload's `hook_event_name` gives, or else `unnamed`. Every host's names
+    /// count, so that a hook with the wrong `--host` lets no call pass unjudged.
+    pub(crate) fn by_name(payload: &mut Payload, unnamed: Self) -> Result<Self, String> {
+        let Some(name) = payload.text("hook_event_name")? else { return Ok(unnamed) };
+        let mut known = Host::ALL.iter().flat_map(|host| host.0.events.names);
+        let found = known.find(|(known, _)| known.eq_ignore_ascii_case(&name));
+        Ok(found.map_or(Self::Other, |(_, kind)| *kind))
+    }
+
+    /// Whether the host runs something next, unless the hook stops it.
+    pub(crate) fn precedes_a_run(self) -> bool {
+        matches!(self, Self::Call | Self::InlineCommand)
     }
 }
 
@@ -166,53 +213,13 @@ impl EventError {
     }
 }
 
-/// Other hosts run hooks that were written for Claude Code, and ignore answers meant for it.
+/// A host that runs another's hooks ignores the answers that are meant for that other.
 fn sender(wired_for: Host, payload: &Payload) -> Host {
-    let lacks = |names: &[&str]| !names.iter().any(|name| payload.has(name));
-    if wired_for != Host::ClaudeCode {
-        wired_for
-    } else if payload.has("turn_id") && lacks(&["prompt_id"]) {
-        Host::Codex
-    } else if matches!(payload.peek("hook_event_name"), Some("BeforeTool" | "AfterTool")) {
-        Host::Gemini
-    } else if payload.has("timestamp") && lacks(&["transcript_path", "tool_use_id"]) {
-        Host::Copilot
-    } else {
-        Host::ClaudeCode
-    }
-}
-
-fn kind_of(host: Host, payload: &mut Payload) -> Result<Kind, String> {
-    let Some(name) = payload.text(&["hook_event_name"])? else {
-        return Ok(unnamed_kind(host, payload));
+    let has_sent = |host: &Host| {
+        let borrowed = host.0.events.runs_hooks_of;
+        borrowed.is_some_and(|(owner, is_sender)| owner == wired_for && is_sender(payload))
     };
-    Ok(match name.to_ascii_lowercase().as_str() {
-        "pretooluse" | "beforetool" => Kind::Waits(Occasion::Tool),
-        "preskillshellcommand" => Kind::Waits(Occasion::SkillCommand),
-        "configchange" => Kind::Waits(Occasion::ConfigChange),
-        "posttooluse" | "aftertool" => Kind::Ran,
-        "posttoolusefailure" => Kind::Failed,
-        "posttoolbatch" => Kind::BatchEnd,
-        "userpromptsubmit" | "beforeagent" => Kind::Prompt,
-        "sessionstart" => Kind::SessionStart,
-        "sessionend" => Kind::SessionEnd,
-        _ if name == PROBE_EVENT => Kind::Probe,
-        _ => Kind::Other,
-    })
-}
-
-/// Copilot's own payloads do not name their event. Whatever might be a call is one.
-fn unnamed_kind(host: Host, payload: &Payload) -> Kind {
-    let has = |name| host == Host::Copilot && payload.has(name);
-    let of_a_tool = ["toolName", "toolArgs", "tool_name", "tool_input"].into_iter().any(has);
-    match of_a_tool {
-        true if has("toolResult") => Kind::Ran,
-        true if has("error") => Kind::Failed,
-        false if has("prompt") => Kind::Prompt,
-        false if has("source") => Kind::SessionStart,
-        false if has("reason") => Kind::SessionEnd,
-        _ => Kind::Waits(Occasion::Tool),
-    }
+    Host::ALL.iter().copied().find(has_sent).unwrap_or(wired_for)
 }
 
 fn receive(
@@ -222,28 +229,32 @@ fn receive(
     dialect: Dialect,
     wired_for: Host,
 ) -> Result<Received, String> {
-    let transcript_path = payload.text(&["transcript_path"]).unwrap_or_default();
-    let prompt_id = payload.text(&["prompt_id"]).unwrap_or_default();
-    let mut config_change = None;
+    let transcript_path = payload.text("transcript_path").unwrap_or_default();
+    let prompt_id = payload.text("prompt_id").unwrap_or_default();
+    let mut settings_change = None;
     let event = match kind {
-        Kind::Waits(Occasion::ConfigChange) => {
-            config_change = Some(Box::new(change_as_call(payload, arrival)?));
+        Kind::SettingsChange => {
+            settings_change = Some(Box::new(change_as_call(payload, arrival)?));
             None
         }
-        Kind::Waits(_) => Some(Event::Call(payload.call(arrival)?)),
+        Kind::Call | Kind::InlineCommand => Some(Event::Call(payload.call(arrival)?)),
         Kind::Ran | Kind::Failed => {
-            Some(Event::Outcome(payload.outcome(arrival, kind == Kind::Failed)?))
+            let (host, call) = (dialect.host(), payload.call(arrival)?);
+            let output = payload.take("tool_response").or_else(|| payload.take("error"));
+            let output = output.unwrap_or_default();
+            let succeeded = kind == Kind::Ran && !(host.0.events.has_failed)(&call, &output);
+            Some(Event::Outcome(host.outcome(call, succeeded, output)))
         }
         Kind::BatchEnd => Some(Event::BatchEnd { session: payload.session() }),
         Kind::Prompt => {
-            let text = payload.text(&["prompt"])?.unwrap_or_default();
+            let text = payload.text("prompt")?.unwrap_or_default();
             let cwd = payload.cwd(arrival)?;
             Some(Event::Prompt(Prompt::new(payload.session(), cwd, text, prompt_id.clone())))
         }
         Kind::SessionStart => Some(Event::SessionStart {
             session: payload.session(),
             cwd: payload.cwd(arrival)?,
-            cleared: payload.peek("source") == Some("clear"),
+            cleared: payload.get("source") == "clear",
         }),
         Kind::SessionEnd => {
             Some(Event::SessionEnd { session: payload.session(), cwd: payload.cwd(arrival)? })
@@ -251,13 +262,13 @@ fn receive(
         Kind::Probe | Kind::Other => None,
     };
     let probe = (kind == Kind::Probe).then(|| text::one_line(&payload.session(), 80));
-    Ok(Received { event, dialect, transcript_path, prompt_id, probe, wired_for, config_change })
+    Ok(Received { event, dialect, transcript_path, prompt_id, probe, wired_for, settings_change })
 }
 
 fn change_as_call(payload: &mut Payload, arrival: Arrival) -> Result<Call, String> {
     let input = json!({
-        "file_path": payload.text(&["file_path"])?.unwrap_or_default(),
-        "source": payload.text(&["source"])?.unwrap_or_default(),
+        "file_path": payload.text("file_path")?.unwrap_or_default(),
+        "source": payload.text("source")?.unwrap_or_default(),
         "disables_gate": true,
     });
     payload.call_of("ConfigChange".into(), input, arrival)

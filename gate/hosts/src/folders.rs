@@ -14,7 +14,7 @@ pub struct Folders {
 }
 
 impl Folders {
-    /// Honours `CLAUDE_CONFIG_DIR`, `CODEX_HOME`, `GEMINI_CLI_HOME` and `COPILOT_HOME`. No I/O.
+    /// Honours the variables that move the hosts' folders. It does no I/O.
     pub fn from_env(gate_home: impl Into<PathBuf>, user_home: impl Into<PathBuf>) -> Self {
         Self { follows_env: true, ..Self::at(gate_home, user_home) }
     }
@@ -26,32 +26,25 @@ impl Folders {
 
     /// The folder of the host's user-level settings.
     pub fn of(&self, host: Host) -> PathBuf {
-        let moved = |name| self.var(name).and_then(|path| std::path::absolute(path).ok());
-        let usual = |name| self.user.join(name);
-        match host {
-            Host::ClaudeCode => moved("CLAUDE_CONFIG_DIR").unwrap_or_else(|| usual(".claude")),
-            Host::Codex => moved("CODEX_HOME").unwrap_or_else(|| usual(".codex")),
-            Host::Copilot => moved("COPILOT_HOME").unwrap_or_else(|| usual(".copilot")),
-            // Gemini's variable names the folder above.
-            Host::Gemini => moved("GEMINI_CLI_HOME").as_ref().unwrap_or(&self.user).join(".gemini"),
-        }
+        (host.0.folder)(self)
+    }
+
+    /// The folder that `variable` names, or else `usual` in the user's home.
+    pub(crate) fn named_by(&self, variable: &str, usual: &str) -> PathBuf {
+        let moved = self.var(variable).and_then(|path| std::path::absolute(path).ok());
+        moved.unwrap_or_else(|| self.user.join(usual))
     }
 
     /// The hosts' folders that the environment has moved.
     pub fn moved(&self) -> Vec<PathBuf> {
         let usual = Self::at(&self.gate, &self.user);
         let moved = |host| Some(self.of(host)).filter(|folder| *folder != usual.of(host));
-        Host::ALL.into_iter().filter_map(moved).collect()
+        Host::ALL.iter().copied().filter_map(moved).collect()
     }
 
-    /// The folder of the host's machine-wide settings. `TALLYGATE_ETC` stands in for `/etc`.
-    pub(crate) fn managed(&self, host: Host) -> PathBuf {
-        let (in_etc, on_macos) = match host {
-            Host::ClaudeCode => ("claude-code", Some("ClaudeCode")),
-            Host::Codex => ("codex", None),
-            Host::Gemini => ("gemini-cli", Some("GeminiCli")),
-            Host::Copilot => ("github-copilot", None),
-        };
+    /// A folder of machine-wide settings, by its name in `/etc` and, if it is elsewhere on macOS,
+    /// by its name there. `TALLYGATE_ETC` stands in for `/etc`.
+    pub(crate) fn managed(&self, in_etc: &str, on_macos: Option<&str>) -> PathBuf {
         match (self.var("TALLYGATE_ETC"), on_macos.filter(|_| cfg!(target_os = "macos"))) {
             (Some(etc), _) => Path::new(&etc).join(in_etc),
             (None, Some(name)) => Path::new("/Library/Application Support").join(name),

@@ -2,10 +2,10 @@
 //!
 //! ```
 //! use tallygate_core::{Event, GateAction, Mode, Ruling, Time, Verdict};
-//! use tallygate_hosts::{Host, read_event};
+//! use tallygate_hosts::{claude_code, read_event};
 //!
 //! let stdin = br#"{"cwd": "/app", "tool_name": "Bash", "tool_input": {"command": "ls"}}"#;
-//! let received = read_event(Host::ClaudeCode, stdin, Time::default(), None)?;
+//! let received = read_event(claude_code::HOST, stdin, Time::default(), None)?;
 //! assert!(matches!(received.event, Some(Event::Call(_))));
 //!
 //! let ruling = Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, "No".into());
@@ -14,7 +14,6 @@
 //! ```
 
 mod answer;
-mod copilot;
 mod event;
 mod files;
 mod folders;
@@ -30,5 +29,5 @@ pub use event::{
     EventError, PROBE_EVENT, Received, read_call, read_event, read_json, read_outlined_event,
 };
 pub use folders::Folders;
-pub use host::{Host, UnknownHost};
+pub use host::{Host, UnknownHost, claude_code};
 pub use outline::Outline;

@@ -1,9 +1,10 @@
-//! The fields of a hook payload, under each host's names for them.
+//! A hook payload in the common form, which is that of the HTTP service: `session_id`, `cwd`,
+//! `tool_name`, `tool_input`, `tool_use_id`, `tool_response`, `prompt` and the like.
 
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::{Map, Value, json};
-use tallygate_core::{Call, Outcome, Time};
+use serde_json::{Map, Value};
+use tallygate_core::{Call, Time};
 
 use crate::{Host, json};
 
@@ -56,25 +57,29 @@ impl Payload {
         self.0.contains_key(name)
     }
 
-    pub(crate) fn peek(&self, name: &str) -> Option<&str> {
-        self.0.get(name)?.as_str()
+    pub(crate) fn get(&self, name: &str) -> &Value {
+        self.0.get(name).unwrap_or(&Value::Null)
     }
 
-    pub(crate) fn take(&mut self, names: &[&str]) -> Option<Value> {
-        names.iter().find_map(|name| self.0.swap_remove(*name).filter(|value| !value.is_null()))
+    pub(crate) fn take(&mut self, name: &str) -> Option<Value> {
+        self.0.swap_remove(name).filter(|value| !value.is_null())
     }
 
-    /// The first of `names` that is there. Empty text counts as absent.
-    pub(crate) fn text(&mut self, names: &[&str]) -> Result<Option<String>, String> {
-        match self.take(names) {
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.0.insert(name.to_owned(), value.into());
+    }
+
+    /// Takes a field that must be text. Empty text counts as absent.
+    pub(crate) fn text(&mut self, name: &str) -> Result<Option<String>, String> {
+        match self.take(name) {
             None => Ok(None),
             Some(Value::String(text)) => Ok(Some(text).filter(|text| !text.is_empty())),
-            Some(other) => Err(format!("`{}` is {}, not text", names[0], type_of(&other))),
+            Some(other) => Err(format!("`{name}` is {}, not text", type_of(&other))),
         }
     }
 
     pub(crate) fn named_session(&self) -> Option<&str> {
-        self.peek("session_id").or_else(|| self.peek("sessionId")).filter(|id| !id.is_empty())
+        self.get("session_id").as_str().filter(|id| !id.is_empty())
     }
 
     pub(crate) fn session(&self) -> String {
@@ -82,7 +87,7 @@ impl Payload {
     }
 
     pub(crate) fn cwd(&mut self, arrival: Arrival) -> Result<String, String> {
-        let cwd = self.text(&["cwd"])?.unwrap_or_default();
+        let cwd = self.text("cwd")?.unwrap_or_default();
         if cwd.starts_with('/') {
             return Ok(cwd);
         }
@@ -93,15 +98,11 @@ impl Payload {
     }
 
     pub(crate) fn call(&mut self, arrival: Arrival) -> Result<Call, String> {
-        let tool = self.text(&["tool_name", "toolName"])?.ok_or("`tool_name` is missing")?;
-        let input = match self.take(&["tool_input", "toolArgs"]).ok_or("`tool_input` is missing")? {
-            Value::String(text) if arrival.host == Some(Host::Copilot) => arguments_in(text),
-            input => input,
-        };
+        let tool = self.text("tool_name")?.ok_or("`tool_name` is missing")?;
+        let input = self.take("tool_input").ok_or("`tool_input` is missing")?;
         if !input.is_object() {
             return Err(format!("`tool_input` is {}, not a JSON object", type_of(&input)));
         }
-        let tool = self.marked_mcp_name().unwrap_or(tool);
         self.call_of(tool, input, arrival)
     }
 
@@ -114,41 +115,26 @@ impl Payload {
         let mut call = Call::new(tool, input, self.session(), self.cwd(arrival)?, arrival.now);
         // An id of another type would put the call in one session with all others like it.
         if self.named_session().is_none() {
-            self.text(&["session_id", "sessionId"])?;
+            self.text("session_id")?;
         }
-        call.id = self.text(&["tool_use_id"])?;
+        call.id = self.text("tool_use_id")?;
         call.started_in = arrival.project_dir.map(str::to_owned);
         call.platform = self.platform(arrival.host);
-        if arrival.host == Some(Host::Gemini) {
-            enter_dir_path(&mut call);
+        if let Some(host) = arrival.host {
+            (host.0.events.amend_call)(&mut call);
         }
         Ok(call)
-    }
-
-    pub(crate) fn outcome(&mut self, arrival: Arrival, failed: bool) -> Result<Outcome, String> {
-        let call = self.call(arrival)?;
-        let output = self.take(&["tool_response", "tool_result", "toolResult", "error"]);
-        let output = output.unwrap_or_default();
-        let failed =
-            failed || arrival.host.is_some_and(|host| tells_of_failure(host, &call, &output));
-        Ok(Outcome::new(call, !failed, output))
-    }
-
-    /// Gemini joins server and tool with one underscore, and names them apart beside the call.
-    fn marked_mcp_name(&self) -> Option<String> {
-        let context = self.0.get("mcp_context")?;
-        Some(mcp_name(context["server_name"].as_str()?, context["tool_name"].as_str()?))
     }
 
     fn platform(&mut self, host: Option<Host>) -> Map<String, Value> {
         let mut platform = Map::new();
         platform.insert("host".into(), host.map_or("http", Host::name).into());
         for name in ["permission_mode", "model"] {
-            platform.extend(self.take(&[name]).map(|value| (name.to_owned(), value)));
+            platform.extend(self.take(name).map(|value| (name.to_owned(), value)));
         }
         // `agent_type` alone names the main agent's persona.
-        if let Some(id) = self.take(&["agent_id"]) {
-            platform.insert("subagent".into(), self.take(&["agent_type"]).unwrap_or(id));
+        if let Some(id) = self.take("agent_id") {
+            platform.insert("subagent".into(), self.take("agent_type").unwrap_or(id));
         }
         platform
     }
@@ -156,29 +142,6 @@ impl Payload {
 
 pub(crate) fn mcp_name(server: &str, tool: &str) -> String {
     format!("mcp__{server}__{tool}")
-}
-
-/// Copilot sends a patch as bare text, and older versions send all arguments as JSON in a string.
-pub(crate) fn arguments_in(text: String) -> Value {
-    if text.trim_start().starts_with("*** Begin Patch") {
-        return json!({ "command": text });
-    }
-    json::parse(&text).unwrap_or(Value::String(text))
-}
-
-/// Gemini's `cwd` ignores the folder that its shell tool is told to run in.
-pub(crate) fn enter_dir_path(call: &mut Call) {
-    if call.tool != "run_shell_command" {
-        return;
-    }
-    for name in ["dir_path", "directory"] {
-        if let Some(Value::String(folder)) = call.input.get_mut(name) {
-            *folder = joined(Path::new(&call.cwd), folder);
-            let outer = std::mem::replace(&mut call.cwd, folder.clone());
-            call.started_in.get_or_insert(outer);
-            return;
-        }
-    }
 }
 
 /// `path` from `base`, with `.` and `..` resolved by name alone, as the hosts resolve them.
@@ -194,30 +157,8 @@ pub(crate) fn joined(base: &Path, path: &str) -> String {
     clean.to_string_lossy().into_owned()
 }
 
-/// Gemini and Copilot report a failed command as a success, with its exit code in the text.
-fn tells_of_failure(host: Host, call: &Call, output: &Value) -> bool {
-    let text = |names: &[&str]| names.iter().find_map(|name| output[name].as_str());
-    match host {
-        Host::Gemini => {
-            let said = text(&["llmContent"]).filter(|_| call.tool == "run_shell_command");
-            !output["error"].is_null() || said.is_some_and(tells_of_exit)
-        }
-        Host::Copilot => {
-            let said = text(&["textResultForLlm", "text_result_for_llm"]);
-            let last_line = said.and_then(|said| said.lines().next_back());
-            text(&["resultType", "result_type"]).is_some_and(|kind| kind != "success")
-                || last_line.is_some_and(|line| exits_badly(line, " with exit code "))
-        }
-        Host::ClaudeCode | Host::Codex => output["isError"] == true,
-    }
-}
-
-/// Whether Gemini's account of a shell command holds an exit code other than 0.
-pub(crate) fn tells_of_exit(said: &str) -> bool {
-    exits_badly(said, "\nExit Code: ")
-}
-
-fn exits_badly(text: &str, label: &str) -> bool {
+/// Whether the last `label` in a command's output is followed by an exit code other than 0.
+pub(crate) fn exits_badly(text: &str, label: &str) -> bool {
     text.rsplit_once(label).is_some_and(|(_, code)| !code.starts_with('0'))
 }
 

@@ -6,9 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tallygate_hosts::Host;
 use tallygate_hosts::transcripts::Fate::{Failed, Refused, Succeeded, Unknown};
-use tallygate_hosts::transcripts::{Fate, History, Origin, Session, Skip, host_of, prompt_origin};
+use tallygate_hosts::transcripts::{Fate, History, Origin, PastSession, Skip};
+use tallygate_hosts::{Host, claude_code};
 use tempfile::TempDir;
 
 fn captured(name: &str) -> PathBuf {
@@ -20,7 +20,7 @@ fn text_of(name: &str) -> String {
 }
 
 /// Reads a folder that holds `files`.
-fn read(files: &[(&str, &str)]) -> (Vec<Session>, History) {
+fn read(files: &[(&str, &str)]) -> (Vec<PastSession>, History) {
     let folder = TempDir::new().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -31,13 +31,13 @@ fn read(files: &[(&str, &str)]) -> (Vec<Session>, History) {
     (history.by_ref().collect(), history)
 }
 
-fn only_session(text: &str) -> Session {
+fn only_session(text: &str) -> PastSession {
     let (mut sessions, _) = read(&[("a.jsonl", text)]);
     assert_eq!(sessions.len(), 1);
     sessions.remove(0)
 }
 
-fn outline(session: &Session) -> Vec<(&str, Fate)> {
+fn outline(session: &PastSession) -> Vec<(&str, Fate)> {
     session.calls.iter().map(|past| (past.call.tool.as_str(), past.fate)).collect()
 }
 
@@ -178,13 +178,13 @@ fn copilot_calls_are_read_with_their_exit_codes_and_mcp_names() {
 
 #[test]
 fn every_host_is_recognised_and_read_the_same_with_a_bom_crlf_and_damage() {
-    for host in Host::ALL {
+    for &host in Host::ALL {
         let name = format!("{host}/transcript.jsonl");
-        assert_eq!(host_of(&captured(&name)), Some(host));
         let clean = text_of(&name);
         let saved = format!("\u{feff}{}oops\r\n{{\"type\":\"us", clean.replace('\n', "\r\n\r\n"));
         let (sessions, history) = read(&[("A.JSONL", &saved)]);
         assert_eq!(sessions, [only_session(&clean)]);
+        assert_eq!(sessions[0].host, host);
         assert_eq!(
             (history.skipped()[&Skip::Malformed], history.skipped()[&Skip::CutShort]),
             (1, 1)
@@ -197,15 +197,18 @@ fn a_strange_file_is_named_and_a_missing_path_is_an_error() {
     let (sessions, history) = read(&[("other.jsonl", "{\"a\":1}\n"), ("empty.jsonl", "")]);
     assert_eq!((sessions.len(), history.unreadable().len()), (0, 1));
     assert!(history.unreadable()[0].to_string().contains("other.jsonl: it is no known host's"));
-    let missing = History::open(&[captured("absent")], Path::new("/")).unwrap_err();
+    let missing = History::open(&[captured("absent")], Path::new("/")).err().unwrap();
     assert!(missing.to_string().contains("absent: No such file"));
 }
 
 #[test]
 fn the_transcript_tells_a_typed_prompt_from_one_that_the_model_scheduled() {
     let transcript = captured("claude-code/transcript-prompt-origins.jsonl");
-    let origin = |id| prompt_origin(&transcript, id).map(|prompt| prompt.origin);
-    let typed = prompt_origin(&transcript, "2a0b4775-9272-45b3-ae00-441761b3c319").unwrap();
+    let origin =
+        |id| claude_code::HOST.recorded_prompt(&transcript, id).map(|prompt| prompt.origin);
+    let typed = claude_code::HOST
+        .recorded_prompt(&transcript, "2a0b4775-9272-45b3-ae00-441761b3c319")
+        .unwrap();
     assert_eq!((typed.origin, typed.text.as_str()), (Origin::Person, "continue"));
     assert_eq!(origin("ba799178-cfc1-4cb4-9a09-cff589c95265"), Some(Origin::Automatic));
     assert_eq!(origin("f0b67e50-0882-43fc-aca5-68a3787cff91"), Some(Origin::Automatic));

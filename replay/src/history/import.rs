@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use chrono::Utc;
 use tallygate_core::disk::Workspace;
-use tallygate_core::{Event, Outcome, RecordedFacts};
+use tallygate_core::{Event, RecordedFacts};
 use tallygate_engine::{BulkStore, Gate, Options};
-use tallygate_hosts::transcripts::{Fate, History, PastCall, Session};
+use tallygate_hosts::transcripts::{Fate, History, PastCall, PastSession};
 use tallygate_receipts::Log;
 use tallygate_report::progress_bar;
 
@@ -42,7 +42,7 @@ pub(super) fn import(
     Ok(hosts)
 }
 
-fn judge(gate: &Gate, session: Session) -> Result<()> {
+fn judge(gate: &Gate, session: PastSession) -> Result<()> {
     for PastCall { call, fate, output, .. } in session.calls {
         // All that a transcript tells of the disk. Every other question about it stays unknown.
         let started_around =
@@ -59,7 +59,11 @@ fn judge(gate: &Gate, session: Session) -> Result<()> {
         options.facts = Some(&mut facts);
         gate.check_with(&call, options);
         if matches!(fate, Fate::Succeeded | Fate::Failed) {
-            gate.try_note(&Event::Outcome(Outcome::new(call, fate == Fate::Succeeded, output)))?;
+            gate.try_note(&Event::Outcome(session.host.outcome(
+                call,
+                fate == Fate::Succeeded,
+                output,
+            )))?;
         }
     }
     gate.try_note(&Event::SessionEnd { session: session.id, cwd: String::new() })?;

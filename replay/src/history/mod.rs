@@ -27,7 +27,7 @@ Examples:
 
 Each run replaces the imported store. Your own receipts are never touched.";
 
-/// Judge past transcripts of Claude Code, Codex, Gemini and Copilot, and print the report
+/// Judge your agents' past transcripts, and print the report
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {

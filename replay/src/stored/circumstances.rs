@@ -5,11 +5,13 @@
 use tallygate_core::record::Settlement;
 use tallygate_core::{Finding, GateAction, Mode, Verdict};
 use tallygate_engine::{Circumstances, Course, FailureTerms, can_be_overridden};
+use tallygate_hosts::Host;
 use tallygate_policy::{Escalation, Policy};
 
 use super::StoredCall;
 
-const FIRST_HOSTS_THAT_CANNOT_ASK: [&str; 4] = ["http", "mcp", "codex", "gemini"];
+/// What `platform.host` holds for a call to `tallygate-serve`.
+const SERVICES: [&str; 2] = ["http", "mcp"];
 
 impl StoredCall<'_> {
     /// Those of a call that the gate decided under the `recorded` policy.
@@ -50,7 +52,10 @@ impl StoredCall<'_> {
 
     fn could_ask(&self) -> bool {
         let host = self.call.platform.get("host").and_then(|host| host.as_str());
-        let never_asked = host.is_some_and(|host| FIRST_HOSTS_THAT_CANNOT_ASK.contains(&host));
+        let never_asked = host.is_some_and(|host| {
+            SERVICES.contains(&host)
+                || Host::named(host).is_some_and(Host::never_asked_in_first_release)
+        });
         !(self.cannot_ask || self.is_of_first_release() && never_asked)
     }
 

@@ -27,8 +27,7 @@ const LAST_CHANCE: Duration = Duration::from_secs(6);
 #[command(after_help = "Example:\n  tallygate hook --host claude-code < event.json\n\n\
                         For Claude Code: ALLOW is silence, ESCALATE is `ask` on stdout, BLOCK is exit 2.")]
 pub(crate) struct Args {
-    /// claude-code, codex, gemini or copilot
-    #[arg(long, default_value = "claude-code")]
+    #[arg(long, default_value_t, help = format!("One of {}", Host::names()))]
     host: Host,
     #[arg(skip)]
     gate_home: Option<PathBuf>,
@@ -37,7 +36,7 @@ pub(crate) struct Args {
 impl Args {
     /// Reads the form that `init` writes. Anything else is left to the full parser.
     pub(crate) fn parse_plain(words: &[OsString]) -> Option<Self> {
-        let mut args = Self { host: Host::ClaudeCode, gate_home: None };
+        let mut args = Self { host: Host::default(), gate_home: None };
         for pair in words.chunks(2) {
             match pair {
                 [flag, name] if flag == "--host" => args.host = name.to_str()?.parse().ok()?,
@@ -81,7 +80,7 @@ impl Hook {
         if let Err(error) = io::stdin().take(MAX_EVENT_BYTES + 1).read_to_end(&mut stdin) {
             return self.answer_failure(&format!("the event could not be read: {error}"));
         }
-        let project_dir = std::env::var("CLAUDE_PROJECT_DIR").ok();
+        let project_dir = self.host.project_dir();
         let read = if stdin.len() as u64 > MAX_EVENT_BYTES {
             // The fields that tell an outcome from a call may come last.
             let mut outline = Outline::of(&stdin);
@@ -102,14 +101,16 @@ impl Hook {
             Err(error) => return error.dialect.notice(&[format!("Tallygate: {error}")]),
         };
         let home = self.gate.home();
-        received.consult(&Folders::from_env(home.dir(), home.user_home()));
+        received.complete(&Folders::from_env(home.dir(), home.user_home()));
         if let Some(probe) = &received.probe {
             let failure = self.gate.record_change("doctor", probe).err();
             return received.dialect.notice(failure.map(|error| error.to_string()).as_slice());
         }
 
         let (transcript, turn) = (received.transcript_path.take(), received.prompt_id.take());
-        let typed = |id: &str| typed_prompt(transcript.as_ref()?.as_ref(), id, turn.as_deref());
+        let sender = received.dialect.host();
+        let typed =
+            |id: &str| typed_prompt(sender, transcript.as_ref()?.as_ref(), id, turn.as_deref());
         match self.received.get_or_init(|| (received.dialect, received.event)) {
             (dialect, Some(Event::Call(call))) => {
                 let mut options = Options::default();

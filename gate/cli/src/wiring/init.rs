@@ -22,8 +22,8 @@ use crate::output::{say, warn};
                         Every other setting and hook is kept, and running it again changes nothing."
 )]
 pub(crate) struct Args {
-    /// claude-code, codex, gemini or copilot; several with commas
-    #[arg(long, value_name = "NAME", value_delimiter = ',', default_value = "claude-code")]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', default_values_t = [Host::default()])]
+    #[arg(help = format!("Any of {}; several with commas", Host::names()))]
     host: Vec<Host>,
     #[command(flatten)]
     scope: ScopeArgs,
@@ -39,7 +39,9 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let (wiring, scope) = (wiring_here(gate), args.scope.chosen().unwrap_or(Scope::User));
     let mut install = Install::new(own_path()?);
     install.deny_list = args.deny_list;
-    install.fails_closed = enforces_anything(gate, &wiring).context("nothing was changed")?;
+    let enforces = enforces_anything(gate, &wiring).context("nothing was changed")?;
+    let has_vanished = policy_has_vanished(gate);
+    install.fails_closed = enforces || has_vanished && gate.fails_closed();
     // Every file is read before any is written, so that a bad one leaves all as they were.
     let plan = |host: &Host| {
         wiring.site(*host, scope).and_then(|site| Ok((wiring.install(&site, &install)?, site)))
@@ -47,7 +49,7 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let plans: Vec<_> =
         args.host.iter().map(plan).collect::<Result<_, _>>().context("nothing was changed")?;
 
-    start_policy(gate, args.dry_run)?;
+    start_policy(gate, has_vanished, args.dry_run)?;
     if let Err(error) = registries::fill(gate, args.dry_run) {
         warn(format_args!("your registries were not listed: {error:#}"));
     }
@@ -79,16 +81,17 @@ fn enforces_anything(gate: &Gate, wiring: &Wiring) -> Result<bool> {
     let mut sources = gate.sources(&wiring.project().to_string_lossy())?;
     sources.retain(|source| source.layer != Layer::Project);
     let policy = Policy::load(&sources).context("the policy does not load")?;
-    Ok(policy.enforces_anything() || policy_has_vanished(gate) && gate.fails_closed())
+    Ok(policy.enforces_anything())
 }
 
 fn policy_has_vanished(gate: &Gate) -> bool {
     // Loading a policy leaves a cache, and a run that changes nothing should not make the home.
     gate.home().dir().exists()
+        && !gate.home().policy_file().exists()
         && matches!(gate.own_policy(), Err(tallygate_engine::Error::PolicyVanished(_)))
 }
 
-fn start_policy(gate: &Gate, dry_run: bool) -> Result<()> {
+fn start_policy(gate: &Gate, has_vanished: bool, dry_run: bool) -> Result<()> {
     let (home, file) = (gate.home(), gate.home().policy_file());
     if file.symlink_metadata().is_err() {
         let write = || {
@@ -97,7 +100,7 @@ fn start_policy(gate: &Gate, dry_run: bool) -> Result<()> {
                 OpenOptions::new().write(true).create_new(true).mode(0o600).open(&file)?;
             new.write_all(first_policy::TEXT.as_bytes())
         };
-        match (dry_run, policy_has_vanished(gate)) {
+        match (dry_run, has_vanished) {
             (true, _) => {}
             // The first policy only observes, so it may not replace one that stopped calls.
             (false, true) => gate.edit_policy(|_| ())?,

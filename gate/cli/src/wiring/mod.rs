@@ -59,11 +59,8 @@ pub(crate) fn keep_in_step(gate: &Gate) -> Vec<String> {
             Err(error) => {
                 Some(format!("{}'s `onFailure` was not updated: {error}", site.host.title()))
             }
-            Ok(plan) if site.host == Host::Codex && !plan.changes().is_empty() => Some(format!(
-                "Codex skips the changed hook in {} until you trust it again: start `codex` and open /hooks",
-                site.path.display()
-            )),
-            Ok(_) => None,
+            Ok(plan) if plan.changes().is_empty() => None,
+            Ok(_) => site.advice_after_a_change(),
         }
     };
     wiring.installed().iter().filter_map(warning).collect()
@@ -73,8 +70,8 @@ pub(crate) fn keep_in_step(gate: &Gate) -> Vec<String> {
 pub(crate) fn wired(gate: &Gate) -> Vec<String> {
     let wiring = wiring_here(gate);
     Host::ALL
-        .into_iter()
-        .flat_map(|host| wiring.wired(host))
+        .iter()
+        .flat_map(|host| wiring.wired(*host))
         .map(|wired| wired.site.to_string())
         .collect()
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use tallygate_engine::Gate;
 use tallygate_hosts::Host;
-use tallygate_hosts::wiring::{Scope, Site, Wiring};
+use tallygate_hosts::wiring::{Site, Wiring};
 
 use super::{ScopeArgs, record, show, wiring_here};
 use crate::output::{complain, say, warn};
@@ -17,8 +17,8 @@ use crate::output::{complain, say, warn};
                         With no option it undoes every `init`, in every project."
 )]
 pub(crate) struct Args {
-    /// Only claude-code, codex, gemini or copilot; several with commas
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(help = format!("Only these, of {}; several with commas", Host::names()))]
     host: Vec<Host>,
     #[command(flatten)]
     scope: ScopeArgs,
@@ -29,7 +29,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let wiring = wiring_here(gate);
-    let hosts = if args.host.is_empty() { &Host::ALL[..] } else { &args.host };
+    let hosts = if args.host.is_empty() { Host::ALL } else { &args.host };
     let sites: Vec<Site> = match args.scope.chosen() {
         Some(scope) => hosts.iter().filter_map(|host| wiring.site(*host, scope).ok()).collect(),
         None => wiring.installed().into_iter().filter(|site| hosts.contains(&site.host)).collect(),
@@ -75,12 +75,9 @@ fn unwire(wiring: &Wiring, site: &Site, dry_run: bool) -> Result<bool> {
 
 fn tell_what_remains(wiring: &Wiring, hosts: &[Host]) {
     for wired in hosts.iter().flat_map(|host| wiring.wired(*host)) {
-        let how = match wired.site.scope {
-            Scope::Managed => "only the machine's administrator can change that",
-            Scope::Plugin => "`claude plugin uninstall tallygate` removes it",
-            Scope::Project => "`tallygate uninstall --project` removes it",
-            Scope::Local => "`tallygate uninstall --local` removes it",
-            _ => "`tallygate uninstall` removes it",
+        let how = match wired.site.uninstall_command() {
+            Some(command) => format!("`{command}` removes it"),
+            None => "only the machine's administrator can change that".to_owned(),
         };
         warn(format_args!("the hook still runs from {}; {how}", wired.site.path.display()));
     }

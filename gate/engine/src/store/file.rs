@@ -13,6 +13,7 @@ use super::batch::{Batch, Flush, Group, Shared};
 use super::cache::Cache;
 use super::catch_up::{catch_up, read_or_rebuild};
 use super::reserve::Reserve;
+use super::sessions::session_pseudonym;
 use super::tree::Stale;
 use super::unrecorded::Unrecorded;
 use super::{Body, Entry, Store, Transaction};
@@ -46,6 +47,13 @@ impl FileStore {
         }
     }
 
+    /// What the chain calls the session with this id, even if all its bodies are gone. It takes no
+    /// lock and writes nothing, so it is `None` while the store has no key.
+    #[doc(hidden)]
+    pub fn pseudonym_of(&self, session: &str) -> Option<String> {
+        Some(session_pseudonym(&self.read_key()?, session))
+    }
+
     /// The cache as another process would see it.
     pub(super) fn cache(&self) -> Cache {
         cache_of(&self.log)
@@ -70,10 +78,13 @@ impl FileStore {
         catch_up(cache, &self.log, head, deadline)
     }
 
+    fn read_key(&self) -> Option<[u8; 32]> {
+        files::read(&self.key_file, 32).ok()??.try_into().ok()
+    }
+
     /// A lost key is replaced. That voids the open approvals, and unties erased sessions from their ids.
     fn read_or_make_key(&self) -> Result<[u8; 32], Error> {
-        let stored = files::read(&self.key_file, 32).ok().flatten();
-        if let Some(key) = stored.and_then(|bytes| bytes.try_into().ok()) {
+        if let Some(key) = self.read_key() {
             return Ok(key);
         }
         let key = crate::gate::random()?;

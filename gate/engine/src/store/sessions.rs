@@ -59,6 +59,10 @@ fn rank_at(time: Time) -> Rank {
     time.timestamp().max(0).cast_unsigned() + ANY_APPROVAL + 1
 }
 
+pub(super) fn session_pseudonym(key: &[u8; 32], id: &str) -> String {
+    pseudonym(key, &["session", id])
+}
+
 fn name(parts: &[&str]) -> Name {
     name_of(parts.join("\0").as_bytes())
 }
@@ -67,7 +71,7 @@ fn name(parts: &[&str]) -> Name {
 impl Cache {
     /// The pseudonym for a session's first receipt. Its id gives it again after an erasure.
     pub(super) fn keyed_pseudonym(&self, id: &str) -> String {
-        pseudonym(&self.key, &["session", id])
+        session_pseudonym(&self.key, id)
     }
 
     pub(super) fn session_without_approvals(&mut self, id: &str) -> Result<Session, Stale> {

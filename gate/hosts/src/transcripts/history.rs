@@ -5,25 +5,23 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
 use tallygate_core::{Call, Time};
 use walkdir::WalkDir;
 
-use super::reading::Reading;
+use super::reader::Reader;
 use super::rows::{self, Rows};
-use super::{PastCall, Session, Skip, Unreadable, claude};
+use super::{PastCall, PastSession, Skip, Transcripts, Unreadable};
 use crate::Host;
 
 /// How far into a file its host must show.
 const ROWS_TO_RECOGNISE: usize = 2000;
 
-/// An iterator of [`Session`]s. It holds one session in memory, and 8 bytes for each earlier call.
-#[derive(Debug)]
+/// An iterator of [`PastSession`]s. It holds one session in memory, and 8 bytes for each earlier call.
 pub struct History {
     user_home: PathBuf,
     /// The files of each session that is still to be read.
     groups: VecDeque<Vec<Transcript>>,
-    ready: VecDeque<Session>,
+    ready: VecDeque<PastSession>,
     /// A resumed or forked session starts with a copy of the calls before it.
     seen: HashSet<u64>,
     files: usize,
@@ -33,10 +31,10 @@ pub struct History {
     unreadable: Vec<Unreadable>,
 }
 
-#[derive(Debug)]
 struct Transcript {
     path: PathBuf,
     host: Host,
+    format: &'static Transcripts,
     session: String,
     start: Time,
     modified: Time,
@@ -90,43 +88,41 @@ impl History {
 
     fn read(&mut self, files: &[Transcript]) {
         let Some(first) = files.first() else { return };
-        let mut reading = Reading::new(first.session.clone(), first.start, &mut self.skipped);
+        let mut reader = Reader::new(first.session.clone(), first.start, &mut self.skipped);
         for file in files {
-            if let Err(cause) = reading.read(file.host, &file.path) {
+            if let Err(cause) = reader.read(file.host, file.format, &file.path) {
                 self.unreadable.push(Unreadable::new(&file.path, cause));
             }
             self.bytes_read += file.bytes;
         }
-        for past in reading.into_calls() {
+        for past in reader.into_calls() {
             if past.call.id.is_none() || self.seen.insert(fingerprint(&past.call)) {
-                self.file_under_its_session(first.host, past);
+                self.file_under_its_session(first, past);
             } else {
                 *self.skipped.entry(Skip::Repeated).or_default() += 1;
             }
         }
     }
 
-    /// Older versions of Claude Code put several sessions in one file.
-    fn file_under_its_session(&mut self, host: Host, mut past: PastCall) {
+    /// One file may hold several sessions.
+    fn file_under_its_session(&mut self, file: &Transcript, mut past: PastCall) {
         let at = self.ready.iter().position(|session| session.id == past.call.session);
         let at = at.unwrap_or_else(|| {
             let home = home_around(&past.call, &self.user_home);
             let id = past.call.session.clone();
-            self.ready.push_back(Session { host, id, home, calls: Vec::new() });
+            self.ready.push_back(PastSession { host: file.host, id, home, calls: Vec::new() });
             self.ready.len() - 1
         });
         let session = &mut self.ready[at];
-        if host == Host::ClaudeCode {
-            claude::resolve_paths(&mut past.call, &session.home);
-        }
+        (file.format.amend_call)(&mut past.call, &session.home);
         session.calls.push(past);
     }
 }
 
 impl Iterator for History {
-    type Item = Session;
+    type Item = PastSession;
 
-    fn next(&mut self) -> Option<Session> {
+    fn next(&mut self) -> Option<PastSession> {
         while self.ready.is_empty() {
             let files = self.groups.pop_front()?;
             self.read(&files);
@@ -135,35 +131,34 @@ impl Iterator for History {
     }
 }
 
-/// The host that wrote the transcript at `path`, told from its content.
-pub fn host_of(path: &Path) -> Option<Host> {
-    Some(Transcript::recognise(path).ok()??.host)
-}
-
 impl Transcript {
     /// `None` for an empty file.
     fn recognise(path: &Path) -> io::Result<Option<Self>> {
         let mut rows = Rows::open(path)?;
         let metadata = path.metadata()?;
         let modified = metadata.modified()?.into();
-        let (mut host, mut session, mut start, mut count) = (None, None, None, 0);
+        let (mut author, mut session, mut start, mut count) = (None, None, None, 0);
         while count < ROWS_TO_RECOGNISE && rows.next_line()?.is_some() {
             count += 1;
             let Ok(row) = rows.row() else { continue };
-            host = host.or_else(|| author_of(&row));
-            session = session.or_else(|| session_of(&row));
-            start = start.or_else(|| rows::time(row.get("startTime").unwrap_or(&row["timestamp"])));
-            if host.is_some() && session.is_some() && start.is_some() {
+            // Hosts copy the formats of those before them, so the newest is asked first.
+            author = author.or_else(|| formats().rfind(|(_, format)| (format.is_own_row)(&row)));
+            let Some((_, format)) = author else { continue };
+            session = session.or_else(|| (format.session_of)(&row).map(str::to_owned));
+            start = start.or_else(|| rows::time_of(&row, format.time_fields));
+            if session.is_some() && start.is_some() {
                 break;
             }
         }
         if count == 0 {
             return Ok(None);
         }
+        let (host, format) =
+            author.ok_or_else(|| io::Error::other("it is no known host's transcript in UTF-8"))?;
         Ok(Some(Self {
             path: path.to_owned(),
-            host: host
-                .ok_or_else(|| io::Error::other("it is no known host's transcript in UTF-8"))?,
+            host,
+            format,
             session: session.unwrap_or_else(|| path.to_string_lossy().into_owned()),
             start: start.unwrap_or(modified),
             modified,
@@ -172,26 +167,8 @@ impl Transcript {
     }
 }
 
-fn author_of(row: &Value) -> Option<Host> {
-    let has = |name| row.get(name).is_some();
-    match rows::text(row, "type") {
-        "session_meta" | "response_item" | "event_msg" | "turn_context" => Some(Host::Codex),
-        "gemini" => Some(Host::Gemini),
-        "" if has("projectHash") => Some(Host::Gemini),
-        kind if kind.contains('.') && has("data") => Some(Host::Copilot),
-        "user" | "assistant" if has("message") => Some(Host::ClaudeCode),
-        "summary" | "file-history-snapshot" => Some(Host::ClaudeCode),
-        kind if !kind.is_empty() && has("sessionId") => Some(Host::ClaudeCode),
-        _ => None,
-    }
-}
-
-fn session_of(row: &Value) -> Option<String> {
-    let places: &[&str] = match rows::text(row, "type") {
-        "session_meta" => &["/payload/session_id", "/payload/id"],
-        _ => &["/sessionId", "/data/sessionId", "/session_id"],
-    };
-    places.iter().find_map(|place| row.pointer(place)?.as_str()).map(str::to_owned)
+fn formats() -> impl DoubleEndedIterator<Item = (Host, &'static Transcripts)> {
+    Host::ALL.iter().filter_map(|host| Some((*host, host.0.transcripts.as_ref()?)))
 }
 
 /// Each named file, and whatever looks like a transcript in each named folder, once.
@@ -219,8 +196,7 @@ pub(super) fn candidates(
 
 fn is_named_as_a_transcript(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    // A packed one cannot be read, but must not go unmentioned.
-    name.contains(".jsonl") || (name.starts_with("session-") && name.ends_with(".json"))
+    formats().any(|(_, format)| (format.is_file_name)(&name))
 }
 
 /// A fork starts when its original does, but was written later.
@@ -229,7 +205,7 @@ fn by_session(mut files: Vec<Transcript>) -> VecDeque<Vec<Transcript>> {
     let mut places = BTreeMap::new();
     let mut groups: VecDeque<Vec<Transcript>> = VecDeque::new();
     for file in files {
-        let at = *places.entry((file.host, file.session.clone())).or_insert(groups.len());
+        let at = *places.entry((file.host.name(), file.session.clone())).or_insert(groups.len());
         match groups.get_mut(at) {
             Some(group) => group.push(file),
             None => groups.push_back(vec![file]),

@@ -14,29 +14,73 @@
 //! # Ok::<(), tallygate_hosts::transcripts::Unreadable>(())
 //! ```
 
-mod claude;
-mod codex;
-mod copilot;
-mod gemini;
 mod history;
-mod origin;
-mod reading;
-mod rows;
+mod reader;
+pub(crate) mod rows;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tallygate_core::{Call, Time};
 
 use crate::{Folders, Host};
-pub use history::{History, host_of};
-pub use origin::{Origin, RecordedPrompt, prompt_origin};
+pub use history::History;
+pub(crate) use reader::Reader;
+
+/// Where a host keeps its transcripts, and how they are read. A row is one JSON object.
+pub(crate) struct Transcripts {
+    /// The folders that hold them, within the host's own.
+    pub(crate) folders: &'static [&'static str],
+    /// Whether a file with this name, in lower case, may be one.
+    pub(crate) is_file_name: fn(&str) -> bool,
+    /// Whether a row shows that this host wrote the file.
+    pub(crate) is_own_row: fn(&Value) -> bool,
+    pub(crate) session_of: fn(&Value) -> Option<&str>,
+    /// The fields that may date a row. The first one that is present counts.
+    pub(crate) time_fields: &'static [&'static str],
+    /// The folder in which a file's session started, if that is noted outside the file.
+    pub(crate) project_of: fn(&Path) -> Option<String>,
+    pub(crate) read_row: fn(Value, &mut Reader),
+    /// Makes a call what the hook would have seen, once the user's home is known.
+    pub(crate) amend_call: fn(&mut Call, home: &str),
+    /// Finds a prompt by its id. `None` if the transcripts do not tell who wrote a prompt.
+    pub(crate) find_prompt: Option<FindPrompt>,
+}
+
+type FindPrompt = fn(transcript: &Path, id: &str) -> Option<RecordedPrompt>;
+
+/// A prompt as the transcript has it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct RecordedPrompt {
+    pub origin: Origin,
+    /// What `origin` vouches for. Other text may arrive later in the same turn, under the same id.
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Origin {
+    Person,
+    /// Whoever started the client in print mode or through its SDK, which may be another agent.
+    Program,
+    /// A schedule, a notification or anything else whose text the model may have chosen.
+    Automatic,
+}
+
+impl Host {
+    /// The prompt called `id`. `None` if the transcript does not tell who wrote it, as during the
+    /// prompt's own hook: the row follows a moment later.
+    pub fn recorded_prompt(self, transcript: &Path, id: &str) -> Option<RecordedPrompt> {
+        self.0.transcripts.as_ref()?.find_prompt?(transcript, id)
+    }
+}
 
 /// A session from its first call to its end, subagents included.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Session {
+pub struct PastSession {
     pub host: Host,
     pub id: String,
     /// The home of whoever ran it, as far as its working folder tells.
@@ -127,11 +171,11 @@ impl Unreadable {
 
 /// The folders in which this user's hosts keep transcripts. Only those that exist.
 pub fn usual_folders(folders: &Folders) -> Vec<PathBuf> {
-    Host::ALL.into_iter().flat_map(|host| folders_of(host, folders)).collect()
+    Host::ALL.iter().flat_map(|host| folders_of(*host, folders)).collect()
 }
 
 /// The sessions in the newest transcripts that `host` has written to since `since`.
-pub fn recent_sessions(host: Host, folders: &Folders, since: Time) -> Vec<Session> {
+pub fn recent_sessions(host: Host, folders: &Folders, since: Time) -> Vec<PastSession> {
     const MAX_FILES: usize = 20;
     let files =
         history::candidates(&folders_of(host, folders), &mut Vec::new()).unwrap_or_default();
@@ -145,11 +189,7 @@ pub fn recent_sessions(host: Host, folders: &Folders, since: Time) -> Vec<Sessio
 }
 
 fn folders_of(host: Host, folders: &Folders) -> Vec<PathBuf> {
-    let names: &[&str] = match host {
-        Host::ClaudeCode => &["projects"],
-        Host::Codex => &["sessions", "archived_sessions"],
-        Host::Gemini => &["tmp"],
-        Host::Copilot => &["session-state"],
-    };
+    let names =
+        host.0.transcripts.as_ref().map(|transcripts| transcripts.folders).unwrap_or_default();
     names.iter().map(|name| folders.of(host).join(name)).filter(|folder| folder.is_dir()).collect()
 }

@@ -12,15 +12,15 @@ use crate::{files, json};
 
 const LONGEST_ROW: u64 = 64 << 20;
 
-pub(super) struct Rows {
+pub(crate) struct Rows {
     file: BufReader<File>,
     line: Vec<u8>,
-    /// Older versions of Gemini write one document over many lines.
+    /// Some hosts write one document over many lines.
     is_one_document: bool,
 }
 
 impl Rows {
-    pub(super) fn open(path: &Path) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
         let mut file = BufReader::with_capacity(1 << 16, files::open(path)?);
         let start = file.fill_buf()?;
         let start = start.strip_prefix(json::BOM.as_bytes()).unwrap_or(start).trim_ascii_start();
@@ -29,7 +29,7 @@ impl Rows {
     }
 
     /// The next line that is not blank.
-    pub(super) fn next_line(&mut self) -> io::Result<Option<&[u8]>> {
+    pub(crate) fn next_line(&mut self) -> io::Result<Option<&[u8]>> {
         loop {
             self.line.clear();
             let mut limited = (&mut self.file).take(LONGEST_ROW);
@@ -48,7 +48,7 @@ impl Rows {
     }
 
     /// The current line as a row.
-    pub(super) fn row(&self) -> Result<Value, Skip> {
+    pub(crate) fn row(&self) -> Result<Value, Skip> {
         if self.is_too_long() {
             return Err(Skip::TooLong);
         }
@@ -65,27 +65,37 @@ impl Rows {
 }
 
 /// Moves a field out of a row. Null if it is not there, whatever shape the row has.
-pub(super) fn take(row: &mut Value, name: &str) -> Value {
+pub(crate) fn take(row: &mut Value, name: &str) -> Value {
     row.get_mut(name).map(Value::take).unwrap_or_default()
 }
 
-pub(super) fn take_list(row: &mut Value, name: &str) -> Vec<Value> {
+pub(crate) fn take_list(row: &mut Value, name: &str) -> Vec<Value> {
     match take(row, name) {
         Value::Array(items) => items,
         _ => Vec::new(),
     }
 }
 
-pub(super) fn text<'a>(row: &'a Value, name: &str) -> &'a str {
+pub(crate) fn text<'a>(row: &'a Value, name: &str) -> &'a str {
     row[name].as_str().unwrap_or_default()
 }
 
 /// The text of a message's content, which is plain text or a list of blocks.
-pub(super) fn text_in(content: &Value) -> String {
+pub(crate) fn text_in(content: &Value) -> String {
     match content {
         Value::Array(blocks) => blocks.iter().map(|block| text(block, "text")).collect(),
         other => other.as_str().unwrap_or_default().to_owned(),
     }
+}
+
+/// A compressed file counts too: it cannot be read, but must not go unmentioned.
+pub(crate) fn is_json_lines(file_name: &str) -> bool {
+    file_name.contains(".jsonl")
+}
+
+/// The first of `fields` that the row has, as a time.
+pub(super) fn time_of(row: &Value, fields: &[&str]) -> Option<Time> {
+    time(fields.iter().find_map(|field| row.get(field))?)
 }
 
 pub(super) fn time(value: &Value) -> Option<Time> {

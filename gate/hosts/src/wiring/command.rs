@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::WiringError;
 use crate::{Host, files};
 
-/// Gemini has no `onFailure`, and runs a call whose hook was killed. With this ending the shell
-/// outlives the hook, and refuses in its place.
+/// With this ending the shell outlives a hook that is killed, and refuses the call in its place.
 pub(super) const OR_STOP: &str = " || exit 2";
 
 /// `PROGRAM hook [--host NAME] [--home DIR]`, and nothing around it but [`OR_STOP`].
@@ -30,7 +29,7 @@ impl HookCommand {
 
     /// The command of a hook entry, if it is Tallygate's. One with a pipe or a wrapper is the
     /// user's own work, and is left alone.
-    pub(super) fn of(entry: &Value) -> Option<Self> {
+    pub(crate) fn of(entry: &Value) -> Option<Self> {
         let line = ["command", "bash", "exec"].iter().find_map(|key| entry[key].as_str())?;
         let words = match entry["args"].as_array() {
             Some(args) => {
@@ -59,14 +58,14 @@ impl HookCommand {
 
     /// The host whose form of answer it asks for.
     pub(super) fn host(&self) -> Option<Host> {
-        self.option("--host").map_or(Some(Host::ClaudeCode), |name| name.parse().ok())
+        self.option("--host").map_or(Some(Host::default()), |name| name.parse().ok())
     }
 
     pub(crate) fn names_home(&self, home: &Path) -> bool {
         self.home().is_some_and(|named| files::same(&named, home))
     }
 
-    /// For a POSIX shell. Codex and Copilot drop a separate list of arguments.
+    /// For a POSIX shell. Some hosts drop a separate list of arguments.
     pub fn line(&self) -> String {
         self.words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
     }
@@ -100,7 +99,7 @@ mod tests {
     #[test]
     fn any_path_comes_back_from_its_line() {
         let odd = Path::new("/My Tools/it's $HOME ${X} \"q\" \\ é;#/tallygate");
-        let command = HookCommand::new(odd, Host::Gemini, odd).unwrap();
+        let command = HookCommand::new(odd, Host::default(), odd).unwrap();
         assert!(!command.line().contains("$H") && !command.line().contains("${"));
         assert_eq!(HookCommand::of(&json!({ "command": command.line() })), Some(command));
     }

@@ -1,12 +1,11 @@
 //! Putting the hook into a host's settings, taking it out, and finding out whether it will fire.
 
 mod command;
-mod deny_list;
-mod entries;
+pub(crate) mod deny_list;
 mod inspect;
+pub(crate) mod json_hooks;
 mod notes;
 mod plan;
-mod plugin;
 mod settings;
 mod site;
 
@@ -14,20 +13,88 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 pub use command::HookCommand;
-pub(crate) use inspect::switches_gate_off;
+use deny_list::DenyList;
+pub(crate) use inspect::Inspection;
 pub use inspect::{Flaw, Severity};
-use notes::Notes;
+use notes::Note;
+pub(crate) use notes::Notes;
 pub use plan::{Change, Install, Plan};
-use settings::Settings;
+use serde_json::Value;
+pub(crate) use settings::Settings;
+pub(crate) use site::json_files;
 pub use site::{Scope, Site};
 
 use crate::{Folders, Host, files};
 
+/// Where a host takes its hooks from, and what keeps it from running them.
+pub(crate) struct Setup {
+    /// The user's file, within the host's folder.
+    pub(crate) user_file: &'static str,
+    /// A project's file, within the project.
+    pub(crate) project_file: Option<&'static str>,
+    /// A project's file that stays out of git.
+    pub(crate) local_file: Option<&'static str>,
+    /// The machine's files, which only its administrator changes.
+    pub(crate) managed_files: fn(&Folders) -> Vec<PathBuf>,
+    pub(crate) format: &'static dyn HookFormat,
+    pub(crate) deny_list: DenyList,
+    /// Tallygate as a package that the host itself installs.
+    pub(crate) plugin: Option<Plugin>,
+    /// Whether a command that stands in two files runs only once.
+    pub(crate) merges_equal_commands: bool,
+    /// Finds the host's own switches and rules of trust that keep a wired hook from running.
+    pub(crate) flaws: fn(&Inspection<'_>) -> Vec<Flaw>,
+    /// What the person must do after the hook in this file has changed, if anything.
+    pub(crate) after_a_change: fn(&Path) -> Option<String>,
+    /// What to do about sessions whose calls left no receipt.
+    pub(crate) ungated_remedy: &'static str,
+}
+
+pub(crate) struct Plugin {
+    /// The file that enables it, among the host's sites in their usual order.
+    pub(crate) enabled_in: fn(&[Site]) -> Option<Wired>,
+    /// The command that removes it.
+    pub(crate) uninstall: &'static str,
+}
+
+/// How a kind of file holds the hook. No method writes: a change is `None` if the file is right.
+pub(crate) trait HookFormat: Sync {
+    /// The hook that the file runs before each call.
+    fn hook_in(&self, site: &Site) -> Option<Wired>;
+
+    /// Adds the hook, and notes what [`Self::uninstall`] will need to undo that.
+    fn install(
+        &self,
+        site: &Site,
+        command: &HookCommand,
+        install: &Install,
+        noted: Option<Note>,
+    ) -> Result<(Option<Change>, Note), WiringError>;
+
+    fn uninstall(&self, site: &Site, note: &Note) -> Result<Option<Change>, WiringError>;
+
+    /// Makes a call stop, or run, when this gate's hook dies.
+    fn set_fails_closed(
+        &self,
+        wiring: &Wiring,
+        site: &Site,
+        fails_closed: bool,
+    ) -> Result<Option<Change>, WiringError>;
+
+    /// What is wrong with the hook in the file. It fails if the host cannot read the file.
+    fn flaws(
+        &self,
+        wiring: &Wiring,
+        site: &Site,
+        fails_closed: bool,
+    ) -> Result<Vec<Flaw>, WiringError>;
+}
+
 /// The hosts' settings, as they apply in one project.
 #[derive(Clone, Debug)]
 pub struct Wiring {
-    folders: Folders,
-    project: PathBuf,
+    pub(crate) folders: Folders,
+    pub(crate) project: PathBuf,
 }
 
 /// A settings file that runs the hook before each call.
@@ -71,21 +138,19 @@ impl Wiring {
     /// The files that run the hook for `host` in this project.
     pub fn wired(&self, host: Host) -> Vec<Wired> {
         let sites = self.sites(host);
-        let plugin = (host == Host::ClaudeCode).then(|| plugin::enabled(&sites)).flatten();
-        sites.into_iter().filter_map(Wired::at).chain(plugin).collect()
+        let plugin = host.0.setup.plugin.as_ref().and_then(|plugin| (plugin.enabled_in)(&sites));
+        sites.iter().filter_map(Site::hook).chain(plugin).collect()
     }
 
     /// The files in which this gate's hook is the user's to change: the user's own, those of every
     /// project that was wired from here, and this project's if they name this gate's home.
     pub fn installed(&self) -> Vec<Site> {
         let mut sites: Vec<Site> = Notes::read(&self.folders).sites().cloned().collect();
-        for site in Host::ALL.into_iter().flat_map(|host| self.sites(host)) {
+        for site in Host::ALL.iter().flat_map(|host| self.sites(*host)) {
             let names_this_home = |wired: Wired| wired.command.names_home(&self.folders.gate);
             let ours = match site.scope {
                 Scope::User => true,
-                Scope::Project | Scope::Local => {
-                    Wired::at(site.clone()).is_some_and(names_this_home)
-                }
+                Scope::Project | Scope::Local => site.hook().is_some_and(names_this_home),
                 Scope::Managed | Scope::Plugin => false,
             };
             if ours && !sites.iter().any(|known| files::same(&known.path, &site.path)) {
@@ -102,11 +167,10 @@ impl Wiring {
 }
 
 impl Wired {
-    pub(crate) fn at(site: Site) -> Option<Self> {
-        let settings = Settings::open(&site.path, site.host).ok()?;
-        let found = entries::before_a_call(&settings.value, site.host).next()?;
-        let line = found.entry["command"].as_str().filter(|_| found.entry["args"].is_null());
-        let written = line.map_or_else(|| found.command.line(), str::to_owned);
-        Some(Self { site, command: found.command, written })
+    /// The warning in what the hook printed, if it gave one.
+    pub fn warning_in(&self, stdout: &[u8]) -> Option<String> {
+        let host = self.command.host()?;
+        let printed: Value = serde_json::from_slice(stdout).ok()?;
+        printed[host.0.answers.warning_field].as_str().map(str::to_owned)
     }
 }

@@ -9,12 +9,12 @@ use crate::{Folders, files};
 
 /// `wired.json` in the gate's home.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Notes {
+pub(crate) struct Notes {
     wired: Vec<Note>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Note {
+pub(crate) struct Note {
     #[serde(flatten)]
     pub(super) site: Site,
     /// The file and the folders around it that were made for the hook, innermost first.
@@ -28,18 +28,27 @@ pub(super) struct Note {
     pub(super) denied: Vec<String>,
 }
 
+impl Note {
+    /// The note for a site that the hook is about to be put in.
+    pub(super) fn new(site: &Site) -> Self {
+        let absent = site.path.ancestors().take_while(|path| path.symlink_metadata().is_err());
+        let created = absent.map(Path::to_owned).collect();
+        Self { site: site.clone(), created, kept: Vec::new(), denied: Vec::new() }
+    }
+}
+
 impl Notes {
     /// Notes that cannot be read are none: the way out must not depend on them.
-    pub(super) fn read(folders: &Folders) -> Self {
+    pub(crate) fn read(folders: &Folders) -> Self {
         let text = files::read_text(&file(folders)).ok().flatten().unwrap_or_default();
         serde_json::from_str(&text).unwrap_or_default()
     }
 
-    pub(super) fn sites(&self) -> impl Iterator<Item = &Site> {
+    pub(crate) fn sites(&self) -> impl Iterator<Item = &Site> {
         self.wired.iter().map(|note| &note.site)
     }
 
-    pub(super) fn about(&self, path: &Path) -> Option<&Note> {
+    pub(crate) fn about(&self, path: &Path) -> Option<&Note> {
         self.wired.iter().find(|note| files::same(&note.site.path, path))
     }
 

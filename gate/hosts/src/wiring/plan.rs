@@ -3,11 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
-
 use super::notes::{Note, Notes};
-use super::{HookCommand, Settings, Site, Wiring, WiringError, deny_list, entries};
-use crate::{Folders, Host, files};
+use super::{HookCommand, Site, Wiring, WiringError, deny_list};
+use crate::{Folders, files};
 
 /// What to install.
 #[derive(Clone, Debug)]
@@ -54,74 +52,35 @@ enum Noted {
 }
 
 impl Wiring {
-    /// Leaves one entry for each event in `site`, beside everything else that is there.
+    /// Puts the hook into `site` once, beside everything else that is there.
     pub fn install(&self, site: &Site, install: &Install) -> Result<Plan, WiringError> {
-        let settings = Settings::open(&site.path, site.host)?;
-        let mut note =
-            Notes::read(&self.folders).about(&site.path).cloned().unwrap_or_else(|| Note {
-                site: site.clone(),
-                created: absent_around(&site.path),
-                kept: empty_parts(&settings.value),
-                denied: Vec::new(),
-            });
+        let noted = Notes::read(&self.folders).about(&site.path).cloned();
         let command = HookCommand::new(&install.program, site.host, &self.folders.gate)?;
-        let mut wanted = settings.value.clone();
-        let odd = |cause| WiringError::at(&site.path, cause);
-        entries::add(&mut wanted, site.host, &command, install.fails_closed).map_err(odd)?;
-        let mut rules_file = None;
-        if install.deny_list && site.host == Host::ClaudeCode {
-            deny_list::add_to_settings(&mut wanted, &mut note.denied).map_err(odd)?;
-        } else if install.deny_list {
-            rules_file = deny_list::write_file(site)?;
-        }
-        let changes = rewritten(site, &settings, &wanted)?.into_iter().chain(rules_file).collect();
-        Ok(self.plan(site, changes, Noted::Installed(note)))
+        let (change, note) = site.host.0.setup.format.install(site, &command, install, noted)?;
+        let rules_file = if install.deny_list { deny_list::write_file(site)? } else { None };
+        Ok(self.plan(site, change.into_iter().chain(rules_file), Noted::Installed(note)))
     }
 
     /// Takes out the hook and the deny rules that came with it. It needs no room on the disk.
     pub fn uninstall(&self, site: &Site) -> Result<Plan, WiringError> {
-        let settings = Settings::open(&site.path, site.host)?;
         let note = Notes::read(&self.folders).about(&site.path).cloned();
-        let (created, kept, denied) =
-            note.clone().map(|n| (n.created, n.kept, n.denied)).unwrap_or_default();
-        let mut wanted = settings.value.clone();
-        let mut touched: Vec<_> =
-            entries::remove(&mut wanted).into_iter().map(|e| ("hooks", e)).collect();
-        if deny_list::remove_from_settings(&mut wanted, &denied) {
-            touched.push(("permissions", "deny".into()));
-        }
-        for (outer, inner) in &touched {
-            drop_if_empty(&mut wanted[outer], inner, &format!("/{outer}/{inner}"), &kept);
-            drop_if_empty(&mut wanted, outer, &format!("/{outer}"), &kept);
-        }
-        let is_spent = match site.host {
-            Host::Copilot => wanted == json!({ "version": 1 }),
-            _ => wanted == json!({}) && created.contains(&site.path),
-        };
-        let change = if is_spent && site.path.is_file() && !site.path.is_symlink() {
-            Some(Change { path: site.path.clone(), text: None })
-        } else {
-            rewritten(site, &settings, &wanted)?
-        };
-        let changes = change.into_iter().chain(deny_list::remove_file(site)).collect();
-        Ok(self.plan(site, changes, Noted::Removed(note)))
+        let known = note.clone().unwrap_or_else(|| Note::new(site));
+        let change = site.host.0.setup.format.uninstall(site, &known)?;
+        Ok(self.plan(
+            site,
+            change.into_iter().chain(deny_list::remove_file(site)),
+            Noted::Removed(note),
+        ))
     }
 
-    /// Sets or clears `onFailure` for this gate's hook in `site`, and changes nothing else.
+    /// Makes a call stop, or run, when this gate's hook in `site` dies. It changes nothing else.
     pub fn keep_in_step(&self, site: &Site, fails_closed: bool) -> Result<Plan, WiringError> {
-        let mut changes = Vec::new();
-        if entries::can_fail_closed(site.host, entries::events(site.host)[0]) {
-            let settings = Settings::open(&site.path, site.host)?;
-            let mut wanted = settings.value.clone();
-            entries::set_closed(&mut wanted, site.host, fails_closed, |command| {
-                self.is_this_gate(command)
-            });
-            changes.extend(rewritten(site, &settings, &wanted)?);
-        }
-        Ok(self.plan(site, changes, Noted::Unchanged))
+        let change = site.host.0.setup.format.set_fails_closed(self, site, fails_closed)?;
+        Ok(self.plan(site, change, Noted::Unchanged))
     }
 
-    fn plan(&self, site: &Site, changes: Vec<Change>, noted: Noted) -> Plan {
+    fn plan(&self, site: &Site, changes: impl IntoIterator<Item = Change>, noted: Noted) -> Plan {
+        let changes = changes.into_iter().collect();
         Plan { folders: self.folders.clone(), site: site.clone(), changes, noted }
     }
 }
@@ -162,45 +121,5 @@ impl Plan {
                 WiringError::at(path, format_args!("it cannot be changed: {cause}"))
             })
         })
-    }
-}
-
-fn rewritten(
-    site: &Site,
-    settings: &Settings,
-    wanted: &Value,
-) -> Result<Option<Change>, WiringError> {
-    let change = |text| Change { path: site.path.clone(), text: Some(text) };
-    (settings.value != *wanted).then(|| settings.text_for(wanted).map(change)).transpose()
-}
-
-fn absent_around(path: &Path) -> Vec<PathBuf> {
-    path.ancestors()
-        .take_while(|path| path.symlink_metadata().is_err())
-        .map(Path::to_owned)
-        .collect()
-}
-
-fn is_empty(part: &Value) -> bool {
-    *part == json!([]) || *part == json!({})
-}
-
-fn empty_parts(settings: &Value) -> Vec<String> {
-    let mut pointers = Vec::new();
-    for outer in ["hooks", "permissions"] {
-        let inner =
-            settings[outer].as_object().into_iter().flatten().filter(|(_, part)| is_empty(part));
-        pointers.extend(inner.map(|(key, _)| format!("/{outer}/{key}")));
-        pointers.extend(is_empty(&settings[outer]).then(|| format!("/{outer}")));
-    }
-    pointers
-}
-
-fn drop_if_empty(parent: &mut Value, key: &str, pointer: &str, kept: &[String]) {
-    if is_empty(&parent[key])
-        && !kept.iter().any(|kept| kept == pointer)
-        && let Some(fields) = parent.as_object_mut()
-    {
-        fields.shift_remove(key);
     }
 }

@@ -7,31 +7,31 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstRootNode
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::WiringError;
+use super::{Change, WiringError};
+use crate::files;
 use crate::json::BOM;
-use crate::{Host, files};
 
-pub(super) struct Settings {
+pub(crate) struct Settings {
     path: PathBuf,
     /// `None` if the file is absent.
-    pub(super) text: Option<String>,
+    text: Option<String>,
     /// Always an object.
-    pub(super) value: Value,
+    pub(crate) value: Value,
     options: ParseOptions,
 }
 
 impl Settings {
     /// An absent or blank file opens empty.
-    pub(super) fn open(path: &Path, host: Host) -> Result<Self, WiringError> {
+    pub(crate) fn open(path: &Path, allow_comments: bool) -> Result<Self, WiringError> {
         let text = files::read_text(path).map_err(|cause| WiringError::at(path, cause))?;
-        let options = syntax(host == Host::Gemini);
+        let options = syntax(allow_comments);
         let (_, value) = parse(text.as_deref().unwrap_or_default(), &options)
             .map_err(|cause| WiringError::at(path, cause))?;
         Ok(Self { path: path.to_owned(), text, value, options })
     }
 
     /// What a file holds, comments or not, or null if it cannot be read.
-    pub(super) fn peek(path: &Path) -> Value {
+    pub(crate) fn peek(path: &Path) -> Value {
         let text = files::read_text(path).ok().flatten().unwrap_or_default();
         parse(&text, &syntax(true)).map(|(_, value)| value).unwrap_or_default()
     }
@@ -40,8 +40,11 @@ impl Settings {
         self.text.as_deref().is_some_and(|text| text.starts_with(BOM))
     }
 
-    /// The file's text, changed only where `wanted` differs from it.
-    pub(super) fn text_for(&self, wanted: &Value) -> Result<String, WiringError> {
+    /// Changes the file's text only where `wanted` differs from it. `None` if it nowhere does.
+    pub(super) fn change_to(&self, wanted: &Value) -> Result<Option<Change>, WiringError> {
+        if self.value == *wanted {
+            return Ok(None);
+        }
         let refuse = |cause| WiringError::at(&self.path, cause);
         let (root, _) =
             parse(self.text.as_deref().unwrap_or_default(), &self.options).map_err(refuse)?;
@@ -50,7 +53,9 @@ impl Settings {
         }
         let text = format!("{}{root}", if self.has_bom() { BOM } else { "" });
         match parse(&text, &self.options) {
-            Ok((_, value)) if value == *wanted => Ok(text),
+            Ok((_, value)) if value == *wanted => {
+                Ok(Some(Change { path: self.path.clone(), text: Some(text) }))
+            }
             _ => Err(refuse(
                 "it cannot be changed safely; look for a key that is there twice".into(),
             )),
@@ -58,7 +63,7 @@ impl Settings {
     }
 }
 
-/// Plain JSON, with comments for the one host that allows them.
+/// Plain JSON, with comments for the hosts that allow them.
 fn syntax(allow_comments: bool) -> ParseOptions {
     ParseOptions {
         allow_comments,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Wiring, WiringError};
+use super::{Wired, Wiring, WiringError};
 use crate::{Host, files};
 
 /// Whom a settings file is for.
@@ -18,9 +18,9 @@ pub enum Scope {
     Managed,
     User,
     Project,
-    /// This user in this project. Only Claude Code has it.
+    /// This user in this project.
     Local,
-    /// A Claude Code settings file that enables Tallygate's plugin.
+    /// A settings file that enables Tallygate's plugin.
     Plugin,
 }
 
@@ -36,38 +36,22 @@ pub struct Site {
 impl Wiring {
     /// The file that the hook is installed in.
     pub fn site(&self, host: Host, scope: Scope) -> Result<Site, WiringError> {
-        let (user, project) = (self.folders.of(host), &self.project);
-        let path = match (host, scope) {
-            (Host::ClaudeCode | Host::Gemini, Scope::User) => user.join("settings.json"),
-            (Host::Codex, Scope::User) => user.join("hooks.json"),
-            (Host::Copilot, Scope::User) => user.join("hooks/tallygate.json"),
-            (Host::ClaudeCode, Scope::Project) => project.join(".claude/settings.json"),
-            (Host::Codex, Scope::Project) => project.join(".codex/hooks.json"),
-            (Host::Gemini, Scope::Project) => project.join(".gemini/settings.json"),
-            (Host::Copilot, Scope::Project) => project.join(".github/hooks/tallygate.json"),
-            (Host::ClaudeCode, Scope::Local) => project.join(".claude/settings.local.json"),
-            _ => {
-                return Err(WiringError(format!(
-                    "{} has no {scope} settings to install in",
-                    host.title()
-                )));
-            }
+        let setup = &host.0.setup;
+        let path = match scope {
+            Scope::User => Some(self.folders.of(host).join(setup.user_file)),
+            Scope::Project => setup.project_file.map(|file| self.project.join(file)),
+            Scope::Local => setup.local_file.map(|file| self.project.join(file)),
+            Scope::Managed | Scope::Plugin => None,
         };
+        let path = path.ok_or_else(|| {
+            WiringError(format!("{} has no {scope} settings to install in", host.title()))
+        })?;
         Ok(Site { host, scope, path })
     }
 
     /// Every file that `host` takes hooks from here, the machine's first.
     pub(super) fn sites(&self, host: Host) -> Vec<Site> {
-        let folder = self.folders.managed(host);
-        let managed = match host {
-            Host::ClaudeCode => {
-                let main = vec![folder.join("managed-settings.json")];
-                [main, json_files(&folder.join("managed-settings.d"))].concat()
-            }
-            Host::Codex => vec![folder.join("hooks.json")],
-            Host::Gemini => vec![folder.join("settings.json")],
-            Host::Copilot => json_files(&folder.join("policy.d")),
-        };
+        let managed = (host.0.setup.managed_files)(&self.folders);
         let mut sites: Vec<Site> =
             managed.into_iter().map(|path| Site { host, scope: Scope::Managed, path }).collect();
         for scope in [Scope::User, Scope::Project, Scope::Local] {
@@ -80,7 +64,47 @@ impl Wiring {
     }
 }
 
-fn json_files(folder: &Path) -> Vec<PathBuf> {
+impl Site {
+    /// The hook that this file runs before each call.
+    pub(crate) fn hook(&self) -> Option<Wired> {
+        self.host.0.setup.format.hook_in(self)
+    }
+
+    /// What the person must do now that the hook in this file has changed, if anything.
+    pub fn advice_after_a_change(&self) -> Option<String> {
+        (self.host.0.setup.after_a_change)(&self.path)
+    }
+
+    /// The command that takes the hook out. `None` if only an administrator can.
+    pub fn uninstall_command(&self) -> Option<String> {
+        match self.scope {
+            Scope::Managed => None,
+            Scope::Plugin => Some(self.host.0.setup.plugin.as_ref()?.uninstall.to_owned()),
+            scope => Some(format!("tallygate uninstall{}", scope.flag())),
+        }
+    }
+
+    /// How to get a whole hook back into this file.
+    pub(super) fn remedy(&self) -> String {
+        match self.scope {
+            Scope::Managed => "Ask the machine's administrator to mend it".into(),
+            scope => format!("Run `tallygate init --host {}{}`", self.host, scope.flag()),
+        }
+    }
+}
+
+impl Scope {
+    /// What a command line ends in to choose this scope.
+    fn flag(self) -> &'static str {
+        match self {
+            Self::Project => " --project",
+            Self::Local => " --local",
+            Self::Managed | Self::User | Self::Plugin => "",
+        }
+    }
+}
+
+pub(crate) fn json_files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));

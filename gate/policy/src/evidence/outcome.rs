@@ -47,10 +47,8 @@ pub(super) fn evidence_in(
         let runs = tallygate_shell::effects_of(family, call, facts).runs;
         let lookups: Vec<Vec<Lookup>> =
             runs.iter().map(|run| lookup::by_run(tables, run)).collect();
-        // Codex reports a failed command as it does any other.
-        let has_status = call.platform.get("host").is_none_or(|host| host != "codex");
         let has_or = call.text(&["command"]).is_some_and(|command| command.contains("||"));
-        let line = LazyCell::new(|| Line::of(&runs, has_status, has_or));
+        let line = LazyCell::new(|| Line::of(&runs, outcome.reflects_exit_status, has_or));
         for (at, lookup) in
             lookups.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |one| (at, one)))
         {

@@ -7,9 +7,8 @@ use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::Utc;
-use serde_json::json;
 use tallygate_core::Event;
-use tallygate_hosts::{Dialect, Host, Reply, read_event, read_outlined_event};
+use tallygate_hosts::{Dialect, Reply, claude_code, read_event, read_outlined_event};
 
 use super::intake::Arrived;
 use super::keys::Right;
@@ -18,25 +17,12 @@ use crate::checker::{stopped, unread_call};
 
 pub(super) async fn hook(State(service): Shared, request: Request) -> Response {
     let (dialect, reply) = answer(&service, request).await;
-    let reason = reply.stderr.trim_end();
-    let body = match reply.code {
-        0 if reply.stdout.is_empty() => "{}".to_owned(),
-        0 => reply.stdout,
-        _ if dialect.can_ask() => {
-            let deny = json!({
-                "hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason,
-            });
-            json!({ "hookSpecificOutput": deny }).to_string()
-        }
-        // A skill's own shell command is no tool call, and takes this form alone.
-        _ => json!({ "decision": "block", "reason": reason }).to_string(),
-    };
-    ([(CONTENT_TYPE, "application/json")], body).into_response()
+    ([(CONTENT_TYPE, "application/json")], claude_code::http_body(dialect, reply)).into_response()
 }
 
 async fn answer(service: &Service, request: Request) -> (Dialect, Reply) {
-    let claude = Dialect::of(Host::ClaudeCode);
-    let (host, now) = (Host::ClaudeCode, Utc::now);
+    let claude = Dialect::of(claude_code::HOST);
+    let (host, now) = (claude_code::HOST, Utc::now);
     let read = match service.event(request, Right::Check).await {
         Ok(Arrived::Whole(body)) => read_event(host, &body, now(), None),
         Ok(Arrived::Outlined(outline, refusal)) => {

@@ -8,9 +8,9 @@ use std::path::Path;
 use chrono::{TimeDelta, Utc};
 use serde_json::Value;
 use tallygate_core::Time;
-use tallygate_engine::Gate;
+use tallygate_engine::{FileStore, Gate};
 use tallygate_hosts::Host;
-use tallygate_hosts::transcripts::{Fate, PastCall, Session, recent_sessions};
+use tallygate_hosts::transcripts::{Fate, PastCall, PastSession, recent_sessions};
 use tallygate_hosts::wiring::{Scope, Wired, Wiring};
 use tallygate_receipts::Kind;
 
@@ -27,7 +27,8 @@ const SLACK: TimeDelta = TimeDelta::minutes(1);
 pub(super) struct Activity {
     /// Every receipt after this was read.
     since: Time,
-    last_call: HashMap<Host, Time>,
+    /// By a host's name.
+    last_call: HashMap<&'static str, Time>,
     /// By a session's id, and by its pseudonym.
     last_heard: HashMap<String, Time>,
     pub(super) unrouted: Unrouted,
@@ -66,10 +67,8 @@ impl Activity {
 
     fn note(&mut self, at: Time, body: &Value) {
         self.unrouted.note(body);
-        if let Some(host) =
-            body["call"]["platform"]["host"].as_str().and_then(|name| name.parse().ok())
-        {
-            self.last_call.entry(host).or_insert(at);
+        if let Some(host) = body["call"]["platform"]["host"].as_str().and_then(Host::named) {
+            self.last_call.entry(host.name()).or_insert(at);
         }
         if let Some(session) = body["call"]["session"].as_str().or(body["session"].as_str()) {
             self.last_heard.entry(session.to_owned()).or_insert(at);
@@ -83,7 +82,7 @@ impl Activity {
         host: Host,
         wired: &[Wired],
     ) -> Vec<Check> {
-        let mut checks = vec![match self.last_call.get(&host) {
+        let mut checks = vec![match self.last_call.get(host.name()) {
             Some(at) => Check::new(
                 "called",
                 Status::Ok,
@@ -99,18 +98,19 @@ impl Activity {
                 ungated.len(),
                 newest.id
             );
-            let remedy = match host {
-                Host::ClaudeCode => {
-                    "Restart old sessions, and start none with --bare or --safe-mode"
-                }
-                _ => "Restart old sessions, and see that the hook and their folder are trusted",
-            };
+            let remedy = host.ungated_remedy();
             checks.push(Check::new("ungated-sessions", Status::Warning, detail).remedy(remedy));
         }
         checks
     }
 
-    fn ungated(&self, gate: &Gate, wiring: &Wiring, host: Host, wired: &[Wired]) -> Vec<Session> {
+    fn ungated(
+        &self,
+        gate: &Gate,
+        wiring: &Wiring,
+        host: Host,
+        wired: &[Wired],
+    ) -> Vec<PastSession> {
         let changed =
             wired.iter().filter_map(|wired| wired.site.path.metadata().ok()?.modified().ok());
         let since = changed.min().map_or(self.since, |changed| self.since.max(changed.into()));
@@ -123,9 +123,10 @@ impl Activity {
                 && (everywhere || Path::new(&past.call.cwd).starts_with(wiring.project()))
                 && !policy.as_ref().is_some_and(|policy| policy.is_quiet(&past.call.tool))
         };
+        let store = FileStore::new(gate.home());
         let mut sessions = recent_sessions(host, wiring.folders(), since);
         sessions.retain(|session| {
-            let by_pseudonym = || self.last_heard.get(&gate.pseudonym_of(&session.id).ok()?);
+            let by_pseudonym = || self.last_heard.get(&store.pseudonym_of(&session.id)?);
             let heard = self.last_heard.get(&session.id).or_else(by_pseudonym);
             let last = session.calls.iter().rfind(needs_a_receipt);
             last.is_some_and(|past| heard.is_none_or(|heard| *heard + SLACK < past.call.at))

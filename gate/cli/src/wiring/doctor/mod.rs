@@ -24,8 +24,8 @@ use crate::output::{FINDING, Format, say, say_json};
                         Run it in the project: a project's settings can switch hooks off.\n\
                         Exit codes: 0 no problem, 1 a problem, 2 could not run.")]
 pub(crate) struct Args {
-    /// claude-code, codex, gemini or copilot [default: each one that is wired]
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(help = format!("Any of {} [default: each one that is wired]", Host::names()))]
     host: Vec<Host>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -55,14 +55,14 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let wiring = wiring_here(gate);
     let mut hosts = args.host.clone();
     if hosts.is_empty() {
-        hosts.extend(Host::ALL.into_iter().filter(|host| wiring.expects(*host)));
+        hosts.extend(Host::ALL.iter().filter(|host| wiring.expects(**host)));
     }
     if hosts.is_empty() {
-        hosts.push(Host::ClaudeCode);
+        hosts.push(Host::default());
     }
     let activity = Activity::read(gate);
     let mut checks = policy_checks(gate, &wiring, &activity);
-    for host in Host::ALL {
+    for &host in Host::ALL {
         let found = if hosts.contains(&host) {
             host_checks(gate, &wiring, host, &activity)
         } else if args.host.is_empty() && wiring.folders().of(host).is_dir() {

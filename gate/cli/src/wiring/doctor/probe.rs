@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use chrono::Utc;
-use serde_json::{Value, json};
+use serde_json::json;
 use tallygate_core::record::ConfigRecord;
 use tallygate_core::text;
 use tallygate_engine::Gate;
@@ -45,11 +45,10 @@ pub(super) fn check(gate: &Gate, wired: &Wired) -> Check {
                 format!("{} was not tried, because the project chose it", program.display());
             return Check::new("fires", Status::Warning, detail).remedy(reinstall);
         }
-        Scope::Plugin => format!("PATH=\"$PATH:$HOME/.cargo/bin\" {}", wired.written),
         _ => wired.written.clone(),
     };
     let token = format!("probe {}-{}", std::process::id(), Utc::now().timestamp_micros());
-    let output = match run(&line, &token) {
+    let output = match run(wired, &line, &token) {
         Ok(output) => output,
         Err(error) => {
             return Check::new("fires", Status::Problem, format!("`{line}` {error:#}"))
@@ -63,13 +62,13 @@ pub(super) fn check(gate: &Gate, wired: &Wired) -> Check {
     let detail = format!(
         "The hook runs, but wrote no receipt to {}: {}",
         store.display(),
-        complaint(&output)
+        complaint(wired, &output)
     );
     Check::new("writes", Status::Problem, detail)
         .remedy("Check the folder's permissions and the room on its disk")
 }
 
-fn run(line: &str, token: &str) -> Result<Output> {
+fn run(wired: &Wired, line: &str, token: &str) -> Result<Output> {
     let mut shell = Command::new("/bin/sh");
     let mut child = shell
         .args(["-c", line])
@@ -89,14 +88,13 @@ fn run(line: &str, token: &str) -> Result<Output> {
         thread::sleep(POLL);
     }
     let output = child.wait_with_output()?;
-    ensure!(output.status.success(), "failed ({}): {}", output.status, complaint(&output));
+    ensure!(output.status.success(), "failed ({}): {}", output.status, complaint(wired, &output));
     Ok(output)
 }
 
-fn complaint(output: &Output) -> String {
-    let notice: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+fn complaint(wired: &Wired, output: &Output) -> String {
     let stderr = String::from_utf8_lossy(&output.stderr);
-    match notice["systemMessage"].as_str().or(notice["message"].as_str()).unwrap_or(&stderr) {
+    match wired.warning_in(&output.stdout).as_deref().unwrap_or(&stderr) {
         "" => "it gave no cause".to_owned(),
         cause => text::one_line(cause, 300),
     }

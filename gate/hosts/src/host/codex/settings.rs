@@ -1,20 +1,74 @@
-//! Codex runs a hook only once the person has trusted it exactly as it stands.
+//! Codex's settings. It runs a hook only once the person has trusted it exactly as it stands.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toml_edit::{DocumentMut, Item};
 
-use super::{Files, Flaw, disabled};
-use crate::wiring::{Scope, Wiring, entries};
-use crate::{Host, files};
+use super::HOST;
+use crate::event::Kind;
+use crate::wiring::deny_list::DenyList;
+use crate::wiring::json_hooks::entries::{self, HookEntry};
+use crate::wiring::json_hooks::{FailClosed, JsonHooks, TIMEOUT_SECONDS, schema};
+use crate::wiring::{Flaw, Inspection, Scope, Setup};
+use crate::{Folders, files};
 
+pub(super) const SETUP: Setup = Setup {
+    user_file: "hooks.json",
+    project_file: Some(".codex/hooks.json"),
+    local_file: None,
+    managed_files: |folders| vec![managed_folder(folders).join("hooks.json")],
+    format: &JsonHooks {
+        allows_comments: false,
+        allows_bom: false,
+        version: None,
+        groups_entries: true,
+        passes_args: false,
+        entry_fields: |kind| match kind {
+            Kind::SessionEnd => vec![("timeout", SESSION_END_SECONDS.into())],
+            _ => vec![("timeout", TIMEOUT_SECONDS.into())],
+        },
+        timeout_of: |entry| entry["timeout"].as_f64(),
+        fail_closed: Some(FailClosed::ON_FAILURE),
+        fatal_value,
+    },
+    deny_list: DenyList::OwnFile {
+        path: |site| Some(site.path.with_file_name("rules/tallygate.rules")),
+        rule: |words| {
+            let pattern = json!(words.split(' ').collect::<Vec<_>>());
+            format!("prefix_rule(pattern = {pattern}, decision = \"forbidden\")\n")
+        },
+    },
+    plugin: None,
+    merges_equal_commands: false,
+    flaws,
+    after_a_change: |file| {
+        let advice = "until you trust it again: start `codex` and open /hooks";
+        Some(format!("Codex skips the changed hook in {} {advice}", file.display()))
+    },
+    ungated_remedy: "Restart old sessions, and see that the hook and their folder are trusted",
+};
+
+/// Codex allows no more for this event, and warns at every start if it is given more.
+const SESSION_END_SECONDS: u64 = 3;
 /// What Codex assumes when an entry gives no timeout.
 const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 
-pub(super) fn flaws(wiring: &Wiring, files: &Files) -> Vec<Flaw> {
-    let config_file = wiring.folders.of(Host::Codex).join("config.toml");
+fn managed_folder(folders: &Folders) -> PathBuf {
+    folders.managed("codex", None)
+}
+
+fn fatal_value(settings: &Value) -> Option<String> {
+    let mut keys = settings.as_object()?.keys();
+    let stray = keys.find(|key| !["hooks", "description"].contains(&key.as_str()));
+    stray
+        .map(|key| format!("`{key}` is not a known key"))
+        .or_else(|| schema::invalid_hook(settings, |_| true))
+}
+
+fn flaws(Inspection { wiring, files, .. }: &Inspection<'_>) -> Vec<Flaw> {
+    let config_file = wiring.folders.of(HOST).join("config.toml");
     let config = read_toml(&config_file);
     let mut flaws = Vec::new();
     for file in [config_file.clone(), wiring.project.join(".codex/config.toml")] {
@@ -22,16 +76,17 @@ pub(super) fn flaws(wiring: &Wiring, files: &Files) -> Vec<Flaw> {
         let is_off =
             |name: &&str| at(&config, &["features", name]).and_then(Item::as_bool) == Some(false);
         let switch = ["hooks", "codex_hooks"].into_iter().find(is_off);
-        flaws
-            .extend(switch.map(|name| disabled(&file, format_args!("`features.{name}` is false"))));
+        flaws.extend(
+            switch.map(|name| Flaw::disabled(&file, format_args!("`features.{name}` is false"))),
+        );
     }
     flaws.dedup();
-    let requirements = wiring.folders.managed(Host::Codex).join("requirements.toml");
+    let requirements = managed_folder(&wiring.folders).join("requirements.toml");
     let managed_only =
         at(&read_toml(&requirements), &["allow_managed_hooks_only"]).and_then(Item::as_bool);
 
     for (site, settings) in files.iter().filter(|(site, _)| site.scope != Scope::Managed) {
-        let Some(found) = entries::before_a_call(&settings.value, Host::Codex).next() else {
+        let Some(found) = entries::before_a_call(settings, HOST).next() else {
             continue;
         };
         let (outer, inner) = found.place;
@@ -56,10 +111,10 @@ pub(super) fn flaws(wiring: &Wiring, files: &Files) -> Vec<Flaw> {
         };
         flaws.extend(match state("trusted_hash").and_then(Item::as_str) {
             _ if managed_only == Some(true) => {
-                Some(disabled(&requirements, "`allow_managed_hooks_only` is true"))
+                Some(Flaw::disabled(&requirements, "`allow_managed_hooks_only` is true"))
             }
             _ if state("enabled").and_then(Item::as_bool) == Some(false) => {
-                Some(disabled(&config_file, "the hook's `enabled` is false"))
+                Some(Flaw::disabled(&config_file, "the hook's `enabled` is false"))
             }
             _ if site.scope == Scope::Project && project_trust != Some("trusted") => {
                 Some(untrusted("Codex skips the hooks of a project that you have not trusted"))
@@ -75,7 +130,7 @@ pub(super) fn flaws(wiring: &Wiring, files: &Files) -> Vec<Flaw> {
 }
 
 /// Codex's own digest: SHA-256 of the entry with its defaults filled in, as JSON with sorted keys.
-fn trust_hash(found: &entries::Found<'_>) -> String {
+fn trust_hash(found: &HookEntry<'_>) -> String {
     let mut entry = json!({ "async": false, "timeout": DEFAULT_TIMEOUT_SECONDS });
     for key in ["type", "command", "timeout", "async", "onFailure", "statusMessage"] {
         if let Some(value) = found.entry.get(key) {
@@ -109,7 +164,7 @@ mod tests {
     fn the_digest_is_the_one_that_codex_lists() {
         let command = HookCommand::of(&json!({ "command": "tallygate hook" })).unwrap();
         let digest = |entry: Value| {
-            trust_hash(&entries::Found {
+            trust_hash(&HookEntry {
                 command: command.clone(),
                 entry: &entry,
                 group: &json!({}),

@@ -2,28 +2,37 @@
 
 use serde_json::Value;
 
-use super::Fate;
-use super::reading::Reading;
-use super::rows::{take, text};
-use crate::payload::{arguments_in, mcp_name};
+use super::events::with_patch_as_command;
+use crate::payload::mcp_name;
+use crate::transcripts::rows::{is_json_lines, take, text};
+use crate::transcripts::{Fate, Reader, Transcripts};
 
-pub(super) fn read(mut row: Value, reading: &mut Reading) {
+pub(super) const TRANSCRIPTS: Transcripts = Transcripts {
+    folders: &["session-state"],
+    is_file_name: is_json_lines,
+    is_own_row: |row| text(row, "type").contains('.') && row.get("data").is_some(),
+    session_of: |row| row["data"]["sessionId"].as_str(),
+    time_fields: &["timestamp"],
+    project_of: |_| None,
+    read_row,
+    amend_call: |_, _| {},
+    find_prompt: None,
+};
+
+fn read_row(mut row: Value, reader: &mut Reader) {
     let mut data = take(&mut row, "data");
     match text(&row, "type") {
-        "session.start" | "session.resume" => reading.enter(text(&data["context"], "cwd")),
-        "session.context_changed" => reading.enter(text(&data, "cwd")),
+        "session.start" | "session.resume" => reader.enter(text(&data["context"], "cwd")),
+        "session.context_changed" => reader.enter(text(&data, "cwd")),
         "tool.execution_start" => {
             let in_subagent = row["agentId"].is_string() || data["parentToolCallId"].is_string();
-            let input = match take(&mut data, "arguments") {
-                Value::String(text) => arguments_in(text),
-                input => input,
-            };
+            let input = with_patch_as_command(take(&mut data, "arguments"));
             let tool = match (data["mcpServerName"].as_str(), data["mcpToolName"].as_str()) {
                 (Some(server), Some(tool)) => mcp_name(server, tool),
                 _ => text(&data, "toolName").to_owned(),
             };
-            reading.note("model", text(&data, "model"));
-            let call = reading.begin(text(&data, "toolCallId"), &tool, input);
+            reader.note("model", text(&data, "model"));
+            let call = reader.begin(text(&data, "toolCallId"), &tool, input);
             if let Some(call) = call.filter(|_| in_subagent) {
                 call.platform.insert("subagent".into(), "subagent".into());
             }
@@ -37,7 +46,7 @@ pub(super) fn read(mut row: Value, reading: &mut Reading) {
             };
             let name = if data["error"].is_null() { "result" } else { "error" };
             let output = take(&mut data, name);
-            reading.settle(text(&data, "toolCallId"), fate, output);
+            reader.settle(text(&data, "toolCallId"), fate, output);
         }
         _ => {}
     }

@@ -7,38 +7,54 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
-use super::reading::Reading;
-use super::rows::{take, text, text_in};
-use super::{Fate, Skip};
 use crate::json;
 use crate::payload::{joined, mcp_name};
+use crate::transcripts::rows::{is_json_lines, take, text, text_in};
+use crate::transcripts::{Fate, Reader, Skip, Transcripts};
 
-pub(super) fn read(mut row: Value, reading: &mut Reading) {
+pub(super) const TRANSCRIPTS: Transcripts = Transcripts {
+    folders: &["sessions", "archived_sessions"],
+    is_file_name: is_json_lines,
+    is_own_row: |row| {
+        matches!(text(row, "type"), "session_meta" | "response_item" | "event_msg" | "turn_context")
+    },
+    session_of: |row| {
+        let meta = row.get("payload").filter(|_| row["type"] == "session_meta")?;
+        meta["session_id"].as_str().or(meta["id"].as_str())
+    },
+    time_fields: &["timestamp"],
+    project_of: |_| None,
+    read_row,
+    amend_call: |_, _| {},
+    find_prompt: None,
+};
+
+fn read_row(mut row: Value, reader: &mut Reader) {
     let mut payload = take(&mut row, "payload");
     match (text(&row, "type"), text(&payload, "type")) {
         ("session_meta" | "turn_context", _) => {
-            reading.enter(text(&payload, "cwd"));
-            reading.note("model", text(&payload, "model"));
+            reader.enter(text(&payload, "cwd"));
+            reader.note("model", text(&payload, "model"));
             if payload["source"].get("subagent").is_some() {
-                reading.note("subagent", payload["agent_role"].as_str().unwrap_or("subagent"));
+                reader.note("subagent", payload["agent_role"].as_str().unwrap_or("subagent"));
             }
         }
         ("response_item", "function_call" | "custom_tool_call" | "local_shell_call") => {
-            requested(payload, reading);
+            requested(payload, reader);
         }
         ("response_item", "function_call_output" | "custom_tool_call_output") => {
             let output = take(&mut payload, "output");
-            reading.settle(text(&payload, "call_id"), fate_in(&text_in(&output)), output);
+            reader.settle(text(&payload, "call_id"), fate_in(&text_in(&output)), output);
         }
         ("event_msg", "item_completed") => {
-            reading.note_time(&payload["started_at_ms"]);
-            completed(take(&mut payload, "item"), reading);
+            reader.note_time(&payload["started_at_ms"]);
+            completed(take(&mut payload, "item"), reader);
         }
         _ => {}
     }
 }
 
-fn requested(mut request: Value, reading: &mut Reading) {
+fn requested(mut request: Value, reader: &mut Reader) {
     let arguments = match take(&mut request, "arguments") {
         Value::String(text) => json::parse(&text).unwrap_or_default(),
         _ if request.get("action").is_some() => take(&mut request, "action"),
@@ -47,40 +63,40 @@ fn requested(mut request: Value, reading: &mut Reading) {
     let id = text(&request, "call_id");
     let name = request["name"].as_str().unwrap_or("shell");
     match (text(&request, "namespace").trim_start_matches("functions"), name) {
-        ("", "exec" | "wait" | "write_stdin") => reading.skip(Skip::NeverHooked),
+        ("", "exec" | "wait" | "write_stdin") => reader.skip(Skip::NeverHooked),
         ("", "exec_command" | "shell_command" | "shell" | "container.exec") => {
             let command = arguments.get("cmd").unwrap_or(&arguments["command"]);
-            begin_command(id, command, text(&arguments, "workdir"), reading);
+            begin_command(id, command, text(&arguments, "workdir"), reader);
         }
         ("", "apply_patch") => {
-            reading.begin(id, name, json!({ "command": arguments["input"] }));
+            reader.begin(id, name, json!({ "command": arguments["input"] }));
         }
         (server, _) if server.starts_with("mcp__") => {
-            reading.begin(id, &format!("{}__{name}", server.trim_end_matches("__")), arguments);
+            reader.begin(id, &format!("{}__{name}", server.trim_end_matches("__")), arguments);
         }
-        (namespace, _) => drop(reading.begin(id, &format!("{namespace}{name}"), arguments)),
+        (namespace, _) => drop(reader.begin(id, &format!("{namespace}{name}"), arguments)),
     }
 }
 
-fn completed(mut item: Value, reading: &mut Reading) {
+fn completed(mut item: Value, reader: &mut Reader) {
     let id = text(&item, "id").to_owned();
-    let is_new = reading.find(&id).is_none();
+    let is_new = reader.find(&id).is_none();
     match text(&item, "type") {
-        "CommandExecution" if item["source"] == "user_shell" => reading.skip(Skip::NeverHooked),
+        "CommandExecution" if item["source"] == "user_shell" => reader.skip(Skip::NeverHooked),
         "CommandExecution" if is_new => {
             let folder = match text(&item, "cwd").strip_prefix("file://") {
                 Some(url) => percent_decode_str(url).decode_utf8_lossy(),
                 None => text(&item, "cwd").into(),
             };
-            begin_command(&id, &item["command"], &folder, reading);
+            begin_command(&id, &item["command"], &folder, reader);
         }
         "FileChange" if is_new => {
-            reading.begin(&id, "apply_patch", json!({ "command": patch_of(&item["changes"]) }));
+            reader.begin(&id, "apply_patch", json!({ "command": patch_of(&item["changes"]) }));
         }
         "McpToolCall" if is_new => {
             let arguments = Some(take(&mut item, "arguments")).filter(|given| !given.is_null());
             let tool = mcp_name(text(&item, "server"), text(&item, "tool"));
-            reading.begin(&id, &tool, arguments.unwrap_or(json!({})));
+            reader.begin(&id, &tool, arguments.unwrap_or(json!({})));
         }
         _ => {}
     }
@@ -91,12 +107,12 @@ fn completed(mut item: Value, reading: &mut Reading) {
         _ => return,
     };
     let output = ["aggregated_output", "result", "stdout"].map(|name| take(&mut item, name));
-    reading.settle(&id, fate, output.into_iter().find(|part| !part.is_null()).unwrap_or_default());
+    reader.settle(&id, fate, output.into_iter().find(|part| !part.is_null()).unwrap_or_default());
 }
 
-fn begin_command(id: &str, command: &Value, folder: &str, reading: &mut Reading) {
-    let Some(line) = command_line(command) else { return reading.skip(Skip::Incomplete) };
-    if let Some(call) = reading.begin(id, "Bash", json!({ "command": line })) {
+fn begin_command(id: &str, command: &Value, folder: &str, reader: &mut Reader) {
+    let Some(line) = command_line(command) else { return reader.skip(Skip::Incomplete) };
+    if let Some(call) = reader.begin(id, "Bash", json!({ "command": line })) {
         call.cwd = joined(Path::new(&call.cwd), folder);
     }
 }

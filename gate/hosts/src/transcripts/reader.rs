@@ -7,16 +7,16 @@ use serde_json::{Map, Value};
 use tallygate_core::{Call, Time};
 
 use super::rows::{self, Rows};
-use super::{Fate, PastCall, Skip, claude, codex, copilot, gemini};
+use super::{Fate, PastCall, Skip, Transcripts};
 use crate::Host;
 
 const LONGEST_ROW_WITH_OUTPUT: usize = 64 << 10;
 
-pub(super) struct Reading<'a> {
+pub(crate) struct Reader<'a> {
     // What the rows so far have said about the next call.
-    pub(super) session: String,
-    pub(super) at: Time,
-    pub(super) platform: Map<String, Value>,
+    pub(crate) session: String,
+    at: Time,
+    platform: Map<String, Value>,
     cwd: String,
     started_in: Option<String>,
 
@@ -28,7 +28,7 @@ pub(super) struct Reading<'a> {
     row_length: usize,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Reader<'a> {
     pub(super) fn new(session: String, at: Time, skipped: &'a mut BTreeMap<Skip, u64>) -> Self {
         Self {
             session,
@@ -44,31 +44,29 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub(super) fn read(&mut self, host: Host, path: &Path) -> std::io::Result<()> {
+    pub(super) fn read(
+        &mut self,
+        host: Host,
+        format: &Transcripts,
+        path: &Path,
+    ) -> std::io::Result<()> {
         self.platform.insert("host".into(), host.name().into());
         self.platform.shift_remove("subagent");
-        if host == Host::Gemini {
-            self.enter(&gemini::project_of(path).unwrap_or_default());
-        }
+        self.enter(&(format.project_of)(path).unwrap_or_default());
         let mut rows = Rows::open(path)?;
         while let Some(line) = rows.next_line()? {
             (self.row_counted, self.row_length) = (false, line.len());
             match rows.row() {
-                Ok(row) => self.read_row(host, row),
+                Ok(row) => self.read_row(format, row),
                 Err(reason) => self.skip(reason),
             }
         }
         Ok(())
     }
 
-    fn read_row(&mut self, host: Host, row: Value) {
-        self.note_time(&row["timestamp"]);
-        match host {
-            Host::ClaudeCode => claude::read(row, self),
-            Host::Codex => codex::read(row, self),
-            Host::Gemini => gemini::read(row, self),
-            Host::Copilot => copilot::read(row, self),
-        }
+    fn read_row(&mut self, format: &Transcripts, row: Value) {
+        self.at = rows::time_of(&row, format.time_fields).unwrap_or(self.at);
+        (format.read_row)(row, self);
         if !self.row_counted {
             self.skip(Skip::NoCall);
         }
@@ -80,39 +78,39 @@ impl<'a> Reading<'a> {
         calls
     }
 
-    pub(super) fn note_time(&mut self, timestamp: &Value) {
+    pub(crate) fn note_time(&mut self, timestamp: &Value) {
         self.at = rows::time(timestamp).unwrap_or(self.at);
     }
 
-    pub(super) fn enter(&mut self, folder: &str) {
+    pub(crate) fn enter(&mut self, folder: &str) {
         if folder.starts_with('/') {
             folder.clone_into(&mut self.cwd);
             self.started_in.get_or_insert_with(|| folder.to_owned());
         }
     }
 
-    pub(super) fn knows_its_folder(&self) -> bool {
+    pub(crate) fn knows_its_folder(&self) -> bool {
         self.started_in.is_some()
     }
 
     /// Sets a field of `platform`, unless `value` is empty.
-    pub(super) fn note(&mut self, name: &str, value: &str) {
+    pub(crate) fn note(&mut self, name: &str, value: &str) {
         if !value.is_empty() {
             self.platform.insert(name.to_owned(), value.into());
         }
     }
 
-    pub(super) fn skip(&mut self, reason: Skip) {
+    pub(crate) fn skip(&mut self, reason: Skip) {
         *self.skipped.entry(reason).or_default() += 1;
         self.row_counted = true;
     }
 
-    pub(super) fn find(&self, id: &str) -> Option<&PastCall> {
+    pub(crate) fn find(&self, id: &str) -> Option<&PastCall> {
         self.calls[*self.by_id.get(id)?].as_ref()
     }
 
     /// Adds a call, and returns it unless it is skipped.
-    pub(super) fn begin(&mut self, id: &str, tool: &str, input: Value) -> Option<&mut Call> {
+    pub(crate) fn begin(&mut self, id: &str, tool: &str, input: Value) -> Option<&mut Call> {
         if tool.is_empty() || !input.is_object() {
             self.skip(Skip::Incomplete);
             return None;
@@ -136,7 +134,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Records a call's result. The first one stands.
-    pub(super) fn settle(&mut self, id: &str, fate: Fate, output: Value) {
+    pub(crate) fn settle(&mut self, id: &str, fate: Fate, output: Value) {
         let Some(past) = self.by_id.get(id).and_then(|at| self.calls[*at].as_mut()) else { return };
         self.row_counted = true;
         if past.fate == Fate::Unknown {
@@ -148,7 +146,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Takes back a call that its host threw out before any hook.
-    pub(super) fn withdraw(&mut self, id: &str) {
+    pub(crate) fn withdraw(&mut self, id: &str) {
         if let Some(at) = self.by_id.remove(id) {
             self.calls[at] = None;
             self.skip(Skip::NeverHooked);

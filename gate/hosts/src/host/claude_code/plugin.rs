@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{HookCommand, Scope, Settings, Site, Wired};
+use crate::wiring::{HookCommand, Plugin, Scope, Settings, Site, Wired};
+
+pub(super) const PLUGIN: Plugin =
+    Plugin { enabled_in, uninstall: "claude plugin uninstall tallygate" };
 
 /// Whether these settings switch the plugin on or off, from any marketplace.
 pub(super) fn switch_in(settings: &Value) -> Option<bool> {
@@ -13,8 +16,7 @@ pub(super) fn switch_in(settings: &Value) -> Option<bool> {
         .max()
 }
 
-/// The file that enables the plugin, among `sites` in their usual order.
-pub(super) fn enabled(sites: &[Site]) -> Option<Wired> {
+fn enabled_in(sites: &[Site]) -> Option<Wired> {
     let (managed, own): (Vec<&Site>, Vec<&Site>) =
         sites.iter().partition(|site| site.scope == Scope::Managed);
     let mut by_precedence = managed.into_iter().chain(own.into_iter().rev());
@@ -23,7 +25,8 @@ pub(super) fn enabled(sites: &[Site]) -> Option<Wired> {
     let command = HookCommand::of(&json!({ "command": "tallygate hook" })).filter(|_| on)?;
     Some(Wired {
         site: Site { scope: Scope::Plugin, ..site.clone() },
-        written: command.line(),
+        // The plugin's script looks for the program in Cargo's folder too.
+        written: format!("PATH=\"$PATH:$HOME/.cargo/bin\" {}", command.line()),
         command,
     })
 }

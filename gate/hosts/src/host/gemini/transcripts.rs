@@ -5,32 +5,49 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Fate;
-use super::reading::Reading;
-use super::rows::{take, take_list, text, text_in};
-use crate::payload::{enter_dir_path, mcp_name, tells_of_exit};
+use super::{SHELL_TOOL, enter_dir_path, tells_of_exit};
+use crate::payload::mcp_name;
+use crate::transcripts::rows::{is_json_lines, take, take_list, text, text_in};
+use crate::transcripts::{Fate, Reader, Transcripts};
+
+pub(super) const TRANSCRIPTS: Transcripts = Transcripts {
+    folders: &["tmp"],
+    is_file_name: |name| {
+        is_json_lines(name) || name.starts_with("session-") && name.ends_with(".json")
+    },
+    is_own_row: |row| match text(row, "type") {
+        "" => row.get("projectHash").is_some(),
+        kind => kind == "gemini",
+    },
+    session_of: |row| row["sessionId"].as_str(),
+    time_fields: &["startTime", "timestamp"],
+    project_of,
+    read_row,
+    amend_call: |_, _| {},
+    find_prompt: None,
+};
 
 /// Gemini notes the project beside its chats.
-pub(super) fn project_of(transcript: &Path) -> Option<String> {
+fn project_of(transcript: &Path) -> Option<String> {
     let mut folders = transcript.ancestors().skip(1).take(3);
     let noted = folders.find_map(|folder| fs::read_to_string(folder.join(".project_root")).ok())?;
     Some(noted.trim().to_owned())
 }
 
-pub(super) fn read(mut row: Value, reading: &mut Reading) {
+fn read_row(mut row: Value, reader: &mut Reader) {
     if row["kind"] == "subagent" {
-        reading.note("subagent", "subagent");
+        reader.note("subagent", "subagent");
     }
     let mut messages = take_list(&mut row, "messages");
     messages.extend(take_list(&mut take(&mut row, "$set"), "messages"));
     for mut message in messages.into_iter().chain([row]) {
-        if !reading.knows_its_folder() && message["type"] == "user" {
-            reading.enter(workspace_in(&text_in(&message["content"])).unwrap_or_default());
+        if !reader.knows_its_folder() && message["type"] == "user" {
+            reader.enter(workspace_in(&text_in(&message["content"])).unwrap_or_default());
         }
-        reading.note_time(&message["timestamp"]);
-        reading.note("model", text(&message, "model"));
+        reader.note_time(&message["timestamp"]);
+        reader.note("model", text(&message, "model"));
         for call in take_list(&mut message, "toolCalls") {
-            read_call(call, reading);
+            read_call(call, reader);
         }
     }
 }
@@ -41,14 +58,14 @@ fn workspace_in(context: &str) -> Option<&str> {
     list.trim_start().lines().next()?.strip_prefix("- ")
 }
 
-fn read_call(mut entry: Value, reading: &mut Reading) {
+fn read_call(mut entry: Value, reader: &mut Reader) {
     let arguments = take(&mut entry, "args");
     let id = text(&entry, "id");
-    if let Some(call) = reading.begin(id, &tool_of(&entry), arguments) {
+    if let Some(call) = reader.begin(id, &tool_of(&entry), arguments) {
         enter_dir_path(call);
     }
     let response = &entry["result"][0]["functionResponse"]["response"];
-    let is_shell = entry["name"] == "run_shell_command";
+    let is_shell = entry["name"] == SHELL_TOOL;
     let error = text(response, "error");
     let fate = match text(&entry, "status") {
         "success" if is_shell && tells_of_exit(text(response, "output")) => Fate::Failed,
@@ -58,7 +75,7 @@ fn read_call(mut entry: Value, reading: &mut Reading) {
         "cancelled" => Fate::Refused,
         _ => return,
     };
-    reading.settle(id, fate, response.clone());
+    reader.settle(id, fate, response.clone());
 }
 
 /// Only the display name, `tool (server MCP Server)`, keeps the two apart.

@@ -1,0 +1,89 @@
+//! Claude Code.
+
+mod plugin;
+mod settings;
+mod transcripts;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tallygate_core::Event;
+
+use super::{Descriptor, Host};
+use crate::answer::Answers;
+use crate::event::{Events, Kind};
+use crate::{Dialect, Folders, Received, Reply};
+
+/// Hosts that follow Claude Code's hooks set this variable too.
+pub(super) const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+
+pub const HOST: Host = Host(&Descriptor {
+    name: "claude-code",
+    title: "Claude Code",
+    aliases: &["claude"],
+    folder: |folders| folders.named_by("CLAUDE_CONFIG_DIR", ".claude"),
+    events: Events {
+        names: &[
+            ("PreToolUse", Kind::Call),
+            ("PreSkillShellCommand", Kind::InlineCommand),
+            ("ConfigChange", Kind::SettingsChange),
+            ("PostToolUse", Kind::Ran),
+            ("PostToolUseFailure", Kind::Failed),
+            ("PostToolBatch", Kind::BatchEnd),
+            ("UserPromptSubmit", Kind::Prompt),
+            ("SessionStart", Kind::SessionStart),
+            ("SessionEnd", Kind::SessionEnd),
+        ],
+        project_variable: Some(PROJECT_VARIABLE),
+        runs_hooks_of: None,
+        normalise: |payload| Kind::by_name(payload, Kind::Call),
+        amend_call: |_| {},
+        has_failed: |_, output| output["isError"] == true,
+        reports_exit_status: true,
+        complete,
+    },
+    answers: Answers {
+        pass: Reply::system_message,
+        warning_field: Reply::SYSTEM_MESSAGE,
+        stop: Reply::exit_2,
+        ask: Some(|reason, warnings| Reply::with_system_message(decision("ask", reason), warnings)),
+        skip_prompt: Some(|reason, warnings| {
+            Reply::with_system_message(decision("allow", reason), warnings)
+        }),
+        defer: Some(|reason, warnings| {
+            Reply::with_system_message(decision("defer", reason), warnings)
+        }),
+    },
+    setup: settings::SETUP,
+    transcripts: Some(transcripts::TRANSCRIPTS),
+    never_asked_in_first_release: false,
+});
+
+fn complete(received: &mut Received, folders: &Folders) {
+    // With a person present, Claude Code would run a deferred call.
+    received.dialect.can_defer =
+        folders.var("CLAUDE_CODE_SESSION_ATTENDED").as_deref() == Some("0");
+    if let Some(change) = received.settings_change.take() {
+        let file = Path::new(&change.cwd).join(change.text(&["file_path"]).unwrap_or_default());
+        received.event =
+            settings::switches_gate_off(&file, folders).then_some(Event::Call(*change));
+    }
+}
+
+fn decision(word: &str, reason: &str) -> Value {
+    json!({ "hookSpecificOutput": {
+        "hookEventName": "PreToolUse", "permissionDecision": word, "permissionDecisionReason": reason,
+    } })
+}
+
+/// A reply as the body of the answer to an HTTP hook, which has no exit code.
+pub fn http_body(dialect: Dialect, reply: Reply) -> String {
+    let reason = reply.stderr.trim_end();
+    match reply.code {
+        0 if reply.stdout.is_empty() => "{}".to_owned(),
+        0 => reply.stdout,
+        _ if dialect.can_ask() => decision("deny", reason).to_string(),
+        // A skill's own shell command is no tool call, and takes this form alone.
+        _ => json!({ "decision": "block", "reason": reason }).to_string(),
+    }
+}

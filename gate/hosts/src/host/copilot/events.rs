@@ -1,0 +1,159 @@
+//! Copilot's events, and what they leave unsaid.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tallygate_core::{Call, Event};
+
+use super::HOST;
+use crate::event::{Events, Kind};
+use crate::payload::{Payload, exits_badly, mcp_name};
+use crate::wiring::{Scope, Wiring};
+use crate::{Folders, Host, Received, claude_code, files, json};
+
+pub(super) const EVENTS: Events = Events {
+    names: &[
+        ("preToolUse", Kind::Call),
+        ("postToolUse", Kind::Ran),
+        ("postToolUseFailure", Kind::Failed),
+        ("userPromptSubmitted", Kind::Prompt),
+        ("sessionStart", Kind::SessionStart),
+        ("sessionEnd", Kind::SessionEnd),
+    ],
+    project_variable: Some(claude_code::PROJECT_VARIABLE),
+    runs_hooks_of: Some((claude_code::HOST, |payload| {
+        payload.has("timestamp") && !payload.has("transcript_path") && !payload.has("tool_use_id")
+    })),
+    normalise,
+    amend_call: |_| {},
+    has_failed,
+    reports_exit_status: true,
+    complete,
+};
+
+/// Copilot's names for fields, and the common ones.
+const FIELDS: [(&str, &str); 5] = [
+    ("sessionId", "session_id"),
+    ("toolName", "tool_name"),
+    ("toolArgs", "tool_input"),
+    ("tool_result", "tool_response"),
+    ("toolResult", "tool_response"),
+];
+const BUILT_IN_SERVER: &str = "github-mcp-server";
+/// In the gate's home: the last session in which Copilot's own hook ran beside Claude Code's.
+const SEEN_SESSION: &str = "copilot-session";
+
+fn normalise(payload: &mut Payload) -> Result<Kind, String> {
+    let unnamed = kind_by_fields(payload);
+    for (own, common) in FIELDS {
+        if let Some(value) = payload.take(common).or_else(|| payload.take(own)) {
+            payload.set(common, value);
+        }
+    }
+    if let Some(input) = payload.take("tool_input") {
+        payload.set("tool_input", with_patch_as_command(input));
+    }
+    Kind::by_name(payload, unnamed)
+}
+
+/// Copilot names the event only to Claude Code's hooks. Whatever might be a call is one.
+fn kind_by_fields(payload: &Payload) -> Kind {
+    let has = |name| payload.has(name);
+    let of_a_tool = ["toolName", "toolArgs", "tool_name", "tool_input"].into_iter().any(has);
+    match of_a_tool {
+        true if has("toolResult") => Kind::Ran,
+        true if has("error") => Kind::Failed,
+        false if has("prompt") => Kind::Prompt,
+        false if has("source") => Kind::SessionStart,
+        false if has("reason") => Kind::SessionEnd,
+        _ => Kind::Call,
+    }
+}
+
+/// Copilot sends a patch as bare text, in the place of an object of arguments.
+pub(super) fn with_patch_as_command(input: Value) -> Value {
+    let is_patch =
+        input.as_str().is_some_and(|text| text.trim_start().starts_with("*** Begin Patch"));
+    if is_patch { json!({ "command": input }) } else { input }
+}
+
+/// Copilot reports a failed command as a success, with its exit code in the text.
+fn has_failed(_: &Call, output: &Value) -> bool {
+    let text = |names: [&str; 2]| names.iter().find_map(|name| output[name].as_str());
+    let said = text(["textResultForLlm", "text_result_for_llm"]);
+    let last_line = said.and_then(|said| said.lines().next_back());
+    text(["resultType", "result_type"]).is_some_and(|kind| kind != "success")
+        || last_line.is_some_and(|line| exits_badly(line, " with exit code "))
+}
+
+fn complete(received: &mut Received, folders: &Folders) {
+    let call = match &mut received.event {
+        Some(Event::Call(call)) => call,
+        Some(Event::Outcome(outcome)) => &mut outcome.call,
+        _ => return,
+    };
+    if is_repeat(call, received.wired_for, folders) {
+        received.event = None;
+    } else {
+        mark_mcp_tool(call, folders);
+    }
+}
+
+/// Copilot runs a project's Claude Code hooks after its own. Judged twice, a call would count
+/// twice against a budget, and spend its approval before it had run. The second hook stands down
+/// only on proof that the first one runs in this very session.
+fn is_repeat(call: &Call, wired_for: Host, folders: &Folders) -> bool {
+    let wiring = Wiring::new(folders.clone(), project_of(call));
+    let is_wired = |host, scopes: [Scope; 2]| {
+        let mut wired =
+            scopes.into_iter().filter_map(|scope| wiring.site(host, scope).ok()?.hook());
+        wired.any(|wired| wired.command.names_home(&folders.gate))
+    };
+    if !is_wired(claude_code::HOST, [Scope::Project, Scope::Local]) {
+        return false;
+    }
+    let file = folders.gate.join(SEEN_SESSION);
+    let is_seen = files::read_text(&file).ok().flatten().is_some_and(|seen| seen == call.session);
+    if wired_for == HOST {
+        // Without the note the call is judged twice, which is the safe side.
+        let _ = (!is_seen).then(|| files::replace(&file, &call.session));
+        return false;
+    }
+    is_seen && is_wired(HOST, [Scope::User, Scope::Project])
+}
+
+/// An MCP tool arrives as `SERVER-TOOL`. None of Copilot's own tools has a hyphen, but a server's
+/// name may, so the configured names are tried first.
+fn mark_mcp_tool(call: &mut Call, folders: &Folders) {
+    let Some(first_split) = call.tool.split_once('-').filter(|_| !call.tool.starts_with("mcp__"))
+    else {
+        return;
+    };
+    let project = project_of(call);
+    let configs = [
+        folders.of(HOST).join("mcp-config.json"),
+        project.join(".mcp.json"),
+        project.join(".github/mcp.json"),
+    ];
+    let servers: Vec<String> =
+        configs.iter().flat_map(|file| servers_in(file)).chain([BUILT_IN_SERVER.into()]).collect();
+    let splits = servers
+        .iter()
+        .filter_map(|name| Some((name.as_str(), call.tool.strip_prefix(name)?.strip_prefix('-')?)));
+    let (server, tool) = splits.max_by_key(|(server, _)| server.len()).unwrap_or(first_split);
+    call.tool = mcp_name(server, tool);
+}
+
+fn servers_in(file: &Path) -> Vec<String> {
+    let config: Value =
+        json::parse(&files::read_text(file).ok().flatten().unwrap_or_default()).unwrap_or_default();
+    config["mcpServers"]
+        .as_object()
+        .into_iter()
+        .flat_map(|servers| servers.keys().cloned())
+        .collect()
+}
+
+fn project_of(call: &Call) -> &Path {
+    Path::new(call.started_in.as_deref().unwrap_or(&call.cwd))
+}

@@ -1,0 +1,90 @@
+//! Gemini CLI.
+
+mod settings;
+mod transcripts;
+
+use std::path::Path;
+
+use serde_json::Value;
+use tallygate_core::Call;
+
+use super::{Descriptor, Host, claude_code};
+use crate::Reply;
+use crate::answer::Answers;
+use crate::event::{Events, Kind};
+use crate::payload::{Payload, exits_badly, joined, mcp_name};
+
+const SHELL_TOOL: &str = "run_shell_command";
+
+pub(super) const HOST: Host = Host(&Descriptor {
+    name: "gemini",
+    title: "Gemini CLI",
+    aliases: &[],
+    // The variable stands in for the user's home.
+    folder: |folders| folders.named_by("GEMINI_CLI_HOME", "").join(".gemini"),
+    events: Events {
+        names: &[
+            ("BeforeTool", Kind::Call),
+            ("AfterTool", Kind::Ran),
+            ("BeforeAgent", Kind::Prompt),
+            ("SessionStart", Kind::SessionStart),
+            ("SessionEnd", Kind::SessionEnd),
+        ],
+        project_variable: Some(claude_code::PROJECT_VARIABLE),
+        runs_hooks_of: Some((claude_code::HOST, |payload| {
+            matches!(payload.get("hook_event_name").as_str(), Some("BeforeTool" | "AfterTool"))
+        })),
+        normalise,
+        amend_call: enter_dir_path,
+        has_failed: |call, output| {
+            let said = output["llmContent"].as_str().filter(|_| call.tool == SHELL_TOOL);
+            !output["error"].is_null() || said.is_some_and(tells_of_exit)
+        },
+        reports_exit_status: true,
+        complete: |_, _| {},
+    },
+    answers: Answers {
+        pass: Reply::system_message,
+        warning_field: Reply::SYSTEM_MESSAGE,
+        // Gemini runs the call if there is JSON on stdout, whatever the exit code.
+        stop: Reply::exit_2,
+        // In print mode it would wait for ever.
+        ask: None,
+        skip_prompt: None,
+        defer: None,
+    },
+    setup: settings::SETUP,
+    transcripts: Some(transcripts::TRANSCRIPTS),
+    never_asked_in_first_release: true,
+});
+
+/// Gemini joins an MCP server and its tool with one underscore, and names them apart beside the call.
+fn normalise(payload: &mut Payload) -> Result<Kind, String> {
+    let context = payload.take("mcp_context").unwrap_or_default();
+    if let (Some(server), Some(tool)) =
+        (context["server_name"].as_str(), context["tool_name"].as_str())
+    {
+        payload.set("tool_name", mcp_name(server, tool));
+    }
+    Kind::by_name(payload, Kind::Call)
+}
+
+/// Gemini's `cwd` ignores the folder that its shell tool is told to run in.
+fn enter_dir_path(call: &mut Call) {
+    if call.tool != SHELL_TOOL {
+        return;
+    }
+    for name in ["dir_path", "directory"] {
+        if let Some(Value::String(folder)) = call.input.get_mut(name) {
+            *folder = joined(Path::new(&call.cwd), folder);
+            let outer = std::mem::replace(&mut call.cwd, folder.clone());
+            call.started_in.get_or_insert(outer);
+            return;
+        }
+    }
+}
+
+/// Gemini reports a failed command as a success, with its exit code in the text.
+fn tells_of_exit(said: &str) -> bool {
+    exits_badly(said, "\nExit Code: ")
+}

@@ -1,0 +1,97 @@
+//! Gemini's settings, its switches, and its trust in folders.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{HOST, SHELL_TOOL};
+use crate::wiring::deny_list::DenyList;
+use crate::wiring::json_hooks::{FailClosed, JsonHooks, TIMEOUT_SECONDS};
+use crate::wiring::{Flaw, Inspection, Scope, Settings, Setup, Wiring};
+
+const HOOK_NAME: &str = "tallygate";
+
+pub(super) const SETUP: Setup = Setup {
+    user_file: "settings.json",
+    project_file: Some(".gemini/settings.json"),
+    local_file: None,
+    managed_files: |folders| {
+        vec![folders.managed("gemini-cli", Some("GeminiCli")).join("settings.json")]
+    },
+    format: &JsonHooks {
+        allows_comments: true,
+        allows_bom: false,
+        version: None,
+        groups_entries: true,
+        passes_args: false,
+        entry_fields: |_| {
+            vec![("timeout", (TIMEOUT_SECONDS * 1000).into()), ("name", HOOK_NAME.into())]
+        },
+        timeout_of: |entry| entry["timeout"].as_f64().map(|milliseconds| milliseconds / 1000.0),
+        fail_closed: Some(FailClosed::BY_SHELL),
+        fatal_value: |_| None,
+    },
+    deny_list: DenyList::OwnFile {
+        // Gemini ignores a project's policies.
+        path: |site| {
+            (site.scope == Scope::User).then(|| site.path.with_file_name("policies/tallygate.toml"))
+        },
+        rule: |words| {
+            format!(
+                "\n[[rule]]\ntoolName = \"{SHELL_TOOL}\"\ncommandPrefix = \"{words}\"\n\
+                 decision = \"deny\"\npriority = 900\n"
+            )
+        },
+    },
+    plugin: None,
+    merges_equal_commands: true,
+    flaws,
+    after_a_change: |_| None,
+    ungated_remedy: "Restart old sessions, and see that the hook and their folder are trusted",
+};
+
+fn flaws(Inspection { wiring, files, wired }: &Inspection<'_>) -> Vec<Flaw> {
+    let names_ours =
+        |name: &Value| *name == HOOK_NAME || wired.iter().any(|w| *name == w.command.line());
+    let mut flaws = Vec::new();
+    for (site, settings) in files {
+        let switches = &settings["hooksConfig"];
+        if switches["enabled"] == false {
+            flaws.push(Flaw::disabled(&site.path, "`hooksConfig.enabled` is false"));
+        }
+        if switches["disabled"].as_array().is_some_and(|names| names.iter().any(names_ours)) {
+            flaws.push(Flaw::disabled(&site.path, "`hooksConfig.disabled` names it"));
+        }
+    }
+    let asks_for_trust =
+        files.iter().all(|(_, file)| file["security"]["folderTrust"]["enabled"] != false);
+    let trusted = match wiring.folders.var("GEMINI_CLI_TRUST_WORKSPACE").as_deref() {
+        Some(word @ ("true" | "false")) => Some(word == "true"),
+        _ if asks_for_trust => listed_trust(wiring),
+        _ => Some(true),
+    };
+    let (what, remedy) = (
+        "Gemini runs no hook at all in a folder that you have not trusted",
+        "Trust the folder in `gemini`",
+    );
+    flaws.extend(match trusted {
+        Some(true) => None,
+        Some(false) => Some(Flaw::problem("untrusted", &wiring.project, what, remedy)),
+        // It will ask at its first start here.
+        None => Some(Flaw::warning("untrusted", &wiring.project, what, remedy)),
+    });
+    flaws
+}
+
+/// The longest rule that covers the project decides.
+fn listed_trust(wiring: &Wiring) -> Option<bool> {
+    let usual = || wiring.folders.of(HOST).join("trustedFolders.json");
+    let file =
+        wiring.folders.var("GEMINI_CLI_TRUSTED_FOLDERS_PATH").map_or_else(usual, PathBuf::from);
+    let rules = Settings::peek(&file);
+    let covering = rules.as_object()?.iter().filter(|(folder, level)| {
+        let covered = Path::new(folder).ancestors().nth(usize::from(*level == "TRUST_PARENT"));
+        covered.is_some_and(|covered| wiring.project.starts_with(covered))
+    });
+    covering.max_by_key(|(folder, _)| folder.len()).map(|(_, level)| level != "DO_NOT_TRUST")
+}

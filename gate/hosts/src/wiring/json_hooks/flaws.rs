@@ -1,0 +1,116 @@
+//! What can be wrong inside a file that holds the hook.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::entries::{self, HookEntry};
+use super::{JsonHooks, TIMEOUT_SECONDS};
+use crate::Host;
+use crate::wiring::{Flaw, Scope, Settings, Site, Wiring};
+
+impl JsonHooks {
+    pub(super) fn flaws_in(
+        &self,
+        wiring: &Wiring,
+        site: &Site,
+        settings: &Settings,
+        fails_closed: bool,
+    ) -> Vec<Flaw> {
+        let (host, path, value) = (site.host, &site.path, &settings.value);
+        let mut flaws = Vec::new();
+        if let Some(invalid) = (self.fatal_value)(value) {
+            let what = format!(
+                "{invalid}, and one invalid value makes {} discard the file's hooks",
+                host.title()
+            );
+            flaws.push(Flaw::problem("invalid-entry", path, what, "Mend that value"));
+        }
+        if settings.has_bom() && !self.allows_bom {
+            let what =
+                format!("it starts with a byte order mark, which {} cannot read", host.title());
+            flaws.push(Flaw::problem(
+                "unreadable-settings",
+                path,
+                what,
+                "Save it as UTF-8 without one",
+            ));
+        }
+        let mut add = |id, what: String| flaws.push(Flaw::problem(id, path, what, site.remedy()));
+        let missing = missing_events(value, host);
+        if !missing.is_empty() {
+            add("missing-events", format!("the hook does not hear {}", missing.join(", ")));
+        }
+        for found in entries::before_a_call(value, host) {
+            if let Some(what) = self.weakness(&found, host) {
+                add("weakened-entry", what);
+            }
+            if let Some(home) =
+                found.command.home().filter(|_| !wiring.is_this_gate(&found.command))
+            {
+                let own = wiring.folders.gate.display();
+                add(
+                    "other-home",
+                    format!("the hook uses the gate in {}, not {own}", home.display()),
+                );
+            }
+        }
+        flaws.extend(self.out_of_step(site, value, fails_closed));
+        flaws
+    }
+
+    /// Whether these settings send every event to a program that exists, for the gate in `gate_home`.
+    pub(crate) fn is_whole(&self, settings: &Value, host: Host, gate_home: &Path) -> bool {
+        let holds = |found: HookEntry<'_>| {
+            let program = found.command.program();
+            (program.is_relative() || program.is_file())
+                && found.command.names_home(gate_home)
+                && self.weakness(&found, host).is_none()
+        };
+        entries::before_a_call(settings, host).any(holds)
+            && missing_events(settings, host).is_empty()
+            && (self.fatal_value)(settings).is_none()
+    }
+
+    /// How an entry lets calls past it.
+    fn weakness(&self, found: &HookEntry<'_>, host: Host) -> Option<String> {
+        let (entry, seconds) = (found.entry, (self.timeout_of)(found.entry));
+        let is_set = |key: &&str| !entry[key].is_null() && entry[key] != false;
+        if let Some(matcher) =
+            found.group["matcher"].as_str().filter(|m| !["", "*", ".*"].contains(m))
+        {
+            Some(format!("the hook sees only the tools that match `{matcher}`"))
+        } else if let Some(key) = ["async", "asyncRewake", "once", "if"].into_iter().find(is_set) {
+            Some(format!("with `{key}`, the hook does not hold every call"))
+        } else if let Some(seconds) = seconds.filter(|seconds| *seconds < TIMEOUT_SECONDS as f64) {
+            Some(format!(
+                "the host gives up after {seconds} s, and the hook may need {TIMEOUT_SECONDS}"
+            ))
+        } else if !self.passes_args && entry["args"].is_array() && entry["exec"].is_null() {
+            Some(format!("{} drops `args`", host.title()))
+        } else if found.command.host() != Some(host) {
+            Some(format!("the command lacks `--host {host}`"))
+        } else {
+            None
+        }
+    }
+
+    fn out_of_step(&self, site: &Site, settings: &Value, fails_closed: bool) -> Option<Flaw> {
+        let switch = self.fail_closed.as_ref()?;
+        entries::before_a_run(settings, site.host)
+            .find(|(_, found)| (switch.is_on)(found.entry) != fails_closed)?;
+        let (id, path, remedy, setting) = ("on-failure", &site.path, site.remedy(), switch.name);
+        if fails_closed {
+            let what =
+                format!("rules are enforced, but without `{setting}` a call runs if the hook dies");
+            return Some(Flaw::problem(id, path, what, remedy));
+        }
+        let what = format!("nothing is enforced, but `{setting}` stops calls if the hook dies");
+        (site.scope != Scope::Managed).then(|| Flaw::warning(id, path, what, remedy))
+    }
+}
+
+fn missing_events(settings: &Value, host: Host) -> Vec<&'static str> {
+    let events = host.0.events.names.iter().map(|(event, _)| *event);
+    events.filter(|event| entries::find(settings, event).next().is_none()).collect()
+}
