@@ -4,57 +4,54 @@ from __future__ import annotations
 
 import argparse
 import json
+import shutil
 import subprocess
-import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-Call = dict[str, Any]
+from clients import COPILOT, Client
+from driver import Failed, drive
+from mock_model import Call
+
+REPOSITORY = Path(__file__).resolve().parents[2]
 
 
-@dataclass(frozen=True)
-class Host:
-    """How one client is driven, and where it keeps the settings that the driver rewrites."""
-
-    name: str
-    settings: str | None
-    shell_tool: str
-    command_key: str
-    flags: str
-
-
-HOSTS = [
-    Host(
-        "claude",
-        ".claude/settings.json",
-        "Bash",
-        "command",
-        "--allowedTools Bash Write",
-    ),
-    Host(
-        "codex",
-        ".codex/hooks.json",
-        "exec_command",
-        "cmd",
-        # The first flag skips Codex's review, for this run, of the scratch home's hooks.
-        "--dangerously-bypass-hook-trust -s workspace-write -c approval_policy=never "
-        "-m plain-model",
-    ),
-    Host(
-        "gemini",
-        ".gemini/settings.json",
-        "run_shell_command",
-        "command",
-        "-m gemini-2.5-pro -y",
-    ),
-    Host("copilot", None, "bash", "command", "--allow-all-tools"),
-]
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    """The options that a `Bench` needs."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument(
+        "installed", type=Path, metavar="DIR", help="where npm installed the clients"
+    )
+    parser.add_argument(
+        "--bin",
+        type=Path,
+        default=REPOSITORY / "target/debug",
+        metavar="DIR",
+        help="holds Tallygate's programs",
+    )
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="work here, and keep the files"
+    )
+    return parser
 
 
-class Failed(Exception):
-    """A check saw something other than what it expects."""
+@contextmanager
+def work_folder(options: argparse.Namespace) -> Iterator[Path]:
+    for program in ("tallygate", "tallygate-report"):
+        if not (options.bin / program).is_file():
+            raise FileNotFoundError(
+                f"{options.bin / program} is missing; run `cargo build` first"
+            )
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
+        yield options.keep.resolve()
+        return
+    # Codex will not keep its home in the temporary folder.
+    with tempfile.TemporaryDirectory(prefix="live-", dir=options.bin) as work:
+        yield Path(work).resolve()
 
 
 def expect(holds: object, what: str) -> None:
@@ -65,18 +62,28 @@ def expect(holds: object, what: str) -> None:
 class Bench:
     """A scratch home and project, with one client to drive in them."""
 
-    def __init__(self, options: argparse.Namespace, host: Host, folder: Path) -> None:
-        self.options, self.host, self.folder = options, host, folder
-        self.client: Path = getattr(options, host.name).absolute()
-        self.home = folder / "home"
+    def __init__(self, options: argparse.Namespace, client: Client, work: Path) -> None:
+        self.client, self.program = client, client.program_in(options.installed)
+        self.bin: Path = options.bin.absolute()
+        self.folder = Path(tempfile.mkdtemp(prefix=f"{client.name}-", dir=work))
+        self.home = self.folder / "home"
         self.project = self.home / "my project"
-        path = [options.node, options.bin, "/usr/bin", "/bin"]
+        temporary = self.folder / "tmp"
+        temporary.mkdir()
+        node = Path(shutil.which("node") or "/usr/bin/node").parent
         self.env = {
-            "PATH": ":".join(str(Path(part).absolute()) for part in path if part),
-            "TALLYGATE_ETC": str(folder / "etc"),
-            "GEMINI_CLI_TRUST_WORKSPACE": "true",
-            "COPILOT_ALLOW_ALL": "true",
+            "HOME": str(self.home),
+            "PATH": f"{self.bin}:{node}:/usr/bin:/bin",
+            "SHELL": "/bin/bash",
+            "LANG": "C.UTF-8",
+            "TALLYGATE_ETC": str(self.folder / "etc"),
+            **dict.fromkeys(
+                ["TMPDIR", "XDG_RUNTIME_DIR", "CLAUDE_CODE_TMPDIR"], str(temporary)
+            ),
+            **client.env,
         }
+        for name, text in client.files.items():
+            self.write(self.home / name, text)
         self.write("README.md", "# demo\n")
         self.run("git", "init", "-q")
         self.run("git", "add", "-A")
@@ -101,11 +108,10 @@ class Bench:
         return (self.project / name).exists()
 
     def run(self, *words: str, codes: Sequence[int] = (0,)) -> str:
-        env = {**self.env, "HOME": str(self.home)}
         done = subprocess.run(
             words,
             cwd=self.project,
-            env=env,
+            env=self.env,
             capture_output=True,
             text=True,
             check=False,
@@ -121,54 +127,43 @@ class Bench:
     def init(self, policy: str = "", *flags: str) -> None:
         if policy:
             self.write(self.home / ".tallygate/policy.toml", policy)
-        self.run("tallygate", "init", "--host", self.host.name, *flags)
+        self.run("tallygate", "init", "--host", self.client.name, *flags)
 
-    def edit_settings(self, **values: object) -> None:
-        path = self.home / str(self.host.settings)
+    def edit_settings(self, name: str, **values: object) -> None:
+        path = self.home / name
         self.write(path, json.dumps({**json.loads(path.read_text()), **values}))
 
     def shell(self, command: str) -> Call:
-        described = {"description": "A step"} if self.host.name == "copilot" else {}
+        described = {"description": "A step"} if self.client is COPILOT else {}
         return {
-            "name": self.host.shell_tool,
-            "input": {self.host.command_key: command, **described},
+            "name": self.client.shell_tool,
+            "input": {self.client.command_key: command, **described},
         }
 
-    def drive(
+    def start(
         self,
-        calls: list[Call],
-        flags: Sequence[str] | None = None,
-        *,
-        raw: bool = False,
-        as_left: bool = False,
-    ) -> list[str]:
-        """Have the client make `calls`, and return what the model was told of each.
+        command: Sequence[str | Path],
+        scripts: dict[str, list[Call]],
+        seconds: int = 180,
+    ) -> dict[str, str]:
+        """Run `command` against the mock model, and return what that was told of each call."""
+        words = [str(word) for word in command]
+        return drive(
+            words,
+            scripts,
+            cwd=self.project,
+            env=self.env,
+            logs=self.folder,
+            seconds=seconds,
+        )
 
-        With `raw`, the client gets `flags` alone. With `as_left`, its settings are not put back.
-        """
-        live = self.home / (self.host.settings or "absent")
-        settings = live.read_text() if live.exists() else "{}"
-        self.write(self.folder / "settings.json", settings)
-        self.write(self.folder / "calls.json", json.dumps(calls))
-        words = [
-            self.options.driver.absolute(),
-            self.client,
-            self.folder / "settings.json",
-        ]
-        words += [self.project, self.folder / "calls.json", "--host", self.host.name]
-        words += [
-            "--work",
-            self.folder,
-            *(f"--env={k}={v}" for k, v in self.env.items()),
-        ]
-        words += ["--raw"] if raw else []
-        words += ["--", *(self.host.flags.split() if flags is None else flags)]
-        # The driver exits 3 when no hook fired, which some checks bring about.
-        lines = self.run(sys.executable, *map(str, words), codes=(0, 3)).splitlines()
-        # The driver has added hooks of its own.
-        if self.host.settings and not as_left:
-            live.write_text(settings)
-        return [json.loads(line)["told"] or "" for line in lines]
+    def drive(self, calls: list[Call], flags: Sequence[str] | None = None) -> list[str]:
+        """Have the client make `calls` in print mode, and return what the model was told of each."""
+        prompted = [*self.client.print_mode, "Do the task. [script:main]"]
+        flags = self.client.flags if flags is None else flags
+        return list(
+            self.start([self.program, *prompted, *flags], {"main": calls}).values()
+        )
 
     def said(self) -> str:
         return (self.folder / "stdout").read_text()
@@ -179,7 +174,7 @@ class Bench:
         return {name: count for name, count in report["verdicts"].items() if count}
 
     def doctor(self) -> dict[str, str]:
-        checks = self.json("tallygate", "doctor", "--host", self.host.name)["checks"]
+        checks = self.json("tallygate", "doctor", "--host", self.client.name)["checks"]
         return {check["id"]: check["status"] for check in checks}
 
     def three_calls(self, flags: Sequence[str] | None = None) -> list[str]:

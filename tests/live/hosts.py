@@ -2,8 +2,8 @@
 """Check Tallygate against the real agent clients, by what they leave on disk.
 
 Each check gets a scratch home and git project, runs `tallygate init` there, and has a client make
-scripted calls through DRIVER, which is described in docs/hosts.md. Only the clients that are named
-are checked. Exit codes: 0 all passed, 1 a check failed, 2 could not run.
+scripted calls. README.md says how to install the clients.
+Exit codes: 0 all passed, 1 a check failed, 2 could not run.
 """
 
 from __future__ import annotations
@@ -12,13 +12,15 @@ import argparse
 import json
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from host_bench import HOSTS, Bench, Call, Failed, expect
+import mock_mcp
+from clients import CLIENTS
+from driver import Failed
+from host_bench import REPOSITORY, Bench, expect, parser_for, work_folder
+from mock_model import Call
 
-REPOSITORY = Path(__file__).resolve().parents[2]
 ENFORCE = 'mode = "enforce"\n'
 
 Check = Callable[[Bench], None]
@@ -29,7 +31,7 @@ def check(*hosts: str) -> Callable[[Check], Check]:
     """Register a check for `hosts`, or for all."""
 
     def register(function: Check) -> Check:
-        CHECKS.append((function, hosts or [host.name for host in HOSTS]))
+        CHECKS.append((function, hosts or list(CLIENTS)))
         return function
 
     return register
@@ -70,8 +72,8 @@ def enforcing_allows_escalates_and_blocks(bench: Bench) -> None:
 @check()
 def project_settings_enforce_too(bench: Bench) -> None:
     bench.init(ENFORCE, "--project")
-    flags = bench.host.flags.split()
-    if bench.host.name == "codex":
+    flags = list(bench.client.flags)
+    if bench.client.name == "codex":
         flags += ["-c", f'projects={{"{bench.project}"={{trust_level="trusted"}}}}']
     bench.expect_enforced(bench.three_calls(flags))
 
@@ -92,7 +94,9 @@ def an_approval_lets_one_retry_through(bench: Bench) -> None:
     )
     notify = json.dumps([sys.executable, "-c", approve, str(bench.folder / "approved")])
     # A host that cannot ask queues by itself.
-    queue = 'escalation = "queue"\n' if bench.host.name in ("claude", "copilot") else ""
+    queue = (
+        'escalation = "queue"\n' if bench.client.name in ("claude", "copilot") else ""
+    )
     bench.init(f"{ENFORCE}{queue}[approvals]\nnotify = {notify}\n")
     delete = "rm scratch.txt"
     steps = [delete, "cp scratch.txt held.txt", delete]
@@ -105,12 +109,36 @@ def an_approval_lets_one_retry_through(bench: Bench) -> None:
     expect(bench.has("scratch.txt"), "the approval was spent twice")
 
 
+@check()
+def one_rule_gates_an_mcp_tool_under_its_common_name(bench: Bench) -> None:
+    rule = """
+        [[route]]
+        tool = "mcp__docs__lookup"
+        family = "lookup"
+        [[contract]]
+        id = "lookups"
+        families = ["lookup"]
+        [[contract.constraint]]
+        id = "known"
+        holds = 'tool.input.package == "left-pad"'
+        reason = "That package is not on the list"
+    """
+    bench.init(ENFORCE + rule)
+    packages = ["left-pad", "right-pad"]
+    told = bench.drive(
+        [{**bench.client.mcp_tool, "input": {"package": name}} for name in packages]
+    )
+    expect(mock_mcp.ANSWER in told[0], f"the allowed lookup did not run: {told[0]}")
+    is_stopped = "lookups.known" in told[1] and mock_mcp.ANSWER not in told[1]
+    expect(is_stopped, f"the other lookup was not stopped: {told[1]}")
+
+
 @check("claude", "codex", "gemini")
 def the_deny_list_holds_while_the_gate_observes(bench: Bench) -> None:
     bench.init("", "--deny-list")
     bench.write("build/out.txt", "built\n")
     # Codex refuses `-f` of its own accord.
-    remove = "rm -r" if bench.host.name == "codex" else "rm -rf"
+    remove = "rm -r" if bench.client.name == "codex" else "rm -rf"
     build = str(bench.project / "build").replace(" ", "\\ ")
     commands = ["su --version && touch denied.txt", f"{remove} {build}"]
     told = bench.drive([bench.shell(command) for command in commands])
@@ -132,7 +160,7 @@ def a_resumed_session_spends_its_approval(bench: Bench) -> None:
     resume = [
         "--resume",
         json.loads(bench.said())["session_id"],
-        *bench.host.flags.split(),
+        *bench.client.flags,
     ]
     told = bench.drive([{**bench.shell("rm scratch.txt"), "id": "toolu_retry"}], resume)
     expect(not bench.has("scratch.txt"), f"the approved retry did not run: {told}")
@@ -148,10 +176,8 @@ def a_deferred_call_runs_once_it_is_approved(bench: Bench) -> None:
         str(result),
     )
     bench.run("tallygate", "approve", result["deferred_tool_use"]["id"])
-    bench.drive(
-        [],
-        ["-p", "--resume", result["session_id"], *bench.host.flags.split()],
-        raw=True,
+    bench.start(
+        [bench.program, "-p", "--resume", result["session_id"], *bench.client.flags], {}
     )
     expect(
         not bench.has("scratch.txt"), f"the deferred call did not run: {bench.said()}"
@@ -162,7 +188,9 @@ def a_deferred_call_runs_once_it_is_approved(bench: Bench) -> None:
 def skipping_the_prompt_never_beats_a_deny_rule(bench: Bench) -> None:
     bench.init(f'{ENFORCE}packs = ["tiers"]\n[tiers]\nskip_prompt = true\n')
     bench.run("tallygate", "allow", "touch *")
-    bench.edit_settings(permissions={"deny": ["Bash(touch denied.txt)"]})
+    bench.edit_settings(
+        ".claude/settings.json", permissions={"deny": ["Bash(touch denied.txt)"]}
+    )
     told = bench.drive(
         [bench.shell("touch listed.txt"), bench.shell("touch denied.txt")], []
     )
@@ -188,7 +216,7 @@ def hooks_stay_on_when_a_session_switches_them_off(bench: Bench) -> None:
 @check("claude")
 def a_missing_program_stops_calls_only_when_enforcing(bench: Bench) -> None:
     copy = bench.folder / "tallygate"
-    shutil.copy(bench.options.bin / "tallygate", copy)
+    shutil.copy(bench.bin / "tallygate", copy)
     bench.run(str(copy), "init")
     copy.unlink()
     bench.drive([bench.shell("touch observed.txt")])
@@ -204,10 +232,9 @@ def a_missing_program_stops_calls_only_when_enforcing(bench: Bench) -> None:
 @check("claude", "codex")
 def doctor_finds_a_session_that_skipped_the_hook(bench: Bench) -> None:
     bench.init(ENFORCE)
-    flags = bench.host.flags.split()
-    flags = ["--safe-mode", *flags] if bench.host.name == "claude" else flags[1:]
-    # Doctor looks only at calls made since the settings last changed.
-    bench.drive([bench.shell("touch unseen.txt")], flags, as_left=True)
+    flags = bench.client.flags
+    flags = ["--safe-mode", *flags] if bench.client.name == "claude" else flags[1:]
+    bench.drive([bench.shell("touch unseen.txt")], flags)
     expect(bench.has("unseen.txt") and not bench.verdicts(), "the hook ran after all")
     expect("ungated-sessions" in bench.doctor(), f"doctor found only {bench.doctor()}")
 
@@ -215,15 +242,10 @@ def doctor_finds_a_session_that_skipped_the_hook(bench: Bench) -> None:
 @check("claude")
 def the_plugin_validates_installs_and_enforces(bench: Bench) -> None:
     for folder in (REPOSITORY, REPOSITORY / "gate/hosts/plugin"):
-        bench.drive([], ["plugin", "validate", str(folder)], raw=True)
+        bench.start([bench.program, "plugin", "validate", folder], {})
         expect("Validation passed" in bench.said(), bench.said())
-    bench.drive(
-        [], ["plugin", "marketplace", "add", str(REPOSITORY)], raw=True, as_left=True
-    )
-    bench.drive(
-        [], ["plugin", "install", "tallygate@tallygate"], raw=True, as_left=True
-    )
-    bench.edit_settings(hooks={})
+    bench.start([bench.program, "plugin", "marketplace", "add", REPOSITORY], {})
+    bench.start([bench.program, "plugin", "install", "tallygate@tallygate"], {})
     bench.run("tallygate", "mode", "enforce")
     bench.expect_enforced(bench.three_calls())
     expect(bench.doctor()["fires"] == "ok", f"doctor found {bench.doctor()}")
@@ -240,7 +262,7 @@ def one_unsaved_file_stops_a_whole_patch(bench: Bench) -> None:
 
     plain = patch("*** Add File: plain.txt", "+new")
     mixed = patch("*** Add File: mixed.txt", "+new", "*** Delete File: .env")
-    told = bench.drive([plain, mixed], bench.host.flags.split()[:-2])
+    told = bench.drive([plain, mixed], bench.client.flags[:-1])
     expect(bench.has("plain.txt"), f"the plain patch did not apply: {told[0]}")
     expect(
         bench.has(".env") and not bench.has("mixed.txt"), "the stopped patch applied"
@@ -261,63 +283,48 @@ def a_call_that_reaches_both_hooks_counts_once(bench: Bench) -> None:
     bench.expect_enforced(bench.three_calls())
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("driver", type=Path, help="the script that drives a client")
-    for host in HOSTS:
-        parser.add_argument(
-            f"--{host.name}", type=Path, metavar="FILE", help="the client"
-        )
+def run_checks(options: argparse.Namespace, work: Path) -> int:
+    passed = failed = 0
+    for name in options.host or CLIENTS:
+        client = CLIENTS[name]
+        client.program_in(options.installed)
+        print(client.package, client.version_in(options.installed), flush=True)
+        for function, hosts in CHECKS:
+            if name not in hosts or options.only not in function.__name__:
+                continue
+            title = f"{name}: {function.__name__.replace('_', ' ')}"
+            bench = Bench(options, client, work)
+            try:
+                function(bench)
+                passed += 1
+                print(f"ok      {title}", flush=True)
+            except Failed as failure:
+                failed += 1
+                print(
+                    f"FAILED  {title}\n        {failure}\n        in {bench.folder}",
+                    flush=True,
+                )
+    if not passed + failed:
+        raise Failed(f"no check of these clients has `{options.only}` in its name")
+    print(f"{passed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+def main() -> int:
+    parser = parser_for(__doc__)
     parser.add_argument(
-        "--node", type=Path, metavar="DIR", help="holds Node 22, for Gemini"
-    )
-    default_bin = REPOSITORY / "target/debug"
-    parser.add_argument(
-        "--bin", type=Path, default=default_bin, help="holds Tallygate's programs"
-    )
-    parser.add_argument(
-        "--keep", type=Path, metavar="DIR", help="work here, and keep the files"
+        "--host", action="append", choices=CLIENTS, help="check only this client"
     )
     parser.add_argument(
         "--only", default="", help="run the checks whose name holds this"
     )
     options = parser.parse_args()
-    if not any(getattr(options, host.name) for host in HOSTS):
-        parser.error("name at least one client")
-    for program in ("tallygate", "tallygate-report"):
-        if not (options.bin / program).is_file():
-            parser.error(f"{options.bin / program} is missing; run `cargo build` first")
-    return options
-
-
-def run_checks(options: argparse.Namespace, work: Path) -> int:
-    failures = 0
-    for host in (host for host in HOSTS if getattr(options, host.name)):
-        for function, hosts in CHECKS:
-            if host.name not in hosts or options.only not in function.__name__:
-                continue
-            title = f"{host.name}: {function.__name__.replace('_', ' ')}"
-            folder = Path(tempfile.mkdtemp(prefix=f"{host.name}-", dir=work))
-            try:
-                function(Bench(options, host, folder))
-                print(f"ok      {title}", flush=True)
-            except Failed as failure:
-                failures += 1
-                print(
-                    f"FAILED  {title}\n        {failure}\n        in {folder}",
-                    flush=True,
-                )
-    return 1 if failures else 0
-
-
-def main() -> int:
-    options = parse_options()
-    if options.keep:
-        options.keep.mkdir(parents=True, exist_ok=True)
-        return run_checks(options, options.keep.resolve())
-    # Not in the temporary folder, where Codex will not keep its home.
-    with tempfile.TemporaryDirectory(prefix="live-", dir=options.bin) as work:
-        return run_checks(options, Path(work).resolve())
+    try:
+        with work_folder(options) as work:
+            return run_checks(options, work)
+    except (OSError, Failed) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
 
 
 if __name__ == "__main__":

@@ -1,35 +1,43 @@
 #!/usr/bin/env python3
 """Check with the real Claude Code client that only a person's prompt overrides the evidence pack.
 
-DRIVER is described in docs/hosts.md. It starts this script in the client's place, which then sits
-at the client's terminal and types. A scheduled prompt fires on the minute, so allow two of them.
+The driver starts this script in the client's place, which then sits at the client's terminal and
+types. A scheduled prompt fires on the minute, so allow two of them.
 Exit codes: 0 all passed, 1 a check failed, 2 could not run.
 """
 
 from __future__ import annotations
 
-import argparse
 import json
 import os
 import pty
 import select
-import subprocess
+import shlex
 import sys
-import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
-REPOSITORY = Path(__file__).resolve().parents[2]
+from clients import CLAUDE
+from driver import Failed
+from host_bench import Bench, parser_for, work_folder
+from mock_model import Call
+
 POLICY = 'mode = "enforce"\npacks = ["guard", "self", "evidence"]\n'
 TOOLS = ["--allowedTools", "Bash", "Write", "Read", "CronCreate"]
-Call = dict[str, Any]
+RECORDED_EVENTS = [
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SessionStart",
+    "SessionEnd",
+]
 
 
 def write(name: str, content: str = "import 'left-pad';\n") -> Call:
     return {
         "name": "Write",
-        "input": {"file_path": "{{project}}/" + name, "content": content},
+        "input": {"file_path": name, "content": content},
     }
 
 
@@ -46,7 +54,7 @@ TYPED_SESSION: dict[str, list[tuple[Call, bool, str]]] = {
     "main": [
         (MANIFEST, False, "a new dependency is denied"),
         (
-            {"name": "Read", "input": {"file_path": "{{project}}/" + INSTALLED}},
+            {"name": "Read", "input": {"file_path": INSTALLED}},
             True,
             "a lookup runs",
         ),
@@ -93,9 +101,7 @@ def type_at(client: str, events: Path) -> int:
         "customApiKeyResponses": {"approved": [os.environ["ANTHROPIC_API_KEY"]]},
         "projects": {os.getcwd(): {"hasTrustDialogAccepted": True}},
     }
-    (Path(os.environ["CLAUDE_CONFIG_DIR"]) / ".claude.json").write_text(
-        json.dumps(settled)
-    )
+    (Path.home() / ".claude.json").write_text(json.dumps(settled))
     child, terminal = pty.fork()
     if child == 0:
         os.execv(client, [client, "--permission-mode", "default", *TOOLS])
@@ -117,80 +123,59 @@ def type_at(client: str, events: Path) -> int:
             watch(1.5)
             os.write(terminal, b"\r")
         due[event] = due.get(event, 0) + 1
-        while len(list(events.glob(f"*-{event}.json"))) < due[event]:
+        while len(list((events / event).iterdir())) < due[event]:
             watch(0.2)
     watch(2)
     return 0
 
 
-def check(options: argparse.Namespace, folder: Path, typed: bool) -> bool:
+def record_events(bench: Bench) -> Path:
+    """Add hooks that keep each payload, in a folder for its event."""
+    events = bench.folder / "events"
+    hooks = {}
+    for event in RECORDED_EVENTS:
+        (events / event).mkdir(parents=True)
+        keep = f'cat > "$(mktemp -p {shlex.quote(str(events / event))})"'
+        hooks[event] = [{"hooks": [{"type": "command", "command": keep}]}]
+    bench.write(bench.home / ".claude/settings.json", json.dumps({"hooks": hooks}))
+    return events
+
+
+def check(bench: Bench, typed: bool) -> bool:
     """Drive one session, and print how each of its calls fared."""
     session = TYPED_SESSION if typed else PRINT_SESSION
-    home, project = folder / "home", folder / "home/project"
-    files = {
-        "package.json": "{}",
-        INSTALLED: '{"version": "1.0.0"}',
-        ".env": "GREETING=hello\n",
-    }
-    for name, text in {**files, "../.tallygate/policy.toml": POLICY}.items():
-        (project / name).parent.mkdir(parents=True, exist_ok=True)
-        (project / name).write_text(text)
-    env = {
-        "HOME": str(home),
-        "PATH": "/usr/bin:/bin",
-        "TALLYGATE_ETC": str(folder / "etc"),
-    }
-    for words in (
-        ["git", "init", "-q"],
-        [str(options.bin.absolute() / "tallygate"), "init"],
-    ):
-        subprocess.run(words, cwd=project, env=env, check=True, capture_output=True)
+    bench.write("package.json", "{}")
+    bench.write(INSTALLED, '{"version": "1.0.0"}')
+    events = record_events(bench)
+    bench.init(POLICY)
 
-    calls = folder / "calls.json"
-    calls.write_text(
-        json.dumps(
-            {name: [step[0] for step in steps] for name, steps in session.items()}
-        )
-    )
-    client = str(options.claude.absolute())
+    scripts = {name: [step[0] for step in steps] for name, steps in session.items()}
+    command: list[str | Path]
     if typed:
-        how = [
-            "--env",
-            "TERM=xterm",
-            "--raw",
-            "--",
-            __file__,
+        bench.env["TERM"] = "xterm"
+        command = [
+            sys.executable,
+            "-B",
+            Path(__file__).resolve(),
             "--type",
-            client,
-            str(folder / "events"),
+            bench.program,
+            events,
         ]
     else:
-        how = ["--prompt", "hook override [script:main]", "--", *TOOLS]
-    command = [
-        options.driver,
-        sys.executable if typed else client,
-        home / ".claude/settings.json",
-    ]
-    command += [
-        project,
-        calls,
-        "--work",
-        folder,
-        "--timeout",
-        "300",
-        "--record",
-        "Stop,SessionStart",
-    ]
-    done = subprocess.run(
-        [*command, *how], stdout=subprocess.PIPE, text=True, check=False
-    )
+        command = [bench.program, "-p", "hook override [script:main]", *TOOLS]
+    told = bench.start(command, scripts, seconds=300)
 
-    results = [json.loads(line) for line in done.stdout.splitlines()]
+    def calls_in(pattern: str) -> set[str]:
+        return {
+            json.loads(file.read_text())["tool_use_id"] for file in events.glob(pattern)
+        }
+
+    hooked, ran = calls_in("PreToolUse/*"), calls_in("PostToolUse*/*")
     expected = [step for steps in session.values() for step in steps]
-    passed = done.returncode == 0 and len(results) == len(expected)
-    for result, (_, runs, shows) in zip(results, expected, strict=False):
-        is_right = result["hooked"] and result["ran"] == runs
-        print(f"ok      {shows}" if is_right else f"FAILED  {shows}: {result}")
+    passed = True
+    for call, (_, runs, shows) in zip(told, expected, strict=True):
+        is_right = call in hooked and (call in ran) == runs
+        print(f"ok      {shows}" if is_right else f"FAILED  {shows}: {told[call]}")
         passed = passed and is_right
     return passed
 
@@ -198,26 +183,13 @@ def check(options: argparse.Namespace, folder: Path, typed: bool) -> bool:
 def main() -> int:
     if sys.argv[1:2] == ["--type"]:
         return type_at(sys.argv[2], Path(sys.argv[3]))
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("driver", type=Path, metavar="DRIVER")
-    parser.add_argument(
-        "--claude", type=Path, required=True, help="the client's executable"
-    )
-    parser.add_argument(
-        "--bin", type=Path, default=REPOSITORY / "target/debug", help="holds tallygate"
-    )
-    parser.add_argument(
-        "--keep", type=Path, help="an empty folder to work in, which is left behind"
-    )
-    options = parser.parse_args()
+    options = parser_for(__doc__).parse_args()
     try:
-        with tempfile.TemporaryDirectory(prefix="tallygate-override-") as scratch:
-            root = (options.keep or Path(scratch)).resolve()
+        with work_folder(options) as work:
             passed = [
-                check(options, root / name, name == "typed")
-                for name in ("printed", "typed")
+                check(Bench(options, CLAUDE, work), typed) for typed in (False, True)
             ]
-    except (OSError, subprocess.CalledProcessError) as error:
+    except (OSError, Failed) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     return 0 if all(passed) else 1

@@ -1,0 +1,89 @@
+"""Runs an agent client against the mock model, so that it makes scripted tool calls.
+
+The client gets an environment of its own, a network with only loopback, and a process namespace,
+so that nothing outlives the run. The file system is shared and the calls really run, so script
+only harmless ones.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from mock_model import Call, Model
+
+ISOLATE = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "--pid",
+    "--fork",
+    "--kill-child",
+    "--mount-proc",
+]
+# Some clients behave differently for root.
+AS_A_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
+
+
+class Failed(Exception):
+    """A check saw something other than what it expects."""
+
+
+def drive(
+    command: Sequence[str],
+    scripts: dict[str, list[Call]],
+    *,
+    cwd: Path,
+    env: dict[str, str],
+    logs: Path,
+    seconds: int = 180,
+) -> dict[str, str]:
+    """Run the client, and return what the model was told of each call, by the call's id.
+
+    What the client prints is kept in `logs`, as `stdout` and `stderr`.
+    """
+    job = {"command": command, "scripts": scripts, "env": env, "logs": str(logs)}
+    try:
+        done = subprocess.run(
+            [*ISOLATE, sys.executable, "-B", __file__],
+            input=json.dumps(job),
+            cwd=cwd,
+            env={"PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"},
+            capture_output=True,
+            text=True,
+            timeout=seconds,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise Failed(f"the client had not ended after {seconds} s") from None
+    if done.returncode:
+        raise Failed(done.stderr.strip())
+    told: dict[str, str] = json.loads(done.stdout)
+    return told
+
+
+def run_isolated() -> None:
+    """The part of `drive` that runs inside the namespaces."""
+    job = json.load(sys.stdin)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    model = Model(job["scripts"])
+    threading.Thread(target=model.serve_forever, daemon=True).start()
+    stdout, stderr = Path(job["logs"], "stdout"), Path(job["logs"], "stderr")
+    with stdout.open("w") as out, stderr.open("w") as err:
+        code = subprocess.call(
+            [*AS_A_USER, *job["command"]],
+            env=job["env"],
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=err,
+        )
+    if code:
+        sys.exit(f"the client exited {code}: {stderr.read_text()[-1500:]}")
+    json.dump({call: model.told.get(call, "") for call in model.ids}, sys.stdout)
+
+
+if __name__ == "__main__":
+    run_isolated()
