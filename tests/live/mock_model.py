@@ -136,7 +136,7 @@ class Turn(BaseHTTPRequestHandler):
         self.stream(
             {"type": "response.created", "response": response},
             {"type": "response.output_item.done", "item": item},
-            {"type": "response.completed", "response": response},
+            {"type": "response.completed", "response": {**response, "output": [item]}},
         )
 
     def gemini(self, request: Json, streams: bool) -> None:
