@@ -185,3 +185,13 @@ fn a_turn_that_never_ends_makes_others_fail_at_their_deadline() {
     });
     assert!(refused.unwrap().to_string().contains("locked"));
 }
+
+#[test]
+fn a_pseudonym_is_worked_out_while_another_process_holds_the_lock() {
+    let scratch = Scratch::new();
+    assert_eq!(scratch.store().pseudonym_of("session"), None);
+    let writer = scratch.store();
+    let mut turn = begin(&writer);
+    let written = turn.new_pseudonym("session").unwrap();
+    assert_eq!(scratch.store().pseudonym_of("session"), Some(written));
+}
