@@ -15,8 +15,9 @@ use std::thread;
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use tallygate_policy::STACK_BYTES;
-use tallygate_report::page::Format;
-use tallygate_report::{StoreArgs, exit_code};
+use tallygate_report::StoreArgs;
+use tallygate_view::console::exit_code;
+use tallygate_view::page::Format;
 
 #[global_allocator]
 static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
@@ -37,8 +38,8 @@ not verify, and with 2 if it could not run.";
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// How to print the result
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    /// How to print the result: table, json, csv or markdown
+    #[arg(long, default_value = "table")]
     format: Format,
     /// Also export receipts, findings and one row for each call decided again
     #[arg(long, value_name = "DIR")]

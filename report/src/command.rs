@@ -1,23 +1,22 @@
 //! The report's flags, and running it.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
-use tallygate_core::text::printable;
-use tallygate_receipts::{Body, Reader, Receipt, Step, Store};
+use tallygate_receipts::Step;
+use tallygate_view::console::inform;
+use tallygate_view::page::{Format, Page};
 
-use crate::filter::Filter;
+use crate::filter_args::FilterArgs;
 use crate::fleet::standing::{Fleet, Latest};
 use crate::fleet::watch::{Watch, WatchArgs};
-use crate::page::{Format, Page};
 use crate::readiness::Thresholds;
 use crate::summary::Summary;
 use crate::tables::{self, Length};
-use crate::tally::{Digest, Tally};
+use crate::tally::{DigestReader, Tally};
 use crate::{Export, Integrity, Stores, html, output};
 
 /// The flags of every command that prints the report.
@@ -25,8 +24,8 @@ use crate::{Export, Integrity, Stores, html, output};
 #[command(about = None, long_about = None)]
 #[non_exhaustive]
 pub struct ReportArgs {
-    /// How to print the result
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    /// How to print the result: table, json, csv or markdown
+    #[arg(long, default_value = "table")]
     pub format: Format,
     /// Show every row of every table, and the rules that had no hits
     #[arg(long)]
@@ -41,7 +40,7 @@ pub struct ReportArgs {
     #[arg(long, requires = "parquet")]
     pub payloads: bool,
     #[command(flatten)]
-    filter: Filter,
+    filter: FilterArgs,
     #[command(flatten)]
     thresholds: Thresholds,
     #[command(flatten)]
@@ -85,7 +84,7 @@ impl ReportArgs {
         if let Some(dir) = &self.parquet {
             stores = stores.exporting(Export::new(dir, self.payloads)?);
         }
-        let mut tally = Tally::new(self.filter.clone());
+        let mut tally = Tally::new(self.filter.clone().into());
         let (mut integrity, mut latest) = self.count(&stores, &mut tally, &mut watch)?;
         if tally.has_learned_too_late(&stores.roster) {
             tally = tally.again();
@@ -98,7 +97,7 @@ impl ReportArgs {
             output::save(file, html::render(&summary).as_bytes(), output::PRIVATE)?;
         }
         for path in self.html.iter().chain(&self.parquet) {
-            tell(&format!("Wrote {}", path.display()));
+            inform(format_args!("Wrote {}", path.display()));
         }
         let length =
             if self.all || self.format == Format::Csv { Length::Full } else { Length::Short };
@@ -113,7 +112,7 @@ impl ReportArgs {
         watch: &mut Watch,
     ) -> Result<(Integrity, BTreeMap<String, Latest>)> {
         let mut latest = BTreeMap::new();
-        let integrity = stores.scan(&self.filter, |store, step| {
+        let integrity = stores.scan(&DigestReader(self.filter.clone().into()), |store, step| {
             if let Step::Segment(digest) = step {
                 tally.add(digest, &stores.roster);
             } else {
@@ -128,31 +127,4 @@ impl ReportArgs {
         })?;
         Ok((integrity, latest))
     }
-}
-
-impl Reader for Filter {
-    type Segment = Digest;
-    type Error = anyhow::Error;
-
-    fn begin(&self, _: &Store) -> Digest {
-        Digest::default()
-    }
-
-    fn visit(&self, digest: &mut Digest, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
-        digest.add(receipt, body.bytes(), self);
-        Ok(())
-    }
-}
-
-/// A command's own exit code, or 2 with its error on stderr.
-pub fn exit_code(result: Result<ExitCode>) -> ExitCode {
-    result.unwrap_or_else(|error| {
-        tell(&format!("error: {error:#}"));
-        ExitCode::from(2)
-    })
-}
-
-/// Says something on stderr. If nobody listens there, nothing is lost.
-pub(crate) fn tell(text: &str) {
-    let _ = writeln!(std::io::stderr(), "{}", printable(text));
 }

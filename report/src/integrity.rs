@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use serde::Serialize;
 use tallygate_core::text::one_line;
 use tallygate_receipts::{Problem, Status, Verification};
+use tallygate_view::console::inform;
+use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
-use crate::command::tell;
-use crate::page::{Cell, Page, Table, Tone, count, counted};
 use crate::stores::Roster;
 
 /// How many stores a warning names.
@@ -82,7 +82,11 @@ impl Integrity {
         if self.intact {
             return ExitCode::SUCCESS;
         }
-        tell(&format!("{}: {}", Self::ALARM, one_line(&self.first_faults().join("; "), 1000)));
+        inform(format_args!(
+            "{}: {}",
+            Self::ALARM,
+            one_line(&self.first_faults().join("; "), 1000)
+        ));
         ExitCode::FAILURE
     }
 

@@ -1,18 +1,15 @@
 //! Turns verified Tallygate receipts into tables, Parquet and HTML.
 //!
-//! [`Stores`] reads receipts and verifies them on the way. [`ReportArgs`] makes the report of them,
-//! and [`page`] prints it, or anything else that should look like it.
+//! [`Stores`] reads receipts and verifies them on the way. [`ReportArgs`] makes the report of them.
 
-mod body;
 mod bucket;
 mod command;
 mod export;
-mod filter;
+mod filter_args;
 mod fleet;
 mod html;
 mod integrity;
 mod output;
-pub mod page;
 mod publish;
 mod readiness;
 mod ship;
@@ -22,7 +19,7 @@ mod tables;
 mod tally;
 mod unrouted;
 
-pub use command::{Report, ReportArgs, exit_code};
+pub use command::{Report, ReportArgs};
 pub use export::{Export, Replayed, Replays, ReplaysPart};
 pub use integrity::Integrity;
 pub use publish::PublishArgs;

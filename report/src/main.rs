@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tallygate_report::{PublishArgs, ReportArgs, ShipArgs, StoreArgs, exit_code};
+use tallygate_report::{PublishArgs, ReportArgs, ShipArgs, StoreArgs};
+use tallygate_view::console::exit_code;
 
 #[global_allocator]
 static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;

@@ -1,8 +1,8 @@
 //! Whether a rule has been watched long enough, and was quiet enough, to be enforced.
 
 use serde::Serialize;
+use tallygate_view::page::{Tone, counted};
 
-use crate::page::{Tone, counted};
 use crate::summary::per_100;
 
 /// What a rule must show to be called ready.

@@ -6,8 +6,8 @@ use chrono::NaiveDate;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use tallygate_core::{Time, Verdict};
+use tallygate_view::Filter;
 
-use crate::filter::Filter;
 use crate::fleet::standing::Fleet;
 use crate::integrity::Integrity;
 use crate::readiness::{Readiness, Thresholds};

@@ -1,8 +1,8 @@
 //! The report as sentences and tables, most important first.
 
 use tallygate_core::Verdict;
+use tallygate_view::page::{Cell, Page, Table, count, counted};
 
-use crate::page::{Cell, Page, Table, count, counted};
 use crate::readiness::{Readiness, Status};
 use crate::summary::{Counts, Group, Rule, Summary, Timeline, per_100};
 

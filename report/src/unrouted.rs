@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 use tallygate_core::{Layer, Time, text};
 use tallygate_policy::{ROUTE_ADVICE, route_to_paste};
-
-use crate::page::{Cell, Table, counted};
+use tallygate_view::page::{Cell, Table, counted};
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Unrouted {

@@ -14,8 +14,8 @@ use chrono::{Datelike, NaiveTime, TimeDelta, Utc};
 use serde::Serialize;
 use tallygate_core::Time;
 use tallygate_datasets::week::{self, Happening};
-use tallygate_report::page::{Format, Page, Table, counted};
 use tallygate_report::{Report, ReportArgs, StoreArgs};
+use tallygate_view::page::{Format, Page, Table, counted};
 
 use crate::recheck::{self, Tally};
 use laptop::Laptop;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use tallygate_hosts::transcripts::History;
-use tallygate_report::page::{Cell, Page, Table, counted};
+use tallygate_view::page::{Cell, Page, Table, counted};
 
 /// Serialised, it is part of the JSON, so no field is renamed or removed.
 #[derive(Serialize)]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use tallygate_core::Verdict;
 use tallygate_report::Integrity;
-use tallygate_report::page::{Cell, Page, Table, Tone, count, counted};
+use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
 use super::Again;
 use super::claims::Claim;

@@ -15,7 +15,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use chrono::{Days, Utc};
 use tallygate_report::StoreArgs;
-use tallygate_report::page::{Format, Page, print};
+use tallygate_view::console::print;
+use tallygate_view::page::{Format, Page};
 
 use exception::Terms;
 use summary::Summary;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use tallygate_core::Verdict;
 use tallygate_core::text::one_line;
 use tallygate_report::Integrity;
-use tallygate_report::page::{count, counted};
+use tallygate_view::page::{count, counted};
 
 use super::back_test::{BackTest, Lifted};
 use super::exception::Exception;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 use tallygate_core::GateAction;
 use tallygate_report::Integrity;
-use tallygate_report::page::{Cell, Page, Table, Tone, count, counted};
+use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
 use super::judge::{Change, Detail, Judged};
 use crate::stored::{Example, Range};

@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 use tallygate_receipts::{Kind, Receipt, Replay, Status};
+use tallygate_view::body::{self, CallBody};
 
 use super::file::{Columns, Layout, TableFile, Type, Value};
 use super::{Place, Written, prefix, prepare};
-use crate::body::{self, CallBody};
 
 pub(crate) const RECEIPTS: Layout = Layout {
     name: "receipts",

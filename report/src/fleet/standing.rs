@@ -6,11 +6,11 @@ use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use tallygate_core::{Mode, Time};
 use tallygate_receipts::{Status, Verification};
+use tallygate_view::page::{Cell, Table, Tone, count, counted};
 
 use super::health::Health;
 use super::watch::{Posture, Watch};
 use crate::Integrity;
-use crate::page::{Cell, Table, Tone, count, counted};
 
 const USUAL_SILENCE: TimeDelta = TimeDelta::days(3);
 

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 
 use chrono::{Days, NaiveDate};
+use tallygate_view::page::{count, counted};
 
 use super::markup::section;
-use crate::page::{count, counted};
 use crate::summary::{Counts, Day};
 
 const MOST_BARS: u64 = 92;

@@ -1,8 +1,7 @@
 //! Text and tables as HTML.
 
 use tallygate_core::text::printable;
-
-use crate::page::{Cell, Note, Table, Tone, Value};
+use tallygate_view::page::{Cell, Note, Table, Tone, Value};
 
 /// `text` as it may stand in an element or in a quoted attribute.
 pub(super) fn escaped(text: &str) -> String {

@@ -1,9 +1,9 @@
 //! The parts of the page that are more than a table.
 
 use tallygate_core::RELEASE;
+use tallygate_view::page::{Cell, Tone, count, counted};
 
 use super::markup::{badge, command, escaped, grid, note, section, tone};
-use crate::page::{Cell, Tone, count, counted};
 use crate::readiness::{Readiness, Status};
 use crate::summary::{Example, Summary, per_100};
 use crate::tables;

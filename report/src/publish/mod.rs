@@ -11,10 +11,10 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use tallygate_receipts::{Enrolled, Status, Step};
+use tallygate_view::page::{Format, Page, counted};
 
 use crate::bucket::{Address, Bucket, names};
 use crate::fleet::shipped::Origin;
-use crate::page::{Format, Page, counted};
 use crate::{Integrity, Stores};
 use ledger::Ledger;
 use rows::{Converter, Verified};
@@ -34,8 +34,8 @@ pub struct PublishArgs {
     /// Add to a day's file until it has this size, and then start another
     #[arg(long, value_name = "MIB", default_value_t = 128, value_parser = clap::value_parser!(u64).range(..=1024))]
     file_size: u64,
-    /// How to print the result
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    /// How to print the result: table, json, csv or markdown
+    #[arg(long, default_value = "table")]
     format: Format,
 }
 

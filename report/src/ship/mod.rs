@@ -16,11 +16,11 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tallygate_core::text::one_line;
 use tallygate_receipts::{Head, Note};
+use tallygate_view::console::inform;
+use tallygate_view::page::{Format, Page, count, counted};
 
 use crate::bucket::names::{self, Piece};
 use crate::bucket::{Address, Bucket, Object};
-use crate::command::tell;
-use crate::page::{Format, Page, count, counted};
 use crate::progress_bar;
 use machine::Machine;
 
@@ -36,8 +36,8 @@ pub struct ShipArgs {
     /// Also upload commands, paths and names, to this place [default: bodies/ under URL]
     #[arg(long, value_name = "URL")]
     bodies: Option<Option<String>>,
-    /// How to print the result
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    /// How to print the result: table, json, csv or markdown
+    #[arg(long, default_value = "table")]
     format: Format,
 }
 
@@ -90,7 +90,7 @@ impl ShipArgs {
         if shipment.logs.iter().all(|log| log.problems.is_empty()) {
             return Ok(ExitCode::SUCCESS);
         }
-        tell("A store has lost or changed receipts. `tallygate-report URL` shows the details.");
+        inform("A store has lost or changed receipts. `tallygate-report URL` shows the details.");
         Ok(ExitCode::FAILURE)
     }
 }

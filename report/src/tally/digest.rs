@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
+use anyhow::Result;
 use foldhash::HashMap;
 use tallygate_core::record::{
     ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord, Settlement,
 };
 use tallygate_core::text::one_line;
 use tallygate_core::{Finding, GateAction, Time, Verdict};
-use tallygate_receipts::{Gap, Kind, Receipt};
+use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
+use tallygate_view::Filter;
+use tallygate_view::body::{self, CallBody, Names, Origin};
 
 use super::identities::Actor;
 use super::names::Numbered;
 use crate::UNKNOWN;
-use crate::body::{self, CallBody, Names, Origin};
-use crate::filter::Filter;
 use crate::fleet::health::HostWiring;
 
 const LONGEST: usize = 400;
@@ -91,8 +92,25 @@ pub(super) struct Hit {
     pub(super) reason: String,
 }
 
+/// Makes a digest of each segment.
+pub(crate) struct DigestReader(pub(crate) Filter);
+
+impl Reader for DigestReader {
+    type Segment = Digest;
+    type Error = anyhow::Error;
+
+    fn begin(&self, _: &Store) -> Digest {
+        Digest::default()
+    }
+
+    fn visit(&self, digest: &mut Digest, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
+        digest.add(receipt, body.bytes(), &self.0);
+        Ok(())
+    }
+}
+
 impl Digest {
-    pub(crate) fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, filter: &Filter) {
+    fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, filter: &Filter) {
         if self.log.is_empty() {
             self.log = one_line(&receipt.log, LONGEST);
         }

@@ -5,9 +5,9 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use tallygate_view::body::Origin;
 
 use crate::UNKNOWN;
-use crate::body::Origin;
 use crate::stores::Roster;
 
 /// What is known of the calls under one `actor` pseudonym.
@@ -71,9 +71,9 @@ impl Identities {
     fn origin(&self, log: &str, actor: &str, roster: &Roster) -> Origin {
         let installation = self.installations.get(&owner(log, roster));
         let mut origin = installation.map(|known| known.origin_of(actor)).unwrap_or_default();
-        origin.complete(log, roster);
+        use_enrolled_names(&mut origin, log, roster);
         let first_log = installation.map_or(log, |known| &known.first_log);
-        origin.fill_in(first_log);
+        name_unknowns_after_log(&mut origin, first_log);
         origin
     }
 }
@@ -96,24 +96,22 @@ fn owner(log: &str, roster: &Roster) -> String {
     roster.signer(log).map_or_else(|| log.to_owned(), |signer| signer.key.to_string())
 }
 
-impl Origin {
-    /// A shipped log goes by its enrolled names.
-    pub(super) fn complete(&mut self, log: &str, roster: &Roster) {
-        let Some(signer) = roster.signer(log) else { return };
-        for (name, enrolled) in
-            [(&mut self.machine, &signer.machine), (&mut self.person, &signer.person)]
-        {
-            enrolled.iter().for_each(|enrolled| name.clone_from(enrolled));
-        }
+/// Gives the calls of a shipped log the names under which its key was enrolled.
+pub(super) fn use_enrolled_names(origin: &mut Origin, log: &str, roster: &Roster) {
+    let Some(signer) = roster.signer(log) else { return };
+    for (name, enrolled) in
+        [(&mut origin.machine, &signer.machine), (&mut origin.person, &signer.person)]
+    {
+        enrolled.iter().for_each(|enrolled| name.clone_from(enrolled));
     }
+}
 
-    /// Names that are not known still differ from log to log, so that they are counted apart.
-    pub(super) fn fill_in(&mut self, log: &str) {
-        if self.machine == UNKNOWN {
-            self.machine = format!("log={log:.8}");
-        }
-        if self.person == UNKNOWN {
-            self.person = format!("user of {}", self.machine);
-        }
+/// Names an unknown machine or person after the log, so that those of two logs are counted apart.
+pub(super) fn name_unknowns_after_log(origin: &mut Origin, log: &str) {
+    if origin.machine == UNKNOWN {
+        origin.machine = format!("log={log:.8}");
+    }
+    if origin.person == UNKNOWN {
+        origin.person = format!("user of {}", origin.machine);
     }
 }

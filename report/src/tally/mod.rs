@@ -14,8 +14,11 @@ use chrono::NaiveDate;
 use foldhash::HashSet;
 use tallygate_core::Time;
 use tallygate_core::text::one_line;
+use tallygate_view::Filter;
+use tallygate_view::body::Origin;
 
-pub(crate) use digest::Digest;
+use digest::Digest;
+pub(crate) use digest::DigestReader;
 use digest::{Event, Key, What, key, shown};
 use identities::Identities;
 use names::Numbered;
@@ -24,8 +27,6 @@ use sessions::{Ask, Cause, Sessions};
 use unrouted::UnroutedTally;
 
 use crate::UNKNOWN;
-use crate::body::Origin;
-use crate::filter::Filter;
 use crate::fleet::health::Health;
 use crate::fleet::standing::{Fleet, Latest};
 use crate::integrity::Integrity;
@@ -147,8 +148,8 @@ impl Tally {
         }
         if roster.logs.contains_key(log) {
             for (origin, ()) in &mut digest.origins.entries {
-                origin.complete(log, roster);
-                origin.fill_in(log);
+                identities::use_enrolled_names(origin, log, roster);
+                identities::name_unknowns_after_log(origin, log);
             }
         }
         self.identities.learn(log, &digest.actors.entries, roster);

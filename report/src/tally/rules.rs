@@ -7,10 +7,10 @@ use foldhash::HashSet;
 use tallygate_core::text::one_line;
 use tallygate_core::{Finding, Mode};
 use tallygate_policy::{Policy, RuleInfo};
+use tallygate_view::Filter;
 
 use super::digest::shown;
 use super::names::Numbered;
-use crate::filter::Filter;
 use crate::readiness::{Observed, Readiness, Thresholds};
 use crate::summary::{Example, Rule};
 

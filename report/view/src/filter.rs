@@ -1,45 +1,30 @@
-//! Which calls a report is about.
+//! Which calls a command is about.
 
-use chrono::Utc;
 use serde::Serialize;
-use tallygate_core::{Time, Verdict, when};
+use tallygate_core::{Time, Verdict};
 
 /// Time, session, person and project choose the calls that were *observed*. Rule and verdict pick
 /// among those, and leave the base of every rate alone.
-#[derive(Clone, Debug, Default, Serialize, clap::Args)]
-#[command(next_help_heading = "Filters", about = None, long_about = None)]
-pub(crate) struct Filter {
-    /// Only calls from this time on: 30m, 12h, 7d, 4w, a date (UTC) or an RFC 3339 time
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
-    pub(crate) since: Option<Time>,
-    /// Only calls before this time
-    #[arg(long, value_name = "WHEN", value_parser = moment)]
-    pub(crate) until: Option<Time>,
-    /// Only calls that this rule objected to; `*` matches anything. May be repeated
-    #[arg(long, value_name = "PATTERN")]
-    pub(crate) rule: Vec<String>,
-    /// Only calls with this verdict: ALLOW, ESCALATE or BLOCK. May be repeated
-    #[arg(long, value_delimiter = ',')]
-    pub(crate) verdict: Vec<Verdict>,
-    /// Only this session: its id (8 digits of a UUID are enough), a pattern, or its pseudonym
-    #[arg(long, value_name = "ID")]
-    pub(crate) session: Option<String>,
-    /// Only this person's calls
-    #[arg(long, value_name = "PATTERN")]
-    pub(crate) person: Option<String>,
-    /// Only calls in this project: its path or its folder's name
-    #[arg(long, value_name = "PATTERN")]
-    pub(crate) project: Option<String>,
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Filter {
+    pub since: Option<Time>,
+    pub until: Option<Time>,
+    /// Patterns for rule ids. A call must match one of them, if there are any.
+    pub rule: Vec<String>,
+    pub verdict: Vec<Verdict>,
+    pub session: Option<String>,
+    pub person: Option<String>,
+    pub project: Option<String>,
 }
 
 impl Filter {
-    pub(crate) fn has_time(&self, at: Time) -> bool {
+    pub fn has_time(&self, at: Time) -> bool {
         self.since.is_none_or(|since| at >= since) && self.until.is_none_or(|until| at < until)
     }
 
     /// The start of a UUID is enough, as tables show no more of it. Any other id must be given
     /// whole, so that `s1` does not bring in `s10`.
-    pub(crate) fn has_session(&self, id: &str) -> bool {
+    pub fn has_session(&self, id: &str) -> bool {
         self.session.as_deref().is_none_or(|wanted| {
             let hex =
                 wanted.len() >= 8 && wanted.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
@@ -47,11 +32,11 @@ impl Filter {
         })
     }
 
-    pub(crate) fn has_person(&self, person: &str) -> bool {
+    pub fn has_person(&self, person: &str) -> bool {
         self.person.as_deref().is_none_or(|wanted| matches(wanted, person))
     }
 
-    pub(crate) fn has_project(&self, project: &str) -> bool {
+    pub fn has_project(&self, project: &str) -> bool {
         self.project.as_deref().is_none_or(|wanted| {
             let wanted = wanted.trim_end_matches('/');
             let folder = project.rsplit_once('/').map_or(project, |(_, folder)| folder);
@@ -59,16 +44,16 @@ impl Filter {
         })
     }
 
-    pub(crate) fn has_rule(&self, rule: &str) -> bool {
+    pub fn has_rule(&self, rule: &str) -> bool {
         self.rule.is_empty() || self.rule.iter().any(|pattern| matches(pattern, rule))
     }
 
-    pub(crate) fn has_verdict(&self, verdict: Verdict) -> bool {
+    pub fn has_verdict(&self, verdict: Verdict) -> bool {
         self.verdict.is_empty() || self.verdict.contains(&verdict)
     }
 
     /// The filters in words, if there are any.
-    pub(crate) fn describe(&self) -> Option<String> {
+    pub fn describe(&self) -> Option<String> {
         let time = |word, at: Option<Time>| at.map(|at| format!("{word} {:.16}", at.to_string()));
         let named =
             |word, name: &Option<String>| name.as_ref().map(|name| format!("{word} {name}"));
@@ -92,10 +77,6 @@ fn matches(pattern: &str, text: &str) -> bool {
     between
         .and_then(|text| middle.split('*').try_fold(text, |t, part| Some(t.split_once(part)?.1)))
         .is_some()
-}
-
-fn moment(text: &str) -> Result<Time, &'static str> {
-    when::moment(text, Utc::now())
 }
 
 #[cfg(test)]

@@ -9,12 +9,12 @@ const LONGEST: usize = 400;
 /// One value in a table. Its text is on one line and holds no control codes.
 #[derive(Clone, Debug)]
 pub struct Cell {
-    pub(crate) value: Value,
-    pub(crate) tone: Tone,
+    pub value: Value,
+    pub tone: Tone,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub enum Value {
     Text(String),
     Name(String),
     Code(String),
@@ -25,7 +25,6 @@ pub(crate) enum Value {
 
 /// What a colour says, where there is colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Tone {
     #[default]
     Plain,
@@ -90,12 +89,12 @@ impl Cell {
         Self { value, tone: Tone::Plain }
     }
 
-    pub(crate) fn is_number(&self) -> bool {
+    pub(super) fn is_number(&self) -> bool {
         matches!(self.value, Value::Count(_) | Value::Rate(_))
     }
 
     /// The value as a person reads it.
-    pub(crate) fn shown(&self) -> String {
+    pub fn shown(&self) -> String {
         match &self.value {
             Value::Text(text) | Value::Name(text) | Value::Code(text) | Value::Path(text) => {
                 text.clone()

@@ -4,30 +4,17 @@
 
 mod cell;
 mod csv;
+mod format;
 mod markdown;
 mod terminal;
 
-use std::io::{self, Write};
-
-use anyhow::Context;
 use serde::Serialize;
 use tallygate_core::text::printable;
 
-pub(crate) use cell::Value;
-pub use cell::{Cell, Tone, count, counted};
+use crate::console::print;
 
-/// How a command prints its result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Format {
-    #[default]
-    #[value(alias = "text")]
-    Table,
-    Json,
-    Csv,
-    #[value(alias = "md")]
-    Markdown,
-}
+pub use cell::{Cell, Tone, Value, count, counted};
+pub use format::Format;
 
 /// Headlines, sentences and tables, in reading order.
 #[derive(Clone, Debug, Default)]
@@ -84,26 +71,17 @@ impl Page {
     }
 }
 
-/// Writes `text` to stdout as it is. A closed pipe is no error.
-pub fn print(text: &str) -> anyhow::Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write the output"),
-    }
-}
-
 /// A titled table. Numbers align right, and on a terminal text is cut until the table fits.
 #[derive(Clone, Debug)]
 pub struct Table {
-    pub(crate) title: String,
-    pub(crate) columns: Vec<String>,
-    pub(crate) rows: Vec<Vec<Cell>>,
-    pub(crate) notes: Vec<Note>,
+    pub title: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Note {
+pub enum Note {
     Sentence(String),
     Command(String),
     /// Lines to paste into a policy, which belong to the row with this number.
@@ -123,7 +101,7 @@ impl Table {
     }
 
     /// Adds a row, with lines to paste that stand under the table, or in a column of the CSV.
-    pub(crate) fn row_with_toml(&mut self, cells: impl IntoIterator<Item = Cell>, toml: &str) {
+    pub fn row_with_toml(&mut self, cells: impl IntoIterator<Item = Cell>, toml: &str) {
         self.notes.push(Note::Toml(self.rows.len(), printable(toml)));
         self.row(cells);
     }
@@ -147,11 +125,11 @@ impl Table {
         }
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.rows.is_empty() && self.notes.is_empty()
     }
 
-    pub(crate) fn is_numeric(&self, column: usize) -> bool {
+    pub fn is_numeric(&self, column: usize) -> bool {
         self.rows.iter().any(|row| row[column].is_number())
     }
 }

@@ -11,27 +11,27 @@ use tallygate_core::{Call, Finding};
 /// A `call` body without its facts and effects.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct CallBody {
-    pub(crate) call: Call,
-    pub(crate) person: String,
-    pub(crate) machine: String,
-    pub(crate) project: String,
-    pub(crate) decision: Findings,
-    pub(crate) enforced: Vec<String>,
-    pub(crate) failure: Option<String>,
-    pub(crate) settlement: Option<Settlement>,
-    pub(crate) shadow: Option<Shadow>,
+pub struct CallBody {
+    pub call: Call,
+    pub person: String,
+    pub machine: String,
+    pub project: String,
+    pub decision: Findings,
+    pub enforced: Vec<String>,
+    pub failure: Option<String>,
+    pub settlement: Option<Settlement>,
+    pub shadow: Option<Shadow>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Findings {
-    pub(crate) findings: Vec<Finding>,
+pub struct Findings {
+    pub findings: Vec<Finding>,
 }
 
 impl CallBody {
     /// One finding for each rule: the one that weighs most.
-    pub(crate) fn findings_by_rule(&self) -> Vec<&Finding> {
+    pub fn findings_by_rule(&self) -> Vec<&Finding> {
         let mut findings: Vec<&Finding> = self.decision.findings.iter().collect();
         findings.sort_by_key(|&f| (&f.rule, std::cmp::Reverse((f.is_certain(), f.verdict))));
         findings.dedup_by_key(|&mut finding| &finding.rule);
@@ -42,29 +42,29 @@ impl CallBody {
 /// Who made a call, and where.
 #[derive(Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
-pub(crate) struct Origin {
-    pub(crate) person: String,
-    pub(crate) machine: String,
-    pub(crate) project: String,
+pub struct Origin {
+    pub person: String,
+    pub machine: String,
+    pub project: String,
 }
 
 /// The names that a chain line hides, from the body of a call or of an outcome.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Names {
-    pub(crate) tool: String,
-    pub(crate) session: String,
+pub struct Names {
+    pub tool: String,
+    pub session: String,
     call: Option<Box<Names>>,
 }
 
 impl Names {
-    pub(crate) fn of(body: Option<&[u8]>) -> Self {
+    pub fn of(body: Option<&[u8]>) -> Self {
         let names: Self = parsed(body).unwrap_or_default();
         if let Some(call) = names.call { *call } else { names }
     }
 }
 
-pub(crate) fn parsed<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {
+pub fn parsed<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {
     serde_json::from_str(str::from_utf8(body?).ok()?).ok()
 }
 
@@ -73,13 +73,13 @@ static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","person":
 static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""findings":[{"#));
 
 /// Whether the policy or its shadow may have found something.
-pub(crate) fn may_have_findings(body: &[u8]) -> bool {
+pub fn may_have_findings(body: &[u8]) -> bool {
     FINDINGS.find(body).is_some()
 }
 
 /// The bytes that spell a call's [`Origin`], found without parsing. None if there is any doubt,
 /// as when the agent's input has a `person` of its own.
-pub(crate) fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
+pub fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
     let start = &body[PERSON.find(body)?..];
     let mut rest = start;
     for key in [r#","person":""#, r#","machine":""#, r#","project":""#] {

@@ -1,0 +1,13 @@
+//! What the commands share to show receipts. It is internal, and changes freely.
+//!
+//! [`body`] reads a receipt's body, [`Filter`] chooses receipts, [`page`] lays out a result in
+//! each format, and [`console`] writes it.
+//!
+//! The hook's program links this crate, so it must stay free of clap, Arrow, tokio and the network.
+
+pub mod body;
+pub mod console;
+mod filter;
+pub mod page;
+
+pub use filter::Filter;
