@@ -15,7 +15,7 @@ const MAX_VALUES: usize = 250_000;
 /// Fields are taken out, not copied: one of them may be a whole file.
 pub(crate) struct Payload(Map<String, Value>);
 
-/// What a payload may leave unsaid.
+/// Where and when a payload arrived, which fills in what it does not state.
 #[derive(Clone, Copy)]
 pub(crate) struct Arrival<'a> {
     /// `None` over HTTP.

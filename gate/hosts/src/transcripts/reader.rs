@@ -52,7 +52,7 @@ impl<'a> Reader<'a> {
     ) -> std::io::Result<()> {
         self.platform.insert("host".into(), host.name().into());
         self.platform.shift_remove("subagent");
-        self.enter(&(format.project_of)(path).unwrap_or_default());
+        self.enter_folder(&(format.project_of)(path).unwrap_or_default());
         let mut rows = Rows::open(path)?;
         while let Some(line) = rows.next_line()? {
             (self.row_counted, self.row_length) = (false, line.len());
@@ -78,11 +78,11 @@ impl<'a> Reader<'a> {
         calls
     }
 
-    pub(crate) fn note_time(&mut self, timestamp: &Value) {
+    pub(crate) fn set_time(&mut self, timestamp: &Value) {
         self.at = rows::time(timestamp).unwrap_or(self.at);
     }
 
-    pub(crate) fn enter(&mut self, folder: &str) {
+    pub(crate) fn enter_folder(&mut self, folder: &str) {
         if folder.starts_with('/') {
             folder.clone_into(&mut self.cwd);
             self.started_in.get_or_insert_with(|| folder.to_owned());
@@ -94,7 +94,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Sets a field of `platform`, unless `value` is empty.
-    pub(crate) fn note(&mut self, name: &str, value: &str) {
+    pub(crate) fn set_platform(&mut self, name: &str, value: &str) {
         if !value.is_empty() {
             self.platform.insert(name.to_owned(), value.into());
         }

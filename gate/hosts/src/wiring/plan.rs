@@ -104,7 +104,7 @@ impl Plan {
                     .filter(|file| self.changes.iter().any(|c| c.path == *file));
                 let created = note.iter().flat_map(|note| &note.created).map(PathBuf::as_path);
                 for folder in rules.as_deref().and_then(Path::parent).into_iter().chain(created) {
-                    // Only an empty one goes.
+                    // This fails, and so keeps the folder, unless it is empty.
                     let _ = fs::remove_dir(folder);
                 }
                 Ok(())

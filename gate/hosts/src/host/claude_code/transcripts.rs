@@ -48,8 +48,8 @@ fn read_row(mut row: Value, reader: &mut Reader) {
     if let Some(session) = session_of(&row) {
         session.clone_into(&mut reader.session);
     }
-    reader.enter(text(&row, "cwd"));
-    reader.note("permission_mode", text(&row, "permissionMode"));
+    reader.enter_folder(text(&row, "cwd"));
+    reader.set_platform("permission_mode", text(&row, "permissionMode"));
     let mut in_subagent = row["isSidechain"] == true;
     match text(&row, "type") {
         "call-started" => return reader.skip(Skip::Repeated),
@@ -57,7 +57,7 @@ fn read_row(mut row: Value, reader: &mut Reader) {
         "progress" => (row, in_subagent) = (take(&mut take(&mut row, "data"), "message"), true),
         _ => {}
     }
-    reader.note("model", text(&row["message"], "model"));
+    reader.set_platform("model", text(&row["message"], "model"));
     for mut block in take_list(&mut take(&mut row, "message"), "content") {
         match text(&block, "type") {
             "tool_use" => {

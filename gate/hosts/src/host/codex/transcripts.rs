@@ -33,10 +33,11 @@ fn read_row(mut row: Value, reader: &mut Reader) {
     let mut payload = take(&mut row, "payload");
     match (text(&row, "type"), text(&payload, "type")) {
         ("session_meta" | "turn_context", _) => {
-            reader.enter(text(&payload, "cwd"));
-            reader.note("model", text(&payload, "model"));
+            reader.enter_folder(text(&payload, "cwd"));
+            reader.set_platform("model", text(&payload, "model"));
             if payload["source"].get("subagent").is_some() {
-                reader.note("subagent", payload["agent_role"].as_str().unwrap_or("subagent"));
+                reader
+                    .set_platform("subagent", payload["agent_role"].as_str().unwrap_or("subagent"));
             }
         }
         ("response_item", "function_call" | "custom_tool_call" | "local_shell_call") => {
@@ -47,7 +48,7 @@ fn read_row(mut row: Value, reader: &mut Reader) {
             reader.settle(text(&payload, "call_id"), fate_in(&text_in(&output)), output);
         }
         ("event_msg", "item_completed") => {
-            reader.note_time(&payload["started_at_ms"]);
+            reader.set_time(&payload["started_at_ms"]);
             completed(take(&mut payload, "item"), reader);
         }
         _ => {}

@@ -22,8 +22,8 @@ pub(super) const TRANSCRIPTS: Transcripts = Transcripts {
 fn read_row(mut row: Value, reader: &mut Reader) {
     let mut data = take(&mut row, "data");
     match text(&row, "type") {
-        "session.start" | "session.resume" => reader.enter(text(&data["context"], "cwd")),
-        "session.context_changed" => reader.enter(text(&data, "cwd")),
+        "session.start" | "session.resume" => reader.enter_folder(text(&data["context"], "cwd")),
+        "session.context_changed" => reader.enter_folder(text(&data, "cwd")),
         "tool.execution_start" => {
             let in_subagent = row["agentId"].is_string() || data["parentToolCallId"].is_string();
             let input = with_patch_as_command(take(&mut data, "arguments"));
@@ -31,7 +31,7 @@ fn read_row(mut row: Value, reader: &mut Reader) {
                 (Some(server), Some(tool)) => mcp_name(server, tool),
                 _ => text(&data, "toolName").to_owned(),
             };
-            reader.note("model", text(&data, "model"));
+            reader.set_platform("model", text(&data, "model"));
             let call = reader.begin(text(&data, "toolCallId"), &tool, input);
             if let Some(call) = call.filter(|_| in_subagent) {
                 call.platform.insert("subagent".into(), "subagent".into());

@@ -36,16 +36,16 @@ fn project_of(transcript: &Path) -> Option<String> {
 
 fn read_row(mut row: Value, reader: &mut Reader) {
     if row["kind"] == "subagent" {
-        reader.note("subagent", "subagent");
+        reader.set_platform("subagent", "subagent");
     }
     let mut messages = take_list(&mut row, "messages");
     messages.extend(take_list(&mut take(&mut row, "$set"), "messages"));
     for mut message in messages.into_iter().chain([row]) {
         if !reader.knows_its_folder() && message["type"] == "user" {
-            reader.enter(workspace_in(&text_in(&message["content"])).unwrap_or_default());
+            reader.enter_folder(workspace_in(&text_in(&message["content"])).unwrap_or_default());
         }
-        reader.note_time(&message["timestamp"]);
-        reader.note("model", text(&message, "model"));
+        reader.set_time(&message["timestamp"]);
+        reader.set_platform("model", text(&message, "model"));
         for call in take_list(&mut message, "toolCalls") {
             read_call(call, reader);
         }
