@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tallygate_report::{PublishArgs, ReportArgs, ShipArgs, StoreArgs};
+use tallygate_analysis::{ReportArgs, StoreArgs};
+use tallygate_fleet::{PublishArgs, ShipArgs, Storage};
 use tallygate_view::console::exit_code;
 
 #[global_allocator]
@@ -60,11 +61,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    if tallygate_replay::was_handed_over() {
+        return tallygate_replay::main(Some(&Storage));
+    }
     tallygate_receipts::survive_file_size_limit();
     let cli = Cli::parse();
     exit_code(match cli.command {
         Some(Command::Ship(ship)) => ship.run(),
         Some(Command::Publish(publish)) => publish.run(),
-        None => cli.stores.open().and_then(|stores| cli.report.run(stores)),
+        None => cli.stores.open(Some(&Storage)).and_then(|stores| cli.report.run(stores)),
     })
 }

@@ -114,5 +114,5 @@ fn a_sibling_that_is_missing_says_how_to_install_it() {
     let mut command = sandbox.program(&alone);
     tallygate_tests::Ran::of(command.env("PATH", "/nowhere").arg("report"), b"")
         .exits(2)
-        .says("cargo install");
+        .says("./install.sh");
 }

@@ -1,12 +1,11 @@
 //! The commands that belong to the larger programs, handed over as git does.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{self, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use tallygate_view::sibling;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -28,22 +27,13 @@ pub(crate) struct Rest {
 }
 
 pub(crate) fn run(command: Command, home: Option<PathBuf>) -> Result<ExitCode> {
-    let (name, folder, first, rest) = match command {
-        Command::Report(rest) => ("tallygate-report", "report", None, rest),
-        Command::Replay(rest) => ("tallygate-replay", "replay", None, rest),
-        Command::Serve(rest) => ("tallygate-serve", "gate/serve", None, rest),
-        Command::Demo(rest) => ("tallygate-replay", "replay", Some("demo"), rest),
+    let (name, first, rest) = match command {
+        Command::Report(rest) => ("tallygate-report", None, rest),
+        Command::Replay(rest) => ("tallygate-replay", None, rest),
+        Command::Serve(rest) => ("tallygate-serve", None, rest),
+        Command::Demo(rest) => ("tallygate-replay", Some("demo"), rest),
     };
-    let beside = std::env::current_exe().ok().map(|this| this.with_file_name(name));
-    let mut sibling =
-        process::Command::new(beside.filter(|path| path.exists()).unwrap_or(name.into()));
-    let error =
-        sibling.args(first).args(rest.args).envs(home.map(|dir| ("TALLYGATE_HOME", dir))).exec();
-    if error.kind() == ErrorKind::NotFound {
-        bail!(
-            "{name} is not installed. In a checkout of Tallygate, run:\n  \
-             cargo install --locked --path {folder}"
-        );
-    }
-    bail!("{name} did not start: {error}")
+    let mut program = sibling::command(name);
+    program.args(first).args(rest.args).envs(home.map(|dir| ("TALLYGATE_HOME", dir)));
+    Err(sibling::exec(&mut program))
 }

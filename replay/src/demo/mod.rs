@@ -12,9 +12,9 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use chrono::{Datelike, NaiveTime, TimeDelta, Utc};
 use serde::Serialize;
+use tallygate_analysis::{Backend, Report, ReportArgs, StoreArgs};
 use tallygate_core::Time;
 use tallygate_datasets::week::{self, Happening};
-use tallygate_report::{Report, ReportArgs, StoreArgs};
 use tallygate_view::page::{Format, Page, Table, counted};
 
 use crate::recheck::{self, Tally};
@@ -34,7 +34,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
     #[command(flatten)]
-    report: ReportArgs,
+    pub(crate) report: ReportArgs,
 }
 
 #[derive(Serialize)]
@@ -53,7 +53,7 @@ struct Played {
     enforced: Vec<&'static str>,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+pub(crate) fn run(args: &Args, backend: Option<&'static dyn Backend>) -> Result<ExitCode> {
     let scratch =
         tempfile::TempDir::with_prefix("demo-").context("cannot make a scratch folder")?;
     let root = scratch.path().canonicalize()?;
@@ -62,13 +62,13 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
         .with_context(|| format!("cannot make the new folder {}", gates.display()))?;
 
     let played = play(&root, &gates.canonicalize()?)?;
-    let mut stores = StoreArgs::default();
-    (stores.stores, stores.keys) = (played.stores.clone(), vec![root.join("keys")]);
+    let stores =
+        StoreArgs { stores: played.stores.clone(), keys: vec![root.join("keys")], bodies: None };
     fs::write(root.join("keys"), played.keys.join("\n"))?;
     let options =
         recheck::Options { parquet: args.report.parquet.as_deref(), ..Default::default() };
-    let replayed = recheck::run(stores.open()?, options)?.tally;
-    let report = args.report.make(stores.open()?)?;
+    let replayed = recheck::run(stores.open(backend)?, options)?.tally;
+    let report = args.report.make(stores.open(backend)?)?;
 
     let format = args.report.format;
     let mut page = report.page();

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use chrono::Utc;
+use tallygate_analysis::progress_bar;
 use tallygate_core::disk::Workspace;
 use tallygate_core::{Event, RecordedFacts};
 use tallygate_engine::{BulkStore, Gate, Options};
 use tallygate_hosts::transcripts::{Fate, History, PastCall, PastSession};
 use tallygate_receipts::Log;
-use tallygate_report::progress_bar;
 
 /// The temporary folders of Linux and macOS, since a transcript does not name its own.
 const TEMPORARY: [&str; 5] =

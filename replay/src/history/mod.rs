@@ -9,11 +9,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use tallygate_analysis::{Backend, Report, ReportArgs, StoreArgs};
 use tallygate_core::Layer;
 use tallygate_engine::{Gate, Home, Policy};
 use tallygate_hosts::Folders;
 use tallygate_hosts::transcripts::{History, usual_folders};
-use tallygate_report::{Report, ReportArgs, Stores};
 
 use crate::policies::read_source;
 use import::import;
@@ -41,7 +41,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     store: Option<PathBuf>,
     #[command(flatten)]
-    report: ReportArgs,
+    pub(crate) report: ReportArgs,
 }
 
 #[derive(Serialize)]
@@ -52,7 +52,7 @@ struct Summary<'a> {
     import: &'a Import,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitCode> {
+pub(crate) fn run(args: &Args, backend: Option<&'static dyn Backend>) -> Result<ExitCode> {
     let home = Home::from_env()?;
     let policy = policy(&home, args.policy.as_deref())?;
     let mut history = open(&home, &args.paths)?;
@@ -66,7 +66,8 @@ pub(crate) fn run(args: &Args) -> Result<ExitCode> {
     let hosts = store::replace(&store, |folder| import(&mut history, gate, folder))?;
 
     let import = Import::new(&history, hosts, &store);
-    let report = args.report.make(Stores::open(&[store])?)?;
+    let stores = StoreArgs { stores: vec![store], ..StoreArgs::default() };
+    let report = args.report.make(stores.open(backend)?)?;
     let mut page = report.page();
     import.describe(&mut page);
     page.print(args.report.format, &Summary { report: &report, import: &import })?;

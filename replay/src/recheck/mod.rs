@@ -9,10 +9,11 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use tallygate_analysis::Stores;
+use tallygate_analysis::export::{Replayed, Replays, ReplaysPart};
 use tallygate_core::{Decision, RELEASE, Verdict};
 use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Status, Step, Store};
-use tallygate_report::{Export, Replayed, Replays, ReplaysPart, Stores};
 
 use crate::policies::{Shelf, Snapshots};
 use crate::stored::{Example, Gone, Range, StoredCall};
@@ -36,8 +37,9 @@ pub(crate) fn run(mut stores: Stores, options: Options<'_>) -> Result<Summary> {
     let Options { service, parquet, lists_all } = options;
     let mut replays = None;
     if let Some(dir) = parquet {
-        stores = stores.exporting(Export::new(dir, false)?);
-        replays = Some(Replays::new(dir, if service.is_some() { "against" } else { "identical" })?);
+        stores = stores.exporting(dir, false)?;
+        let run = if service.is_some() { "against" } else { "identical" };
+        replays = Some(Replays::new(dir, run, stores.backend()?)?);
     }
     let policies = Snapshots::default();
     let recheck = Recheck { service, lists_all, policies, replays: replays.as_ref() };

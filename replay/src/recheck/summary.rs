@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::process::ExitCode;
 
 use serde::Serialize;
+use tallygate_analysis::Integrity;
 use tallygate_core::Verdict;
-use tallygate_report::Integrity;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
 use super::Again;

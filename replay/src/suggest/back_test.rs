@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
+use tallygate_analysis::Stores;
 use tallygate_core::Verdict;
 use tallygate_core::text::one_line;
 use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
-use tallygate_report::Stores;
 
 use super::exception::Exception;
 use crate::policies::{Shelf, Snapshots};

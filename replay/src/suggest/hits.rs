@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
+use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::{Finding, Verdict};
 use tallygate_policy::Policy;
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Replay, Step, Store};
-use tallygate_report::{Integrity, Stores};
 
 use crate::policies::{Shelf, Snapshots};
 use crate::stored::{StoredCall, parsed};

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use chrono::{Days, Utc};
-use tallygate_report::StoreArgs;
+use tallygate_analysis::{Backend, StoreArgs};
 use tallygate_view::console::print;
 use tallygate_view::page::{Format, Page};
 
@@ -57,7 +57,7 @@ pub(crate) struct Args {
     )]
     owner: String,
     #[command(flatten)]
-    stores: StoreArgs,
+    pub(crate) stores: StoreArgs,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -68,8 +68,8 @@ enum Output {
     Json,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitCode> {
-    let stores = args.stores.open()?;
+pub(crate) fn run(args: &Args, backend: Option<&'static dyn Backend>) -> Result<ExitCode> {
+    let stores = args.stores.open(backend)?;
     let expires = Utc::now().date_naive() + Days::new(args.days.into());
     let terms = Terms { owner: args.owner.clone(), expires };
 

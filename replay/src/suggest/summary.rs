@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 
 use serde::Serialize;
+use tallygate_analysis::Integrity;
 use tallygate_core::Verdict;
 use tallygate_core::text::one_line;
-use tallygate_report::Integrity;
 use tallygate_view::page::{count, counted};
 
 use super::back_test::{BackTest, Lifted};

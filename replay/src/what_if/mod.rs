@@ -13,12 +13,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::Utc;
+use tallygate_analysis::Stores;
+use tallygate_analysis::export::{Replayed, Replays, ReplaysPart};
 use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
 use tallygate_core::when::moment;
 use tallygate_core::{Layer, NoAnswer, Time};
 use tallygate_policy::STACK_BYTES;
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
-use tallygate_report::{Export, Replayed, Replays, ReplaysPart, Stores};
 
 use crate::policies::{Shelf, Snapshots, read_source};
 use crate::stored::{Gone, StoredCall, parsed};
@@ -68,8 +69,8 @@ pub(crate) fn run(
 ) -> Result<Summary> {
     let mut replays = None;
     if let Some(dir) = parquet {
-        stores = stores.exporting(Export::new(dir, false)?);
-        replays = Some(Replays::new(dir, candidate.run_name())?);
+        stores = stores.exporting(dir, false)?;
+        replays = Some(Replays::new(dir, &candidate.run_name(), stores.backend()?)?);
     }
     let rows = replays.as_ref().map(Replays::part);
     let mut fold = Fold { args, sessions: Sessions::default(), tally: Tally::default(), rows };

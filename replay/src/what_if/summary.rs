@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use serde::Serialize;
+use tallygate_analysis::Integrity;
 use tallygate_core::GateAction;
-use tallygate_report::Integrity;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
 use super::judge::{Change, Detail, Judged};

@@ -6,7 +6,8 @@ use std::path::Path;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
-use tallygate_report::{Replayed, Replays};
+use tallygate_analysis::export::{Replayed, Replays};
+use tallygate_fleet::Storage;
 use tempfile::TempDir;
 
 use crate::counting::two_days;
@@ -81,7 +82,7 @@ fn a_replay_replaces_its_own_earlier_run_and_no_other() {
     for (run, status, rows_per_part) in
         [("same", "old", 1), ("what-if", "other", 4), ("same", "new", 2)]
     {
-        let replays = Replays::new(folder.path(), run).unwrap();
+        let replays = Replays::new(folder.path(), run, &Storage).unwrap();
         for seqs in [0, 1, 2, 3].chunks(rows_per_part) {
             let mut part = replays.part();
             for &seq in seqs {

@@ -9,5 +9,6 @@ pub mod body;
 pub mod console;
 mod filter;
 pub mod page;
+pub mod sibling;
 
 pub use filter::Filter;

@@ -5,20 +5,16 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tallygate_receipts::{Enrolled, Head, Log, PublicKey, Reader, Scan, Step, Store, Verification};
+use tallygate_receipts::{Enrolled, Log, PublicKey, Reader, Scan, Step, Store, Verification};
 
-use crate::bucket::{Address, Bucket, names};
-use crate::export::{Alone, Exporting};
-use crate::fleet::for_each_log;
-use crate::fleet::shipped::{Origin, Segments, Shipped};
-use crate::{Export, Integrity};
+use crate::export::{Alone, Export, Exporting};
+use crate::{Backend, EVIDENCE, Integrity, ListedLog};
 
 /// The arguments of every command that reads stores.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
-#[non_exhaustive]
 pub struct StoreArgs {
     /// A receipts/ folder, a copy or bundle of one, or a URL that was shipped to [default: your own]
     #[arg(value_name = "STORE")]
@@ -32,54 +28,34 @@ pub struct StoreArgs {
 }
 
 impl StoreArgs {
-    pub fn open(&self) -> Result<Stores> {
-        let mut stores = Stores::with_keys(Enrolled::read(&self.keys)?);
+    /// `backend` may be left out if no bucket is named, and nothing will be exported.
+    pub fn open(&self, backend: Option<&'static dyn Backend>) -> Result<Stores> {
+        let mut stores = Stores::new(Enrolled::read(&self.keys)?, backend);
         if self.stores.is_empty() {
             let own = own_store()?;
             stores.stores.push(Log::at(&own).signed_by(signing_key_of(&own)).store());
         }
         for path in &self.stores {
-            match bucket_at(path)? {
-                Some(bucket) => stores.add_fleet(&self.origin(bucket)?, |_| None)?,
-                None => stores.stores.push(Store::open(path)?),
+            if is_bucket(path) {
+                stores.backend()?.add_bucket(&mut stores, path, self.bodies.as_deref())?;
+            } else {
+                stores.stores.push(Store::open(path)?);
             }
         }
         Ok(stores)
     }
 
-    fn origin(&self, bucket: Bucket) -> Result<Arc<Origin>> {
-        let apart =
-            self.bodies.as_ref().map(|url| Bucket::open(Address::parse(url)?)).transpose()?;
-        // Whoever may not list the bodies still gets a report, of the chain lines alone.
-        let beside = || bucket.list(names::BODIES).is_ok_and(|(_, logs)| !logs.is_empty());
-        let bodies = apart.or_else(|| beside().then(|| bucket.clone()));
-        Ok(Origin::new(bucket, bodies))
+    pub fn names_a_bucket(&self) -> bool {
+        self.stores.iter().any(|path| is_bucket(path))
     }
 }
 
-fn bucket_at(path: &Path) -> Result<Option<Bucket>> {
-    let address = match path.to_str().filter(|text| text.contains("://")) {
-        Some(url) => Address::parse(url)?,
-        None if path.join(names::EVIDENCE).is_dir() => {
-            ensure!(
-                !holds_segments(path),
-                "{0} holds receipts and also a shipment; move {0}/evidence elsewhere",
-                path.display()
-            );
-            Address::Folder(path.to_owned())
-        }
-        None => return Ok(None),
-    };
-    Bucket::open(address).map(Some)
-}
-
-fn holds_segments(folder: &Path) -> bool {
-    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.any(|entry| entry.file_name().to_string_lossy().ends_with(".receipts.jsonl"))
+fn is_bucket(path: &Path) -> bool {
+    path.to_str().is_some_and(|text| text.contains("://")) || path.join(EVIDENCE).is_dir()
 }
 
 /// `receipts` in `$TALLYGATE_HOME`, or else in `~/.tallygate`.
-pub(crate) fn own_store() -> Result<PathBuf> {
+pub fn own_store() -> Result<PathBuf> {
     let chosen = env::var_os("TALLYGATE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let home = chosen.or_else(|| Some(env::home_dir()?.join(".tallygate")));
     Ok(home.context("HOME is not set")?.join("receipts"))
@@ -89,9 +65,9 @@ pub(crate) fn own_store() -> Result<PathBuf> {
 #[derive(Clone, Default)]
 pub(crate) struct Roster {
     pub(crate) keys: Vec<Enrolled>,
-    pub(crate) logs: BTreeMap<String, Arc<Shipped>>,
+    pub(crate) logs: BTreeMap<String, Arc<ListedLog>>,
     /// The same, with a log that is in two buckets twice.
-    pub(crate) shipped: Vec<Arc<Shipped>>,
+    pub(crate) shipped: Vec<Arc<ListedLog>>,
 }
 
 impl Roster {
@@ -110,22 +86,27 @@ pub struct Stores {
     stores: Vec<Store>,
     pub(crate) roster: Roster,
     export: Option<Export>,
+    backend: Option<&'static dyn Backend>,
 }
 
 impl Stores {
-    /// Opens folders, bundles and URLs. With none, it is the user's own store.
-    pub fn open(paths: &[PathBuf]) -> Result<Self> {
-        StoreArgs { stores: paths.to_vec(), ..StoreArgs::default() }.open()
+    /// No stores yet. If there are `keys`, only their checkpoints are accepted.
+    pub fn new(keys: Vec<Enrolled>, backend: Option<&'static dyn Backend>) -> Self {
+        let roster = Roster { keys, ..Roster::default() };
+        Self { stores: Vec::new(), roster, export: None, backend }
     }
 
-    pub(crate) fn with_keys(keys: Vec<Enrolled>) -> Self {
-        Self { stores: Vec::new(), roster: Roster { keys, ..Roster::default() }, export: None }
+    pub fn keys(&self) -> &[Enrolled] {
+        &self.roster.keys
     }
 
-    /// Also writes every receipt to Parquet while scanning.
-    #[must_use]
-    pub fn exporting(self, export: Export) -> Self {
-        Self { export: Some(export), ..self }
+    pub fn backend(&self) -> Result<&'static dyn Backend> {
+        self.backend.context("only tallygate-report reads buckets and writes Parquet")
+    }
+
+    /// Also writes every receipt to Parquet in `dir` while scanning.
+    pub fn exporting(self, dir: &Path, payloads: bool) -> Result<Self> {
+        Ok(Self { export: Some(Export::new(dir, payloads, self.backend()?)?), ..self })
     }
 
     /// For a further pass, which has nothing new to export.
@@ -133,28 +114,14 @@ impl Stores {
         Self { export: None, ..self }
     }
 
-    /// Adds every log in a bucket. Of each, only what follows the head that `known` gives is read.
-    pub(crate) fn add_fleet(
-        &mut self,
-        origin: &Arc<Origin>,
-        known: impl Fn(&str) -> Option<Head> + Sync,
-    ) -> Result<()> {
-        let logs = origin.logs()?;
-        ensure!(!logs.is_empty(), "nothing has been shipped to {}", origin.evidence.address);
-        let start = |log: &str| known(log).map_or(0, |head| head.count);
-        let list = |log: &str| Shipped::list(origin, log, start(log), &self.roster.keys);
-        for log in for_each_log(&logs, list)?.into_iter().map(Arc::new) {
-            if log.is_read() {
-                let store = Store::new(&log.name, Segments(log.clone())).bodies_optional();
-                self.stores.push(known(&log.log).into_iter().fold(store, Store::starting_after));
-            }
-            self.roster.shipped.push(log.clone());
-            self.roster.logs.insert(log.log.clone(), log);
-        }
-        Ok(())
+    /// Adds a log of a bucket, whose receipts `store` reads.
+    pub fn add_shipped(&mut self, listed: Arc<ListedLog>, store: Store) {
+        self.stores.extend(listed.is_read.then_some(store));
+        self.roster.shipped.push(listed.clone());
+        self.roster.logs.insert(listed.log.clone(), listed);
     }
 
-    pub(crate) fn verify(&self) -> Result<Integrity> {
+    pub fn verify(&self) -> Result<Integrity> {
         self.scan(&Alone, |_, _| Ok(()))
     }
 
@@ -204,7 +171,7 @@ fn own_key() -> Option<PublicKey> {
     PublicKey::of_signing_key(&signing_key_of(&own_store().ok()?)).ok()?
 }
 
-pub(crate) fn signing_key_of(store: &Path) -> PathBuf {
+pub fn signing_key_of(store: &Path) -> PathBuf {
     store.with_file_name("keys").join("signing.key")
 }
 

@@ -8,9 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use tallygate_parquet::merged;
 use tallygate_receipts::Head;
 
-use super::merge::merged;
 use super::rows::{Run, TABLES};
 use crate::bucket::Bucket;
 use crate::bucket::lines::{pack, unpack};

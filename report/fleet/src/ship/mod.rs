@@ -14,6 +14,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
+use tallygate_analysis::progress_bar;
 use tallygate_core::text::one_line;
 use tallygate_receipts::{Head, Note};
 use tallygate_view::console::inform;
@@ -21,7 +22,6 @@ use tallygate_view::page::{Format, Page, count, counted};
 
 use crate::bucket::names::{self, Piece};
 use crate::bucket::{Address, Bucket, Object};
-use crate::progress_bar;
 use machine::Machine;
 
 /// The flags of `tallygate-report ship`.

@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+pub(crate) use tallygate_analysis::EVIDENCE;
+
 use super::Object;
 
-pub(crate) const EVIDENCE: &str = "evidence/v1";
 pub(crate) const POLICIES: &str = "evidence/v1/policies";
 pub(crate) const BODIES: &str = "bodies/v1";
 pub(crate) const TABLES: &str = "tables/v1";

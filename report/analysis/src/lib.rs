@@ -1,30 +1,26 @@
-//! Turns verified Tallygate receipts into tables, Parquet and HTML.
+//! Verifies Tallygate receipts, and makes the report of them. It is internal, and changes freely.
 //!
 //! [`Stores`] reads receipts and verifies them on the way. [`ReportArgs`] makes the report of them.
 
-mod bucket;
+mod backend;
 mod command;
-mod export;
+pub mod export;
 mod filter_args;
 mod fleet;
 mod html;
 mod integrity;
 mod output;
-mod publish;
 mod readiness;
-mod ship;
 mod stores;
 mod summary;
 mod tables;
 mod tally;
 mod unrouted;
 
+pub use backend::{Backend, EVIDENCE, ListedLog};
 pub use command::{Report, ReportArgs};
-pub use export::{Export, Replayed, Replays, ReplaysPart};
 pub use integrity::Integrity;
-pub use publish::PublishArgs;
-pub use ship::ShipArgs;
-pub use stores::{StoreArgs, Stores, progress_bar};
+pub use stores::{StoreArgs, Stores, own_store, progress_bar, signing_key_of};
 
 /// What stands for a name that was never recorded, or was erased.
 const UNKNOWN: &str = "(unknown)";

@@ -1,13 +1,14 @@
 //! The table `replays`.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
 use tallygate_core::{Time, Verdict};
 
-use super::file::{Layout, TableFile, Type, Value};
-use super::{Place, Written, prefix, prepare};
+use super::table::{Layout, Rows, TableFile, Type, Value};
+use super::{Folder, Place, prefix};
+use crate::Backend;
 
 const REPLAYS: Layout = Layout {
     name: "replays",
@@ -52,19 +53,15 @@ impl<'a> Replayed<'a> {
 }
 
 /// One run's rows. For each log that it covers, they replace those of an earlier run of that name.
-#[derive(Debug)]
 pub struct Replays {
-    dir: PathBuf,
+    folder: Folder,
     run: String,
-    written: Written,
 }
 
 impl Replays {
     /// `run` names what was asked, not when: the same question must get the same name.
-    pub fn new(dir: impl Into<PathBuf>, run: impl Into<String>) -> Result<Self> {
-        let dir = dir.into();
-        prepare(&dir, &REPLAYS)?;
-        Ok(Self { dir, run: run.into(), written: Written::default() })
+    pub fn new(dir: &Path, run: &str, backend: &'static dyn Backend) -> Result<Self> {
+        Ok(Self { folder: Folder::prepare(dir, &[&REPLAYS], backend)?, run: run.into() })
     }
 
     /// A writer for one thread, to be given each log's rows in order.
@@ -74,7 +71,7 @@ impl Replays {
 
     /// Removes what the earlier run left. Every part must have been finished.
     pub fn finish(self) -> Result<()> {
-        self.written.sweep(&self.dir, &REPLAYS)
+        self.folder.sweep(&REPLAYS)
     }
 }
 
@@ -92,10 +89,11 @@ impl ReplaysPart<'_> {
             self.save()?;
         }
         let (place, file) = self.open.get_or_insert_with(|| {
-            (Place::new(row.log, day, prefix(&[run, row.log]), row.seq), TableFile::new(&REPLAYS))
+            let place = Place::new(row.log, day, prefix(&[run, row.log]), row.seq);
+            (place, self.replays.folder.new_file(&REPLAYS))
         });
         place.last = row.seq;
-        file.columns()?.push(&[
+        file.push(&[
             Value::Text(Some(run)),
             Value::Text(Some(row.log)),
             Value::Seq(row.seq),
@@ -115,6 +113,6 @@ impl ReplaysPart<'_> {
 
     fn save(&mut self) -> Result<()> {
         let Some((place, file)) = self.open.take() else { return Ok(()) };
-        self.replays.written.save(file, &place, &self.replays.dir)
+        self.replays.folder.save(file, &place)
     }
 }

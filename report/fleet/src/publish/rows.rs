@@ -1,15 +1,16 @@
 //! The rows that a bucket's new receipts make, by the day on which they arrived.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
-use arrow::array::RecordBatch;
 use chrono::NaiveDate;
+use tallygate_analysis::export::receipts::{FINDINGS, RECEIPTS, push_findings, push_receipt};
+use tallygate_analysis::export::table::{Layout, Rows, Type, Value};
+use tallygate_parquet::{Columns, RecordBatch};
 use tallygate_receipts::{Body, Head, Kind, Reader, Receipt, Status, Store};
 
-use crate::export::file::{Columns, Layout, Type, Value};
-use crate::export::receipts::{FINDINGS, RECEIPTS, push_findings, push_receipt};
-use crate::stores::Roster;
+use crate::shipped::Shipped;
 
 const COVERAGE: Layout = Layout {
     name: "coverage",
@@ -33,7 +34,7 @@ pub(super) struct Verified {
 }
 
 pub(super) struct Converter<'a> {
-    pub(super) roster: &'a Roster,
+    pub(super) shipped: &'a BTreeMap<String, Arc<Shipped>>,
     pub(super) logs: &'a BTreeMap<String, Verified>,
 }
 
@@ -70,7 +71,7 @@ impl Reader for Converter<'_> {
     }
 
     fn visit(&self, runs: &mut Runs, receipt: &Receipt<'_>, _: Body<'_>) -> Result<()> {
-        let shipped = self.roster.logs.get(&*receipt.log).filter(|log| log.name == runs.store);
+        let shipped = self.shipped.get(&*receipt.log).filter(|log| log.listed.name == runs.store);
         // A line that lies in another log's folder, or beyond every object's name, was put there.
         let (Some(received), Some(verified)) =
             (shipped.and_then(|log| log.received(receipt.seq)), self.logs.get(&*receipt.log))

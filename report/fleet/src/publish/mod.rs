@@ -1,7 +1,6 @@
 //! `publish`: the verified receipts of a bucket, as Parquet tables in that bucket.
 
 mod ledger;
-mod merge;
 mod rows;
 
 use std::collections::BTreeMap;
@@ -10,12 +9,12 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use tallygate_analysis::{Integrity, Stores};
 use tallygate_receipts::{Enrolled, Status, Step};
 use tallygate_view::page::{Format, Page, counted};
 
 use crate::bucket::{Address, Bucket, names};
-use crate::fleet::shipped::Origin;
-use crate::{Integrity, Stores};
+use crate::origin::Origin;
 use ledger::Ledger;
 use rows::{Converter, Verified};
 
@@ -53,10 +52,11 @@ struct Publication {
 impl PublishArgs {
     /// Converts what has arrived since the last run. The exit code is 1 if that does not verify.
     pub fn run(&self) -> Result<ExitCode> {
-        let mut stores = Stores::with_keys(Enrolled::read(&self.keys)?);
+        let mut stores = Stores::new(Enrolled::read(&self.keys)?, None);
         let bucket = Bucket::open(Address::parse(&self.url)?)?;
         let mut ledger = Ledger::open(&bucket, self.file_size << 20)?;
-        stores.add_fleet(&Origin::new(bucket.clone(), None), |log| ledger.head(log).cloned())?;
+        let origin = Origin::new(bucket.clone(), None);
+        let shipped = origin.add_to(&mut stores, |log| ledger.head(log).cloned())?;
 
         // Each row says whether its log verifies, so that has to be known first.
         let integrity = stores.verify()?;
@@ -69,16 +69,15 @@ impl PublishArgs {
             logs.insert(log, Verified { integrity, anchored: chain.anchored });
         }
         let mut rows = 0;
-        let again =
-            stores.scan(&Converter { roster: &stores.roster, logs: &logs }, |_, step| {
-                if let Step::Segment(runs) = step {
-                    runs.closed.into_iter().for_each(|run| ledger.add(run));
-                }
-                if ledger.waiting() >= ROWS_PER_BATCH {
-                    rows += ledger.commit()?;
-                }
-                Ok(())
-            })?;
+        let again = stores.scan(&Converter { shipped: &shipped, logs: &logs }, |_, step| {
+            if let Step::Segment(runs) = step {
+                runs.closed.into_iter().for_each(|run| ledger.add(run));
+            }
+            if ledger.waiting() >= ROWS_PER_BATCH {
+                rows += ledger.commit()?;
+            }
+            Ok(())
+        })?;
         ensure!(
             again.chains() == integrity.chains(),
             "{} was altered while it was read",

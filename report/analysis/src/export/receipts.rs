@@ -1,17 +1,18 @@
 //! The tables `receipts`, `findings` and `payloads`.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 use tallygate_receipts::{Kind, Receipt, Replay, Status};
 use tallygate_view::body::{self, CallBody};
 
-use super::file::{Columns, Layout, TableFile, Type, Value};
-use super::{Place, Written, prefix, prepare};
+use super::table::{Layout, Rows, TableFile, Type, Value};
+use super::{Folder, Place, prefix};
+use crate::Backend;
 
-pub(crate) const RECEIPTS: Layout = Layout {
+pub const RECEIPTS: Layout = Layout {
     name: "receipts",
     mode: 0o666,
     columns: &[
@@ -38,7 +39,7 @@ pub(crate) const RECEIPTS: Layout = Layout {
     ],
 };
 
-pub(crate) const FINDINGS: Layout = Layout {
+pub const FINDINGS: Layout = Layout {
     name: "findings",
     mode: 0o666,
     columns: &[
@@ -69,19 +70,17 @@ const PAYLOADS: Layout = Layout {
 };
 
 /// A folder to write receipts and their findings to, while stores are scanned.
-#[derive(Debug)]
-pub struct Export {
-    dir: PathBuf,
-    payloads: bool,
-    written: Written,
+pub(crate) struct Export {
+    folder: Folder,
+    tables: &'static [&'static Layout],
 }
 
 impl Export {
     /// With `payloads`, commands, paths and names are written too, as a table of their own.
-    pub fn new(dir: impl Into<PathBuf>, payloads: bool) -> Result<Self> {
-        let export = Self { dir: dir.into(), payloads, written: Written::default() };
-        export.layouts().try_for_each(|layout| prepare(&export.dir, layout))?;
-        Ok(export)
+    pub(crate) fn new(dir: &Path, payloads: bool, backend: &'static dyn Backend) -> Result<Self> {
+        let tables: &[_] =
+            if payloads { &[&RECEIPTS, &FINDINGS, &PAYLOADS] } else { &[&RECEIPTS, &FINDINGS] };
+        Ok(Self { folder: Folder::prepare(dir, tables, backend)?, tables })
     }
 
     /// A writer for one segment.
@@ -90,17 +89,13 @@ impl Export {
     }
 
     pub(crate) fn finish(&self) -> Result<()> {
-        self.layouts().try_for_each(|layout| self.written.sweep(&self.dir, layout))
-    }
-
-    fn layouts(&self) -> impl Iterator<Item = &'static Layout> + use<> {
-        [&RECEIPTS, &FINDINGS].into_iter().chain(self.payloads.then_some(&PAYLOADS))
+        self.tables.iter().try_for_each(|layout| self.folder.sweep(layout))
     }
 }
 
 pub(crate) struct ReceiptsPart<'a> {
     export: &'a Export,
-    /// The files are in the order of `Export::layouts`.
+    /// The files are in the order of `Export::tables`.
     open: Option<(Place, Vec<TableFile>)>,
 }
 
@@ -117,15 +112,17 @@ impl ReceiptsPart<'_> {
         }
         let (place, files) = self.open.get_or_insert_with(|| {
             let place = Place::new(log, day, prefix(&[log]), receipt.seq);
-            (place, self.export.layouts().map(TableFile::new).collect())
+            let Export { folder, tables } = self.export;
+            (place, tables.iter().map(|layout| folder.new_file(layout)).collect())
         });
         place.last = receipt.seq;
-        push_receipt(files[0].columns()?, receipt, None, integrity.as_str())?;
-        if receipt.kind == Kind::Call && (self.export.payloads || !receipt.rules.is_empty()) {
+        push_receipt(&mut files[0], receipt, None, integrity.as_str())?;
+        let has_payloads = files.len() > 2;
+        if receipt.kind == Kind::Call && (has_payloads || !receipt.rules.is_empty()) {
             let body: Option<CallBody> = body::parsed(body);
-            push_findings(files[1].columns()?, receipt, body.as_ref())?;
+            push_findings(&mut files[1], receipt, body.as_ref())?;
             if let (Some(file), Some(body)) = (files.get_mut(2), &body) {
-                push_payload(file.columns()?, receipt, body)?;
+                push_payload(file, receipt, body)?;
             }
         }
         Ok(())
@@ -133,14 +130,12 @@ impl ReceiptsPart<'_> {
 
     pub(crate) fn save(&mut self) -> Result<()> {
         let Some((place, files)) = self.open.take() else { return Ok(()) };
-        files
-            .into_iter()
-            .try_for_each(|file| self.export.written.save(file, &place, &self.export.dir))
+        files.into_iter().try_for_each(|file| self.export.folder.save(file, &place))
     }
 }
 
-pub(crate) fn push_receipt(
-    file: &mut Columns,
+pub fn push_receipt(
+    file: &mut dyn Rows,
     receipt: &Receipt<'_>,
     received: Option<Time>,
     integrity: &str,
@@ -169,8 +164,8 @@ pub(crate) fn push_receipt(
     ])
 }
 
-pub(crate) fn push_findings(
-    file: &mut Columns,
+pub fn push_findings(
+    file: &mut dyn Rows,
     receipt: &Receipt<'_>,
     body: Option<&CallBody>,
 ) -> Result<()> {
@@ -200,7 +195,7 @@ pub(crate) fn push_findings(
     })
 }
 
-fn push_payload(file: &mut Columns, receipt: &Receipt<'_>, body: &CallBody) -> Result<()> {
+fn push_payload(file: &mut dyn Rows, receipt: &Receipt<'_>, body: &CallBody) -> Result<()> {
     let reasons = body.decision.findings.iter().map(|finding| Cow::from(&finding.reason));
     file.push(&[
         Value::Text(Some(&receipt.log)),

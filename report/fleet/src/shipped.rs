@@ -2,68 +2,34 @@
 
 use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
+use tallygate_analysis::ListedLog;
 use tallygate_core::Time;
 use tallygate_receipts::{Enrolled, Files, Note, Problem, Status};
 
 use crate::bucket::lines::{Chain, bodies_where, unpack};
 use crate::bucket::names::{self, Piece, number_of};
 use crate::bucket::{Bucket, Object};
+use crate::locked;
+use crate::origin::Origin;
 
 /// Small pieces are fetched together, and read as one segment of about this size when packed.
 const GROUP_BYTES: u64 = 1 << 20;
 const NOTES_AT_ONCE: usize = 64;
 
-/// Where a fleet's evidence and bodies lie.
-pub(crate) struct Origin {
-    pub(crate) evidence: Bucket,
-    pub(crate) bodies: Option<Bucket>,
-    /// The fleet shares its snapshots, so each is fetched once.
-    policies: Mutex<HashMap<String, Option<Bytes>>>,
-}
-
-impl Origin {
-    pub(crate) fn new(evidence: Bucket, bodies: Option<Bucket>) -> Arc<Self> {
-        Arc::new(Self { evidence, bodies, policies: Mutex::default() })
-    }
-
-    /// The ids of its logs.
-    pub(crate) fn logs(&self) -> Result<Vec<String>> {
-        let (_, folders) = self.evidence.list(names::EVIDENCE)?;
-        Ok(folders.iter().filter_map(|folder| names::log_in(folder)).map(str::to_owned).collect())
-    }
-
-    fn policy(&self, hash: &str) -> Result<Option<Bytes>> {
-        if let Some(known) = locked(&self.policies).get(hash) {
-            return Ok(known.clone());
-        }
-        let snapshot = self.evidence.get_if_present(&format!("{}/{hash}", names::POLICIES))?;
-        locked(&self.policies).insert(hash.to_owned(), snapshot.clone());
-        Ok(snapshot)
-    }
-}
-
 pub(crate) struct Shipped {
     origin: Arc<Origin>,
-    pub(crate) log: String,
-    /// The enrolled name of its machine, or else its folder's.
-    pub(crate) name: String,
+    pub(crate) listed: Arc<ListedLog>,
     /// The receipts before this one are not read.
     start: u64,
     pieces: Vec<Piece>,
     leftovers: Vec<Object>,
     bodies: Vec<Piece>,
     notes: Vec<Object>,
-    /// The enrolled key that signs its checkpoints.
-    pub(crate) signer: Option<Enrolled>,
-    /// When it last signed one. A clock that runs ahead cannot postpone that past its arrival.
-    pub(crate) heard: Option<Time>,
     fetched_notes: Mutex<HashMap<String, Bytes>>,
-    /// What is wrong with the objects themselves, which the verifier cannot see.
-    problems: Mutex<Vec<Problem>>,
 }
 
 impl Shipped {
@@ -107,25 +73,24 @@ impl Shipped {
             problems.push(Problem::new(Status::Shorter, start, what));
         }
         let machine = signer.as_ref().and_then(|signer| signer.machine.clone());
-        Ok(Self {
-            origin: origin.clone(),
+        let listed = ListedLog {
             log: log.to_owned(),
             name: machine.unwrap_or_else(|| format!("log={log}")),
+            signer,
+            heard,
+            is_read: !pieces.is_empty(),
+            problems: Mutex::new(problems),
+        };
+        Ok(Self {
+            origin: origin.clone(),
+            listed: Arc::new(listed),
             start,
             pieces,
             leftovers: objects,
             bodies: Piece::among(&bodies.transpose()?.unwrap_or_default(), names::BODIES_SUFFIX),
             notes,
-            signer,
-            heard,
             fetched_notes: Mutex::default(),
-            problems: Mutex::new(problems),
         })
-    }
-
-    /// Whether there are receipts to verify. Those of an unknown key are not read at all.
-    pub(crate) fn is_read(&self) -> bool {
-        !self.pieces.is_empty()
     }
 
     /// When the bucket got a receipt.
@@ -135,17 +100,9 @@ impl Shipped {
         Some(piece.object.received)
     }
 
-    /// Complete once the log has been read.
-    pub(crate) fn problems(&self) -> Vec<Problem> {
-        locked(&self.problems).clone()
-    }
-
     fn report(&self, status: Status, piece: &Piece, what: &str) {
         let problem = Problem::new(status, piece.first, format!("{} {what}", piece.object.name()));
-        let mut problems = locked(&self.problems);
-        if !problems.contains(&problem) {
-            problems.push(problem);
-        }
+        self.listed.report(problem);
     }
 
     fn leftover_before(&self, seq: u64) -> Option<&Object> {
@@ -285,8 +242,4 @@ fn signer(
         }
     }
     Ok((None, None))
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

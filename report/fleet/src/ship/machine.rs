@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use chrono::{TimeDelta, Utc};
+use tallygate_analysis::{own_store, signing_key_of};
 use tallygate_receipts::{Destinations, Head, Log, Note, Store};
-
-use crate::stores::{own_store, signing_key_of};
 
 /// How often an idle log says that it is still there.
 const HEARTBEAT: TimeDelta = TimeDelta::hours(1);

@@ -17,7 +17,7 @@ use crate::readiness::Thresholds;
 use crate::summary::Summary;
 use crate::tables::{self, Length};
 use crate::tally::{DigestReader, Tally};
-use crate::{Export, Integrity, Stores, html, output};
+use crate::{Integrity, Stores, html, output};
 
 /// The flags of every command that prints the report.
 #[derive(Clone, Debug, clap::Args)]
@@ -82,7 +82,7 @@ impl ReportArgs {
     pub fn make(&self, mut stores: Stores) -> Result<Report> {
         let mut watch = Watch::new(&self.watch)?;
         if let Some(dir) = &self.parquet {
-            stores = stores.exporting(Export::new(dir, self.payloads)?);
+            stores = stores.exporting(dir, self.payloads)?;
         }
         let mut tally = Tally::new(self.filter.clone().into());
         let (mut integrity, mut latest) = self.count(&stores, &mut tally, &mut watch)?;

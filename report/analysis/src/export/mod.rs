@@ -2,10 +2,10 @@
 //!
 //! A file's name follows from its log and first receipt, so exporting again replaces it.
 
-pub(crate) mod file;
 mod reader;
-pub(crate) mod receipts;
+pub mod receipts;
 mod replays;
+pub mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -16,10 +16,11 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, ensure};
 use chrono::{NaiveDate, Utc};
 
-use file::{Layout, TableFile};
+use crate::Backend;
 pub(crate) use reader::{Alone, Exporting};
-pub use receipts::Export;
+pub(crate) use receipts::Export;
 pub use replays::{Replayed, Replays, ReplaysPart};
+use table::{Layout, TableFile};
 
 /// The start of the names of the files that hold one series of rows. It is a hash because a log's
 /// id is whatever the log says it is.
@@ -51,22 +52,42 @@ impl Place {
     }
 }
 
-/// What one export has written. An earlier one may have cut the same rows into other files.
-#[derive(Debug, Default)]
-struct Written(Mutex<BTreeMap<String, Series>>);
+/// The folder that one export writes to.
+struct Folder {
+    dir: PathBuf,
+    backend: &'static dyn Backend,
+    /// What this export has written. An earlier one may have cut the same rows into other files.
+    written: Mutex<BTreeMap<String, Series>>,
+}
 
-#[derive(Debug)]
 struct Series {
     seqs: RangeInclusive<u64>,
     files: BTreeSet<PathBuf>,
 }
 
-impl Written {
+impl Folder {
+    /// Makes each table's folder, so that a bad destination is refused before any work is done.
+    fn prepare(dir: &Path, tables: &[&Layout], backend: &'static dyn Backend) -> Result<Self> {
+        ensure!(
+            !dir.to_string_lossy().contains("://"),
+            "--parquet takes a folder; `tallygate-report publish URL` writes tables to a bucket"
+        );
+        for folder in tables.iter().map(|layout| dir.join(layout.name)) {
+            fs::create_dir_all(&folder)
+                .with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        Ok(Self { dir: dir.to_owned(), backend, written: Mutex::default() })
+    }
+
+    fn new_file(&self, layout: &'static Layout) -> TableFile {
+        TableFile::new(layout, self.backend)
+    }
+
     /// An empty file is not saved, so an earlier one of its name is swept.
-    fn save(&self, file: TableFile, place: &Place, dir: &Path) -> Result<()> {
-        let path = (!file.is_empty()).then(|| place.path(dir, file.layout()));
+    fn save(&self, file: TableFile, place: &Place) -> Result<()> {
+        let path = (!file.is_empty).then(|| place.path(&self.dir, file.layout));
         path.as_ref().map_or(Ok(()), |path| file.save(path))?;
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.written.lock().unwrap_or_else(PoisonError::into_inner);
         let new = || Series { seqs: place.first..=place.last, files: BTreeSet::new() };
         let series = all.entry(place.prefix.clone()).or_insert_with(new);
         series.seqs = place.first.min(*series.seqs.start())..=place.last.max(*series.seqs.end());
@@ -75,36 +96,27 @@ impl Written {
     }
 
     /// Removes the files of earlier exports whose rows have been written again.
-    fn sweep(&self, dir: &Path, layout: &'static Layout) -> Result<()> {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    fn sweep(&self, layout: &'static Layout) -> Result<()> {
+        let all = self.written.lock().unwrap_or_else(PoisonError::into_inner);
         let is_stale = |path: &PathBuf| {
             let (prefix, first) = path.file_stem()?.to_str()?.rsplit_once('-')?;
             let series = all.get(prefix)?;
             Some(series.seqs.contains(&first.parse().ok()?) && !series.files.contains(path))
         };
-        let mut stale = files(dir, layout).into_iter().filter(|path| is_stale(path) == Some(true));
+        let mut stale =
+            files(&self.dir, layout).into_iter().filter(|path| is_stale(path) == Some(true));
         stale.try_for_each(|path| remove(&path))?;
-        keep_queryable(dir, layout)
+        self.keep_queryable(layout)
     }
-}
 
-/// Makes a table's folder, so that a bad destination is refused before any work is done.
-fn prepare(dir: &Path, layout: &Layout) -> Result<()> {
-    ensure!(
-        !dir.to_string_lossy().contains("://"),
-        "--parquet takes a folder; `tallygate-report publish URL` writes tables to a bucket"
-    );
-    let folder = dir.join(layout.name);
-    fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))
-}
-
-/// Gives a table that has no files an empty one, since a query on no files at all is an error.
-fn keep_queryable(dir: &Path, layout: &'static Layout) -> Result<()> {
-    if !files(dir, layout).is_empty() {
-        return Ok(());
+    /// Gives a table that has no files an empty one, since a query on no files at all is an error.
+    fn keep_queryable(&self, layout: &'static Layout) -> Result<()> {
+        if !files(&self.dir, layout).is_empty() {
+            return Ok(());
+        }
+        let place = Place::new("", Utc::now().date_naive(), "part-empty".into(), 0);
+        self.new_file(layout).save(&place.path(&self.dir, layout))
     }
-    let place = Place::new("", Utc::now().date_naive(), "part-empty".into(), 0);
-    TableFile::new(layout).save(&place.path(dir, layout))
 }
 
 fn files(dir: &Path, layout: &Layout) -> Vec<PathBuf> {

@@ -4,21 +4,22 @@ use anyhow::{Context, Result};
 use arrow::array::{AsArray, RecordBatch};
 use bytes::Bytes;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use tallygate_analysis::export::table::Layout;
 
-use crate::export::file::Layout;
+use crate::{schema, writer};
 
 /// The file that holds `old` and `new`. Each new batch is of one log, and continues that log.
-pub(super) fn merged(
+pub fn merged(
     layout: &Layout,
     old: Option<Bytes>,
     new: &[(&str, &RecordBatch)],
 ) -> Result<Vec<u8>> {
-    let mut writer = layout.writer()?;
+    let mut writer = writer(layout)?;
     let mut new = new.iter().peekable();
     let old =
         old.map(|file| ParquetRecordBatchReaderBuilder::try_new(file)?.build()).transpose()?;
     for batch in old.into_iter().flatten() {
-        let batch = RecordBatch::try_new(layout.schema(), batch?.columns().to_vec())?;
+        let batch = RecordBatch::try_new(schema(layout), batch?.columns().to_vec())?;
         let logs =
             batch.column(0).as_string_opt::<i32>().context("the first column is not `log`")?;
         let mut written = 0;

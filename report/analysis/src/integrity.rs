@@ -37,7 +37,7 @@ impl Integrity {
                 let mut unread = Verification::default();
                 (unread.store, unread.log, unread.intact) =
                     (shipped.name.clone(), log.cloned(), true);
-                if shipped.is_read() {
+                if shipped.is_read {
                     unread.add(Problem::new(
                         Status::Damaged,
                         0,
@@ -110,7 +110,7 @@ impl Integrity {
     }
 
     /// The gravest status of each log that does not verify.
-    pub(crate) fn faults(&self) -> BTreeMap<String, Status> {
+    pub fn faults(&self) -> BTreeMap<String, Status> {
         let mut faults = BTreeMap::new();
         for chain in self.chains.iter().filter(|chain| !chain.intact) {
             let status = faults.entry(chain.log.clone().unwrap_or_default()).or_default();

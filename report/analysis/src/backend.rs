@@ -1,0 +1,52 @@
+//! What this crate leaves to others, because it takes minutes to compile: buckets and Parquet.
+
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use tallygate_core::Time;
+use tallygate_receipts::{Enrolled, Problem};
+
+use crate::Stores;
+use crate::export::table::{Encoder, Layout};
+
+/// The folder that marks a place as one that machines ship to. The name is stored.
+pub const EVIDENCE: &str = "evidence/v1";
+
+/// Reads buckets and encodes Parquet. `tallygate-fleet` implements it.
+pub trait Backend: Sync {
+    /// Adds every log that was shipped to `place`. `bodies` is the URL of bodies that lie apart.
+    fn add_bucket(&self, stores: &mut Stores, place: &Path, bodies: Option<&str>) -> Result<()>;
+
+    fn encoder(&self, layout: &'static Layout) -> Box<dyn Encoder>;
+}
+
+/// What a bucket's listing says of one log.
+pub struct ListedLog {
+    pub log: String,
+    /// The enrolled name of its machine, or else its folder's.
+    pub name: String,
+    /// The enrolled key that signs its checkpoints.
+    pub signer: Option<Enrolled>,
+    /// When it last signed one. A clock that runs ahead cannot postpone that past its arrival.
+    pub heard: Option<Time>,
+    /// Whether there are receipts to verify. Those of an unknown key are not read at all.
+    pub is_read: bool,
+    /// What is wrong with the objects themselves, which the verifier cannot see.
+    pub problems: Mutex<Vec<Problem>>,
+}
+
+impl ListedLog {
+    /// Notes a problem once, however often the log is read.
+    pub fn report(&self, problem: Problem) {
+        let mut problems = self.problems.lock().unwrap_or_else(PoisonError::into_inner);
+        if !problems.contains(&problem) {
+            problems.push(problem);
+        }
+    }
+
+    /// The list is complete once the log has been read.
+    pub(crate) fn problems(&self) -> Vec<Problem> {
+        self.problems.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}

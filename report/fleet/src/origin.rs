@@ -1,0 +1,105 @@
+//! A bucket that machines ship to, read as a set of stores.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use anyhow::{Result, anyhow, ensure};
+use bytes::Bytes;
+use tallygate_analysis::Stores;
+use tallygate_receipts::{Head, Store};
+
+use crate::bucket::{Address, Bucket, names};
+use crate::locked;
+use crate::shipped::{Segments, Shipped};
+
+/// Listing is all waiting, so this has nothing to do with the number of cores.
+const LISTERS: usize = 16;
+
+/// Where a fleet's evidence and bodies lie.
+pub(crate) struct Origin {
+    pub(crate) evidence: Bucket,
+    pub(crate) bodies: Option<Bucket>,
+    /// The fleet shares its snapshots, so each is fetched once.
+    policies: Mutex<HashMap<String, Option<Bytes>>>,
+}
+
+impl Origin {
+    pub(crate) fn new(evidence: Bucket, bodies: Option<Bucket>) -> Arc<Self> {
+        Arc::new(Self { evidence, bodies, policies: Mutex::default() })
+    }
+
+    /// Opens a URL or a folder. With no URL for `bodies`, they are looked for beside the evidence.
+    pub(crate) fn open(place: &Path, bodies: Option<&str>) -> Result<Arc<Self>> {
+        ensure!(
+            !holds_segments(place),
+            "{0} holds receipts and also a shipment; move {0}/evidence elsewhere",
+            place.display()
+        );
+        let address =
+            place.to_str().map_or_else(|| Ok(Address::Folder(place.into())), Address::parse);
+        let bucket = Bucket::open(address?)?;
+        let apart = bodies.map(|url| Bucket::open(Address::parse(url)?)).transpose()?;
+        // Whoever may not list the bodies still gets a report, of the chain lines alone.
+        let beside = || bucket.list(names::BODIES).is_ok_and(|(_, logs)| !logs.is_empty());
+        let bodies = apart.or_else(|| beside().then(|| bucket.clone()));
+        Ok(Self::new(bucket, bodies))
+    }
+
+    /// Adds every log to `stores`, and returns them by id. Of each, only what follows the head
+    /// that `known` gives is read.
+    pub(crate) fn add_to(
+        self: &Arc<Self>,
+        stores: &mut Stores,
+        known: impl Fn(&str) -> Option<Head> + Sync,
+    ) -> Result<BTreeMap<String, Arc<Shipped>>> {
+        let (ids, keys) = (self.logs()?, stores.keys());
+        ensure!(!ids.is_empty(), "nothing has been shipped to {}", self.evidence.address);
+        let start = |id: &str| known(id).map_or(0, |head| head.count);
+        let logs = for_each_log(&ids, |id| Shipped::list(self, id, start(id), keys).map(Arc::new))?;
+        for (id, log) in ids.iter().zip(&logs) {
+            let store = Store::new(&log.listed.name, Segments(log.clone())).bodies_optional();
+            let store = known(id).into_iter().fold(store, Store::starting_after);
+            stores.add_shipped(log.listed.clone(), store);
+        }
+        Ok(ids.into_iter().zip(logs).collect())
+    }
+
+    /// The ids of its logs.
+    fn logs(&self) -> Result<Vec<String>> {
+        let (_, folders) = self.evidence.list(names::EVIDENCE)?;
+        Ok(folders.iter().filter_map(|folder| names::log_in(folder)).map(str::to_owned).collect())
+    }
+
+    pub(crate) fn policy(&self, hash: &str) -> Result<Option<Bytes>> {
+        if let Some(known) = locked(&self.policies).get(hash) {
+            return Ok(known.clone());
+        }
+        let snapshot = self.evidence.get_if_present(&format!("{}/{hash}", names::POLICIES))?;
+        locked(&self.policies).insert(hash.to_owned(), snapshot.clone());
+        Ok(snapshot)
+    }
+}
+
+fn holds_segments(folder: &Path) -> bool {
+    let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| entry.file_name().to_string_lossy().ends_with(".receipts.jsonl"))
+}
+
+/// What `list` makes of each of `logs`, in their order.
+fn for_each_log<T: Send>(
+    logs: &[String],
+    list: impl Fn(&str) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let shares = logs.chunks(logs.len().div_ceil(LISTERS).max(1));
+        let work = |share: &[String]| share.iter().map(|log| list(log)).collect::<Result<Vec<T>>>();
+        let threads: Vec<_> = shares.map(|share| scope.spawn(move || work(share))).collect();
+        let mut all = Vec::new();
+        for thread in threads {
+            all.extend(thread.join().map_err(|_| anyhow!("a thread has failed"))??);
+        }
+        Ok(all)
+    })
+}

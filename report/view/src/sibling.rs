@@ -1,0 +1,25 @@
+//! Handing a command over to another of Tallygate's programs, as git does.
+
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::anyhow;
+
+pub const HOW_TO_INSTALL: &str = "In a checkout of Tallygate, run:\n  ./install.sh";
+
+/// The program of this name beside the running one, or else on `PATH`.
+pub fn command(name: &str) -> Command {
+    let beside = std::env::current_exe().ok().map(|this| this.with_file_name(name));
+    Command::new(beside.filter(|path| path.exists()).unwrap_or(name.into()))
+}
+
+/// Replaces this process with `sibling`, and returns only if that does not start.
+pub fn exec(sibling: &mut Command) -> anyhow::Error {
+    let error = sibling.exec();
+    let name = sibling.get_program().display();
+    match error.kind() {
+        ErrorKind::NotFound => anyhow!("{name} is not installed. {HOW_TO_INSTALL}"),
+        _ => anyhow!("{name} did not start: {error}"),
+    }
+}
