@@ -85,3 +85,10 @@ fn what_cannot_be_done_is_refused_by_name() {
         assert!(String::from_utf8_lossy(&output.stderr).contains(named), "{output:?}");
     }
 }
+
+#[test]
+fn a_replay_that_another_release_hands_over_is_refused() {
+    let output = two_days().run(&["--replay-for=0.0.1", "--parquet", "out"]);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("tallygate-replay is release 0.0.1"));
+}
