@@ -5,15 +5,25 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use tallygate_core::disk::Workspace;
-use tallygate_core::{Call, RecordedFacts, Time};
+use tallygate_core::{Call, Layer, RecordedFacts, Time};
+use tallygate_policy::{Policy, Source};
 use tallygate_shell::{VERSION, effects_of};
 
 const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../datasets/cases");
 /// A line with the reader's version, and then the digests of each case and of its effects.
 const PINNED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/reader-effects.txt");
+
+/// For each family that has effects, a policy that routes every tool to it.
+static FAMILIES: LazyLock<[Policy; 4]> = LazyLock::new(|| {
+    ["command", "file_read", "file_write", "search"].map(|family| {
+        let text = format!("route = [{{ tool = '*', family = '{family}' }}]");
+        Policy::load(&[Source::new(Layer::User, "policy.toml", text)]).unwrap()
+    })
+});
 
 fn digest(value: &Value) -> String {
     blake3::hash(value.to_string().as_bytes()).to_hex()[..10].to_owned()
@@ -40,8 +50,7 @@ fn effects(case: &Value) -> Value {
     let call = Call::new(tool, input, "session", "/home/dev/project", Time::default());
     let workspace = Workspace { home: "/home/dev".into(), ..Workspace::default() };
     let mut facts = RecordedFacts::default().with::<Workspace>("", workspace);
-    let families = ["command", "file_read", "file_write", "search"];
-    json!(families.map(|family| effects_of(family, &call, &mut facts)))
+    json!(FAMILIES.each_ref().map(|policy| effects_of(&policy.forms(&call)[1], &mut facts)))
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{self, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use chrono::Utc;
 use serde_json::{Value, json};
 use tallygate_core::disk::Unsaved;
@@ -39,9 +39,9 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
-    let explanation = gate.explain(&call_of(&args)?)?;
+    let explanation = gate.explain(&call_of(&args, gate)?)?;
     let Explanation { decision, facts, policy, .. } = &explanation;
-    let effects = decision.effects.get(&decision.family).cloned().unwrap_or_default();
+    let effects = decision.effects.get(&decision.effects_name).cloned().unwrap_or_default();
     if args.format == Format::Json {
         output::say_json(&json!({
             "verdict": decision.verdict(),
@@ -67,23 +67,22 @@ pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
     })
 }
 
-fn call_of(args: &Args) -> Result<Call> {
+fn call_of(args: &Args, gate: &Gate) -> Result<Call> {
     let text = match args.words.as_slice() {
         [word] if word == "-" => io::read_to_string(io::stdin()).context("stdin cannot be read")?,
         words => words.join(" "),
     };
     let text = text.trim_start_matches('\u{feff}');
-    let input = match serde_json::from_str(text) {
-        Ok(input @ Value::Object(_)) if args.tool != "Bash" => input,
-        _ => {
-            let takes_command = ["Bash", "Monitor", "PowerShell"].contains(&args.tool.as_str());
-            ensure!(takes_command, "the input of {} must be a JSON object", args.tool);
-            json!({ "command": text })
-        }
-    };
     let cwd = match &args.cwd {
         Some(folder) => path::absolute(folder)?.to_string_lossy().into_owned(),
         None => output::current_folder()?,
+    };
+    let input = match serde_json::from_str(text) {
+        Ok(input @ Value::Object(_)) if args.tool != "Bash" => input,
+        _ => gate
+            .policy(&cwd)?
+            .input_that_runs(&args.tool, text)
+            .with_context(|| format!("the input of {} must be a JSON object", args.tool))?,
     };
     Ok(Call::new(&args.tool, input, "explain", cwd, Utc::now()))
 }

@@ -30,6 +30,9 @@ pub struct Call {
     /// Fields of `input` that were not stored whole. A rule that reads one gets "unknown".
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
+    /// In a stored call, the field of `input` that [`Call::target`] shows, where its route knew better.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target_field: Option<String>,
 }
 
 impl Call {
@@ -50,38 +53,22 @@ impl Call {
         }
     }
 
-    /// The first of `fields` that `input` holds as text. Hosts name the same argument differently.
-    pub fn text(&self, fields: &[&str]) -> Option<&str> {
-        fields.iter().find_map(|field| self.input.get(field)?.as_str())
-    }
-
-    /// The keys that the call types into a running shell, if it is of a tool that does so.
-    pub fn typed_keys(&self) -> Option<&str> {
-        let types = matches!(self.tool.as_str(), "write_bash" | "write_powershell");
-        types.then(|| self.text(&["input"]).unwrap_or_default())
-    }
-
-    /// The job that the `command` of `str_replace_editor` chooses. Copilot also calls that tool `Edit`.
-    pub fn editor_command(&self) -> Option<&str> {
-        let is_editor = matches!(self.tool.as_str(), "str_replace_editor" | "Edit");
-        self.text(&["command"]).filter(|_| is_editor && self.input.get("path").is_some())
+    /// Whether this field of `input` was not stored whole.
+    pub fn withholds(&self, field: &str) -> bool {
+        self.withheld.iter().any(|withheld| withheld == field || withheld == "*")
     }
 
     /// What the call acts on, for a person: its command, path or address, else its whole input.
     pub fn target(&self) -> String {
-        const TELLING: &[&str] = &[
-            "command",
-            "file_path",
-            "notebook_path",
-            "url",
-            "pattern",
-            "path",
-            "query",
-            "target",
-            "to",
-        ];
-        let telling = if self.editor_command().is_some() { &["path"] } else { TELLING };
-        let target = self.typed_keys().or_else(|| self.text(telling));
-        target.map_or_else(|| self.input.to_string(), str::to_owned)
+        let shown = self.shown_field().and_then(|field| self.input[field].as_str());
+        shown.map_or_else(|| self.input.to_string(), str::to_owned)
+    }
+
+    /// The field of `input` that [`Call::target`] shows. Reports read bodies without a policy, so a
+    /// body that names none is shown by the first of these that it has.
+    pub fn shown_field(&self) -> Option<&str> {
+        const TELLING: &str = "command file_path notebook_path url pattern path query target to";
+        let mut fields = self.target_field.as_deref().into_iter().chain(TELLING.split(' '));
+        fields.find(|field| self.input[field].is_string())
     }
 }

@@ -15,7 +15,8 @@ pub struct Decision {
     /// The tool's family under the user's routes; empty if it has none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub family: String,
-    /// The call's effects as each family reads it. One entry, unless layers route it differently.
+    /// The call's effects by family. A route with keys of its own has them behind its family's name.
+    /// There is one entry, unless layers route the call differently.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub effects: BTreeMap<String, Effects>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -32,6 +33,9 @@ pub struct Decision {
     /// The fields of the input that a rule read; `*` stands for all of them.
     #[serde(skip)]
     pub input_read: Vec<String>,
+    /// The entry of `effects` that the user's routes give.
+    #[serde(skip)]
+    pub effects_name: String,
 }
 
 impl Decision {

@@ -1,5 +1,8 @@
 //! The life of a session's evidence, and the override that suspends the evidence pack.
 
+use std::cell::OnceCell;
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use tallygate_core::disk::Workspace;
@@ -59,17 +62,23 @@ pub(crate) fn is_of_the_pack(finding: &Finding) -> bool {
     finding.rule.starts_with("evidence.")
 }
 
-/// `disk`, and the answers about the source files that `call` edits.
-pub(crate) fn with_source<'a>(call: &'a Call, mut disk: Disk<'a>) -> impl Facts + 'a {
+/// `disk`, and the answers about the source files that `call` edits, once there is a `policy`.
+pub(crate) fn with_source<'a>(
+    call: &'a Call,
+    policy: &'a OnceCell<Arc<ActivePolicy>>,
+    mut disk: Disk<'a>,
+) -> impl Facts + 'a {
     let mut written = None;
     move |name: &str, subject: &str| {
         if !SourceFacts::covers(name) {
             return disk.answer(name, subject);
         }
-        let has_command = call.input.get("command").or(call.input.get("cmd")).is_some();
-        let is_shell = call.typed_keys().is_some() || (has_command && call.tool != "apply_patch");
-        let read = || if is_shell { texts_written(call, &mut disk) } else { Vec::new() };
-        SourceFacts::of(call).writing(written.get_or_insert_with(read)).answer(name, subject)
+        // All layers get the same answer, so the highest that sees a change says what it is.
+        let forms = policy.get().map(|policy| policy.forms(call)).unwrap_or_default();
+        let form = forms.iter().find(|form| form.may_change_files()).or(forms.first());
+        let form = form.ok_or_else(|| NoAnswer::unknown(name, subject))?;
+        let written = written.get_or_insert_with(|| texts_written(form, &mut disk));
+        SourceFacts::of(form).writing(written).answer(name, subject)
     }
 }
 

@@ -58,7 +58,7 @@ fn every_hosts_shell_call_has_its_command_folder_and_session() {
         (COPILOT, "preToolUse-bash", false),
     ] {
         let call = call_in(event(host, name));
-        assert!(call.text(&["command"]).is_some(), "{call:?}");
+        assert!(call.input["command"].is_string(), "{call:?}");
         assert_eq!((call.cwd.as_str(), call.session.len()), ("/home/dev/project", 36));
         assert_eq!((&call.platform["host"], call.id.is_some()), (&json!(host), has_id));
     }
@@ -265,7 +265,7 @@ fn a_hook_with_the_wrong_host_still_judges_every_call() {
             [(CLAUDE, "PreToolUse-Bash"), (GEMINI, "BeforeTool-run_shell_command")]
         {
             let call = call_in(receive(wired_for.name(), &captured(sender, name)).event);
-            assert!(call.text(&["command"]).is_some(), "{wired_for}: {call:?}");
+            assert!(call.input["command"].is_string(), "{wired_for}: {call:?}");
         }
     }
 }

@@ -7,6 +7,7 @@ use tallygate_core::{Layer, Mode, Verdict};
 
 use crate::Settings;
 use crate::arena::{At, Seq};
+use crate::routes::BuiltInRoutes;
 use crate::snapshot::Semantics;
 
 /// What is decoded when a policy is opened.
@@ -15,8 +16,7 @@ pub(crate) struct Head {
     pub(crate) semantics: Semantics,
     pub(crate) settings: Settings,
     pub(crate) units: Vec<Unit>,
-    /// The built-in [`Route`]s.
-    pub(crate) routes: Seq,
+    pub(crate) routes: BuiltInRoutes,
     /// What the person should always be told.
     pub(crate) warnings: Vec<String>,
     /// A packed [`crate::snapshot::Origin`].
@@ -62,21 +62,6 @@ impl Unit {
 pub(crate) struct CaseLayout {
     pub(crate) root: String,
     pub(crate) markers: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Route<'a> {
-    /// Exact names, one on each line.
-    pub(crate) tools: &'a str,
-    /// Those with a `*`, likewise.
-    pub(crate) patterns: &'a str,
-    pub(crate) family: &'a str,
-}
-
-impl Route<'_> {
-    pub(crate) fn names(&self, tool: &str) -> bool {
-        self.tools.contains(tool) && self.tools.lines().any(|name| name == tool)
-    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -35,6 +35,7 @@ mod policy;
 mod problem;
 #[cfg(test)]
 mod reference;
+mod routes;
 mod settings;
 mod snapshot;
 mod source;

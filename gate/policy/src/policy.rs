@@ -6,9 +6,9 @@ use serde::Serialize;
 use tallygate_core::text::one_line;
 use tallygate_core::{Finding, Layer, Mode, Time, Verdict};
 
-use crate::arena::{Arena, Damaged};
+use crate::arena::Arena;
 use crate::compile::{self, Files};
-use crate::compiled::{About, Head, Route, Unit, Waiver};
+use crate::compiled::{About, Head, Unit, Waiver};
 use crate::expr::Regexes;
 use crate::snapshot::{self, Origin, Semantics};
 use crate::{LoadError, Problem, Settings, Source, glob, packs};
@@ -197,11 +197,6 @@ impl Policy {
         self.arena.each(unit.rules).flatten()
     }
 
-    /// Whether a built-in route names the tool exactly, so that its name tells nothing private.
-    pub fn is_known_tool(&self, tool: &str) -> bool {
-        self.arena.each::<Route<'_>>(self.head.routes).flatten().any(|route| route.names(tool))
-    }
-
     /// Whether an uneventful call of the tool needs no receipt. Every trusted layer must say so.
     pub fn is_quiet(&self, tool: &str) -> bool {
         let mut trusted = self.head.units.iter().filter(|unit| unit.layer != Layer::Project);
@@ -211,20 +206,6 @@ impl Policy {
     /// The family that each layer routes the tool to; empty where it has no route.
     pub fn families_of(&self, tool: &str) -> impl Iterator<Item = &str> {
         self.head.units.iter().filter_map(move |unit| self.family_of(unit, tool).ok())
-    }
-
-    /// Empty if the tool has no route.
-    pub(crate) fn family_of(&self, unit: &Unit, tool: &str) -> Result<&str, Damaged> {
-        for route in
-            self.arena.each::<Route<'_>>(unit.routes).chain(self.arena.each(self.head.routes))
-        {
-            let route = route?;
-            if route.names(tool) || route.patterns.lines().any(|pattern| glob::like(pattern, tool))
-            {
-                return Ok(route.family);
-            }
-        }
-        Ok("")
     }
 }
 

@@ -76,9 +76,10 @@ fn rules_page() -> String {
         for (id, rule) in of_pack.flat_map(|(_, file)| rules_in(file)) {
             let hit = &rule.list("hits")[0];
             let tool = || {
-                let target = ["file_path", "url", "path", "pattern"]
-                    .iter()
-                    .find_map(|key| hit.get("input")?.text(key));
+                let mut call = tallygate_core::Call::default();
+                call.input =
+                    hit.get("input").map(crate::document::Item::to_json).unwrap_or_default();
+                let target = call.shown_field().map(|_| call.target());
                 format!("{} {}", hit.text("tool").unwrap_or("Bash"), target.unwrap_or_default())
             };
             let example = cell(hit.text("command").map_or_else(tool, str::to_owned).trim());

@@ -5,11 +5,13 @@
 //! depends on the disk is asked through [`Facts`], and what cannot be told is listed as unreadable.
 //!
 //! ```
+//! use tallygate_core::form::{Form, Role, RouteKey};
 //! use tallygate_core::{Call, RecordedFacts, Time};
 //!
 //! let input = serde_json::json!({ "command": "cd src && rm -r ./old" });
 //! let call = Call::new("Bash", input, "session", "/project", Time::default());
-//! let effects = tallygate_shell::effects_of("command", &call, &mut RecordedFacts::default());
+//! let form = Form::new(&call, "command", vec![RouteKey::built_in(Role::Command, "command")]);
+//! let effects = tallygate_shell::effects_of(&form, &mut RecordedFacts::default());
 //! assert_eq!(effects.deletes[0].path, "/project/src/old");
 //! ```
 
@@ -26,8 +28,8 @@ mod walk;
 mod written;
 
 pub use keys::typed_text;
-use tallygate_core::{Call, Effects, Facts};
-pub use tools::family_of_call;
+use tallygate_core::form::Form;
+use tallygate_core::{Effects, Facts};
 pub use written::texts_written;
 
 /// The reader's own version, which each call's body records. Raise it in any release that reads some
@@ -37,17 +39,9 @@ pub const VERSION: u32 = 2;
 /// The stack that a thread needs to call [`effects_of`] on any input.
 pub const STACK_BYTES: usize = 2 << 20;
 
-/// What `call` would do, read as a tool of `family`.
-pub fn effects_of(family: &str, call: &Call, facts: &mut dyn Facts) -> Effects {
-    let read = match family {
-        "command" => tools::command,
-        "file_read" => tools::file_read,
-        "file_write" => tools::file_write,
-        "search" => tools::search,
-        _ if tools::attached_files(call).is_empty() => return Effects::default(),
-        _ => tools::attachments,
-    };
-    let mut walker = walk::Walker::new(&call.cwd, facts);
-    read(&mut walker, call);
+/// What the call would do, as `form` reads its arguments.
+pub fn effects_of(form: &Form<'_>, facts: &mut dyn Facts) -> Effects {
+    let mut walker = walk::Walker::new(&form.call.cwd, facts);
+    tools::read(&mut walker, form);
     walker.effects
 }

@@ -1,78 +1,52 @@
-//! The hosts' tools, under each host's names for their arguments.
+//! From the normal form of a call to its effects.
 
-use tallygate_core::Call;
 use tallygate_core::effects::{How, Unreadable};
+use tallygate_core::form::{Form, Role};
+use tallygate_core::patch::{self, Action};
 
 use crate::limits::MAX_LENGTH;
 use crate::touch::Touch;
 use crate::walk::{Input, Walker};
 use crate::{keys, marks, paths};
 
-const PATH_FIELDS: &[&str] = &[
-    "file_path",
-    "notebook_path",
-    "absolute_path",
-    "filePath",
-    "path",
-    "paths",
-    "dir_path",
-    "file",
-    "files",
-];
-/// All that a call of `str_replace_editor` takes when it views a file.
-const VIEW_FIELDS: &[&str] = &["command", "path", "view_range", "forceReadLargeFiles"];
-/// The folder in which Claude Code makes its worktrees.
-const WORKTREES: &str = "/.claude/worktrees/";
+pub(crate) fn read(walker: &mut Walker, form: &Form<'_>) {
+    for name in form.unreadable_arguments() {
+        walker.unreadable(Unreadable::SYNTAX, &format!("`{name}` is not what its route says"));
+    }
+    enter_folder(walker, form);
+    touch_files(walker, form);
+    search(walker, form);
+    run_commands(walker, form);
+}
 
-/// The family of one call, given that of its tool. They differ where an argument chooses the job.
-pub fn family_of_call<'f>(family: &'f str, call: &Call) -> &'f str {
-    match (family, call.tool.as_str()) {
-        ("file_write", _) if only_views(call) => "file_read",
-        ("search", "lsp") if call.input["operation"] == "rename" => "file_write",
-        // Without this argument, the host refuses to remove a worktree that holds work.
-        ("housekeeping", "ExitWorktree")
-            if call.input["action"] == "remove" && call.input["discard_changes"] == true =>
-        {
-            "file_write"
-        }
-        _ => family,
+pub(crate) fn enter_folder(walker: &mut Walker, form: &Form<'_>) {
+    if let Some(folder) = form.texts(Role::Folder).find(|folder| !folder.trim().is_empty()) {
+        let folder = local_path(walker, folder);
+        walker.enter(&folder);
     }
 }
 
-/// `Edit` is also the name of tools that ignore `command`, so it must carry nothing to write.
-fn only_views(call: &Call) -> bool {
-    let mut fields = call.input.as_object().into_iter().flat_map(|fields| fields.keys());
-    call.editor_command() == Some("view")
-        && (call.tool != "Edit" || fields.all(|field| VIEW_FIELDS.contains(&field.as_str())))
-}
-
-/// Every text under `fields`, whether it stands alone or in a list.
-fn texts<'c>(call: &'c Call, fields: &[&str]) -> Vec<&'c str> {
-    let values = fields.iter().filter_map(|field| call.input.get(field));
-    let items =
-        values.flat_map(|one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
-    items.filter_map(|item| item.as_str()).collect()
-}
-
-pub(crate) fn command(walker: &mut Walker, call: &Call) {
-    let field = ["command", "cmd"].into_iter().find(|field| call.input.get(field).is_some());
-    let typed = match call.typed_keys().map(keys::typed_text) {
+pub(crate) fn run_commands(walker: &mut Walker, form: &Form<'_>) {
+    let typed = match form.keystrokes().map(keys::typed_text) {
         Some(None) => {
             return walker.unreadable(Unreadable::CODE, "cursor or control keys edit the line");
         }
         typed => typed.flatten(),
     };
-    let words = typed.as_deref().map_or_else(|| texts(call, field.as_slice()), |text| vec![text]);
-    if call.tool.eq_ignore_ascii_case("powershell") || call.tool == "write_powershell" {
-        return walker.unreadable(Unreadable::POWERSHELL, words.first().unwrap_or(&""));
+    let commands: Vec<Vec<&str>> =
+        typed.as_deref().map_or_else(|| form.commands().collect(), |line| vec![vec![line]]);
+    let first_word = commands.iter().flatten().next();
+    if form.has(Role::Powershell) {
+        return walker.unreadable(Unreadable::POWERSHELL, first_word.unwrap_or(&""));
     }
-    if words.is_empty() {
-        // `Monitor` can watch a socket in place of a command.
-        if field.is_some() || call.tool != "Monitor" {
-            walker.unreadable(Unreadable::SYNTAX, "the call holds no command");
-        }
-        return;
+    let may_lack_one = form.family != "command" || (commands.is_empty() && form.has(Role::Watches));
+    if first_word.is_none() && !may_lack_one {
+        walker.unreadable(Unreadable::SYNTAX, "the call holds no command");
     }
+    commands.iter().filter(|words| !words.is_empty()).for_each(|words| run(walker, words));
+}
+
+fn run(walker: &mut Walker, words: &[&str]) {
     let bytes: usize = words.iter().map(|word| word.len()).sum();
     if bytes > MAX_LENGTH && words.iter().flat_map(|word| word.chars()).nth(MAX_LENGTH).is_some() {
         return walker.give_up("it has more than 200,000 characters");
@@ -80,161 +54,118 @@ pub(crate) fn command(walker: &mut Walker, call: &Call) {
     if words.iter().any(|word| marks::has_marks(word) || word.contains('\0')) {
         return walker.unreadable(Unreadable::SYNTAX, "it holds a NUL or a Unicode noncharacter");
     }
-    if let Some(folder) = call.text(&["workdir"]).filter(|folder| folder.starts_with('/')) {
-        walker.enter(folder);
-    }
-    walker.whole_line(|walker| match words.as_slice() {
+    walker.whole_line(|walker| match words {
         [line] => drop(walker.code(line, &Input::Inherited)),
         words => walker.start_words(&words.iter().map(|&word| word.to_owned()).collect::<Vec<_>>()),
     });
 }
 
-pub(crate) fn file_read(walker: &mut Walker, call: &Call) {
-    let touch = Touch::read(&call.tool);
-    if call.tool == "read_many_files" {
-        for glob in texts(call, &["paths", "include"]) {
-            walker.touch_named(".", glob, &touch);
+fn touch_files(walker: &mut Walker, form: &Form<'_>) {
+    let touch_of = |role| {
+        let tool = &form.call.tool;
+        match role {
+            Role::Copies => Touch::read(tool).how(How::Copy),
+            Role::Writes => Touch::write(tool),
+            Role::Edits => Touch::write(tool).how(How::Edit),
+            Role::Deletes => Touch::delete(tool).recursive(true),
+            _ => Touch::read(tool),
         }
-    } else {
-        touch_paths(walker, call, &touch);
+    };
+    let (mut expects_a_file, mut names_a_file) = (false, false);
+    for role in [Role::Reads, Role::Copies, Role::Writes, Role::Edits, Role::Deletes, Role::Patch] {
+        expects_a_file |= form.has(role);
+        for text in form.texts(role) {
+            names_a_file = true;
+            match role {
+                Role::Patch => apply_patch(walker, text),
+                role => touch_path(walker, text, &touch_of(role)),
+            }
+        }
+    }
+    // For a tool of any other family, files may be optional.
+    if expects_a_file && !names_a_file && matches!(form.family, "file_read" | "file_write") {
+        walker.unreadable(Unreadable::SYNTAX, "the call names no file");
+    }
+    for glob in form.texts(Role::ReadsMatching) {
+        walker.touch_named(".", glob, &touch_of(Role::Reads));
+    }
+    for file in form.keys(Role::AlwaysReads) {
+        touch_path(walker, file.name, &touch_of(Role::Reads));
+    }
+    for worktrees in form.keys(Role::DeletesWorktreeIn) {
+        walker.touch(worktree_of(&form.call.cwd, worktrees.name), &touch_of(Role::Deletes));
     }
 }
 
-pub(crate) fn search(walker: &mut Walker, call: &Call) {
-    if matches!(call.tool.as_str(), "LS" | "list_directory") {
+fn search(walker: &mut Walker, form: &Form<'_>) {
+    if !form.has(Role::Searches) {
         return;
     }
-    let touch = Touch::read(&call.tool).how(How::Search).recursive(true);
-    let mut roots = texts(call, PATH_FIELDS);
-    roots.retain(|root| !root.is_empty());
+    let touch = Touch::read(&form.call.tool).how(How::Search).recursive(true);
+    let mut roots: Vec<&str> = form.texts(Role::Searches).filter(|root| !root.is_empty()).collect();
     if roots.is_empty() {
         roots.push(".");
     }
-    let globs = if call.tool.eq_ignore_ascii_case("glob") {
-        texts(call, &["pattern"])
-    } else {
-        let lists = texts(call, &["glob", "include", "include_pattern", "includePattern"]);
-        let apart = |list| {
-            str::split(list, if str::contains(list, '{') { &[' '][..] } else { &[' ', ','] })
-        };
-        lists.into_iter().flat_map(apart).collect()
-    };
+    let apart =
+        |list| str::split(list, if str::contains(list, '{') { &[' '][..] } else { &[' ', ','] });
+    let globs = form.texts(Role::Globs).chain(form.texts(Role::Filters).flat_map(apart));
+    let globs: Vec<&str> =
+        globs.filter(|glob| !glob.is_empty() && !glob.starts_with('!')).collect();
     for root in roots {
-        let root = from_home(walker, root);
+        let root = local_path(walker, root);
         walker.touch(&root, &touch);
-        for glob in globs.iter().filter(|glob| !glob.is_empty() && !glob.starts_with('!')) {
-            let glob = from_home(walker, glob);
+        for glob in &globs {
+            let glob = local_path(walker, glob);
             walker.touch_named(&root, &glob, &touch);
         }
     }
 }
 
-pub(crate) fn file_write(walker: &mut Walker, call: &Call) {
-    let tool = call.tool.as_str();
-    let patch = call.text(&["command", "input", "patch", "patchText"]);
-    if let Some(patch) =
-        patch.filter(|text| tool == "apply_patch" || text.contains("*** Begin Patch"))
-    {
-        return apply_patch(walker, patch);
-    }
-    if call.editor_command() == Some("view") {
-        touch_paths(walker, call, &Touch::read(tool));
-    }
-    let touch = match tool {
-        "ExitWorktree" => {
-            return walker.touch(worktree_of(&call.cwd), &Touch::delete(tool).recursive(true));
-        }
-        // Either end may be on this machine.
-        "multi_env_copy_file" => {
-            touch_each(walker, &texts(call, &["source_path"]), &Touch::read(tool).how(How::Copy));
-            return touch_each(walker, &texts(call, &["target_path"]), &Touch::write(tool));
-        }
-        "Delete" => Touch::delete(tool).recursive(true),
-        _ if call.editor_command() == Some("create") => Touch::write(tool),
-        "Edit" | "MultiEdit" | "NotebookEdit" | "edit" | "replace" | "str_replace"
-        | "str_replace_editor" | "lsp" => Touch::write(tool).how(How::Edit),
-        _ => Touch::write(tool),
-    };
-    touch_paths(walker, call, &touch);
-}
-
-fn worktree_of(folder: &str) -> &str {
-    let name = folder.rfind(WORKTREES).map(|at| at + WORKTREES.len());
+/// The folder directly in `worktrees` that holds `folder`, or else `folder` itself.
+fn worktree_of<'f>(folder: &'f str, worktrees: &str) -> &'f str {
+    let worktrees = format!("/{}/", worktrees.trim_matches('/'));
+    let name = folder.rfind(&worktrees).map(|at| at + worktrees.len());
     name.and_then(|name| Some(&folder[..name + folder[name..].find('/')?])).unwrap_or(folder)
 }
 
-/// The local files that a tool of another family uploads, shows or loads.
-pub(crate) fn attached_files(call: &Call) -> Vec<&str> {
-    match call.tool.as_str() {
-        "Artifact" => texts(call, &["file_path", "file_paths"]),
-        "Projects" => texts(call, &["local_path"]),
-        "SendUserMessage" | "Brief" => texts(call, &["attachments"]),
-        "ShareOnboardingGuide" => vec!["ONBOARDING.md"],
-        "Workflow" => texts(call, &["scriptPath"]),
-        "image_genimagegen" => texts(call, &["referenced_image_paths"]),
-        "image_generation" => {
-            let images = call.input["input_images"].as_array().into_iter().flatten();
-            images.filter_map(|image| image["path"].as_str()).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-pub(crate) fn attachments(walker: &mut Walker, call: &Call) {
-    touch_each(walker, &attached_files(call), &Touch::read(&call.tool));
-}
-
-fn touch_paths(walker: &mut Walker, call: &Call, touch: &Touch) {
-    let named = texts(call, PATH_FIELDS);
-    if named.is_empty() {
-        walker.unreadable(Unreadable::SYNTAX, "the call names no file");
-    }
-    touch_each(walker, &named, touch);
-}
-
-fn touch_each(walker: &mut Walker, named: &[&str], touch: &Touch) {
-    for path in named {
-        let path = from_home(walker, path);
-        walker.touch(&path, touch);
-        // Some hosts resolve `..` by name before they open the file.
-        if path.contains("..") {
-            for absolute in walker.absolute(&path) {
-                walker.touch(&paths::tidy(&absolute), touch);
-            }
+fn touch_path(walker: &mut Walker, path: &str, touch: &Touch) {
+    let path = local_path(walker, path);
+    walker.touch(&path, touch);
+    // Some hosts resolve `..` by name before they open the file.
+    if path.contains("..") {
+        for absolute in walker.absolute(&path) {
+            walker.touch(&paths::tidy(&absolute), touch);
         }
     }
 }
 
-/// Hosts trim a tool's path, and expand a leading `~`.
-fn from_home(walker: &mut Walker, path: &str) -> String {
+/// Hosts trim a tool's path and expand a leading `~`, and MCP servers often take a `file:` address.
+fn local_path(walker: &mut Walker, path: &str) -> String {
     let path = path.trim().replace(marks::is_mark, "\u{fffd}");
+    if let Some(address) = path.strip_prefix("file://") {
+        let local = address.strip_prefix("localhost").unwrap_or(address);
+        if !local.starts_with('/') || local.contains(['%', '?', '#']) {
+            walker.unreadable(Unreadable::SYNTAX, &format!("{path} is not a plain path"));
+        }
+        return local.to_owned();
+    }
     match paths::below(&path, "~") {
         Some(rest) => walker.home() + rest,
         None => path,
     }
 }
 
-/// Codex's patch format, which names each file on a line of its own.
 pub(crate) fn apply_patch(walker: &mut Walker, patch: &str) {
     const BY: &str = "apply_patch";
-    let mut updated = "";
-    for line in patch.lines() {
-        let header = line.trim().strip_prefix("*** ").and_then(|header| header.split_once(':'));
-        let Some((action, path)) = header.map(|(action, path)| (action, path.trim())) else {
-            continue;
-        };
+    for patch::Section { action, path, .. } in patch::sections(patch) {
         match action {
-            "Add File" => walker.touch(path, &Touch::write(BY)),
-            "Delete File" => walker.touch(path, &Touch::delete(BY)),
-            "Update File" => {
-                updated = path;
-                walker.touch(path, &Touch::write(BY).how(How::Edit));
-            }
-            "Move to" => {
+            Action::Add => walker.touch(path, &Touch::write(BY)),
+            Action::Delete => walker.touch(path, &Touch::delete(BY)),
+            Action::Update => walker.touch(path, &Touch::write(BY).how(How::Edit)),
+            Action::MoveFrom(from) => {
                 walker.touch(path, &Touch::write(BY));
-                walker.relocate(updated, path, false);
+                walker.relocate(from, path, false);
             }
-            _ => {}
         }
     }
 }

@@ -1,17 +1,19 @@
 //! The text that a command line writes to files, where the line itself holds that text.
 
+use tallygate_core::Facts;
 use tallygate_core::effects::Target;
-use tallygate_core::{Call, Facts};
+use tallygate_core::form::Form;
 
 use crate::walk::Walker;
 use crate::{marks, tools};
 
 /// Each write of a shell command, in order, with its text if that is known: that of `echo`, `printf`
 /// or a heredoc, written by a redirect or by `tee`.
-pub fn texts_written(call: &Call, facts: &mut dyn Facts) -> Vec<(Target, Option<String>)> {
-    let mut walker = Walker::new(&call.cwd, facts);
+pub fn texts_written(form: &Form<'_>, facts: &mut dyn Facts) -> Vec<(Target, Option<String>)> {
+    let mut walker = Walker::new(&form.call.cwd, facts);
     walker.texts = Some(Default::default());
-    tools::command(&mut walker, call);
+    tools::enter_folder(&mut walker, form);
+    tools::run_commands(&mut walker, form);
     let mut texts = walker.texts.unwrap_or_default();
     let writes = walker.effects.writes.into_iter().enumerate();
     writes.map(|(position, target)| (target, texts.remove(&position))).collect()

@@ -7,12 +7,14 @@ use std::thread;
 use serde_json::{Value, json};
 use tallygate_core::disk::{Matches, RealPath};
 use tallygate_core::effects::Unreadable;
+use tallygate_core::form::{Form, Role, RouteKey};
 use tallygate_core::{Call, Effects, RecordedFacts, Time};
 use tallygate_shell::{STACK_BYTES, effects_of};
 
 fn read_with(command: &str, mut facts: RecordedFacts) -> Effects {
     let call = Call::new("Bash", json!({ "command": command }), "s", "/p", Time::default());
-    effects_of("command", &call, &mut facts)
+    let form = Form::new(&call, "command", vec![RouteKey::built_in(Role::Command, "command")]);
+    effects_of(&form, &mut facts)
 }
 
 fn read(command: &str) -> Effects {

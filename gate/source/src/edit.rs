@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::Value;
 use tallygate_core::effects::{How, Target};
-use tallygate_core::{Answer, Call, NoAnswer};
+use tallygate_core::form::{Change, Form};
+use tallygate_core::{Answer, NoAnswer};
 
 use crate::{files, patch};
 
@@ -18,7 +18,7 @@ pub(crate) struct Edit {
 
 impl Edit {
     pub(crate) fn of(
-        call: &Call,
+        form: &Form<'_>,
         written: &[(Target, Option<String>)],
         path: &Path,
     ) -> Answer<Self> {
@@ -26,7 +26,7 @@ impl Edit {
             |cause: String| NoAnswer::Failed(format!("cannot read {}: {cause}", path.display()));
         let read = |path: &Path| files::read(path).map_err(|error| failed(error.to_string()));
         let before = read(path)?;
-        let after = if let Some(file) = patch::file_at(call, path) {
+        let after = if let Some(file) = patch::file_at(form, path) {
             let source = file.moved_from.as_deref().map(read).transpose()?;
             // A move brings nothing new into the project, unless it makes the file another kind.
             if let Some(source) = source.filter(|_| file.keeps_its_kind()) {
@@ -47,42 +47,30 @@ impl Edit {
                     _ => Some(so_far),
                 },
             )
-        } else if call.editor_command() == Some("insert") {
-            insert(&before, &call.input)
-        } else if call.editor_command() == Some("str_replace") {
-            replace(&before, &call.input)
-        } else if let Some(whole) = text(&call.input, &["content", "file_text"]) {
-            Some(whole)
-        } else if let Some(cell) = text(&call.input, &["new_source"]) {
-            let is_code =
-                call.input["cell_type"] != "markdown" && call.input["edit_mode"] != "delete";
-            Some(if is_code { cell } else { String::new() })
         } else {
-            let several = call.input["edits"].as_array().map(Vec::as_slice);
-            let edits = several.unwrap_or(std::slice::from_ref(&call.input));
-            edits.iter().try_fold(before.clone(), |text, edit| replace(&text, edit))
+            form.change().and_then(|change| changed(&before, change))
         };
         Ok(Self { before, after })
     }
 }
 
-fn text(input: &Value, names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| input[name].as_str()).map(files::plain)
+fn changed(before: &str, change: Change<'_>) -> Option<String> {
+    match change {
+        Change::Whole(text) => Some(files::plain(text)),
+        Change::Insert { after_line, text } => {
+            let text = files::plain(text);
+            let mut lines: Vec<&str> = before.lines().collect();
+            lines.insert(after_line.min(lines.len()), &text);
+            Some(lines.join("\n"))
+        }
+        Change::Replace(edits) => {
+            edits.into_iter().try_fold(before.to_owned(), |text, edit| replace(&text, edit))
+        }
+    }
 }
 
-fn insert(before: &str, edit: &Value) -> Option<String> {
-    let new = text(edit, &["new_str", "insert_text"])?;
-    let mut lines: Vec<&str> = before.lines().collect();
-    let after_line = usize::try_from(edit["insert_line"].as_u64()?).ok()?;
-    lines.insert(after_line.min(lines.len()), &new);
-    Some(lines.join("\n"))
-}
-
-fn replace(before: &str, edit: &Value) -> Option<String> {
-    // Copilot leaves the new text out when it only deletes the old.
-    let new = text(edit, &["new_string", "new_str", "newString"])
-        .or_else(|| edit.get("old_str").map(|_| String::new()))?;
-    let old = text(edit, &["old_string", "old_str", "oldString"]).unwrap_or_default();
+fn replace(before: &str, (old, new): (&str, &str)) -> Option<String> {
+    let (old, new) = (files::plain(old), files::plain(new));
     // Hosts refuse an edit whose text occurs several times, unless it is meant for all of them.
     let count = if old.is_empty() { 0 } else { before.matches(&old).count() };
     if count > 0 {

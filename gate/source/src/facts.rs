@@ -5,7 +5,8 @@ use std::path::Path;
 use serde_json::Value;
 use tallygate_core::effects::Target;
 use tallygate_core::evidence::{Imported, NewDependencies, NewImports, Package, Supply};
-use tallygate_core::{Answer, Call, Facts, NoAnswer, Question};
+use tallygate_core::form::Form;
+use tallygate_core::{Answer, Facts, NoAnswer, Question};
 
 use crate::edit::Edit;
 use crate::imports::Language;
@@ -24,13 +25,13 @@ pub fn has_imports(path: &str) -> bool {
 
 /// What one call does to source files and manifests, read from this machine's disk.
 pub struct SourceFacts<'a> {
-    call: &'a Call,
+    form: &'a Form<'a>,
     written: &'a [(Target, Option<String>)],
 }
 
 impl<'a> SourceFacts<'a> {
-    pub fn of(call: &'a Call) -> Self {
-        Self { call, written: &[] }
+    pub fn of(form: &'a Form<'a>) -> Self {
+        Self { form, written: &[] }
     }
 
     /// For a shell command: its writes in order, each with its text if that is known.
@@ -46,13 +47,13 @@ impl<'a> SourceFacts<'a> {
 
     fn new_dependencies(&self, path: &Path) -> Answer<Option<Vec<Package>>> {
         let Some(manifest) = Manifest::at(path) else { return Ok(Some(Vec::new())) };
-        let edit = Edit::of(self.call, self.written, path)?;
+        let edit = Edit::of(self.form, self.written, path)?;
         Ok(edit.after.map(|after| manifest.added(&edit.before, &after)))
     }
 
     fn imports(&self, path: &Path, only_lacking: bool) -> Answer<Vec<Package>> {
         let Some(language) = Language::at(path) else { return Ok(Vec::new()) };
-        let edit = Edit::of(self.call, self.written, path)?;
+        let edit = Edit::of(self.form, self.written, path)?;
         let before = language.imports(&edit.before);
         let mut imports = language.imports(&edit.after.unwrap_or_default());
         if only_lacking {
@@ -63,7 +64,7 @@ impl<'a> SourceFacts<'a> {
         if imports.is_empty() {
             return Ok(Vec::new());
         }
-        let beside = patch::files_in(self.call);
+        let beside = patch::files_in(self.form);
         let mut outside = project::outside(language, path, &imports, &beside);
         outside.retain(|found| !only_lacking || found.lacking);
         let mut packages: Vec<Package> = outside.into_iter().map(|found| found.package).collect();

@@ -3,12 +3,14 @@
 //! ```
 //! use serde_json::json;
 //! use tallygate_core::evidence::NewDependencies;
+//! use tallygate_core::form::{Form, Role, RouteKey};
 //! use tallygate_core::{Call, Question, Time};
 //! use tallygate_source::SourceFacts;
 //!
 //! let input = json!({ "file_path": "requirements.txt", "content": "rich>=13  # tables\n" });
 //! let call = Call::new("Write", input, "session-1", "/no/such/app", Time::default());
-//! let added = NewDependencies::ask(&mut SourceFacts::of(&call), "/no/such/app/requirements.txt");
+//! let form = Form::new(&call, "file_write", vec![RouteKey::built_in(Role::Content, "content")]);
+//! let added = NewDependencies::ask(&mut SourceFacts::of(&form), "/no/such/app/requirements.txt");
 //! assert_eq!(added.unwrap().unwrap()[0].name, "rich");
 //! ```
 

@@ -1,14 +1,13 @@
-//! The `apply_patch` format, in which one call adds, updates and moves several files.
+//! The text of the files that a call's patch leaves behind.
 
 use std::path::{Path, PathBuf};
 
-use tallygate_core::Call;
+use tallygate_core::form::{Form, Role};
+use tallygate_core::patch::{self, Action};
 
 use crate::files;
 use crate::imports::Language;
 use crate::manifest::Manifest;
-
-const BEGIN: &str = "*** Begin Patch";
 
 /// What a patch does to one file that exists afterwards.
 pub(crate) struct Patched<'a> {
@@ -18,43 +17,32 @@ pub(crate) struct Patched<'a> {
     lines: Vec<&'a str>,
 }
 
-pub(crate) fn files_in(call: &Call) -> Vec<Patched<'_>> {
-    let text = call.text(&["command", "patch", "input", "patchText"]).unwrap_or_default();
-    let body = text.split_once(BEGIN).map_or("", |(_, body)| body);
-    let located = |name: &str| files::joined(Path::new(&call.cwd), name.trim());
+pub(crate) fn files_in<'a>(form: &Form<'a>) -> Vec<Patched<'a>> {
+    // A shell command may hand a patch to `apply_patch`.
+    let in_commands = form.texts(Role::Command).filter(|command| command.contains(patch::BEGIN));
+    let folder = Path::new(&form.call.cwd).join(form.text(Role::Folder).unwrap_or_default());
     let mut all: Vec<Patched<'_>> = Vec::new();
-    let mut open = false;
-    for line in body.lines() {
-        let header = line
-            .trim_start()
-            .strip_prefix("*** ")
-            .map(|rest| rest.split_once(':').unwrap_or((rest, "")));
-        match (header, all.last_mut().filter(|_| open)) {
-            (Some((verb @ ("Add File" | "Update File"), name)), _) => {
-                let is_new = verb == "Add File";
-                all.push(Patched {
-                    path: located(name),
-                    moved_from: None,
-                    is_new,
-                    lines: Vec::new(),
-                });
-                open = true;
-            }
-            (Some(("Move to", name)), Some(file)) => {
-                file.moved_from = Some(std::mem::replace(&mut file.path, located(name)));
-            }
-            (Some(("Delete File" | "End Patch", _)), _) => open = false,
-            (Some(("End of File", _)), _) | (_, None) => {}
-            (_, Some(file)) => file.lines.push(line),
-        }
+    for section in form.texts(Role::Patch).chain(in_commands).flat_map(patch::sections) {
+        let moved_from = match section.action {
+            Action::Delete => continue,
+            Action::MoveFrom(from) => Some(files::joined(&folder, from)),
+            Action::Add | Action::Update => None,
+        };
+        let moved = all.pop_if(|updated| Some(&updated.path) == moved_from.as_ref());
+        all.push(Patched {
+            path: files::joined(&folder, section.path),
+            moved_from,
+            is_new: section.action == Action::Add,
+            lines: moved.into_iter().flat_map(|moved| moved.lines).chain(section.lines).collect(),
+        });
     }
     all
 }
 
 /// Everything that the call's patch does to the file at `path`.
-pub(crate) fn file_at<'a>(call: &'a Call, path: &Path) -> Option<Patched<'a>> {
+pub(crate) fn file_at<'a>(form: &Form<'a>, path: &Path) -> Option<Patched<'a>> {
     let real = files::real(path);
-    let parts = files_in(call).into_iter().filter(|file| files::real(&file.path) == real);
+    let parts = files_in(form).into_iter().filter(|file| files::real(&file.path) == real);
     parts.reduce(|mut whole, part| {
         whole.lines.push("@@");
         whole.lines.extend(part.lines);

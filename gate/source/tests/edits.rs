@@ -3,12 +3,16 @@
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use tallygate_core::evidence::{Ecosystem, Imported, NewDependencies, NewImports, Package, Supply};
 use tallygate_core::{Call, NoAnswer, Question, Time};
+use tallygate_policy::Policy;
 use tallygate_source::SourceFacts;
 use tempfile::TempDir;
+
+static BUILT_IN: LazyLock<Policy> = LazyLock::new(|| Policy::load(&[]).unwrap());
 
 struct Project(TempDir);
 
@@ -29,7 +33,7 @@ impl Project {
 
     fn ask<Q: Question>(&self, subject: &str, input: Value) -> Result<Q::Answer, NoAnswer> {
         let call = Call::new("Edit", input, "session", self.path(""), Time::default());
-        Q::ask(&mut SourceFacts::of(&call), subject)
+        Q::ask(&mut SourceFacts::of(&BUILT_IN.forms(&call)[0]), subject)
     }
 
     fn adds(&self, file: &str, input: Value) -> String {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use tallygate_core::disk::Workspace;
 use tallygate_core::record::PLACEHOLDER;
 use tallygate_core::{Decision, Question};
-use tallygate_policy::{Policy, decide};
+use tallygate_policy::Policy;
 
 use super::StoredCall;
 
@@ -35,34 +35,25 @@ impl StoredCall<'_> {
         self.redacted.iter().filter(is_read)
     }
 
-    /// Whether the command, or the whole input, was too long to keep.
+    /// Whether a field, or the whole input, was too long to keep. Such a field is in both lists.
     pub(super) fn is_cut(&self) -> bool {
-        self.call.withheld.iter().any(|field| field == "command" || field == EVERY_FIELD)
+        self.call.withheld.iter().any(|field| self.redacted.contains(field) || field == EVERY_FIELD)
     }
 
     fn has_changed_text_that_is_read(&self, again: &Decision, policy: &Policy) -> bool {
         let call = &self.call;
+        let forms = policy.forms(call);
         let is_borne_out =
             |field: &String| call.withheld.contains(field) || holds_placeholder(&call.input);
         // A replaced name may be any field's.
         let may_be_read = |field: &&String| {
             *field == EVERY_FIELD
                 || field.contains(PLACEHOLDER)
-                || self.shapes_effects(field, policy)
+                || forms.iter().any(|form| form.reads_field(field))
         };
         let read = self.redacted.iter().filter(may_be_read);
         read.chain(self.redacted_fields_read_in(again)).any(is_borne_out)
             || holds_placeholder(&(&call.cwd, &call.started_in, &call.platform, &self.facts))
-    }
-
-    /// The reader does not say which fields it reads, so it is shown other text in this one.
-    fn shapes_effects(&self, field: &str, policy: &Policy) -> bool {
-        let mut other = self.call.clone();
-        let Some(input) = other.input.as_object_mut() else { return true };
-        input.insert(field.to_owned(), "/other".into());
-        other.withheld.retain(|withheld| withheld != field);
-        let effects = |call| decide(policy, call, &mut self.recorded()).effects;
-        effects(&other) != effects(&self.call)
     }
 
     /// A body that is too large gives up its effects, and then every fact but the workspace.

@@ -94,6 +94,10 @@ impl<'a> StoredCall<'a> {
         decision
     }
 
+    pub(crate) fn family(&self) -> &str {
+        &self.decision.family
+    }
+
     pub(crate) fn findings(&self) -> &[Finding] {
         &self.decision.findings
     }

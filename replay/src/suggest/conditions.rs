@@ -8,10 +8,10 @@ use std::fmt::Write;
 use std::path::Path;
 
 use serde_json::Value;
+use tallygate_core::Question;
 use tallygate_core::disk::Workspace;
 use tallygate_core::effects::{Run, Target};
 use tallygate_core::session::SessionState;
-use tallygate_core::{Call, Question};
 
 use crate::stored::StoredCall;
 
@@ -36,7 +36,7 @@ pub(super) enum Width {
 
 pub(super) fn describing(stored: &StoredCall<'_>) -> BTreeSet<Condition> {
     let workspace = Workspace::ask(&mut stored.recorded(), "").unwrap_or_default();
-    let mut found = Vec::from_iter(whole(&stored.call).map(|text| (Width::Call, text)));
+    let mut found = Vec::from_iter(whole(stored).map(|text| (Width::Call, text)));
     let mut has_parts = false;
     for effects in stored.effects().values() {
         let targets = [
@@ -60,10 +60,11 @@ pub(super) fn describing(stored: &StoredCall<'_>) -> BTreeSet<Condition> {
     found.into_iter().map(|(width, text)| Condition { width, text }).collect()
 }
 
-fn whole(call: &Call) -> Option<String> {
+fn whole(stored: &StoredCall<'_>) -> Option<String> {
+    let call = &stored.call;
     let tool = format!("tool.name == {}", quoted(&call.tool));
-    if let Some(command) = call.text(&["command"]) {
-        return Some(format!("{tool} && tool.input.command == {}", quoted(command)));
+    if let Some(field) = call.shown_field().filter(|_| stored.family() == "command") {
+        return Some(format!("{tool} && tool.input.{field} == {}", quoted(&call.target())));
     }
     let fields = call.input.as_object()?.iter().map(|(name, value)| {
         let value = match value {

@@ -3,11 +3,13 @@
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
+use tallygate_core::form::{Form, Role, RouteKey};
 use tallygate_core::{Call, Effects, NoAnswer, Recorder, Time};
 use tallygate_shell::effects_of;
 
 fuzz_target!(|command: &str| {
     let call = Call::new("Bash", json!({ "command": command }), "s", "/h/p", Time::default());
+    let form = Form::new(&call, "command", vec![RouteKey::built_in(Role::Command, "command")]);
     let mut disk = |name: &str, subject: &str| match (name, subject.len() % 4) {
         ("workspace", _) => Ok(json!({ "project": "/h/p", "home": "/h", "temp": ["/tmp"] })),
         ("real", 1..) => Ok(json!(subject)),
@@ -16,7 +18,7 @@ fuzz_target!(|command: &str| {
         _ => Err(NoAnswer::unknown(name, subject)),
     };
     let mut recorder = Recorder::new(&mut disk);
-    let effects = effects_of("command", &call, &mut recorder);
-    assert_eq!(effects_of("command", &call, &mut recorder.finish()), effects);
+    let effects = effects_of(&form, &mut recorder);
+    assert_eq!(effects_of(&form, &mut recorder.finish()), effects);
     assert_eq!(serde_json::from_value::<Effects>(json!(effects)).ok(), Some(effects));
 });

@@ -41,7 +41,7 @@ impl Check<'_> {
         let stored = &decided.record;
         let mut told = self.gate.blank_record(self.call.clone());
         told.facts = stored.facts.clone().with::<EachUnsaved>("", self.losses(policy, world)?);
-        redact(&mut told, &policy.settings().receipts.redact);
+        redact(&mut told, &policy.trusted_forms(self.call), &policy.settings().receipts.redact);
         let losses = EachUnsaved::ask(&mut told.facts, "").ok()?;
 
         let findings = stored.decision.findings.iter();

@@ -99,7 +99,12 @@ impl Gate {
             record.call.withheld =
                 input.as_object().into_iter().flat_map(|o| o.keys().cloned()).collect();
         }
-        redact(&mut record, policy.map_or(&[], |policy| &policy.settings().receipts.redact));
+        let forms = policy.filter(|_| !too_deep).map(|policy| policy.trusted_forms(call));
+        redact(
+            &mut record,
+            &forms.unwrap_or_default(),
+            policy.map_or(&[], |policy| &policy.settings().receipts.redact),
+        );
         let turn = self.store.begin(Instant::now() + LAST_LOCK_WAIT)?;
         self.commit(turn, Entry::of_call(record, ruling, policy), Some(&identity_of(call)), true)
     }

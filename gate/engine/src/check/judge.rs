@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use tallygate_core::disk::Workspace;
+use tallygate_core::form::Role;
 use tallygate_core::record::{CallRecord, Shadow};
 use tallygate_core::session::SessionState;
 use tallygate_core::{Call, Decision, Finding, Mode, Question, Recorder, Verdict};
@@ -22,6 +23,8 @@ pub(super) struct DecidedCall {
     pub(super) findings: Vec<Finding>,
     /// Those of them that are enforced.
     pub(super) enforced: Vec<Finding>,
+    /// The command line as it was given, if something is enforced against it.
+    pub(super) command: Option<String>,
     /// Redacted, for the log.
     pub(super) record: CallRecord,
     pub(super) replay: Replay,
@@ -78,10 +81,13 @@ impl Check<'_> {
         record.enforced.sort_unstable();
         record.enforced.dedup();
 
-        let changed = redact(&mut record, &policy.settings().receipts.redact);
+        let forms = policy.trusted_forms(call);
+        let command = forms.iter().find_map(|form| form.text(Role::Command));
+        let command = command.filter(|_| !enforced.is_empty()).map(str::to_owned);
+        let changed = redact(&mut record, &forms, &policy.settings().receipts.redact);
         let replay =
             if changed && !decides_alike(policy, &record) { Replay::Lossy } else { Replay::Exact };
-        DecidedCall { findings, enforced, record, replay, shadow }
+        DecidedCall { findings, enforced, command, record, replay, shadow }
     }
 
     /// Whatever goes wrong with the shadow policy is a warning, since it must never act.

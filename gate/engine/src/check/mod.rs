@@ -10,7 +10,7 @@ mod settle;
 mod wording;
 mod world;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -95,6 +95,8 @@ struct Check<'a> {
     vouched_for: Option<RecordedFacts>,
     /// The project whose policy applies.
     project: Option<String>,
+    /// The first policy that was loaded, by whose routes the facts about edits are read.
+    routed_by: &'a OnceCell<Arc<ActivePolicy>>,
     /// The decider's answer, kept because it is asked only once.
     decider: Option<Settlement>,
 }
@@ -131,7 +133,8 @@ impl Gate {
     /// needs a stack of [`STACK_BYTES`].
     pub fn explain(&self, call: &Call) -> Result<Explanation, Error> {
         let policy = self.policy_for(call)?;
-        let mut disk = with_source(call, Disk::new(call, &self.home));
+        let routed_by = OnceCell::from(policy.clone());
+        let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
         let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
             true => SessionState::default().answer(name, subject, call.at),
             false => disk.answer(name, subject),
@@ -163,7 +166,8 @@ impl Gate {
         let vouched_for = options.facts.as_ref().and_then(|facts| facts.vouched_for());
         let project =
             on_disk.then(|| self.project_of(&call.cwd, call.started_in.as_deref())).flatten();
-        let mut disk = with_source(call, Disk::new(call, &self.home));
+        let routed_by = OnceCell::new();
+        let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
         let mut world = World::new(match options.facts {
             Some(facts) => facts,
             None => &mut disk,
@@ -179,6 +183,7 @@ impl Gate {
             has_supplied_facts: !on_disk,
             vouched_for,
             project,
+            routed_by: &routed_by,
             decider: None,
         };
         for _ in 0..MAX_ATTEMPTS {
@@ -210,6 +215,7 @@ impl Check<'_> {
         let (gate, project) = (self.gate, self.project.clone());
         let loaded_at = Instant::now();
         let policy = gate.load_policy(project.as_deref())?;
+        self.routed_by.get_or_init(|| policy.clone());
         let shadow = gate.shadow_of(&policy, project.as_deref());
 
         let mut view = SessionView::on_demand(gate, &self.call.session);
@@ -303,7 +309,7 @@ impl Check<'_> {
     }
 
     fn ruling(&self, policy: &ActivePolicy, decided: &DecidedCall, settled: &Settled) -> Ruling {
-        let reason = wording::reason(self.call, decided, settled);
+        let reason = wording::reason(decided, settled);
         let mut ruling = Ruling::new(
             decided.record.decision.verdict(),
             if self.gate.acts { policy.settings().mode } else { Mode::Observe },

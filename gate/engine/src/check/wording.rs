@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tallygate_core::{Call, Finding, GateAction, Verdict, text};
+use tallygate_core::{Finding, GateAction, Verdict, text};
 
 use super::judge::DecidedCall;
 use super::settle::Settled;
@@ -13,7 +13,7 @@ const MAX_FINDINGS: usize = 5;
 const MAX_SENTENCE: usize = 6000;
 const MAX_QUOTED_COMMAND: usize = 200;
 
-pub(super) fn reason(call: &Call, decided: &DecidedCall, settled: &Settled) -> String {
+pub(super) fn reason(decided: &DecidedCall, settled: &Settled) -> String {
     let (headline, findings) = match settled.effect {
         GateAction::Passed if decided.findings.is_empty() => return String::new(),
         GateAction::Passed => ("Tallygate let this call pass, with findings.", &decided.findings),
@@ -29,7 +29,7 @@ pub(super) fn reason(call: &Call, decided: &DecidedCall, settled: &Settled) -> S
         settled.approval().zip(settled.held_as).map(|(id, status)| about_approval(id, status)),
     );
     if decided.enforced_verdict() == Verdict::Block && decided.record.decision.family == "command" {
-        lines.extend(by_hand(call, &decided.findings));
+        lines.extend(decided.command.as_deref().and_then(|it| by_hand(it, &decided.findings)));
     }
     lines.join("\n")
 }
@@ -83,13 +83,12 @@ fn about_approval(id: &str, status: ApprovalStatus) -> String {
 }
 
 /// Not offered for a secret, which `!` would print into the conversation, nor for the gate's own stops.
-fn by_hand(call: &Call, findings: &[Finding]) -> Option<String> {
+fn by_hand(command: &str, findings: &[Finding]) -> Option<String> {
     let unfit =
         |rule: &str| rule.contains("secret") || rule.ends_with("key") || rule.starts_with("gate.");
     if findings.iter().any(|finding| unfit(&finding.rule)) {
         return None;
     }
-    let command = call.text(&["command"])?;
     let quotable = text::one_line(command, MAX_QUOTED_COMMAND) == command && !command.contains('`');
     let shown = if quotable { command } else { "command" };
     Some(format!("If it is really wanted, the person can run it with `! {shown}`."))

@@ -1,84 +1,49 @@
 //! Leaving out the contents of files, unless a rule read them.
 
 use serde_json::Value;
+use tallygate_core::form::{Form, Withholding};
+use tallygate_core::patch;
 use tallygate_core::record::CallRecord;
 
 use super::note;
 use super::size::EVERY_FIELD;
 
-/// The fields in which hosts pass what a file holds or is to hold.
-const CONTENTS: &[&str] =
-    &["old_string", "new_string", "old_str", "new_str", "file_text", "new_source", "edits"];
-/// These mean a file's contents only in a call that writes one.
-const CONTENTS_OF_A_WRITE: &[&str] =
-    &["content", "contents", "text", "insert_text", "oldText", "newText", "diff", "patch"];
-/// Tools that write a skill, a note or a memory, each with the field that holds its text.
-const CONTENTS_BY_TOOL: &[(&str, &str)] = &[
-    ("propose_skills", "proposals"),
-    ("ProposeSkills", "proposals"),
-    ("ClaudeDesign", "arguments"),
-    ("memoriesadd_ad_hoc_note", "note"),
-    ("store_memory", "fact"),
-    ("vote_memory", "fact"),
-    ("context_board", "context"),
-    ("send_inbox", "content"),
-];
-const PATHS: &[&str] = &["file_path", "filePath", "path", "notebook_path"];
-const PATCH_START: &str = "*** Begin Patch";
-
-pub(super) fn withhold(record: &mut CallRecord) -> bool {
+/// What any of the `forms` calls contents is left out, unless one before it needs that argument. So
+/// a route can neither make a receipt hold more, nor take from it what a higher layer judged.
+pub(super) fn withhold(record: &mut CallRecord, forms: &[Form<'_>]) -> bool {
     let CallRecord { call, decision, .. } = record;
-    let writes = decision.family == "file_write" || call.text(PATHS).is_some();
-    // What a shell is given is a command, whatever it starts with.
-    let may_patch = decision.family != "command";
-    let unread = |name: &str| !decision.input_read.iter().any(|r| r == name || r == EVERY_FIELD);
-    let mut changed = false;
+    let mut contents = Vec::new();
+    for (rank, form) in forms.iter().enumerate() {
+        let is_needed = |place: &[&str]| forms[..rank].iter().any(|higher| higher.needs(place));
+        contents.extend(form.contents().into_iter().filter(|(place, _)| !is_needed(place)));
+    }
+    // Without a form, nothing tells the contents from the rest.
+    if forms.is_empty() && !call.input.is_null() {
+        contents.push((Vec::new(), Withholding::Whole));
+    }
+    contents.retain(|(place, _)| {
+        let covers =
+            |read: &String| read == EVERY_FIELD || place.first().is_none_or(|it| it == read);
+        !decision.input_read.iter().any(covers)
+    });
+    for (place, withholding) in &contents {
+        leave_out(&mut call.input, place, *withholding);
+        note(&mut call.withheld, place.first().unwrap_or(&EVERY_FIELD));
+    }
+    !contents.is_empty()
+}
 
-    match &mut call.input {
-        Value::Object(fields) => fields.retain(|name, value| {
-            let name = name.as_str();
-            if !unread(name) {
-                return true;
-            }
-            let outlined = (may_patch && outline_patch(value)) || outline_files(value);
-            let whole = CONTENTS.contains(&name)
-                || (writes && CONTENTS_OF_A_WRITE.contains(&name))
-                || CONTENTS_BY_TOOL.contains(&(call.tool.as_str(), name));
-            if outlined || whole {
-                note(&mut call.withheld, name);
-                changed = true;
-            }
-            !whole || (outlined && value.is_string())
-        }),
-        input => {
-            if may_patch && decision.input_read.is_empty() && outline_patch(input) {
-                note(&mut call.withheld, EVERY_FIELD);
-                changed = true;
-            }
+fn leave_out(value: &mut Value, place: &[&str], withholding: Withholding) {
+    match (value, place, withholding) {
+        (value, [], Withholding::Whole) => *value = Value::Null,
+        (Value::String(text), [], Withholding::AllButOutline) => *text = patch::outline(text),
+        (Value::Array(items), [_, ..], _) => {
+            items.iter_mut().for_each(|item| leave_out(item, place, withholding));
         }
+        (Value::Object(fields), [name], Withholding::Whole) => drop(fields.shift_remove(*name)),
+        (Value::Object(fields), [name, inside @ ..], _) => {
+            fields.get_mut(*name).into_iter().for_each(|it| leave_out(it, inside, withholding));
+        }
+        _ => {}
     }
-    changed
-}
-
-/// If `value` is a list of files to write, keeps all but their contents.
-fn outline_files(value: &mut Value) -> bool {
-    let items = value.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
-    let mut changed = false;
-    for file in items.filter(|item| PATHS.iter().any(|name| item.contains_key(*name))) {
-        let before = file.len();
-        file.retain(|name, _| ![CONTENTS, CONTENTS_OF_A_WRITE].concat().contains(&name.as_str()));
-        changed |= file.len() < before;
-    }
-    changed
-}
-
-/// If `value` is a patch, keeps only the lines that say which files it touches, and how.
-fn outline_patch(value: &mut Value) -> bool {
-    let Some(patch) = value.as_str().filter(|text| text.trim_start().starts_with(PATCH_START))
-    else {
-        return false;
-    };
-    let headings = patch.split_inclusive('\n').filter(|line| line.trim_start().starts_with("*** "));
-    *value = headings.collect::<String>().into();
-    true
 }

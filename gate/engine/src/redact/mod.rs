@@ -12,15 +12,23 @@ use std::mem;
 
 use serde_json::{Map, Value};
 use tallygate_core::Finding;
+use tallygate_core::form::Form;
 use tallygate_core::record::CallRecord;
 
 use self::secrets::Secrets;
 
 /// Rewrites `record` into its stored form, and returns whether anything changed. `patterns` are the
-/// policy's own. The call's tool, session and id stay as they are, since state is kept under them.
-pub(crate) fn redact(record: &mut CallRecord, patterns: &[String]) -> bool {
+/// policy's own, and `forms` are those of the call, from the built-in one down. The call's tool,
+/// session and id stay as they are, since state is kept under them.
+pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], patterns: &[String]) -> bool {
+    record.call.target_field = None;
+    let target_field = forms.iter().find_map(Form::target_field);
+    if target_field != record.call.shown_field() {
+        record.call.target_field = target_field.map(str::to_owned);
+    }
+
     // Cutting comes first, so that the search for secrets has a bounded text.
-    let shortened = contents::withhold(record) | size::fit(record);
+    let shortened = contents::withhold(record, forms) | size::fit(record);
 
     let mut secrets = Secrets::new(patterns);
     visit_input(record, &mut secrets);

@@ -1,7 +1,10 @@
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 use tallygate_core::effects::{Effects, Run};
 use tallygate_core::record::CallRecord;
 use tallygate_core::{Finding, Layer, Verdict};
+use tallygate_policy::Policy;
 
 use super::redact;
 
@@ -88,9 +91,16 @@ fn record_of(input: Value) -> CallRecord {
     record
 }
 
+static BUILT_IN: LazyLock<Policy> = LazyLock::new(|| Policy::load(&[]).unwrap());
+
+fn redact_by_default(record: &mut CallRecord, patterns: &[String]) -> bool {
+    let call = record.call.clone();
+    redact(record, &BUILT_IN.forms(&call), patterns)
+}
+
 fn stored(input: Value) -> CallRecord {
     let mut record = record_of(input);
-    redact(&mut record, &[]);
+    redact_by_default(&mut record, &[]);
     record
 }
 
@@ -130,7 +140,7 @@ fn a_secret_leaves_every_part_of_the_record() {
         record.facts.record("real", &format!("/x/{secret}"), &Ok(json!(format!("/y/{secret}"))));
         record.failure = Some(format!("cannot read {secret}"));
 
-        assert!(redact(&mut record, &[]));
+        assert!(redact_by_default(&mut record, &[]));
         let text = serde_json::to_string(&record).unwrap();
         assert!(!text.contains(secret), "{text}");
         assert_eq!(record.decision.effects["command"].runs[0].args, ["REDACTED_PASSWORD_1"]);
@@ -164,7 +174,7 @@ fn the_names_of_fields_tell_secrets() {
 #[test]
 fn the_policys_own_patterns_apply() {
     let mut record = record_of(json!({ "command": "open ACME-1234 ACM-5 ada@example.com" }));
-    redact(&mut record, &[r"\bACME?-\d+".into(), r"\w+@example\.com".into()]);
+    redact_by_default(&mut record, &[r"\bACME?-\d+".into(), r"\w+@example\.com".into()]);
     assert_eq!(
         record.call.target(),
         "open REDACTED_PATTERN_1 REDACTED_PATTERN_2 REDACTED_PATTERN_3"
@@ -175,7 +185,7 @@ fn the_policys_own_patterns_apply() {
 fn file_contents_are_kept_only_if_a_rule_read_them() {
     let mut record = record_of(json!({ "file_path": "a", "old_string": "x", "new_string": "y" }));
     record.decision.input_read.push("new_string".into());
-    assert!(redact(&mut record, &[]));
+    assert!(redact_by_default(&mut record, &[]));
     assert_eq!(record.call.input, json!({ "file_path": "a", "new_string": "y" }));
     assert_eq!(record.call.withheld, ["old_string"]);
 
@@ -191,7 +201,7 @@ fn file_contents_are_kept_only_if_a_rule_read_them() {
 fn an_ordinary_call_is_left_alone() {
     let mut record = record_of(json!({ "command": "cargo test", "timeout": 5 }));
     let before = record.clone();
-    assert!(!redact(&mut record, &[]));
+    assert!(!redact_by_default(&mut record, &[]));
     assert_eq!(record, before);
 }
 

@@ -7,7 +7,7 @@ use tallygate_core::Layer;
 use crate::document::{self, Item};
 use crate::problem::{Flaw, Problem, Severity};
 use crate::snapshot::{self, BuiltIn, Origin, Semantics, StoredLayer};
-use crate::{Source, format, packs};
+use crate::{Source, format, packs, routes};
 
 /// A span's `file` counts the layers first, and the packs after them.
 #[derive(Clone)]
@@ -15,6 +15,9 @@ pub(crate) struct Files {
     pub(crate) layers: Vec<LayerFile>,
     pub(crate) packs: Vec<(String, Item)>,
     pub(crate) routes: Item,
+    /// The built-in routes that say what arguments mean. A snapshot of release 0.1 gives only
+    /// families, and takes these from this build.
+    pub(crate) route_arguments: Item,
     pub(crate) semantics: Semantics,
     /// The path and the text of each file.
     texts: Vec<(String, String)>,
@@ -48,7 +51,7 @@ impl LayerFile {
 
 impl Files {
     pub(crate) fn read(sources: &[Source]) -> Self {
-        let mut files = Self::empty(Item::parse(0, packs::ROUTES).0);
+        let mut files = Self::with_built_in_routes();
         let keys = format::policy_keys();
         for Source { layer, path, text, trusted } in sources {
             let policy = files.parse(path, text, &keys);
@@ -74,7 +77,7 @@ impl Files {
     }
 
     pub(crate) fn from_origin(origin: Origin) -> Self {
-        let mut files = Self::empty(Item::parse(0, packs::ROUTES).0);
+        let mut files = Self::with_built_in_routes();
         files.semantics = origin.semantics;
         for StoredLayer { layer, trusted, policy } in origin.layers {
             let policy = files.restore(layer.as_str(), &policy, &format::policy_keys());
@@ -84,7 +87,11 @@ impl Files {
             files.read_packs();
             return files;
         };
-        files.routes = Item::from_json(0, &built_in.routes);
+        files.routes = Item::from_json(usize::MAX, &built_in.routes);
+        format::conform(&mut files.routes, routes::BUILT_IN_FILE, &mut files.flaws);
+        if files.routes.get("usual").is_some() {
+            files.route_arguments = files.routes.clone();
+        }
         for (name, pack) in &built_in.packs {
             let pack = files.restore(name, pack, &format::pack_keys());
             files.packs.push((name.clone(), pack));
@@ -92,9 +99,20 @@ impl Files {
         Self { stored: Some(built_in), ..files }
     }
 
-    fn empty(routes: Item) -> Self {
-        let (layers, packs, texts, flaws) = Default::default();
-        Self { layers, packs, routes, semantics: Semantics::CURRENT, texts, flaws, stored: None }
+    fn with_built_in_routes() -> Self {
+        let (mut routes, syntax) = Item::parse(usize::MAX, packs::ROUTES);
+        let mut flaws = Vec::from_iter(syntax);
+        format::conform(&mut routes, routes::BUILT_IN_FILE, &mut flaws);
+        Self {
+            layers: Vec::new(),
+            packs: Vec::new(),
+            route_arguments: routes.clone(),
+            routes,
+            semantics: Semantics::CURRENT,
+            texts: Vec::new(),
+            flaws,
+            stored: None,
+        }
     }
 
     fn parse(&mut self, path: &str, text: &str, keys: &[format::Key]) -> Item {

@@ -14,6 +14,7 @@ use tallygate_core::{Layer, Time};
 use crate::arena::ArenaWriter;
 use crate::compiled::Head;
 use crate::problem::{Flaw, Problem, Severity};
+use crate::routes::BuiltInRoutes;
 use crate::{LoadError, Policy, Source};
 
 /// Loads the layers. A broken policy of an untrusted project is left out, with a warning.
@@ -78,7 +79,7 @@ fn build(files: &Files, mut warnings: Vec<String>) -> (Option<Policy>, Vec<Flaw>
     let is_toml = |file| !files.flaws.iter().any(|flaw| flaw.span.file == file && flaw.is_syntax);
     flaws.extend(found.into_iter().filter(|flaw| is_toml(flaw.span.file)));
 
-    let routes = unit::routes(&files.routes, &mut arena);
+    let routes = BuiltInRoutes::compile(files, &mut arena, &mut flaws);
     let origin = arena.add(&files.origin().pack());
     let head = Head { semantics: files.semantics, settings, units, routes, warnings, origin };
     (Policy::open(arena.finish(&head)), flaws)

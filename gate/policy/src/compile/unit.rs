@@ -7,12 +7,12 @@ use tallygate_core::{Layer, Mode, Time, Verdict};
 use super::contract::Contracts;
 use super::files::{Files, Merged, packs_of};
 use super::modes::Modes;
-use crate::arena::{ArenaWriter, At, Seq};
-use crate::compiled::{CaseLayout, Route, Unit};
+use crate::arena::ArenaWriter;
+use crate::compiled::{CaseLayout, Unit};
 use crate::document::Item;
 use crate::expr::{Checker, Names};
 use crate::problem::Flaw;
-use crate::{evidence, library, packs};
+use crate::{evidence, library, packs, routes};
 
 /// `rule_ids` holds those of the layers above, and gains this one's.
 pub(super) fn compile(
@@ -78,22 +78,11 @@ pub(super) fn compile(
         }),
         tables: tables.collect(),
         evidence,
-        routes: routes(policy, arena),
+        routes: routes::compile(files, policy, arena, flaws),
         contracts: arena.seq(&contracts.compiled),
         rules: arena.seq(&contracts.abouts),
         expiring: arena.seq(&contracts.modes.expiring()),
     }
-}
-
-pub(super) fn routes(file: &Item, arena: &mut ArenaWriter) -> Seq {
-    let compiled = file.list("route").iter().map(|route| {
-        let (patterns, names): (Vec<&str>, Vec<&str>) =
-            route.texts("tool").partition(|tool| tool.contains('*'));
-        let (tools, family) = (names.join("\n"), route.text("family").unwrap_or_default());
-        arena.add(&Route { tools: &tools, patterns: &patterns.join("\n"), family })
-    });
-    let compiled: Vec<At> = compiled.collect();
-    arena.seq(&compiled)
 }
 
 fn prefix(layer: Layer, above: &[Unit]) -> String {

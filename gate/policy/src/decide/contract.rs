@@ -40,7 +40,7 @@ impl Scope<'_> {
 
     fn is_among(&self, families: Seq) -> Result<bool, Damaged> {
         for family in self.arena.each::<&[u8]>(families) {
-            if family? == self.family.as_bytes() {
+            if family? == self.form.family.as_bytes() {
                 return Ok(true);
             }
         }

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use rule::NOT_EVALUATED;
 pub(crate) use scope::{Scope, normal};
+use tallygate_core::form::Form;
 use tallygate_core::{Call, Decision, Effects, Facts, Finding, Layer, Verdict};
 
 use crate::Policy;
@@ -20,7 +21,7 @@ pub fn decide(policy: &Policy, call: &Call, facts: &mut dyn Facts) -> Decision {
     decide_from(policy, call, &BTreeMap::new(), facts)
 }
 
-/// As [`decide`], but with the effects that an earlier decision worked out, by family.
+/// As [`decide`], but with the effects that an earlier decision worked out.
 pub fn decide_from(
     policy: &Policy,
     call: &Call,
@@ -32,8 +33,12 @@ pub fn decide_from(
         decision.findings.push(suspension(unit.layer));
         return decision;
     }
-    for unit in &policy.head.units {
-        if decide_layer(policy, unit, call, effects, facts, &mut decision).is_err() {
+    let forms = policy.forms_by_layer(call);
+    for (index, unit) in policy.head.units.iter().enumerate() {
+        let decided = forms.as_ref().map_err(|_| Damaged).and_then(|forms| {
+            decide_layer(policy, unit, forms.of_unit(index), effects, facts, &mut decision)
+        });
+        if decided.is_err() {
             let reason = "The compiled policy is damaged".to_owned();
             decision.findings.push(Finding::new(Finding::ERROR, unit.on_error, unit.layer, reason));
         }
@@ -44,22 +49,20 @@ pub fn decide_from(
 fn decide_layer(
     policy: &Policy,
     unit: &Unit,
-    call: &Call,
+    (form, effects_name): (&Form<'_>, String),
     known: &BTreeMap<String, Effects>,
     facts: &mut dyn Facts,
     decision: &mut Decision,
 ) -> Result<(), Damaged> {
-    let mut family = policy.family_of(unit, &call.tool)?;
-    if !policy.head.semantics.is_first() {
-        family = tallygate_shell::family_of_call(family, call);
-    }
     if unit.layer != Layer::Project {
-        family.clone_into(&mut decision.family);
+        form.family.clone_into(&mut decision.family);
+        decision.effects_name.clone_from(&effects_name);
     }
-    let effects = decision.effects.remove(family).or_else(|| known.get(family).cloned());
-    let effects = effects.unwrap_or_else(|| tallygate_shell::effects_of(family, call, facts));
+    let effects = decision.effects.remove(&effects_name);
+    let effects = effects.or_else(|| known.get(&effects_name).cloned());
+    let effects = effects.unwrap_or_else(|| tallygate_shell::effects_of(form, facts));
 
-    let mut scope = Scope::new(policy, unit, call, (family, &effects), facts);
+    let mut scope = Scope::new(policy, unit, form, &effects, facts);
     let judged = scope.judge_contracts(decision);
     let unlisted = |field: &&str| !decision.input_read.iter().any(|listed| listed == field);
     let read: Vec<String> =
@@ -68,9 +71,10 @@ fn decide_layer(
     decision.skips_prompt |= scope.skips_prompt;
     drop(scope);
     decision.input_read.extend(read);
-    // Even no effects are kept for a command, so that a later, better reader cannot find some.
-    if effects != Effects::default() || family == "command" {
-        decision.effects.insert(family.to_owned(), effects);
+    // Even no effects are kept for a command or a route with keys, so that a later, better reader
+    // cannot find some.
+    if effects != Effects::default() || form.family == "command" || form.family != effects_name {
+        decision.effects.insert(effects_name, effects);
     }
     judged
 }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 use tallygate_core::disk::Workspace;
+use tallygate_core::form::{Form, Role};
 use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question};
 
 use super::cases::Case;
@@ -24,7 +25,7 @@ pub(crate) struct Scope<'a> {
     pub(crate) arena: &'a Arena,
     pub(crate) unit: &'a Unit,
     pub(crate) call: &'a Call,
-    pub(crate) family: &'a str,
+    pub(crate) form: &'a Form<'a>,
     pub(crate) facts: &'a mut dyn Facts,
     effects: &'a Effects,
     workspace: Option<Result<Rc<Workspace>, Stop>>,
@@ -46,16 +47,16 @@ impl<'a> Scope<'a> {
     pub(super) fn new(
         policy: &'a Policy,
         unit: &'a Unit,
-        call: &'a Call,
-        (family, effects): (&'a str, &'a Effects),
+        form: &'a Form<'a>,
+        effects: &'a Effects,
         facts: &'a mut dyn Facts,
     ) -> Self {
         Self {
             policy,
             arena: &policy.arena,
             unit,
-            call,
-            family,
+            call: form.call,
+            form,
             facts,
             effects,
             workspace: None,
@@ -107,7 +108,7 @@ impl<'a> Scope<'a> {
     /// A field of the input, which a receipt must then keep. It is unknown if one did not.
     pub(crate) fn input_field(&mut self, name: &'a str) -> Result<Option<&'a Json>, Stop> {
         self.input_read.insert(name);
-        if self.call.withheld.iter().any(|field| field == name || field == "*") {
+        if self.call.withholds(name) {
             return Err(Stop::Unknown(vec![format!("tool.input.{name}")]));
         }
         Ok(self.call.input.get(name))
@@ -122,27 +123,19 @@ impl<'a> Scope<'a> {
         }
     }
 
+    /// The text of the call's commands, one on each line.
     pub(crate) fn command(&mut self) -> Result<Value<'a>, Stop> {
-        if self.family != "command" {
-            return Ok("".into());
+        // Release 0.1 knew of no keystrokes, and of one command in a call.
+        let (form, is_first) = (self.form, self.policy.head.semantics.is_first());
+        let typed = form.keystrokes().filter(|_| !is_first);
+        for key in form.keys(if typed.is_some() { Role::Keystrokes } else { Role::Command }) {
+            self.input_field(key.field())?;
         }
-        if let Some(keys) =
-            self.call.typed_keys().filter(|_| !self.policy.head.semantics.is_first())
-        {
-            self.input_field("input")?;
+        if let Some(keys) = typed {
             return Ok(tallygate_shell::typed_text(keys).unwrap_or_else(|| keys.into()).into());
         }
-        let given = match self.input_field("command")? {
-            None => self.input_field("cmd")?,
-            given => given,
-        };
-        Ok(match given {
-            Some(Json::String(command)) => command.into(),
-            Some(Json::Array(words)) => {
-                words.iter().filter_map(Json::as_str).collect::<Vec<_>>().join(" ").into()
-            }
-            _ => "".into(),
-        })
+        let commands = form.commands().take(if is_first { 1 } else { usize::MAX });
+        Ok(commands.map(|words| words.join(" ")).collect::<Vec<_>>().join("\n").into())
     }
 
     #[inline]

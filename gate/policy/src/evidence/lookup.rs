@@ -1,9 +1,9 @@
 //! What a call consults, and the evidence that this would give if it succeeded.
 
-use serde_json::Value;
+use tallygate_core::Layer;
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::{Evidence, Package};
-use tallygate_core::{Call, Layer};
+use tallygate_core::form::{Form, Role};
 use tallygate_source::installed_at;
 
 use super::address::Address;
@@ -97,49 +97,40 @@ fn fetched_by(run: &Run) -> Vec<Lookup> {
 }
 
 /// For a tool of any family but `command`.
-pub(super) fn by_tool(family: &str, call: &Call) -> Vec<Lookup> {
-    match family {
+pub(super) fn by_tool(form: &Form<'_>) -> Vec<Lookup> {
+    match form.family {
         "file_read" | "search" => {
-            let folder = call
-                .text(&["file_path", "filePath", "absolute_path", "path", "dir_path"])
-                .unwrap_or_default();
-            let glob = call.text(&["pattern"]).filter(|_| call.tool.eq_ignore_ascii_case("glob"));
-            installed_at(&[folder, "/", glob.unwrap_or_default()].concat())
-                .map(Lookup::Installed)
-                .into_iter()
-                .collect()
+            let roles = [Role::Reads, Role::Searches, Role::Lists];
+            let path = roles.into_iter().find_map(|role| form.text(role)).unwrap_or_default();
+            let glob = form.text(Role::Globs).unwrap_or_default();
+            installed_at(&[path, "/", glob].concat()).map(Lookup::Installed).into_iter().collect()
         }
-        // Gemini's tool finds its addresses in the prompt.
-        "web" if call.tool == "web_fetch" && call.input.get("url").is_none() => {
-            let words = call.text(&["prompt"]).unwrap_or_default().split_whitespace();
+        "web" if form.values(Role::Url).next().is_none() => {
+            let words = form.texts(Role::UrlsIn).flat_map(str::split_whitespace);
             pages(words.map(|word| word.trim_matches(|c| "()<>\"'`,.;".contains(c))))
         }
-        "web" if call.tool == "webrun" => {
-            let opened = call.input["open"].as_array().into_iter().flatten();
-            pages(opened.filter_map(|page| page["ref_id"].as_str()))
-        }
-        "web" => pages(call.text(&["url"])),
-        "mcp" => by_server(call),
+        "web" => pages(form.texts(Role::Url)),
+        "mcp" => by_server(form),
         _ => Vec::new(),
     }
 }
 
-fn by_server(call: &Call) -> Vec<Lookup> {
+fn by_server(form: &Form<'_>) -> Vec<Lookup> {
+    let call = form.call;
     // Copilot joins the server and the tool with a hyphen.
     let marked = call.tool.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
     let (server, tool) = marked.or_else(|| call.tool.split_once('-')).unwrap_or_default();
-    let urls = call.input["urls"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let mut lookups = pages(call.text(&["url"]).into_iter().chain(urls));
+    let mut lookups = pages(form.texts(Role::Url));
     lookups.push(Lookup::Server(server.to_owned()));
     match vendor_in(server).as_str() {
         "context7" => {
-            let library = call.text(&["libraryId", "context7CompatibleLibraryID", "libraryName"]);
+            let library = form.text(Role::Library);
             lookups.extend(library.map(|library| Lookup::Library(library.to_owned())));
         }
         "github" if ["file", "release", "search_code"].iter().any(|kind| tool.contains(kind)) => {
-            let name = call
-                .text(&["owner"])
-                .zip(call.text(&["repo"]))
+            let name = form
+                .text(Role::RepositoryOwner)
+                .zip(form.text(Role::Repository))
                 .map(|(owner, repo)| [owner, repo].join("/"));
             lookups.extend(name.as_deref().and_then(Address::of_repository).map(Lookup::Page));
         }

@@ -26,12 +26,13 @@ impl Policy {
     /// What the lookups in a call that has run vouch for, under each layer that has the evidence pack.
     pub fn evidence_in(&self, outcome: &Outcome, facts: &mut dyn Facts) -> Vec<Evidence> {
         let mut found = Vec::new();
-        for unit in &self.head.units {
+        let Ok(forms) = self.forms_by_layer(&outcome.call) else { return found };
+        for (index, unit) in self.head.units.iter().enumerate() {
             let Some(Ok(tables)) = unit.evidence.map(|at| self.arena.get::<Tables<'_>>(at)) else {
                 continue;
             };
-            let family = self.family_of(unit, &outcome.call.tool).unwrap_or_default();
-            found.extend(outcome::evidence_in(&tables, unit.layer, family, outcome, facts));
+            let (form, _) = forms.of_unit(index);
+            found.extend(outcome::evidence_in(&tables, unit.layer, form, outcome, facts));
         }
         found
     }

@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::Evidence;
+use tallygate_core::form::{Form, Role};
 use tallygate_core::{Facts, Layer, Outcome};
 
 use super::among;
@@ -22,32 +23,31 @@ const PICKING: &str = "grep rg jq sed awk cut";
 pub(super) fn evidence_in(
     tables: &Tables,
     layer: Layer,
-    family: &str,
+    form: &Form<'_>,
     outcome: &Outcome,
     facts: &mut dyn Facts,
 ) -> Vec<Evidence> {
-    let call = &outcome.call;
     let output = LazyCell::new(|| Output::of(&outcome.output));
     let sources = LazyCell::new(|| tables.sources());
     let mut found = Vec::new();
     if !outcome.succeeded {
         return found;
     }
-    if family != "command" {
-        for lookup in lookup::by_tool(family, call) {
-            if output.as_ref().is_some_and(|output| {
-                (family == "file_read" && call.tool == "Read") || worked(&lookup, output)
-            }) {
+    let command = form.text(Role::Command).filter(|_| form.keystrokes().is_none());
+    if form.family != "command" {
+        for lookup in lookup::by_tool(form) {
+            if output
+                .as_ref()
+                .is_some_and(|output| form.has(Role::ReportsFailure) || worked(&lookup, output))
+            {
                 found.extend(lookup.evidence(&sources, layer));
             }
         }
-    } else if call.text(&["command"]).is_some_and(|command| may_look_up(tables, command))
-        && !is_detached(outcome)
-    {
-        let runs = tallygate_shell::effects_of(family, call, facts).runs;
+    } else if command.is_some_and(|command| may_look_up(tables, command)) && !form.is_detached() {
+        let runs = tallygate_shell::effects_of(form, facts).runs;
         let lookups: Vec<Vec<Lookup>> =
             runs.iter().map(|run| lookup::by_run(tables, run)).collect();
-        let has_or = call.text(&["command"]).is_some_and(|command| command.contains("||"));
+        let has_or = command.is_some_and(|command| command.contains("||"));
         let line = LazyCell::new(|| Line::of(&runs, outcome.reflects_exit_status, has_or));
         for (at, lookup) in
             lookups.iter().enumerate().flat_map(|(at, all)| all.iter().map(move |one| (at, one)))
@@ -85,15 +85,6 @@ fn may_look_up(tables: &Tables, command: &str) -> bool {
         || command
             .split(|c: char| !c.is_ascii_alphanumeric())
             .any(|word| words.contains(&word) || words.contains(&plain_name(word)))
-}
-
-/// Such a call is reported when it starts.
-fn is_detached(outcome: &Outcome) -> bool {
-    let input = &outcome.call.input;
-    outcome.call.tool == "Monitor"
-        || input["run_in_background"] == true
-        || input["is_background"] == true
-        || input["mode"] == "async"
 }
 
 fn worked(lookup: &Lookup, output: &Output) -> bool {

@@ -5,7 +5,7 @@ use super::Shape::{
     self, Any, Bool, Count, Date, Duration, Expression, List, Map, Name, Number, Several, Short,
     Table, Text, Word,
 };
-use crate::{library, packs};
+use crate::{library, packs, routes};
 
 pub(crate) fn policy_keys() -> Vec<Key> {
     SETTINGS.iter().chain(RULES).chain(library::tables()).copied().collect()
@@ -33,7 +33,7 @@ const SETTINGS: &[Key] = &[
     Key::optional("approvals", Table(&[APPROVALS]), "How staged calls wait for a person"),
     Key::optional("receipts", Table(&[RECEIPTS]), "How receipts are written and kept"),
     Key::optional("serve", Table(&[SERVE]), "The keys of the HTTP service"),
-    Key::optional("route", List(&Table(&[ROUTE])), "Gives tools a family; the first match wins, before the built-in routes"),
+    Key::optional("route", List(&routes::ROUTE), "Gives tools a family, and says what their arguments mean; the first match wins, before the built-in routes"),
     Key::optional("exception", List(&Table(&[EXCEPTION])), "Lifts a rule's findings under a condition"),
     Key::optional("scenario", List(&Table(&[SCENARIO, WORLD])), "Calls of one session with their expected verdicts, for `tallygate policy test`"),
 ];
@@ -82,12 +82,6 @@ const RECEIPTS: &[Key] = &[
 const SERVE: &[Key] = &[
     Key::optional("api_key", Text, "The bearer key of callers"),
     Key::optional("approver_key", Text, "The bearer key of those who answer staged calls"),
-];
-
-#[rustfmt::skip]
-const ROUTE: &[Key] = &[
-    Key::required("tool", Several(&Text), "The tool's name, in which * stands for anything; or a list of them"),
-    Key::required("family", Name, "A built-in family, or one of your own"),
 ];
 
 #[rustfmt::skip]

@@ -14,7 +14,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::field("tool.name", Type::TEXT, "The tool's name, as the host gives it",
         |scope, _| Ok((&scope.call.tool).into())),
     Entry::field("tool.family", Type::TEXT, "The family that its route gives it; empty if it has none",
-        |scope, _| Ok(scope.family.into())),
+        |scope, _| Ok(scope.form.family.into())),
     Entry::field("tool.input", Type::MAP, "Its arguments, which the model chose",
         |scope, _| scope.whole_input()),
     Entry::field("tool.command", Type::TEXT, "The text of its shell command; empty if it has none",

@@ -8,6 +8,7 @@ use serde_json::json;
 pub(crate) use table::check;
 use table::{Table, Tier};
 use tallygate_core::effects::{How, Target};
+use tallygate_core::form::Role;
 
 use crate::decide::Scope;
 use crate::expr::{Outcome, Stop, Type, Value, compile_regex};
@@ -27,11 +28,11 @@ type Rating = (Tier, String);
 
 fn rating<'a>(scope: &mut Scope<'a>, _: &[Value<'a>]) -> Outcome<'a> {
     let table: Table = scope.settings("tiers")?;
-    let (mut tier, mut cause) = table.tier_of(&scope.call.tool, scope.family);
+    let (mut tier, mut cause) = table.tier_of(&scope.call.tool, scope.form.family);
     let mut allowlisted = false;
     match [flagged(scope, &table)?, guarded(scope, &table)?].into_iter().flatten().max() {
         Some(raised) if raised.0 >= tier => (tier, cause) = raised,
-        None if scope.family == "command" => match allowlist::admit(scope, &table, tier)? {
+        None if scope.form.family == "command" => match allowlist::admit(scope, &table, tier)? {
             Ok(()) => allowlisted = true,
             Err(unlisted) if tier >= Tier::External => cause = unlisted,
             Err(_) => {}
@@ -43,7 +44,7 @@ fn rating<'a>(scope: &mut Scope<'a>, _: &[Value<'a>]) -> Outcome<'a> {
 
 /// The highest pattern that the command matches, as written or as it would run.
 fn flagged(scope: &mut Scope<'_>, table: &Table) -> Result<Option<Rating>, Stop> {
-    if scope.family != "command" || table.commands.is_empty() {
+    if !scope.form.has(Role::Command) || table.commands.is_empty() {
         return Ok(None);
     }
     let mut lines = vec![scope.command()?.text()?.to_owned()];

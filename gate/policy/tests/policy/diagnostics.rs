@@ -97,6 +97,23 @@ fn each_kind_of_slip_is_placed_and_explained() {
 }
 
 #[test]
+fn a_slip_in_the_keys_of_a_route_is_shown_where_it_stands() {
+    for (keys, place, said) in [
+        ("read = 'location'", "read", "did you mean `reads`?"),
+        ("reads = [1]", "1", "must be text"),
+        ("reads = ['a', '']", "''", "names no argument"),
+        ("reads = 'files[].path'", "'files", "`files.path`"),
+        ("writes = '<paths>'", "'<paths>'", "names no argument"),
+        ("command = 'tool.input.line'", "'tool", "write `line`"),
+        ("content = 'a'\nwrites = 'a'", "'a'", "cannot both be withheld"),
+        ("when = { job = ['a', 'b'] }", "['a'", "one text, number or truth"),
+    ] {
+        let (found, told) = first(&format!("[[route]]\ntool = 't'\nfamily = 'mcp'\n{keys}"));
+        assert!(found.starts_with(place) && told.contains(said), "{keys}: at {found}: {told}");
+    }
+}
+
+#[test]
 fn every_slip_is_reported_at_once() {
     let text = PAYMENTS_AND_CASES.replace("remedy", "remdy").replace("case.markers", "case.marks");
     assert_eq!(problems(&text).iter().map(|problem| problem.line).collect::<Vec<_>>(), [35, 49]);

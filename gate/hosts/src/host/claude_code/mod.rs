@@ -64,7 +64,8 @@ fn complete(received: &mut Received, folders: &Folders) {
     received.dialect.can_defer =
         folders.var("CLAUDE_CODE_SESSION_ATTENDED").as_deref() == Some("0");
     if let Some(change) = received.settings_change.take() {
-        let file = Path::new(&change.cwd).join(change.text(&["file_path"]).unwrap_or_default());
+        let file =
+            Path::new(&change.cwd).join(change.input["file_path"].as_str().unwrap_or_default());
         received.event =
             settings::switches_gate_off(&file, folders).then_some(Event::Call(*change));
     }

@@ -1,0 +1,100 @@
+//! The keys of a route, which say what a tool's arguments mean.
+
+use serde::{Deserialize, Serialize};
+
+/// One entry under a key of a route: `reads = ["a", "b"]` has two.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RouteKey<'a> {
+    pub role: Role,
+    /// An argument's name, with a dot before each name inside it. For a setting, its value.
+    pub name: &'a str,
+    /// Whether a policy's own route gives it. Nothing else is known of such a tool, so the name
+    /// matches in any letter case, and a value of the wrong kind makes the call unreadable.
+    pub is_from_policy: bool,
+}
+
+impl<'a> RouteKey<'a> {
+    pub fn built_in(role: Role, name: &'a str) -> Self {
+        Self { role, name, is_from_policy: false }
+    }
+
+    /// The field of the input in which the argument lies.
+    pub fn field(&self) -> &'a str {
+        self.name.split('.').next().unwrap_or_default()
+    }
+}
+
+/// The keys, by their names in a policy. The policy format describes each of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    When,
+
+    Command,
+    Keystrokes,
+    Folder,
+    Reads,
+    ReadsMatching,
+    Copies,
+    Lists,
+    Searches,
+    Globs,
+    Filters,
+    Writes,
+    Edits,
+    Deletes,
+    Patch,
+
+    Content,
+    OldText,
+    NewText,
+    Replacements,
+    Withhold,
+    AfterLine,
+    WithholdBesidePath,
+    /// A name that a file's path usually has, in any tool. No route gives it.
+    Path,
+
+    Url,
+    UrlsIn,
+    Library,
+    RepositoryOwner,
+    Repository,
+    Background,
+
+    // These are settings, and name no argument.
+    AlwaysReads,
+    DeletesWorktreeIn,
+    Powershell,
+    Watches,
+    ReportsFailure,
+}
+
+impl Role {
+    /// Whether the call's effects are worked out from the argument, so that a receipt must keep it.
+    pub fn shapes_effects(self) -> bool {
+        self.names_files()
+            || matches!(self, Self::When | Self::Command | Self::Keystrokes | Self::Folder)
+    }
+
+    pub fn names_files(self) -> bool {
+        use Role::{Copies, Filters, Globs, Lists, Reads, ReadsMatching, Searches};
+        self.changes_files()
+            || matches!(self, Reads | ReadsMatching | Copies | Lists | Searches | Globs | Filters)
+    }
+
+    pub fn changes_files(self) -> bool {
+        matches!(self, Self::Writes | Self::Edits | Self::Deletes | Self::Patch)
+    }
+
+    /// Whether the argument holds text that receipts leave out.
+    pub fn holds_content(self) -> bool {
+        use Role::{Content, NewText, OldText, Replacements, Withhold};
+        matches!(self, Content | OldText | NewText | Replacements | Withhold)
+    }
+
+    pub fn is_setting(self) -> bool {
+        use Role::{AlwaysReads, DeletesWorktreeIn, Powershell, ReportsFailure, Watches};
+        matches!(self, AlwaysReads | DeletesWorktreeIn | Powershell | Watches | ReportsFailure)
+    }
+}

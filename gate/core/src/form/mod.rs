@@ -1,0 +1,166 @@
+//! The normal form of a call: its arguments by what they mean, whatever its tool calls them.
+//!
+//! The names come from the tool's route. Whoever reads a call asks its [`Form`] for a [`Role`].
+
+mod change;
+mod contents;
+mod key;
+
+pub use change::Change;
+pub use contents::Withholding;
+pub use key::{Role, RouteKey};
+use serde_json::Value;
+
+use crate::spelling::folded;
+use crate::{Call, patch};
+
+/// Where an argument lies: a field of the input, then the names inside it. Lists are passed through.
+pub type Place<'a> = Vec<&'a str>;
+
+/// A call as one route reads it.
+#[derive(Clone, Debug)]
+pub struct Form<'a> {
+    pub call: &'a Call,
+    /// Empty if the tool has no route.
+    pub family: &'a str,
+    keys: Vec<RouteKey<'a>>,
+    arguments: Vec<Argument<'a>>,
+    unreadable: Vec<&'a str>,
+}
+
+#[derive(Clone, Debug)]
+struct Argument<'a> {
+    key: RouteKey<'a>,
+    place: Place<'a>,
+    value: &'a Value,
+}
+
+impl<'a> Form<'a> {
+    pub fn new(call: &'a Call, family: &'a str, keys: Vec<RouteKey<'a>>) -> Self {
+        let mut form = Self { call, family, keys, arguments: Vec::new(), unreadable: Vec::new() };
+        let takes_paths = [Role::Writes, Role::Edits, Role::Deletes].iter().any(|it| form.has(*it));
+        for key in form.keys.iter().filter(|key| !key.role.is_setting()) {
+            let mut found = Vec::new();
+            find(*key, key.name, &call.input, &[], &mut found);
+            if key.role == Role::Patch && !key.is_from_policy {
+                // The usual names of a patch mean other things to a tool that also takes a path.
+                let is_patch = |text: &str| !takes_paths || text.contains(patch::BEGIN);
+                found.retain(|argument| argument.value.as_str().is_some_and(is_patch));
+            }
+            if key.is_from_policy && key.role.shapes_effects() && key.role != Role::When {
+                let is_lost = found.is_empty() && call.withholds(key.field());
+                if is_lost || !found.iter().all(Argument::fits_its_role) {
+                    form.unreadable.push(key.name);
+                }
+            }
+            form.arguments.append(&mut found);
+        }
+        form
+    }
+
+    /// Whether the route has the key, whether or not this call has the argument.
+    pub fn has(&self, role: Role) -> bool {
+        self.keys(role).next().is_some()
+    }
+
+    pub fn keys(&self, role: Role) -> impl Iterator<Item = &RouteKey<'a>> {
+        self.keys.iter().filter(move |key| key.role == role)
+    }
+
+    pub fn values(&self, role: Role) -> impl Iterator<Item = &'a Value> {
+        self.arguments.iter().filter(move |it| it.key.role == role).map(|it| it.value)
+    }
+
+    /// Every text in that role, whether it stands alone or in a list.
+    pub fn texts(&self, role: Role) -> impl Iterator<Item = &'a str> {
+        self.values(role).flat_map(items).filter_map(Value::as_str)
+    }
+
+    pub fn text(&self, role: Role) -> Option<&'a str> {
+        self.values(role).find_map(Value::as_str)
+    }
+
+    /// Each command, as one line for a shell or as a program with its arguments.
+    pub fn commands(&self) -> impl Iterator<Item = Vec<&'a str>> {
+        let words = |value| items(value).iter().filter_map(Value::as_str).collect();
+        self.values(Role::Command).map(words)
+    }
+
+    /// The keys that the call types into a running shell, if its tool does that.
+    pub fn keystrokes(&self) -> Option<&'a str> {
+        self.has(Role::Keystrokes).then(|| self.text(Role::Keystrokes).unwrap_or_default())
+    }
+
+    /// Whether the call has a command, a patch, or a file to write or delete.
+    pub fn may_change_files(&self) -> bool {
+        let mut roles = self.arguments.iter().map(|argument| argument.key.role);
+        roles.any(|role| role.changes_files() || matches!(role, Role::Command | Role::Keystrokes))
+    }
+
+    /// Whether the host reports the call when it starts, and not when it ends.
+    pub fn is_detached(&self) -> bool {
+        self.has(Role::Watches)
+            || self.values(Role::Background).any(|value| value == true || value == "async")
+    }
+
+    /// The arguments that a policy's route names and that cannot be read as it says.
+    pub fn unreadable_arguments(&self) -> &[&'a str] {
+        &self.unreadable
+    }
+
+    /// Whether the call's effects depend on this field of the input, present or not.
+    pub fn reads_field(&self, field: &str) -> bool {
+        let names_it = |key: &RouteKey<'_>| key.field().eq_ignore_ascii_case(field);
+        self.keys.iter().any(|key| key.role.shapes_effects() && names_it(key))
+    }
+
+    /// The field of the input that best tells a person what the call acts on.
+    pub fn target_field(&self) -> Option<&'a str> {
+        use Role::{Command, Deletes, Edits, Keystrokes, Patch, Reads, Url, Writes};
+        let in_role = |role| {
+            let mut arguments = self.arguments.iter().filter(|it| it.key.role == role);
+            arguments.find(|it| it.place.len() == 1 && it.value.is_string()).map(|it| it.place[0])
+        };
+        [Keystrokes, Command, Patch, Deletes, Writes, Edits, Reads, Url]
+            .into_iter()
+            .find_map(in_role)
+    }
+}
+
+impl Argument<'_> {
+    fn fits_its_role(&self) -> bool {
+        match (self.key.role, self.value) {
+            (_, Value::Null) => true,
+            (Role::Patch, Value::String(text)) => !patch::sections(text).is_empty(),
+            (Role::Patch | Role::Folder | Role::Keystrokes, value) => value.is_string(),
+            (_, value) => items(value).iter().all(Value::is_string),
+        }
+    }
+}
+
+/// Adds to `found` what the dotted `name` leads to from `within`, which lies at `place`.
+fn find<'a>(
+    key: RouteKey<'a>,
+    name: &str,
+    within: &'a Value,
+    place: &[&'a str],
+    found: &mut Vec<Argument<'a>>,
+) {
+    let Some(fields) = within.as_object() else { return };
+    let (first, rest) = name.split_once('.').map_or((name, None), |(a, b)| (a, Some(b)));
+    let entry = match fields.get_key_value(first) {
+        None if key.is_from_policy => fields.iter().find(|(it, _)| folded(it) == folded(first)),
+        exact => exact,
+    };
+    let Some((field, value)) = entry else { return };
+    let place = [place, &[field.as_str()]].concat();
+    match rest {
+        Some(rest) => items(value).iter().for_each(|item| find(key, rest, item, &place, found)),
+        None => found.push(Argument { key, place, value }),
+    }
+}
+
+/// The elements of a list, or any other value alone.
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+}

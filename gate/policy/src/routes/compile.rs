@@ -1,0 +1,160 @@
+//! Checks routes, and writes them into the compiled policy.
+
+use serde::{Deserialize, Serialize};
+use tallygate_core::form::{Role, RouteKey};
+
+use super::{ANY_FAMILY, Condition, Route};
+use crate::arena::{ArenaWriter, At, Seq};
+use crate::compile::Files;
+use crate::document::{Data, Item};
+use crate::problem::Flaw;
+
+/// Among the names of arguments, this stands for the usual names of a file's path.
+const USUAL_PATHS: &str = "<path>";
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct BuiltInRoutes {
+    /// The routes that give tools their families.
+    pub(super) families: Seq,
+    /// The routes that say what their arguments mean. They differ only for a snapshot of release 0.1.
+    pub(super) arguments: Seq,
+    /// Pairs of a family and its usual keys, with those of every family last.
+    pub(super) usual: Seq,
+}
+
+impl BuiltInRoutes {
+    pub(crate) fn compile(files: &Files, arena: &mut ArenaWriter, flaws: &mut Vec<Flaw>) -> Self {
+        let mut compiler = Compiler::new(files, false, arena, flaws);
+        let mut usual: Vec<(&str, &Item)> = files.route_arguments.table("usual").collect();
+        usual.sort_by_key(|(family, _)| *family == ANY_FAMILY);
+        let usual = usual.into_iter().map(|(family, table)| {
+            let mut keys = compiler.keys(table);
+            let paths = compiler.paths.iter().filter(|_| family == ANY_FAMILY);
+            keys.extend(paths.map(|name| RouteKey::built_in(Role::Path, name)));
+            let keys = compiler.arena.add(&keys);
+            compiler.arena.add(&(family, keys))
+        });
+        let usual: Vec<At> = usual.collect();
+        Self {
+            usual: compiler.arena.seq(&usual),
+            families: compiler.routes(&files.routes),
+            arguments: compiler.routes(&files.route_arguments),
+        }
+    }
+}
+
+/// The routes of one layer's `policy`.
+pub(crate) fn compile(
+    files: &Files,
+    policy: &Item,
+    arena: &mut ArenaWriter,
+    flaws: &mut Vec<Flaw>,
+) -> Seq {
+    Compiler::new(files, true, arena, flaws).routes(policy)
+}
+
+struct Compiler<'a> {
+    paths: Vec<&'a str>,
+    is_from_policy: bool,
+    arena: &'a mut ArenaWriter,
+    flaws: &'a mut Vec<Flaw>,
+}
+
+impl<'a> Compiler<'a> {
+    fn new(
+        files: &'a Files,
+        is_from_policy: bool,
+        arena: &'a mut ArenaWriter,
+        flaws: &'a mut Vec<Flaw>,
+    ) -> Self {
+        Self { paths: files.route_arguments.texts("paths").collect(), is_from_policy, arena, flaws }
+    }
+
+    fn routes(&mut self, file: &'a Item) -> Seq {
+        let routes: Vec<At> = file.list("route").iter().map(|route| self.route(route)).collect();
+        self.arena.seq(&routes)
+    }
+
+    fn route(&mut self, route: &'a Item) -> At {
+        let (patterns, names): (Vec<&str>, Vec<&str>) =
+            route.texts("tool").partition(|tool| tool.contains('*'));
+        let only_with: Vec<&str> = route.texts("only_with").collect();
+        let values = route.get("when").map(|when| when.to_json().to_string());
+        let condition = (values.is_some() || !only_with.is_empty()).then(|| {
+            self.arena.add(&Condition { values: values.as_deref().unwrap_or("{}"), only_with })
+        });
+        let keys = self.keys(route);
+        let mut own_keys = String::new();
+        if self.is_from_policy && !keys.is_empty() {
+            let mut meanings = route.clone();
+            ["tool", "family"].iter().for_each(|key| meanings.remove(key));
+            own_keys = meanings.to_json().to_string();
+        }
+        let keys = self.arena.add(&keys);
+        self.arena.add(&Route {
+            tools: &names.join("\n"),
+            patterns: &patterns.join("\n"),
+            family: route.text("family").unwrap_or_default(),
+            condition,
+            keys,
+            own_keys: &own_keys,
+        })
+    }
+
+    fn keys(&mut self, table: &'a Item) -> Vec<RouteKey<'a>> {
+        let mut keys = Vec::new();
+        for (key, item) in table.entries() {
+            let Ok(role) = serde_json::from_value::<Role>(key.into()) else { continue };
+            let names: Vec<&str> = match &item.data {
+                Data::Bool(true) => vec![key],
+                Data::Table(_) => item.entries().map(|entry| self.condition(entry)).collect(),
+                _ if role.is_setting() => table.texts(key).collect(),
+                _ => table.list(key).iter().flat_map(|it| self.argument(role, it, &keys)).collect(),
+            };
+            // A key that is empty or false still keeps the usual names away.
+            let names = if names.is_empty() { vec![""] } else { names };
+            let is_from_policy = self.is_from_policy;
+            keys.extend(names.into_iter().map(|name| RouteKey { role, name, is_from_policy }));
+        }
+        keys
+    }
+
+    fn condition(&mut self, (name, value): (&'a str, &Item)) -> &'a str {
+        if name.contains('.') || matches!(value.data, Data::List(_) | Data::Table(_)) {
+            let message = format!("`when` cannot compare `{name}` with this");
+            let help = "it takes the tool's own arguments, each with one text, number or truth";
+            self.flaws.push(Flaw::error(value.span, message).help(help));
+        }
+        name
+    }
+
+    /// The names that one entry under a key stands for.
+    fn argument(&mut self, role: Role, item: &'a Item, earlier: &[RouteKey<'_>]) -> Vec<&'a str> {
+        let name = item.as_text().unwrap_or_default();
+        if name == USUAL_PATHS {
+            return self.paths.clone();
+        }
+        let is_opposed = |one: Role, other: Role| one.holds_content() && other.shapes_effects();
+        let clashes = |key: &RouteKey<'_>| {
+            key.name == name && (is_opposed(key.role, role) || is_opposed(role, key.role))
+        };
+        let help = if let Some(bare) = name.strip_prefix("tool.input.") {
+            format!("write `{bare}`")
+        } else if name.split('.').any(|part| part.is_empty() || part.trim() != part)
+            || name.contains(['*', '[', '<', '/', ','])
+        {
+            "write its name, such as `path`, or `files.path` for one inside a list or an object"
+                .into()
+        } else {
+            if earlier.iter().any(clashes) {
+                let message =
+                    format!("`{name}` cannot both be withheld and tell what the call does");
+                self.flaws
+                    .push(Flaw::error(item.span, message).help("keep it under one of the keys"));
+            }
+            return vec![name];
+        };
+        self.flaws.push(Flaw::error(item.span, format!("`{name}` names no argument")).help(help));
+        Vec::new()
+    }
+}

@@ -1,0 +1,220 @@
+//! From a tool's name to its route, and from the route to a call's normal form.
+
+mod compile;
+mod keys;
+
+pub(crate) use compile::{BuiltInRoutes, compile};
+pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use tallygate_core::form::{Form, Role, RouteKey};
+use tallygate_core::{Call, Layer};
+
+use crate::arena::{At, Damaged, Seq};
+use crate::compiled::Unit;
+use crate::{Policy, glob};
+
+/// The families whose usual arguments have effects.
+const FAMILIES_WITH_EFFECTS: [&str; 4] = ["command", "file_read", "file_write", "search"];
+/// In `[usual]`, this stands for every family.
+const ANY_FAMILY: &str = "any";
+
+/// What is decoded of each route while the one for a tool is sought.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Route<'a> {
+    /// Exact names, one on each line.
+    tools: &'a str,
+    /// Those with a `*`, likewise.
+    patterns: &'a str,
+    family: &'a str,
+    /// Its [`Condition`], if it is only for some calls of its tools.
+    condition: Option<At>,
+    /// Its list of [`RouteKey`]s, in which a key without arguments has one with an empty name.
+    keys: At,
+    /// Its keys as JSON, if it is a policy's own route and has any.
+    own_keys: &'a str,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Condition<'a> {
+    /// A JSON object of the values that arguments must have.
+    values: &'a str,
+    /// If there are any, the call may have no other arguments.
+    only_with: Vec<&'a str>,
+}
+
+/// A call's form under each layer.
+pub(crate) struct Forms<'a> {
+    built_in: Form<'a>,
+    /// For each unit that has a route of its own for the call: the form, and that route's keys.
+    own: Vec<Option<(Form<'a>, &'a str)>>,
+}
+
+impl<'a> Forms<'a> {
+    /// The form under the unit at `index`, and the name under which its effects are kept. Layers
+    /// share effects only if they have the same name, and so read the call alike.
+    pub(crate) fn of_unit(&self, index: usize) -> (&Form<'a>, String) {
+        match self.own.get(index).and_then(Option::as_ref) {
+            Some((form, "")) => (form, form.family.to_owned()),
+            Some((form, keys)) => (form, format!("{} {keys}", form.family)),
+            None => (&self.built_in, self.built_in.family.to_owned()),
+        }
+    }
+}
+
+impl Policy {
+    /// The call's form under the built-in routes, and then under each layer with a route of its own
+    /// for it, from the managed one down. There are none if the compiled policy is damaged.
+    pub fn forms<'a>(&'a self, call: &'a Call) -> Vec<Form<'a>> {
+        self.forms_among(call, |_| true)
+    }
+
+    /// The same, without an untrusted project's, which has no say in what is recorded.
+    pub fn trusted_forms<'a>(&'a self, call: &'a Call) -> Vec<Form<'a>> {
+        self.forms_among(call, |unit| unit.layer != Layer::Project)
+    }
+
+    fn forms_among<'a>(&'a self, call: &'a Call, counts: fn(&Unit) -> bool) -> Vec<Form<'a>> {
+        let Ok(Forms { built_in, own }) = self.forms_by_layer(call) else { return Vec::new() };
+        let own = self.head.units.iter().zip(own).filter(|(unit, _)| counts(unit));
+        [built_in].into_iter().chain(own.filter_map(|(_, own)| Some(own?.0))).collect()
+    }
+
+    pub(crate) fn forms_by_layer<'a>(&'a self, call: &'a Call) -> Result<Forms<'a>, Damaged> {
+        let route = self.route_of_call(self.head.routes.families, call, |_| true)?;
+        let built_in = self.form(call, route.map_or("", |route| route.family), Vec::new())?;
+        let mut own: Vec<Option<(Form<'a>, &str)>> = Vec::new();
+        for unit in &self.head.units {
+            let Some(route) = self.route_of_call(unit.routes, call, |_| true)? else {
+                own.push(None);
+                continue;
+            };
+            let mut form = self.form(call, route.family, self.arena.get(route.keys)?)?;
+            form.keep_off_contents_of(&built_in);
+            if unit.layer == Layer::Project {
+                own.iter().flatten().for_each(|(above, _)| form.keep_off_contents_of(above));
+            }
+            own.push(Some((form, route.own_keys)));
+        }
+        Ok(Forms { built_in, own })
+    }
+
+    /// A key that `keys` lack comes from the tool's built-in route, or else from the usual names.
+    fn form<'a>(
+        &'a self,
+        call: &'a Call,
+        mut family: &'a str,
+        mut keys: Vec<RouteKey<'a>>,
+    ) -> Result<Form<'a>, Damaged> {
+        let BuiltInRoutes { arguments, usual, .. } = self.head.routes;
+        // In release 0.1 no argument chose a call's family.
+        let is_open = |route: &Route<'_>| {
+            !self.head.semantics.is_first() || route.condition.is_none() || route.family == family
+        };
+        if let Some(built_in) = self.route_of_call(arguments, call, is_open)? {
+            // A route that repeats the tool's built-in family also follows it from call to call.
+            if built_in.condition.is_some() && self.family_among(arguments, &call.tool)? == family {
+                family = built_in.family;
+            }
+            let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
+            if family == built_in.family || !(has_effects(family) || has_effects(built_in.family)) {
+                fill_in(&mut keys, self.arena.get(built_in.keys)?);
+            }
+        }
+        let has_command = keys.iter().any(|key| key.role == Role::Command && !key.name.is_empty());
+        for entry in self.arena.each::<(&str, At)>(usual) {
+            let (of, usual) = entry?;
+            if of == family || of == ANY_FAMILY || (of == "command" && has_command) {
+                fill_in(&mut keys, self.arena.get(usual)?);
+            }
+        }
+        keys.retain(|key| !key.name.is_empty());
+        Ok(Form::new(call, family, keys))
+    }
+
+    fn route_of_call(
+        &self,
+        routes: Seq,
+        call: &Call,
+        is_open: impl Fn(&Route<'_>) -> bool,
+    ) -> Result<Option<Route<'_>>, Damaged> {
+        for route in self.arena.each::<Route<'_>>(routes) {
+            let route = route?;
+            if route.takes(&call.tool) && is_open(&route) {
+                let condition = route.condition.map(|at| self.arena.get::<Condition<'_>>(at));
+                if condition.transpose()?.is_none_or(|condition| condition.holds_for(call)) {
+                    return Ok(Some(route));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The tool's family where no argument chooses another. Empty if it has no route.
+    pub(crate) fn family_of(&self, unit: &Unit, tool: &str) -> Result<&str, Damaged> {
+        match self.family_among(unit.routes, tool)? {
+            "" => self.family_among(self.head.routes.families, tool),
+            family => Ok(family),
+        }
+    }
+
+    fn family_among(&self, routes: Seq, tool: &str) -> Result<&str, Damaged> {
+        for route in self.arena.each::<Route<'_>>(routes) {
+            let route = route?;
+            if route.condition.is_none() && route.takes(tool) {
+                return Ok(route.family);
+            }
+        }
+        Ok("")
+    }
+
+    /// Whether a built-in route names the tool exactly, so that its name tells nothing private.
+    pub fn is_known_tool(&self, tool: &str) -> bool {
+        let mut routes = self.arena.each::<Route<'_>>(self.head.routes.families).flatten();
+        routes.any(|route| route.names(tool))
+    }
+
+    /// The input with which `tool` would run `command`, if its route gives it a command.
+    pub fn input_that_runs(&self, tool: &str, command: &str) -> Option<Value> {
+        let mut call = Call::default();
+        tool.clone_into(&mut call.tool);
+        let name = self.forms(&call).iter().find_map(|form| {
+            form.keys(Role::Keystrokes).chain(form.keys(Role::Command)).next().map(|key| key.name)
+        })?;
+        let enclosed = |inner, name: &str| Map::from_iter([(name.to_owned(), inner)]).into();
+        Some(name.rsplit('.').fold(command.into(), enclosed))
+    }
+}
+
+/// Adds those of `defaults` whose key is not set, and whose argument has no other meaning yet.
+fn fill_in<'a>(keys: &mut Vec<RouteKey<'a>>, mut defaults: Vec<RouteKey<'a>>) {
+    defaults.retain(|default| {
+        let is_set = keys.iter().any(|key| key.role == default.role);
+        let takes_it = |key: &RouteKey<'_>| key.name == default.name && key.role != Role::When;
+        let is_taken = !default.name.is_empty() && keys.iter().any(takes_it);
+        // What is withheld only ever grows.
+        default.role == Role::Withhold || !(is_set || (is_taken && default.role.shapes_effects()))
+    });
+    keys.append(&mut defaults);
+}
+
+impl Route<'_> {
+    fn names(&self, tool: &str) -> bool {
+        self.tools.contains(tool) && self.tools.lines().any(|name| name == tool)
+    }
+
+    fn takes(&self, tool: &str) -> bool {
+        self.names(tool) || self.patterns.lines().any(|pattern| glob::like(pattern, tool))
+    }
+}
+
+impl Condition<'_> {
+    fn holds_for(&self, call: &Call) -> bool {
+        let values: Map<String, Value> = serde_json::from_str(self.values).unwrap_or_default();
+        // A stored call still had the arguments that its receipt leaves out.
+        let mut given =
+            call.input.as_object().into_iter().flat_map(Map::keys).chain(&call.withheld);
+        values.iter().all(|(name, value)| call.input.get(name) == Some(value))
+            && (self.only_with.is_empty() || given.all(|it| self.only_with.contains(&it.as_str())))
+    }
+}
