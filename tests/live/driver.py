@@ -24,8 +24,9 @@ ISOLATE = [
     "--kill-child",
     "--mount-proc",
 ]
-# Some clients behave differently for root.
-AS_A_USER = ["unshare", "--map-user=1000", "--map-group=1000"]
+# Some clients behave differently for root, and Codex keeps its sockets in a folder of /tmp that is
+# named for the user's id. So each user's clients run under an id that is nobody's own.
+CLIENT_ID_OFFSET = 2_000_000
 
 
 class Failed(Exception):
@@ -45,6 +46,13 @@ def drive(
 
     What the client prints is kept in `logs`, as `stdout` and `stderr`.
     """
+    client_id = CLIENT_ID_OFFSET + os.getuid()
+    command = [
+        "unshare",
+        f"--map-user={client_id}",
+        f"--map-group={client_id}",
+        *command,
+    ]
     job = {"command": command, "scripts": scripts, "env": env, "logs": str(logs)}
     try:
         done = subprocess.run(
@@ -74,7 +82,7 @@ def run_isolated() -> None:
     stdout, stderr = Path(job["logs"], "stdout"), Path(job["logs"], "stderr")
     with stdout.open("w") as out, stderr.open("w") as err:
         code = subprocess.call(
-            [*AS_A_USER, *job["command"]],
+            job["command"],
             env=job["env"],
             stdin=subprocess.DEVNULL,
             stdout=out,
