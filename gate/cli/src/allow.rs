@@ -55,7 +55,7 @@ pub(crate) fn run(Args { command, folder, lifetime, note }: Args, gate: &Gate) -
         warn(format_args!("the entry has no receipt yet, and will be recorded as a gap: {error}"));
     }
     say(format_args!("Allowlisted {detail}."));
-    if !gate.own_policy()?.rules().iter().any(|rule| rule.id.starts_with("tiers.")) {
+    if !gate.own_policy()?.rules().iter().any(|rule| rule.recourse.tier.is_some()) {
         warn("the entry does nothing until \"tiers\" is among the policy's `packs`");
     }
     Ok(ExitCode::SUCCESS)

@@ -94,7 +94,9 @@ fn overruled(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Option<String> {
         (Mode::Observe, Some(_), _) if gate.failure_terms().is_managed => {
             Some("what the managed policy enforces stays enforced".into())
         }
-        (Mode::Observe, Some(pattern), _) if enforces && pattern.starts_with("self.") => {
+        (Mode::Observe, Some(pattern), _)
+            if enforces && tallygate_policy::protects_the_gate(pattern) =>
+        {
             Some("the self pack stays enforced for as long as any rule is".into())
         }
         (Mode::Enforce, _, Some(file)) if !enforces => {

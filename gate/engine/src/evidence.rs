@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tallygate_core::disk::Workspace;
 use tallygate_core::evidence::Ledger;
 use tallygate_core::record::{ConfigRecord, OutcomeRecord, Override};
-use tallygate_core::{Call, Facts, Finding, NoAnswer, Outcome, Prompt, Question, Time};
+use tallygate_core::{Call, Facts, NoAnswer, Outcome, Prompt, Question, Time};
 use tallygate_shell::texts_written;
 use tallygate_source::SourceFacts;
 
@@ -56,10 +56,6 @@ impl Session {
     pub fn overridden_until(&self, now: Time) -> Option<Time> {
         self.overrides.until.filter(|until| now < *until)
     }
-}
-
-pub(crate) fn is_of_the_pack(finding: &Finding) -> bool {
-    finding.rule.starts_with("evidence.")
 }
 
 /// `disk`, and the answers about the source files that `call` edits, once there is a `policy`.

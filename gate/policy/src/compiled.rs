@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use tallygate_core::{Layer, Mode, Verdict};
 
-use crate::Settings;
 use crate::arena::{At, Seq};
 use crate::routes::BuiltInRoutes;
 use crate::snapshot::Semantics;
+use crate::{Recourse, Settings};
 
 /// What is decoded when a policy is opened.
 #[derive(Clone, Serialize, Deserialize)]
@@ -109,6 +109,7 @@ pub(crate) struct About<'a> {
     pub(crate) verdict: Verdict,
     /// Absent if it is off.
     pub(crate) mode: Option<Mode>,
+    pub(crate) recourse: Recourse,
     /// A text.
     pub(crate) description: At,
     pub(crate) reason: Seq,

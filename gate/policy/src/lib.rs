@@ -33,6 +33,7 @@ mod overview;
 mod packs;
 mod policy;
 mod problem;
+mod recourse;
 #[cfg(test)]
 mod reference;
 mod routes;
@@ -47,8 +48,10 @@ mod unrouted;
 pub use decide::{decide, decide_from};
 pub use format::json_schema;
 pub use overview::SettingInfo;
+pub use packs::protects_the_gate;
 pub use policy::{Policy, RuleInfo};
 pub use problem::{LoadError, Problem, Severity};
+pub use recourse::{HeldTier, Recourse};
 pub use settings::{
     ApprovalSettings, Escalation, ReceiptSettings, ServeSettings, Settings, SyncMode,
 };

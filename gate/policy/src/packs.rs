@@ -46,6 +46,12 @@ impl PackFile {
     }
 }
 
+/// Whether a rule's id, or a pattern of them, lies in the pack by which the gate protects itself.
+/// No policy can give a rule of its own such an id.
+pub fn protects_the_gate(id: &str) -> bool {
+    of_rule(id) == SELF
+}
+
 /// The pack that a rule's id, or a pattern of them, starts with.
 pub(crate) fn of_rule(id: &str) -> &str {
     id.split('.').next().unwrap_or_default()

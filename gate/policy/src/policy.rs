@@ -11,7 +11,7 @@ use crate::compile::{self, Files};
 use crate::compiled::{About, Head, Unit, Waiver};
 use crate::expr::Regexes;
 use crate::snapshot::{self, Origin, Semantics};
-use crate::{LoadError, Problem, Settings, Source, glob, packs};
+use crate::{LoadError, Problem, Recourse, Settings, Source, glob, packs};
 
 /// For how long before a mandate or an exception expires the person is warned.
 const NOTICE_SECONDS: i64 = 14 * 86_400;
@@ -34,6 +34,8 @@ pub struct RuleInfo {
     /// Absent if the rule is off.
     pub mode: Option<Mode>,
     pub description: String,
+    #[serde(skip)]
+    pub recourse: Recourse,
 }
 
 impl Policy {
@@ -131,18 +133,18 @@ impl Policy {
         if finding.rule == Finding::SUSPENDED {
             return Mode::Enforce;
         }
+        let modes = self.rules_behind(finding).filter_map(|about| self.effective_mode(&about));
+        modes.max().unwrap_or(self.strictest_mode())
+    }
+
+    /// The rules of the finding's layer that have its id.
+    pub(crate) fn rules_behind(&self, finding: &Finding) -> impl Iterator<Item = About<'_>> {
         let units = self.head.units.iter().filter(|unit| unit.layer == finding.layer);
-        let named =
-            units.flat_map(|unit| self.abouts(unit)).filter(|about| about.id == finding.rule);
-        named.filter_map(|about| self.effective_mode(&about)).max().unwrap_or(self.strictest_mode())
+        units.flat_map(|unit| self.abouts(unit)).filter(|about| about.id == finding.rule)
     }
 
     fn effective_mode(&self, about: &About<'_>) -> Option<Mode> {
-        if packs::of_rule(about.id) == packs::SELF {
-            Some(self.strictest_mode())
-        } else {
-            about.mode
-        }
+        if packs::protects_the_gate(about.id) { Some(self.strictest_mode()) } else { about.mode }
     }
 
     fn strictest_mode(&self) -> Mode {
@@ -187,6 +189,7 @@ impl Policy {
                 verdict: about.verdict,
                 mode: self.effective_mode(&about),
                 description: self.arena.get(about.description).unwrap_or_default(),
+                recourse: about.recourse,
             };
             self.abouts(unit).map(info).collect()
         };

@@ -129,7 +129,7 @@ impl CallLine<'_> {
         let enforced = possible.iter().filter(|finding| self.enforces(policy, finding)).count();
         let is_blocked = self.receipt.verdict == Some(Verdict::Block)
             && enforced == possible.len()
-            && !can_be_overridden(&possible);
+            && !can_be_overridden(policy, &possible);
         match self.effect() {
             effect if enforced == 0 => effect == GateAction::Passed,
             effect => !is_blocked || effect == GateAction::Stopped,

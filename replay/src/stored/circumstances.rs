@@ -38,7 +38,7 @@ impl StoredCall<'_> {
             enforced.retain(|finding| self.enforced.contains(&finding.rule));
             let is_unexplained = matches!(settlement, Settlement::Decider { .. })
                 || Course::of(recorded, &enforced, circumstances) == Course::Blocked;
-            circumstances.overridden |= is_unexplained && can_be_overridden(&enforced);
+            circumstances.overridden |= is_unexplained && can_be_overridden(recorded, &enforced);
         }
         circumstances
     }

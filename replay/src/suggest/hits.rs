@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::{Finding, Verdict};
-use tallygate_policy::Policy;
+use tallygate_policy::{Policy, protects_the_gate};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Replay, Step, Store};
 
 use crate::policies::{Shelf, Snapshots};
@@ -119,7 +119,7 @@ impl Collector<'_> {
     fn wants(&self, finding: &Finding) -> bool {
         let rule = finding.rule.as_str();
         let guards_the_gate =
-            rule.starts_with("self.") || [Finding::ERROR, Finding::SUSPENDED].contains(&rule);
+            protects_the_gate(rule) || [Finding::ERROR, Finding::SUSPENDED].contains(&rule);
         let named = self.only.is_empty() || self.only.iter().any(|only| only == rule);
         named && finding.is_certain() && !guards_the_gate
     }

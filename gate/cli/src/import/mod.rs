@@ -90,7 +90,7 @@ fn adopt(conversion: &Conversion, gate: &Gate) -> Result<()> {
 /// Importing leaves the mode alone, since that would switch every other rule on too.
 fn what_is_not_held(gate: &Gate) -> Result<Option<String>> {
     let mut rules = gate.own_policy()?.rules();
-    rules.retain(|rule| rule.layer == Layer::User && rule.id.starts_with("tiers."));
+    rules.retain(|rule| rule.layer == Layer::User && rule.recourse.tier.is_some());
     let all = rules.len();
     rules.retain(|rule| rule.mode != Some(Mode::Enforce));
     Ok(match rules.first() {

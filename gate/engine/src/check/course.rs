@@ -4,7 +4,6 @@ use tallygate_core::{Finding, GateAction, Verdict};
 use tallygate_policy::{Escalation, Policy};
 
 use super::decider;
-use crate::evidence::is_of_the_pack;
 
 /// Everything besides the findings and the policy that has a say in a call's effect.
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,7 +38,7 @@ impl Course {
     /// `enforced` holds the findings whose rules `policy` enforces.
     pub fn of(policy: &Policy, enforced: &[Finding], circumstances: Circumstances) -> Self {
         let Circumstances { can_ask, overridden, approved, decider_agrees } = circumstances;
-        let standing = standing(enforced, overridden);
+        let standing = standing(policy, enforced, overridden);
         match (verdict_of(&standing), approved) {
             (Verdict::Allow, _) => Self::Unopposed,
             (Verdict::Block, _) => Self::Blocked,
@@ -62,13 +61,14 @@ impl Course {
 }
 
 /// Whether the override would lift any of the findings.
-pub fn can_be_overridden(enforced: &[Finding]) -> bool {
-    enforced.iter().any(is_of_the_pack)
+pub fn can_be_overridden(policy: &Policy, enforced: &[Finding]) -> bool {
+    enforced.iter().any(|finding| policy.recourse_for(finding).override_lifts)
 }
 
 /// The enforced findings that the override leaves standing.
-pub(super) fn standing(enforced: &[Finding], overridden: bool) -> Vec<Finding> {
-    enforced.iter().filter(|finding| !(overridden && is_of_the_pack(finding))).cloned().collect()
+pub(super) fn standing(policy: &Policy, enforced: &[Finding], overridden: bool) -> Vec<Finding> {
+    let is_lifted = |finding: &Finding| overridden && policy.recourse_for(finding).override_lifts;
+    enforced.iter().filter(|finding| !is_lifted(finding)).cloned().collect()
 }
 
 pub(super) fn verdict_of(findings: &[Finding]) -> Verdict {

@@ -1,4 +1,4 @@
-//! The optional program that may settle an ESCALATE about a delete or local git work.
+//! The optional program that may settle an ESCALATE about work that a call would destroy.
 
 use std::time::Duration;
 
@@ -106,9 +106,7 @@ pub(super) fn may_settle(policy: &Policy, enforced: &[Finding]) -> bool {
     };
     !settings.decider.is_empty()
         && verdict_of(enforced) == Verdict::Escalate
-        && enforced.iter().all(|f| f.is_certain() && in_reach(f) && is_local_loss(&f.rule))
-}
-
-fn is_local_loss(rule: &str) -> bool {
-    rule.starts_with("guard.delete.") || (rule.starts_with("guard.git.") && !rule.contains("push"))
+        && enforced
+            .iter()
+            .all(|f| f.is_certain() && in_reach(f) && policy.recourse_for(f).decider_may_settle)
 }

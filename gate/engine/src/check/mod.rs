@@ -226,8 +226,8 @@ impl Check<'_> {
         if let Some(error) = view.failure() {
             return Ok(Some(self.unrecorded(&policy, decided.findings, error)));
         }
-        let overridden = self.override_of(&decided)?;
-        decided.lift_evidence(overridden);
+        let overridden = self.override_of(&policy, &decided)?;
+        decided.apply_override(&policy, overridden);
         if self.decider.is_none() {
             self.decider = self.consult_decider(&policy, &decided, world);
         }
@@ -259,7 +259,7 @@ impl Check<'_> {
                 world.by_memory(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
             let Some(again) = again else { return Ok(None) };
             decided = again;
-            decided.lift_evidence(overridden);
+            decided.apply_override(&policy, overridden);
         }
         if decided.record.warnings == session.warned {
             decided.record.warnings.clear();
@@ -309,7 +309,7 @@ impl Check<'_> {
     }
 
     fn ruling(&self, policy: &ActivePolicy, decided: &DecidedCall, settled: &Settled) -> Ruling {
-        let reason = wording::reason(decided, settled);
+        let reason = wording::reason(policy, decided, settled);
         let mut ruling = Ruling::new(
             decided.record.decision.verdict(),
             if self.gate.acts { policy.settings().mode } else { Mode::Observe },

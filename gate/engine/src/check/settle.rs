@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use tallygate_core::record::Settlement;
 use tallygate_core::{GateAction, Handover, Layer, Mode, Time, Verdict};
-use tallygate_policy::RuleInfo;
+use tallygate_policy::{HeldTier, RuleInfo};
 
 use super::course::{Circumstances, Course};
 use super::judge::DecidedCall;
@@ -92,7 +92,7 @@ impl Check<'_> {
                 let staged = Settlement::Staged {
                     approval: blake3::Hash::from_bytes(gate::random()?).to_hex()[..8].to_owned(),
                     digest: digest.unwrap_or_default(),
-                    tier: tier_of(decided),
+                    tier: tier_of(policy, decided),
                     expires: expiry(self.call.at, policy.settings().approvals.ttl_seconds),
                 };
                 Settled::held(staged, ApprovalStatus::Pending, policy)
@@ -108,7 +108,7 @@ impl Check<'_> {
 /// Even a finding that is only observed leaves the host's prompt in place.
 fn skips_prompt(policy: &ActivePolicy, decided: &DecidedCall) -> bool {
     let enforces_tiers = |rule: &RuleInfo| {
-        rule.id == "tiers.external"
+        rule.recourse.tier == Some(HeldTier::External)
             && rule.mode == Some(Mode::Enforce)
             && rule.layer != Layer::Project
     };
@@ -117,10 +117,10 @@ fn skips_prompt(policy: &ActivePolicy, decided: &DecidedCall) -> bool {
         && policy.rules().iter().any(enforces_tiers)
 }
 
-/// The rules of the tiers pack are named for their tiers, and `irreversible` sorts last.
-fn tier_of(decided: &DecidedCall) -> Option<String> {
-    let tiers = decided.findings.iter().filter_map(|finding| finding.rule.strip_prefix("tiers."));
-    tiers.max().map(str::to_owned)
+/// The highest tier among the rules that object.
+fn tier_of(policy: &ActivePolicy, decided: &DecidedCall) -> Option<String> {
+    let tiers = decided.findings.iter().filter_map(|finding| policy.recourse_for(finding).tier);
+    tiers.max().map(|tier| tier.as_str().to_owned())
 }
 
 fn expiry(from: Time, seconds: u64) -> Time {

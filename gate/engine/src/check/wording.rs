@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use tallygate_core::{Finding, GateAction, Verdict, text};
+use tallygate_policy::Policy;
 
 use super::judge::DecidedCall;
 use super::settle::Settled;
@@ -13,7 +14,7 @@ const MAX_FINDINGS: usize = 5;
 const MAX_SENTENCE: usize = 6000;
 const MAX_QUOTED_COMMAND: usize = 200;
 
-pub(super) fn reason(decided: &DecidedCall, settled: &Settled) -> String {
+pub(super) fn reason(policy: &Policy, decided: &DecidedCall, settled: &Settled) -> String {
     let (headline, findings) = match settled.effect {
         GateAction::Passed if decided.findings.is_empty() => return String::new(),
         GateAction::Passed => ("Tallygate let this call pass, with findings.", &decided.findings),
@@ -29,7 +30,9 @@ pub(super) fn reason(decided: &DecidedCall, settled: &Settled) -> String {
         settled.approval().zip(settled.held_as).map(|(id, status)| about_approval(id, status)),
     );
     if decided.enforced_verdict() == Verdict::Block && decided.record.decision.family == "command" {
-        lines.extend(decided.command.as_deref().and_then(|it| by_hand(it, &decided.findings)));
+        lines.extend(
+            decided.command.as_deref().and_then(|it| by_hand(policy, it, &decided.findings)),
+        );
     }
     lines.join("\n")
 }
@@ -82,11 +85,9 @@ fn about_approval(id: &str, status: ApprovalStatus) -> String {
     }
 }
 
-/// Not offered for a secret, which `!` would print into the conversation, nor for the gate's own stops.
-fn by_hand(command: &str, findings: &[Finding]) -> Option<String> {
-    let unfit =
-        |rule: &str| rule.contains("secret") || rule.ends_with("key") || rule.starts_with("gate.");
-    if findings.iter().any(|finding| unfit(&finding.rule)) {
+/// A rule about secrets declines the offer, since `!` prints into the conversation.
+fn by_hand(policy: &Policy, command: &str, findings: &[Finding]) -> Option<String> {
+    if !findings.iter().all(|finding| policy.recourse_for(finding).offer_by_hand) {
         return None;
     }
     let quotable = text::one_line(command, MAX_QUOTED_COMMAND) == command && !command.contains('`');

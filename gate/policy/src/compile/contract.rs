@@ -3,11 +3,13 @@
 use tallygate_core::{Mode, Verdict};
 
 use super::modes::Modes;
+use crate::Recourse;
 use crate::arena::{At, Seq};
 use crate::compiled::{About, Contract, Exception, Gain, Requirement, Rule};
 use crate::document::Item;
 use crate::expr::{Checker, Node, Type};
 use crate::problem::Flaw;
+use crate::snapshot::Semantics;
 use crate::unrouted::UNKNOWN_TOOL;
 
 const MAX_NESTED: usize = 8;
@@ -17,6 +19,7 @@ const CASE_MARKER: &str = "gate.case-marker";
 /// Gathers the contracts of one layer.
 pub(super) struct Contracts<'p> {
     policy: &'p Item,
+    semantics: Semantics,
     pub(super) modes: Modes<'p>,
     pub(super) compiled: Vec<At>,
     /// Each rule's id, and its [`About`].
@@ -28,10 +31,11 @@ pub(super) struct Contracts<'p> {
 }
 
 impl<'p> Contracts<'p> {
-    pub(super) fn new(policy: &'p Item, modes: Modes<'p>) -> Self {
+    pub(super) fn new(policy: &'p Item, semantics: Semantics, modes: Modes<'p>) -> Self {
         let (compiled, rule_ids, abouts) = Default::default();
         Self {
             policy,
+            semantics,
             modes,
             compiled,
             rule_ids,
@@ -122,7 +126,9 @@ impl<'p> Contracts<'p> {
         let exceptions = self.exceptions(&id, checker);
         checker.unbind();
 
-        let about = About { id: &id, verdict, mode, description, reason, remedy, exceptions };
+        let recourse = self.recourse(&id, verdict, constraint, checker);
+        let about =
+            About { id: &id, verdict, mode, recourse, description, reason, remedy, exceptions };
         let about = self.list(&about, constraint, checker);
         let for_each = checker.arena.seq(&lists);
         (checker.arena.add(&Rule { for_each, objects, about }), mode)
@@ -135,9 +141,11 @@ impl<'p> Contracts<'p> {
         checker: &mut Checker<'_>,
     ) -> Option<At> {
         let id = format!("{}.require", contract.text("id").unwrap_or_default());
+        let verdict = contract.parsed("on_missing").unwrap_or(Verdict::Block);
         let about = About {
             id: &id,
-            verdict: contract.parsed("on_missing").unwrap_or(Verdict::Block),
+            verdict,
+            recourse: self.recourse(&id, verdict, contract, checker),
             mode: self.modes.of_support(&id, others_enforced),
             description: checker.arena.add(&"A call whose state the contract cannot read"),
             reason: Seq::default(),
@@ -146,6 +154,19 @@ impl<'p> Contracts<'p> {
         };
         let listed = self.list(&about, contract, checker);
         about.mode.map(|_| listed)
+    }
+
+    fn recourse(
+        &self,
+        id: &str,
+        verdict: Verdict,
+        rule: &Item,
+        checker: &mut Checker<'_>,
+    ) -> Recourse {
+        match self.semantics.is_first() {
+            true => Recourse::of_first_release(id),
+            false => Recourse::read(rule, verdict, checker.flaws),
+        }
     }
 
     /// An exception may name the variables of the rule, so it is checked for each rule anew.

@@ -1,6 +1,6 @@
 //! Which rules a layer enforces, observes or switches off, and its exceptions to them.
 
-use tallygate_core::{Mode, Time};
+use tallygate_core::{Finding, Mode, Time};
 
 use crate::arena::{ArenaWriter, At};
 use crate::compiled::Waiver;
@@ -55,7 +55,7 @@ impl<'p> Modes<'p> {
         });
         let mode = ranked.max().map_or(Some(self.default), |(.., mode)| mode);
         let mode = mode.map(|mode: Mode| mode.min(self.ceiling));
-        if packs::of_rule(rule) == packs::SELF { mode.or(Some(Mode::Observe)) } else { mode }
+        if packs::protects_the_gate(rule) { mode.or(Some(Mode::Observe)) } else { mode }
     }
 
     /// The mode of a rule without which others could be got around. It is enforced when they are,
@@ -69,8 +69,7 @@ impl<'p> Modes<'p> {
         self.exceptions.iter().copied().filter(move |(exception, _)| {
             let pattern = exception.text("rule").unwrap_or_default();
             // The gate's protection of itself is never lifted in passing.
-            let is_meant =
-                packs::of_rule(rule) != packs::SELF || packs::of_rule(pattern) == packs::SELF;
+            let is_meant = !packs::protects_the_gate(rule) || packs::protects_the_gate(pattern);
             is_meant && glob::like(pattern, rule)
         })
     }
@@ -95,7 +94,7 @@ impl<'p> Modes<'p> {
                 .filter_map(|(pattern, span)| unmatched(pattern, span, own, above)),
         );
         for (pattern, mode) in self.policy.table("rules") {
-            if packs::of_rule(pattern) == packs::SELF && mode.as_text() != Some("enforce") {
+            if packs::protects_the_gate(pattern) && mode.as_text() != Some("enforce") {
                 let message =
                     "the `self` pack is enforced whenever any rule is, whatever this says";
                 flaws.push(Flaw::warning(mode.span, message));
@@ -113,7 +112,7 @@ fn unmatched(pattern: &str, span: Span, own: &[String], above: &[String]) -> Opt
         () if fits(own) => None,
         () if fits(above) => idle("it names rules of another layer"),
         () if packs::NAMES.contains(&pack) && !is_loaded => idle("its pack is not loaded"),
-        () if ["gate.error", "gate.suspended"].contains(&pattern) => {
+        () if [Finding::ERROR, Finding::SUSPENDED].contains(&pattern) => {
             idle("this finding is not a rule's")
         }
         () => {

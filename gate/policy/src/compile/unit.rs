@@ -42,7 +42,8 @@ pub(super) fn compile(
 
     let is_dormant = files.restrains(*layer) && !above.iter().any(|unit| unit.enforces);
     let ceiling = if is_dormant { Mode::Observe } else { Mode::Enforce };
-    let mut contracts = Contracts::new(policy, Modes::new(policy, ceiling, arena, flaws));
+    let mut contracts =
+        Contracts::new(policy, files.semantics, Modes::new(policy, ceiling, arena, flaws));
     for file in all {
         let mut checker = Checker::new(arena, flaws, &names, file);
         for contract in file.list("contract") {

@@ -121,6 +121,9 @@ const CONSTRAINT: &[Key] = &[
     Key::optional("otherwise", STOP, "The verdict when it objects; BLOCK by default"),
     Key::optional("reason", Text, "What the agent is told; {expressions} are filled in"),
     Key::optional("remedy", Text, "What to do instead; {expressions} are filled in"),
+    Key::optional("settled_by", Several(&Word(&["decider", "override"])), "What may let its findings pass, besides a person's approval; by default nothing"),
+    Key::optional("offer_by_hand", Bool, "Whether the agent is told that the person can run a blocked command by hand; true by default"),
+    Key::optional("tier", Word(&["external", "irreversible"]), "The tier that it holds back, under which its staged calls are listed"),
     Key::optional("hits", EXAMPLES, "Calls to which it must object"),
     Key::optional("passes", EXAMPLES, "Calls to which it must not object"),
 ];

@@ -7,6 +7,7 @@ mod contracts;
 mod diagnostics;
 mod expressions;
 mod layers;
+mod recourse;
 mod refills;
 mod snapshots;
 mod support;
