@@ -15,6 +15,7 @@ mod facts;
 pub mod form;
 pub mod letter_case;
 pub mod patch;
+pub mod paths;
 pub mod record;
 mod ruling;
 pub mod session;

@@ -12,15 +12,7 @@ pub(crate) fn join(folder: &str, path: &str) -> String {
 
 /// An absolute path without `.`, `..` and doubled slashes. What is unknown stays so.
 pub(crate) fn tidy(path: &str) -> String {
-    let mut names: Vec<&str> = Vec::new();
-    for name in path.split('/') {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop_if(|last| !marks::is_open(last))),
-            name => names.push(name),
-        }
-    }
-    ["/", &names.join("/")].concat()
+    tallygate_core::paths::normal_keeping(path, marks::is_open)
 }
 
 pub(crate) fn name(path: &str) -> &str {

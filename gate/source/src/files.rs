@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
+
+use tallygate_core::paths;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// How far a repository is searched for the members of a workspace.
@@ -75,14 +77,7 @@ pub(crate) fn downwards(root: &Path) -> Vec<PathBuf> {
 
 /// `path` from `base`, with `.` and `..` resolved by name.
 pub(crate) fn joined(base: &Path, path: &str) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for component in base.join(path).components() {
-        match component {
-            Component::ParentDir => drop(clean.pop()),
-            other => clean.push(other),
-        }
-    }
-    clean
+    paths::resolve(&base.to_string_lossy(), path).into()
 }
 
 /// `path` with the links followed in as much of it as exists.

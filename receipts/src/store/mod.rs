@@ -2,7 +2,6 @@
 
 mod archive;
 mod folder;
-mod lanes;
 pub(crate) mod stream;
 
 use std::io::{self, Read};

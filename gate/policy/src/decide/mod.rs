@@ -8,7 +8,7 @@ mod scope;
 use std::collections::BTreeMap;
 
 pub(crate) use rule::NOT_EVALUATED;
-pub(crate) use scope::{Scope, normal};
+pub(crate) use scope::Scope;
 use tallygate_core::form::Form;
 use tallygate_core::{Call, Decision, Effects, Facts, Finding, Layer, Verdict};
 

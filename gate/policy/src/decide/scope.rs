@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 use tallygate_core::disk::Workspace;
 use tallygate_core::form::{Form, Role};
-use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question};
+use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question, paths};
 
 use super::cases::Case;
 use crate::arena::{Arena, At};
@@ -89,11 +89,13 @@ impl<'a> Scope<'a> {
     /// A path of the policy's: `~/` is home, and a relative one starts from the project.
     pub(crate) fn absolute(&mut self, path: &str) -> Result<String, Stop> {
         if path.starts_with('/') {
-            return Ok(normal("", path));
+            return Ok(paths::normal(path));
         }
         let workspace = self.workspace()?;
-        Ok(glob::below("~", path)
-            .map_or_else(|| normal(&workspace.project, path), |rest| normal(&workspace.home, rest)))
+        Ok(glob::below("~", path).map_or_else(
+            || paths::under(&workspace.project, path),
+            |rest| paths::under(&workspace.home, rest),
+        ))
     }
 
     /// One of the library's tables as this layer has it.
@@ -151,17 +153,4 @@ impl<'a> Scope<'a> {
     pub(crate) fn is_spent(&self) -> bool {
         self.steps_left == 0
     }
-}
-
-/// `path` from `base`, without `.` and `..`.
-pub(crate) fn normal(base: &str, path: &str) -> String {
-    let mut names = Vec::new();
-    for name in base.split('/').chain(path.split('/')) {
-        match name {
-            "" | "." => {}
-            ".." => drop(names.pop()),
-            name => names.push(name),
-        }
-    }
-    format!("/{}", names.join("/"))
 }

@@ -8,9 +8,8 @@ use tallygate_core::disk::{
     Branch, FilesIn, KeyFiles, Kind, Matches, RealPath, Standing, Test, Unsaved, Work, Workspace,
 };
 use tallygate_core::session::{Advance, SessionState};
-use tallygate_core::{Answer, Call, Facts, NoAnswer, Question, RecordedFacts, Time};
+use tallygate_core::{Answer, Call, Facts, NoAnswer, Question, RecordedFacts, Time, paths};
 
-use crate::decide::normal;
 use crate::document::Item;
 use crate::glob;
 
@@ -108,12 +107,12 @@ impl World {
     }
 
     fn real(&self, path: &str) -> String {
-        let mut path = normal("", path);
+        let mut path = paths::normal(path);
         for _ in 0..MAX_LINKS {
             let followed = self
                 .links
                 .iter()
-                .find_map(|(link, to)| Some(normal(to, glob::below(link, &path)?)));
+                .find_map(|(link, to)| Some(paths::under(to, glob::below(link, &path)?)));
             let Some(followed) = followed else { break };
             path = followed;
         }
@@ -206,8 +205,8 @@ impl Facts for World {
 
 fn absolute(path: &str) -> String {
     match glob::below("~", path) {
-        Some(rest) => normal(HOME, rest),
-        None => normal(if path.starts_with('/') { "" } else { PROJECT }, path),
+        Some(rest) => paths::under(HOME, rest),
+        None => paths::resolve(PROJECT, path),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Whether the allowlist admits every command of a line.
 
 use tallygate_core::effects::Run;
-use tallygate_core::{Excused, Layer};
+use tallygate_core::{Excused, Layer, paths};
 
 use super::shape::{Shape, fits, line_of, shapes, spells};
 use super::table::{Allowance, Table, Tier};
@@ -52,7 +52,7 @@ fn candidates<'t>(scope: &mut Scope<'_>, table: &'t Table) -> Result<Vec<Candida
         }
         let (base, rest) =
             glob::below("~", folder).map_or((".", folder.as_str()), |rest| ("~", rest));
-        Ok(crate::decide::normal(&glob::escape(&scope.absolute(base)?), rest))
+        Ok(paths::under(&glob::escape(&scope.absolute(base)?), rest))
     };
     let candidate = |entry: &'t Allowance| {
         let folder = entry.folder.as_ref().map(&mut absolute).transpose()?;
@@ -105,9 +105,7 @@ impl Candidate<'_> {
 
     fn applies_in(&self, folder: &str) -> bool {
         let is_known = folder != Run::UNKNOWN_FOLDER;
-        self.folder
-            .as_ref()
-            .is_none_or(|glob| is_known && fits(glob, &crate::decide::normal("", folder)))
+        self.folder.as_ref().is_none_or(|glob| is_known && fits(glob, &paths::normal(folder)))
     }
 }
 
