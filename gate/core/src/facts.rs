@@ -12,7 +12,7 @@ pub trait Facts {
     fn answer(&mut self, name: &str, subject: &str) -> Answer<Value>;
 
     /// All that a caller has vouched for, asked for or not. An approval is bound to it.
-    fn vouched_for(&self) -> Option<RecordedFacts> {
+    fn vouched_for(&self) -> Option<&RecordedFacts> {
         None
     }
 }

@@ -27,8 +27,8 @@ impl Facts for Supplied {
         if name == Workspace::NAME { answer.and_then(completed) } else { answer }
     }
 
-    fn vouched_for(&self) -> Option<RecordedFacts> {
-        Some(self.0.clone())
+    fn vouched_for(&self) -> Option<&RecordedFacts> {
+        Some(&self.0)
     }
 }
 

@@ -29,7 +29,7 @@ use tallygate_core::{
     Call, Decision, Facts, GateAction, Mode, RecordedFacts, Recorder, Ruling, Verdict,
 };
 use tallygate_policy::{STACK_BYTES, decide};
-use world::{SessionView, World};
+use world::{FactSource, SessionView, World};
 
 use crate::approval::identity_of;
 use crate::disk::Disk;
@@ -89,10 +89,6 @@ struct Check<'a> {
     typed: Option<Typed<'a>>,
     flush: Option<&'a Cell<Option<Flush>>>,
     flush_by: Instant,
-    /// Whether the caller vouches for the facts, in the place of this machine.
-    has_supplied_facts: bool,
-    /// All of those facts, if the caller can list them.
-    vouched_for: Option<RecordedFacts>,
     /// The project whose policy applies.
     project: Option<String>,
     /// The first policy that was loaded, by whose routes the facts about edits are read.
@@ -163,14 +159,13 @@ impl Gate {
             )));
         }
         let on_disk = options.facts.is_none();
-        let vouched_for = options.facts.as_ref().and_then(|facts| facts.vouched_for());
         let project =
             on_disk.then(|| self.project_of(&call.cwd, call.started_in.as_deref())).flatten();
         let routed_by = OnceCell::new();
         let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
         let mut world = World::new(match options.facts {
-            Some(facts) => facts,
-            None => &mut disk,
+            Some(facts) => FactSource::Caller(facts),
+            None => FactSource::ThisMachine(&mut disk),
         });
         let mut check = Check {
             gate: self,
@@ -180,8 +175,6 @@ impl Gate {
             typed: options.typed,
             flush: options.flush,
             flush_by: options.deadline - TIME_TO_TAKE_BACK,
-            has_supplied_facts: !on_disk,
-            vouched_for,
             project,
             routed_by: &routed_by,
             decider: None,
@@ -265,7 +258,7 @@ impl Check<'_> {
             decided.record.warnings.clear();
         }
         let findings = decided.findings.clone();
-        let recorded = self.record(turn, &policy, decided);
+        let recorded = self.record(turn, &policy, decided, world);
         Ok(Some(recorded.unwrap_or_else(|error| self.unrecorded(&policy, findings, &error))))
     }
 
@@ -274,8 +267,9 @@ impl Check<'_> {
         mut turn: Box<dyn Transaction + '_>,
         policy: &ActivePolicy,
         mut decided: DecidedCall,
+        world: &World<'_>,
     ) -> Result<Ruling, Error> {
-        let settled = self.settle(policy, &decided, &mut *turn)?;
+        let settled = self.settle(policy, &decided, world, &mut *turn)?;
         let mut ruling = self.ruling(policy, &decided, &settled);
         decided.record.settlement = settled.settlement.or(decided.record.settlement);
         let staged = Approval::staged_by(&decided.record, None);

@@ -7,6 +7,7 @@ use tallygate_policy::{HeldTier, RuleInfo};
 
 use super::course::{Circumstances, Course};
 use super::judge::DecidedCall;
+use super::world::World;
 use super::{Check, decider};
 use crate::approval::{self, Approvals};
 use crate::{ActivePolicy, ApprovalStatus, Error, Transaction, gate};
@@ -60,12 +61,12 @@ impl Check<'_> {
         &self,
         policy: &ActivePolicy,
         decided: &DecidedCall,
+        world: &World<'_>,
         turn: &mut dyn Transaction,
     ) -> Result<Settled, Error> {
         // Only an ESCALATE can meet an approval, so no other call pays for the digest.
         let escalates = decided.enforced_verdict() == Verdict::Escalate;
-        let asked_for = self.has_supplied_facts.then_some(&decided.record.facts);
-        let (key, supplied) = (turn.key()?, self.vouched_for.as_ref().or(asked_for));
+        let (key, supplied) = (turn.key()?, world.vouched_for(&decided.record.facts));
         let digest = escalates.then(|| approval::digest(&key, self.call, supplied));
         let found = digest.as_ref().map(|digest| turn.approvals_for(self.call, digest));
         let found = Approvals(found.transpose()?.unwrap_or_default());

@@ -3,20 +3,26 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tallygate_core::{Answer, Facts, NoAnswer};
+use tallygate_core::{Answer, Facts, NoAnswer, RecordedFacts};
 
 use crate::{Error, Gate, Session};
 
+/// Who answers the questions about files and git.
+pub(super) enum FactSource<'a> {
+    ThisMachine(&'a mut dyn Facts),
+    Caller(&'a mut dyn Facts),
+}
+
 /// The slow facts, each fetched once however often the call is decided.
 pub(super) struct World<'a> {
-    source: &'a mut dyn Facts,
+    source: FactSource<'a>,
     known: BTreeMap<(String, String), Answer<Value>>,
     /// Set while the lock is held: whether a fact was wanted that is not in memory.
     wanted_more: Option<bool>,
 }
 
 impl<'a> World<'a> {
-    pub(super) fn new(source: &'a mut dyn Facts) -> Self {
+    pub(super) fn new(source: FactSource<'a>) -> Self {
         Self { source, known: BTreeMap::new(), wanted_more: None }
     }
 
@@ -35,7 +41,17 @@ impl<'a> World<'a> {
             *wanted_more = true;
             return Err(NoAnswer::unknown(name, subject));
         }
-        self.known.entry(question).or_insert_with(|| self.source.answer(name, subject)).clone()
+        let (FactSource::ThisMachine(facts) | FactSource::Caller(facts)) = &mut self.source;
+        self.known.entry(question).or_insert_with(|| facts.answer(name, subject)).clone()
+    }
+
+    /// The facts that the caller vouched for, to which an approval is bound. If the caller cannot
+    /// list them all, they are those that the decision `asked` for.
+    pub(super) fn vouched_for<'f>(&'f self, asked: &'f RecordedFacts) -> Option<&'f RecordedFacts> {
+        match &self.source {
+            FactSource::ThisMachine(_) => None,
+            FactSource::Caller(facts) => Some(facts.vouched_for().unwrap_or(asked)),
+        }
     }
 }
 

@@ -23,14 +23,32 @@ const LONGEST_STALL: Duration = Duration::from_secs(10);
 pub(crate) struct Change<'s> {
     now: &'s Source,
     earlier: Option<Source>,
+    /// Whether calls were stopped and no longer are, and only this file can be the cause.
+    has_ended_enforcement: bool,
 }
 
 impl<'s> Change<'s> {
     pub(crate) fn to(home: &Home, now: &'s Source) -> Self {
-        Self { now, earlier: last_loaded::recall(home, now.layer, now.path.as_ref()) }
+        let earlier = last_loaded::recall(home, now.layer, now.path.as_ref());
+        Self { now, earlier, has_ended_enforcement: false }
     }
 
-    pub(super) fn earlier_stance(&self) -> Option<Stance> {
+    /// If the policy `stops_no_more` calls and no earlier copy explains that, it is put down to the
+    /// first file that has no copy. A managed file comes first.
+    pub(super) fn to_each(home: &Home, sources: &'s Sources, stops_no_more: bool) -> Vec<Self> {
+        let mut changes: Vec<Self> = sources.own().map(|source| Self::to(home, source)).collect();
+        let is_unexplained = stops_no_more && !changes.iter().any(Self::stopped_calls);
+        if let Some(uncopied) = changes.iter_mut().find(|change| change.earlier.is_none()) {
+            uncopied.has_ended_enforcement = is_unexplained;
+        }
+        changes
+    }
+
+    fn stopped_calls(&self) -> bool {
+        self.earlier_stance().is_some_and(|was| was.stops_calls())
+    }
+
+    fn earlier_stance(&self) -> Option<Stance> {
         self.earlier.as_ref().map(Stance::of)
     }
 
@@ -38,13 +56,16 @@ impl<'s> Change<'s> {
     pub(crate) fn check(&self) -> Result<(), Error> {
         let is = Stance::of(self.now);
         let Some(was) = self.earlier_stance().filter(Stance::stops_calls) else {
-            // Nobody rolls out an empty file, and one that only observed may have held a legal hold.
-            let is_lost = is.is_empty && self.now.layer == Layer::Managed;
-            return if is_lost {
-                Err(self.incomplete("is empty; restore it, or remove it"))
-            } else {
-                Ok(())
+            let cause = match (is.is_empty, self.has_ended_enforcement && is.mode.is_none()) {
+                // Nobody rolls out an empty file, and one that only observed may have held a legal hold.
+                (true, _) if self.now.layer == Layer::Managed => {
+                    "is empty; restore it, or remove it"
+                }
+                (true, true) => "is empty, and the last policy stopped calls; restore it",
+                (false, true) => "names no mode, and the last policy stopped calls; restore it",
+                (_, false) => return Ok(()),
             };
+            return Err(self.incomplete(cause));
         };
         let dropped = dropped_line(&was, &is);
         let names_no_mode =
@@ -66,32 +87,32 @@ impl<'s> Change<'s> {
         Err(self.incomplete(&cause))
     }
 
-    pub(super) fn incomplete(&self, cause: &str) -> Error {
+    fn incomplete(&self, cause: &str) -> Error {
         Error::PolicyIncomplete { path: self.now.path.clone().into(), cause: cause.into() }
     }
 
     /// Makes the file the one that later changes are held against.
     pub(super) fn accept(&self, home: &Home) -> io::Result<()> {
         // What a stalled copy writes next must be held against the whole file too.
-        if self.is_none() || self.may_be_stalled() {
+        if self.is_unchanged() || self.may_be_stalled() {
             return Ok(());
         }
         last_loaded::keep(home, self.now).inspect_err(|_| {
             // An outdated copy that only observes would vouch for an emptied file.
-            if !self.earlier_stance().is_some_and(|was| was.stops_calls()) {
+            if !self.stopped_calls() {
                 last_loaded::forget(home, self.now.layer, self.now.path.as_ref());
             }
         })
     }
 
-    fn is_none(&self) -> bool {
+    fn is_unchanged(&self) -> bool {
         self.earlier.as_ref().is_some_and(|earlier| earlier.text == self.now.text)
     }
 
     /// What is missing, if the file is the start of the earlier one.
     fn missing_end(&self) -> Option<&str> {
         let start = self.now.text.trim_end_matches(char::REPLACEMENT_CHARACTER);
-        self.earlier.as_ref()?.text.strip_prefix(start).filter(|_| !self.is_none())
+        self.earlier.as_ref()?.text.strip_prefix(start).filter(|_| !self.is_unchanged())
     }
 
     /// No editor leaves this behind.
@@ -107,10 +128,9 @@ impl<'s> Change<'s> {
     }
 
     fn is_worth_a_wait(&self) -> bool {
-        !self.is_none()
+        !self.is_unchanged()
             && changed_within(AT_REST, self.now.path.as_ref())
-            && (self.earlier_stance().is_some_and(|was| was.stops_calls())
-                || Stance::of(self.now).is_empty)
+            && (self.stopped_calls() || Stance::of(self.now).is_empty)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use tallygate_core::Layer;
-use tallygate_policy::Stance;
 
 use super::change::{self, Change};
 use super::sources::Sources;
@@ -36,24 +35,8 @@ impl Gate {
         let policy = self.policies.compiled(home, &sources.project, sources)?;
         let posture = Posture::of_own(sources, &policy);
         let stops_no_more = last.is_some_and(|last| last.stops_calls()) && !posture.stops_calls();
-        let changes: Vec<Change<'_>> = sources.own().map(|it| Change::to(home, it)).collect();
+        let changes = Change::to_each(home, sources, stops_no_more);
         changes.iter().try_for_each(Change::check)?;
-        if stops_no_more {
-            // With no copy of the files to go by, the posture still tells that something was lost.
-            // A managed file comes first, and what it says explains the change.
-            let uncopied =
-                sources.own().zip(&changes).find(|(_, it)| it.earlier_stance().is_none());
-            let is_explained =
-                changes.iter().any(|it| it.earlier_stance().is_some_and(|was| was.stops_calls()));
-            if let Some((source, change)) = uncopied.filter(|_| !is_explained) {
-                let is = Stance::of(source);
-                if is.mode.is_none() {
-                    let state = if is.is_empty { "is empty" } else { "names no mode" };
-                    let cause = format!("{state}, and the last policy stopped calls; restore it");
-                    return Err(change.incomplete(&cause));
-                }
-            }
-        }
         // Compiling took a while, and a note of sources that are already outdated would mislead.
         if Sources::read(home, None).is_ok_and(|now| now.own_key() == sources.own_key()) {
             // What was compiled from the earlier files may hold keys that are in no policy any more.
