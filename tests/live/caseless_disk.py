@@ -1,6 +1,6 @@
 """Runs a program while a folder is read-only and ignores letter case, as a disk of macOS does.
 
-    unshare --mount python3 caseless_disk.py FOLDER PROGRAM [ARGUMENT...]
+    unshare --map-root-user --mount python3 caseless_disk.py FOLDER PROGRAM [ARGUMENT...]
 
 It answers the kernel's FUSE requests itself, as linux/fuse.h lays them out, and needs no library.
 """

@@ -60,10 +60,22 @@ fn reason(ran: &Ran) -> String {
     }
 }
 
+/// The hook looks at the real `/tmp`, where anybody may have left a file of the name that a case
+/// uses. So each such name gets a prefix that only this sandbox has.
+fn with_own_temporary_names(sandbox: &Sandbox, text: &str) -> String {
+    let own = sandbox.home.file_name().unwrap().to_str().unwrap();
+    let mut parts = text.split("/tmp/");
+    let start = parts.next().unwrap().to_owned();
+    parts.fold(start, |text, part| match part.starts_with(char::is_alphanumeric) {
+        true => format!("{text}/tmp/{own}-{part}"),
+        false => format!("{text}/tmp/{part}"),
+    })
+}
+
 /// Judges a table of cases, and then every command that one of their remedies suggests.
 fn check_cases(table: &str) {
     let sandbox = home();
-    let kinds: Value = toml::from_str(table).unwrap();
+    let kinds: Value = toml::from_str(&with_own_temporary_names(&sandbox, table)).unwrap();
     let (mut wrong, mut remedies) = (Vec::new(), Vec::new());
     for (kind, cases) in kinds.as_object().unwrap() {
         for expected in ["allow", "escalate", "block"] {
@@ -246,7 +258,8 @@ fn judged_with_git(sandbox: &Sandbox, script: &str, command: &str) -> Ran {
 fn git_is_asked_once_and_only_when_a_rule_needs_it() {
     let sandbox = home();
     let counting = "echo \"$*\" >> ~/asked; exec git \"$@\"";
-    judged_with_git(&sandbox, counting, "git checkout main; rm absent /tmp/a").host("runs");
+    let harmless = with_own_temporary_names(&sandbox, "git checkout main; rm absent /tmp/a");
+    judged_with_git(&sandbox, counting, &harmless).host("runs");
     assert!(!sandbox.home.join("asked").exists());
 
     judged_with_git(&sandbox, counting, "rm -r guide dist; git restore guide").host("runs");

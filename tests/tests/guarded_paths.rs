@@ -152,7 +152,7 @@ fn the_disk_is_asked_about_case_only_when_that_decides() {
 }
 
 #[test]
-#[ignore = "needs Python, FUSE and the right to mount"]
+#[ignore = "needs Python, FUSE, unshare and user namespaces"]
 fn on_a_disk_that_ignores_case_another_spelling_is_the_same_file() {
     let (sandbox, gate_home) = (Sandbox::new(), TempDir::new().unwrap());
     fs::write(gate_home.path().join("policy.toml"), forbidding(OWN_PATHS)).unwrap();
@@ -169,6 +169,7 @@ fn on_a_disk_that_ignores_case_another_spelling_is_the_same_file() {
     let judged = |command: &str| {
         let mut hook = sandbox.program(Path::new("unshare"));
         hook.args([
+            "--map-root-user",
             "--mount",
             "python3",
             concat!(env!("CARGO_MANIFEST_DIR"), "/live/caseless_disk.py"),

@@ -289,7 +289,7 @@ fn uninstall_needs_neither_policy_nor_store() {
 }
 
 #[test]
-#[ignore = "needs unshare, and the right to mount"]
+#[ignore = "needs unshare and user namespaces"]
 fn the_ways_out_work_on_a_full_disk() {
     let sandbox = Sandbox::new();
     sandbox.write("theirs.json", THEIRS);
