@@ -1,5 +1,7 @@
 //! The words that every part of Tallygate shares. Nothing here does I/O.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! A host's [`Event`] carries a [`Call`]. Deciding it asks [`Facts`] about the world and gives a
 //! [`Decision`]; the mode turns that into a [`Ruling`] for the host and a [`record::CallRecord`]
 //! for the log.
@@ -24,6 +26,7 @@ pub mod spelling;
 pub mod text;
 mod verdict;
 pub mod when;
+pub mod wildcard;
 mod word;
 
 pub use call::Call;

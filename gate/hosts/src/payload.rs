@@ -1,10 +1,10 @@
 //! A hook payload in the common form, which is that of the HTTP service: `session_id`, `cwd`,
 //! `tool_name`, `tool_input`, `tool_use_id`, `tool_response`, `prompt` and the like.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::{Map, Value};
-use tallygate_core::{Call, Time};
+use tallygate_core::{Call, Time, paths};
 
 use crate::{Host, json};
 
@@ -94,7 +94,7 @@ impl Payload {
         // A hook starts in its host's folder. The service's own folder means nothing.
         let own = || arrival.host.and_then(|_| std::env::current_dir().ok());
         let base = arrival.project_dir.map(PathBuf::from).or_else(own);
-        Ok(joined(base.as_deref().unwrap_or(Path::new("/")), &cwd))
+        Ok(paths::resolve(&base.unwrap_or_default().to_string_lossy(), &cwd))
     }
 
     pub(crate) fn call(&mut self, arrival: Arrival) -> Result<Call, String> {
@@ -142,19 +142,6 @@ impl Payload {
 
 pub(crate) fn mcp_name(server: &str, tool: &str) -> String {
     format!("mcp__{server}__{tool}")
-}
-
-/// `path` from `base`, with `.` and `..` resolved by name alone, as the hosts resolve them.
-pub(crate) fn joined(base: &Path, path: &str) -> String {
-    let mut clean = PathBuf::from("/");
-    for component in base.join(path).components() {
-        match component {
-            Component::Normal(name) => clean.push(name),
-            Component::ParentDir => drop(clean.pop()),
-            _ => {}
-        }
-    }
-    clean.to_string_lossy().into_owned()
 }
 
 /// Whether the last `label` in a command's output is followed by an exit code other than 0.

@@ -1,20 +1,9 @@
-//! Wildcards in names, globs in paths, and whether two globs could mean the same path.
+//! Globs in paths, and whether two globs could mean the same path.
 
 use crate::snapshot::Semantics;
 
 /// How many choices the braces of one glob may multiply to.
 const MAX_CHOICES: usize = 1024;
-
-/// Whether `text` fits a pattern in which `*` stands for anything, dots and slashes included.
-pub(crate) fn like(pattern: &str, text: &str) -> bool {
-    let Some(star) = pattern.bytes().position(|byte| byte == b'*') else { return pattern == text };
-    let (middle, last) = pattern[star..].rsplit_once('*').unwrap_or_default();
-    let inner = text.strip_prefix(&pattern[..star]).and_then(|rest| rest.strip_suffix(last));
-    let after = |rest: &'_ str, part: &str| rest.find(part).map(|at| at + part.len());
-    inner.is_some_and(|inner| {
-        middle.split('*').try_fold(0, |at, part| Some(at + after(&inner[at..], part)?)).is_some()
-    })
-}
 
 pub(crate) fn validate(glob: &str) -> Result<(), String> {
     fast_glob::validate(glob).map_err(|error| format!("`{glob}` is not a glob: {error}"))?;
@@ -149,12 +138,6 @@ fn without_braces(glob: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_star_in_a_name_crosses_everything() {
-        assert!(like("guard.*", "guard.git.push") && like("*", "") && like("a*b*c", "a/bb.c"));
-        assert!(!like("a*a", "a") && !like("a*b*c", "acb") && !like("guard", "guard.git"));
-    }
 
     #[test]
     fn the_short_way_to_match_agrees_with_the_long_one() {

@@ -1,5 +1,7 @@
 //! Tallygate's policies, and the pure function that decides a call.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! ```
 //! use serde_json::json;
 //! use tallygate_core::{Call, Layer, RecordedFacts, Time, Verdict};

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 use tallygate_core::text::one_line;
+use tallygate_core::wildcard::like;
 use tallygate_core::{Finding, Layer, Mode, Time, Verdict};
 
 use crate::arena::Arena;
@@ -11,7 +12,7 @@ use crate::compile::{self, Files};
 use crate::compiled::{About, Head, Unit, Waiver};
 use crate::expr::Regexes;
 use crate::snapshot::{self, Origin, Semantics};
-use crate::{LoadError, Problem, Recourse, Settings, Source, glob, packs};
+use crate::{LoadError, Problem, Recourse, Settings, Source, packs};
 
 /// For how long before a mandate or an exception expires the person is warned.
 const NOTICE_SECONDS: i64 = 14 * 86_400;
@@ -203,7 +204,7 @@ impl Policy {
     /// Whether an uneventful call of the tool needs no receipt. Every trusted layer must say so.
     pub fn is_quiet(&self, tool: &str) -> bool {
         let mut trusted = self.head.units.iter().filter(|unit| unit.layer != Layer::Project);
-        trusted.all(|unit| unit.quiet_tools.iter().any(|pattern| glob::like(pattern, tool)))
+        trusted.all(|unit| unit.quiet_tools.iter().any(|pattern| like(pattern, tool)))
     }
 
     /// The family that each layer routes the tool to; empty where it has no route.

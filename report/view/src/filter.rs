@@ -1,6 +1,7 @@
 //! Which calls a command is about.
 
 use serde::Serialize;
+use tallygate_core::wildcard::like;
 use tallygate_core::{Time, Verdict};
 
 /// Time, session, person and project choose the calls that were *observed*. Rule and verdict pick
@@ -28,24 +29,24 @@ impl Filter {
         self.session.as_deref().is_none_or(|wanted| {
             let hex =
                 wanted.len() >= 8 && wanted.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
-            if hex { id.starts_with(wanted) } else { matches(wanted, id) }
+            if hex { id.starts_with(wanted) } else { like(wanted, id) }
         })
     }
 
     pub fn has_person(&self, person: &str) -> bool {
-        self.person.as_deref().is_none_or(|wanted| matches(wanted, person))
+        self.person.as_deref().is_none_or(|wanted| like(wanted, person))
     }
 
     pub fn has_project(&self, project: &str) -> bool {
         self.project.as_deref().is_none_or(|wanted| {
             let wanted = wanted.trim_end_matches('/');
             let folder = project.rsplit_once('/').map_or(project, |(_, folder)| folder);
-            matches(wanted, project) || matches(wanted, folder)
+            like(wanted, project) || like(wanted, folder)
         })
     }
 
     pub fn has_rule(&self, rule: &str) -> bool {
-        self.rule.is_empty() || self.rule.iter().any(|pattern| matches(pattern, rule))
+        self.rule.is_empty() || self.rule.iter().any(|pattern| like(pattern, rule))
     }
 
     pub fn has_verdict(&self, verdict: Verdict) -> bool {
@@ -66,28 +67,5 @@ impl Filter {
             .chain(named("project", &self.project))
             .collect();
         (!parts.is_empty()).then(|| parts.join(", "))
-    }
-}
-
-/// Whether `text` fits `pattern`, in which `*` stands for anything, dots and slashes included.
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    between
-        .and_then(|text| middle.split('*').try_fold(text, |t, part| Some(t.split_once(part)?.1)))
-        .is_some()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_star_crosses_dots() {
-        assert!(matches("guard.*", "guard.git.reset-hard"));
-        assert!(matches("*.git.*hard", "guard.git.reset-hard"));
-        assert!(!matches("guard", "guard.sudo"));
-        assert!(!matches("ab*ba", "aba"));
     }
 }

@@ -1,5 +1,7 @@
 //! What the commands share to show receipts. It is internal, and changes freely.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! [`body`] reads a receipt's body, [`Filter`] chooses receipts, [`page`] lays out a result in
 //! each format, and [`console`] writes it.
 //!

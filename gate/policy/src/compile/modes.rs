@@ -1,12 +1,13 @@
 //! Which rules a layer enforces, observes or switches off, and its exceptions to them.
 
+use tallygate_core::wildcard::like;
 use tallygate_core::{Finding, Mode, Time};
 
 use crate::arena::{ArenaWriter, At};
 use crate::compiled::Waiver;
 use crate::document::{Item, Span};
+use crate::packs;
 use crate::problem::Flaw;
-use crate::{glob, packs};
 
 pub(super) struct Modes<'p> {
     policy: &'p Item,
@@ -48,7 +49,7 @@ impl<'p> Modes<'p> {
     /// A rule's mode, which is absent if it is off. The most specific pattern wins, and of two that
     /// are equally so the stricter.
     pub(super) fn of(&self, rule: &str) -> Option<Mode> {
-        let fitting = self.policy.table("rules").filter(|(pattern, _)| glob::like(pattern, rule));
+        let fitting = self.policy.table("rules").filter(|(pattern, _)| like(pattern, rule));
         let ranked = fitting.map(|(pattern, mode)| {
             let plain = pattern.bytes().filter(|byte| *byte != b'*').count();
             (pattern == rule, plain, mode.as_text().and_then(|word| word.parse().ok()))
@@ -70,7 +71,7 @@ impl<'p> Modes<'p> {
             let pattern = exception.text("rule").unwrap_or_default();
             // The gate's protection of itself is never lifted in passing.
             let is_meant = !packs::protects_the_gate(rule) || packs::protects_the_gate(pattern);
-            is_meant && glob::like(pattern, rule)
+            is_meant && like(pattern, rule)
         })
     }
 
@@ -104,7 +105,7 @@ impl<'p> Modes<'p> {
 }
 
 fn unmatched(pattern: &str, span: Span, own: &[String], above: &[String]) -> Option<Flaw> {
-    let fits = |ids: &[String]| ids.iter().any(|id| glob::like(pattern, id));
+    let fits = |ids: &[String]| ids.iter().any(|id| like(pattern, id));
     let pack = packs::of_rule(pattern);
     let is_loaded = own.iter().any(|id| packs::of_rule(id) == pack);
     let idle = |why: &str| Some(Flaw::warning(span, format!("`{pattern}` changes nothing: {why}")));

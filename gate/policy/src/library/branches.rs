@@ -7,6 +7,7 @@ use tallygate_core::branches::{
 use tallygate_core::disk::Branch;
 use tallygate_core::effects::Run;
 use tallygate_core::letter_case::{IgnoresCase, Spelling};
+use tallygate_core::wildcard::like;
 
 use super::{Entry, Library};
 use crate::decide::Scope;
@@ -65,11 +66,11 @@ struct Git<'g, 'a> {
 impl Git<'_, '_> {
     /// Git keeps a branch in a file of its name, so a disk that ignores case takes `Main` for `main`.
     fn fit(&mut self, name: &str, pattern: &str) -> Option<String> {
-        let fits = |spelled: Spelling| glob::like(&spelled(pattern), &spelled(name));
+        let fits = |spelled: Spelling| like(&spelled(pattern), &spelled(name));
         if IgnoresCase::compare(self.scope.facts, &format!("{}/.git", self.folder), fits) {
             return Some(name.to_owned());
         }
-        glob::like(name, pattern).then(|| pattern.to_owned())
+        like(name, pattern).then(|| pattern.to_owned())
     }
 
     fn ask<Q: Question>(&mut self, folder: &str) -> Result<Q::Answer, Stop> {

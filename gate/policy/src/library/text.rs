@@ -1,5 +1,7 @@
 //! Functions over text, and conversions.
 
+use tallygate_core::wildcard::like;
+
 use super::{Entry, Library};
 use crate::decide::Scope;
 use crate::expr::{Outcome, Stop, Type, Value, compile_regex};
@@ -17,7 +19,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::function("endsWith", TEXT_AND_TEXTS, Type::BOOL, "Whether the text ends with it",
         |_, args| any(args, |text, end| text.ends_with(end))),
     Entry::function("like", TEXT_AND_TEXTS, Type::BOOL, "Whether the whole text fits a pattern in which `*` stands for anything",
-        |_, args| any(args, |text, pattern| glob::like(pattern, text))),
+        |_, args| any(args, |text, pattern| like(pattern, text))),
     Entry::function("glob", TEXT_AND_TEXTS, Type::BOOL, "Whether the whole text fits a glob: `*` and `?` stay within a name, `**` crosses folders, and `[a-z]` and `{a,b}` choose",
         |_, args| any(args, |path, glob| glob::matches(glob, path))).over_globs(),
     Entry::function("matches", &[TEXT, TEXT], Type::BOOL, "Whether a regular expression (RE2 syntax; classes and letter case are ASCII) matches anywhere in the text",

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use memchr::memmem::Finder;
 use serde_json::Value;
-use tallygate_core::Call;
+use tallygate_core::{Call, paths};
 
-use crate::payload::joined;
 use crate::transcripts::rows::{Rows, is_json_lines, take, take_list, text, text_in};
 use crate::transcripts::{Fate, Origin, Reader, RecordedPrompt, Skip, Transcripts};
 
@@ -99,8 +98,8 @@ fn resolve_paths(call: &mut Call, home: &str) {
     for name in ["file_path", "notebook_path"] {
         if let Some(Value::String(path)) = call.input.get_mut(name) {
             *path = match path.strip_prefix("~/").or((path == "~").then_some("")) {
-                Some(in_home) => joined(Path::new(home), in_home.trim_start_matches('/')),
-                None => joined(Path::new(&call.cwd), path),
+                Some(in_home) => paths::under(home, in_home),
+                None => paths::resolve(&call.cwd, path),
             };
         }
     }

@@ -2,13 +2,13 @@
 //! show only as completed items, and a direct call that ran shows as both.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
+use tallygate_core::paths;
 
 use crate::json;
-use crate::payload::{joined, mcp_name};
+use crate::payload::mcp_name;
 use crate::transcripts::rows::{is_json_lines, take, text, text_in};
 use crate::transcripts::{Fate, Reader, Skip, Transcripts};
 
@@ -114,7 +114,7 @@ fn completed(mut item: Value, reader: &mut Reader) {
 fn begin_command(id: &str, command: &Value, folder: &str, reader: &mut Reader) {
     let Some(line) = command_line(command) else { return reader.skip(Skip::Incomplete) };
     if let Some(call) = reader.begin(id, "Bash", json!({ "command": line })) {
-        call.cwd = joined(Path::new(&call.cwd), folder);
+        call.cwd = paths::resolve(&call.cwd, folder);
     }
 }
 

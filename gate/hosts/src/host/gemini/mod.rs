@@ -3,16 +3,14 @@
 mod settings;
 mod transcripts;
 
-use std::path::Path;
-
 use serde_json::Value;
-use tallygate_core::Call;
+use tallygate_core::{Call, paths};
 
 use super::{Descriptor, Host, claude_code};
 use crate::Reply;
 use crate::answer::Answers;
 use crate::event::{Events, Kind};
-use crate::payload::{Payload, exits_badly, joined, mcp_name};
+use crate::payload::{Payload, exits_badly, mcp_name};
 
 const SHELL_TOOL: &str = "run_shell_command";
 
@@ -76,7 +74,7 @@ fn enter_dir_path(call: &mut Call) {
     }
     for name in ["dir_path", "directory"] {
         if let Some(Value::String(folder)) = call.input.get_mut(name) {
-            *folder = joined(Path::new(&call.cwd), folder);
+            *folder = paths::resolve(&call.cwd, folder);
             let outer = std::mem::replace(&mut call.cwd, folder.clone());
             call.started_in.get_or_insert(outer);
             return;
