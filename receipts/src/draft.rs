@@ -36,6 +36,7 @@ pub struct Draft {
     pub(crate) details: Details,
 }
 
+#[doc(hidden)]
 impl Draft {
     pub fn new(kind: Kind, at: Time) -> Self {
         Self {

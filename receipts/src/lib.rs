@@ -1,5 +1,7 @@
 //! Tallygate's hash-chained log of receipts.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! A [`Log`] is a folder. Lock it to get a [`Writer`], and append a [`Draft`] with its body. Each
 //! becomes one line of the chain, read back as a [`Receipt`].
 //!

@@ -1,5 +1,7 @@
 //! The commands of `tallygate-replay`, which decide past calls again. It is internal, and changes
 //! freely.
+//!
+//! This crate is internal to Tallygate, and changes in any release.
 
 mod demo;
 mod hand_over;

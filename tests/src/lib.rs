@@ -1,4 +1,6 @@
 //! What the end-to-end tests and the benchmarks share.
+//!
+//! This crate is internal to Tallygate, and changes in any release.
 
 // A broken set-up should stop a test where it happens.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]

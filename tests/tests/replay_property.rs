@@ -9,9 +9,9 @@ use chrono::{TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tallygate_core::Time;
-use tallygate_engine::{
-    Call, Event, Gate, GateAction, Home, Layer, Options, Outcome, Policy, STACK_BYTES, Source,
-};
+use tallygate_core::{Event, Outcome};
+use tallygate_engine::internal::{Options, STACK_BYTES};
+use tallygate_engine::{Call, Gate, GateAction, Home, Layer, Policy, Source};
 use tallygate_tests::Sandbox;
 
 const SEEDS: u64 = 16;

@@ -10,7 +10,8 @@ use chrono::{TimeDelta, Utc};
 use fastrand::Rng;
 use serde_json::Value;
 use tallygate_core::{Event, GateAction, Outcome, Time};
-use tallygate_engine::{BulkStore, Error, Gate, Home, Layer, Options, Policy, STACK_BYTES, Source};
+use tallygate_engine::internal::{BulkStore, Options, STACK_BYTES};
+use tallygate_engine::{Error, Gate, Home, Layer, Policy, Source};
 use tallygate_receipts::PublicKey;
 
 use disk::MadeUpDisk;

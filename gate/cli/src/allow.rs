@@ -65,7 +65,7 @@ impl Allowance {
     pub(crate) fn to_table(&self) -> Result<Table> {
         ensure!(!self.command.trim().is_empty(), "the command is empty");
         ensure!(
-            !tallygate_engine::holds_secret(&self.command),
+            !tallygate_engine::internal::holds_secret(&self.command),
             "the command holds a secret, and policies are kept for good; put `*` in its place"
         );
         let mut table = Table::new();

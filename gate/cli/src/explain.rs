@@ -11,7 +11,8 @@ use tallygate_core::disk::Unsaved;
 use tallygate_core::effects::{How, Run, Target};
 use tallygate_core::text::one_line;
 use tallygate_core::{Call, Effects, Question, Verdict};
-use tallygate_engine::{Explanation, Gate};
+use tallygate_engine::Gate;
+use tallygate_engine::internal::Explanation;
 
 use crate::output::{self, Format, say};
 

@@ -7,7 +7,8 @@ use anyhow::Result;
 use chrono::Utc;
 use serde_json::{Value, json};
 use tallygate_core::{Mode, Time};
-use tallygate_engine::{ActivePolicy, ApprovalStatus, Gate};
+use tallygate_engine::Gate;
+use tallygate_engine::internal::{ActivePolicy, ApprovalStatus};
 use tallygate_receipts::Kind;
 
 use crate::output::{FINDING, Format, brief, current_folder, say, say_json, warn};

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tallygate_core::{Layer, Mode};
-use tallygate_engine::{Gate, Switched};
+use tallygate_engine::Gate;
+use tallygate_engine::internal::Switched;
 
 use crate::output::{current_folder, say, warn};
 use crate::wiring;

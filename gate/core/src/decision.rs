@@ -90,6 +90,7 @@ pub struct Finding {
     pub missing: Vec<String>,
 }
 
+#[doc(hidden)]
 impl Finding {
     /// The rule id of a failure of the gate itself.
     pub const ERROR: &'static str = "gate.error";

@@ -20,10 +20,12 @@ pub struct Ruling {
     pub receipt: Option<ReceiptRef>,
     /// The id of the approval that the call waits for.
     pub approval: Option<String>,
+    #[doc(hidden)]
     pub handover: Option<Handover>,
 }
 
 impl Ruling {
+    #[doc(hidden)]
     pub fn new(verdict: Verdict, mode: Mode, effect: GateAction, reason: String) -> Self {
         Self {
             verdict,

@@ -29,6 +29,7 @@ enum Edit {
     Other,
 }
 
+#[doc(hidden)]
 impl Gate {
     /// Sets the user's mode, for the rules that `pattern` matches or else for all. Observing all is
     /// the way out: it works with a broken policy, a broken store and a full disk.
@@ -155,7 +156,6 @@ impl Gate {
     }
 
     /// What the managed and the user's policy make of a failure, whether or not they load.
-    #[doc(hidden)]
     pub fn failure_terms(&self) -> FailureTerms {
         let without_policy = |_| FailureTerms::of_posture(&Posture::without_policy(&self.home));
         self.own_policy().map_or_else(without_policy, |policy| FailureTerms::of(&policy))
@@ -163,7 +163,6 @@ impl Gate {
 
     /// The managed policies that stopped calls when they last loaded, and that only another
     /// environment than this one names, such as the agent's.
-    #[doc(hidden)]
     pub fn managed_policies_elsewhere(&self) -> Vec<String> {
         let is_here = |path: &str| self.home.managed_policies().any(|file| file == *path);
         let known = last_loaded::managed(&self.home).filter(|it| Stance::of(it).stops_calls());

@@ -6,11 +6,13 @@ use crate::{Approval, ApprovalStatus, Body, Entry, Error, Gate};
 
 impl Gate {
     /// Every approval on record, oldest first.
+    #[doc(hidden)]
     pub fn approvals(&self) -> Result<Vec<Approval>, Error> {
         self.begin()?.approvals(None)
     }
 
     /// The approvals that a person can still answer or take back, oldest first.
+    #[doc(hidden)]
     pub fn open_approvals(&self) -> Result<Vec<Approval>, Error> {
         let now = self.now();
         let mut approvals = self.begin()?.approvals(Some(now))?;

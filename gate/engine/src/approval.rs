@@ -58,6 +58,7 @@ impl ApprovalStatus {
     }
 }
 
+#[doc(hidden)]
 impl Approval {
     pub fn status(&self, now: Time) -> ApprovalStatus {
         if self.answer.is_open() && now >= self.expires {

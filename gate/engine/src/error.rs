@@ -27,6 +27,7 @@ pub enum Error {
     Other(String),
 }
 
+#[doc(hidden)]
 impl Error {
     pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::File { action, path: path.to_owned(), cause }

@@ -6,6 +6,7 @@ use tallygate_core::{Event, Outcome};
 use crate::approval::identity_of;
 use crate::{Body, Entry, Error, Gate};
 
+#[doc(hidden)]
 impl Gate {
     /// Takes note of an event, and returns warnings for the person. A call is left to
     /// [`Gate::check`].

@@ -47,6 +47,7 @@ impl Overrides {
     }
 }
 
+#[doc(hidden)]
 impl Session {
     pub fn ledger(&self) -> &Ledger {
         self.state.ledger()
@@ -78,6 +79,7 @@ pub(crate) fn with_source<'a>(
     }
 }
 
+#[doc(hidden)]
 impl Gate {
     /// Suspends the evidence pack in every session, and returns until when.
     pub fn override_evidence(&self) -> Result<Time, Error> {

@@ -59,7 +59,10 @@ impl Gate {
     pub fn with_store(self, store: impl Store + 'static) -> Self {
         Self { store: Box::new(store), ..self }
     }
+}
 
+#[doc(hidden)]
+impl Gate {
     /// Whom receipts name, in the place of the login and the host name.
     #[must_use]
     pub fn with_identity(self, person: impl Into<String>, machine: impl Into<String>) -> Self {

@@ -34,7 +34,10 @@ impl Home {
     pub fn from_env() -> Result<Self, Error> {
         Self::from_env_or(None)
     }
+}
 
+#[doc(hidden)]
+impl Home {
     /// Like [`Home::from_env`], but `gate_home` comes first if it is given.
     pub fn from_env_or(gate_home: Option<PathBuf>) -> Result<Self, Error> {
         let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
@@ -50,7 +53,6 @@ impl Home {
     }
 
     /// Has the `self` pack guard the hosts' settings in these unusual folders too.
-    #[doc(hidden)]
     #[must_use]
     pub fn with_moved_settings(self, moved_settings: Vec<PathBuf>) -> Self {
         Self { moved_settings, ..self }

@@ -1,8 +1,11 @@
 //! The Tallygate gate as a library: it loads the policy, gathers facts, decides, applies the mode
 //! and writes the receipt.
 //!
+//! What these pages show keeps working in later releases, and needs no other crate. Whatever they
+//! hide is for Tallygate's own programs, and changes freely.
+//!
 //! ```
-//! use serde_json::json;
+//! use tallygate_engine::{chrono::Utc, serde_json::json};
 //! use tallygate_engine::{Call, Gate, Home, Layer, MemoryStore, Policy, Source, Verdict};
 //!
 //! let policy = Policy::load(&[Source::new(Layer::User, "inline", "mode = \"enforce\"")])?;
@@ -10,7 +13,7 @@
 //!     .with_policy(policy)
 //!     .with_store(MemoryStore::default());
 //!
-//! let call = Call::new("LaunchRocket", json!({}), "session-1", "/srv/app", chrono::Utc::now());
+//! let call = Call::new("LaunchRocket", json!({}), "session-1", "/srv/app", Utc::now());
 //! let ruling = gate.check(&call);
 //! assert_eq!((ruling.verdict, ruling.proceed()), (Verdict::Block, false));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
@@ -34,19 +37,31 @@ mod session;
 mod store;
 pub mod trust;
 
-pub use admin::Switched;
-pub use approval::{Approval, ApprovalStatus};
-#[doc(hidden)]
-pub use check::{Circumstances, Course, FailureTerms, can_be_overridden};
-pub use check::{Explanation, Options};
+pub use approval::Approval;
 pub use error::Error;
 pub use gate::Gate;
 pub use home::Home;
-pub use policy::ActivePolicy;
-pub use redact::holds_secret;
 pub use session::Session;
-pub use store::{Body, BulkStore, Entry, FileStore, Flush, MemoryStore, Store, Transaction};
-pub use tallygate_core::{
-    Call, Event, Facts, Finding, GateAction, Layer, Mode, Outcome, ReceiptRef, Ruling, Verdict,
-};
-pub use tallygate_policy::{Policy, STACK_BYTES, Source};
+pub use store::{Body, Entry, FileStore, MemoryStore, Store, Transaction};
+pub use tallygate_core::{Call, Finding, GateAction, Layer, Mode, ReceiptRef, Ruling, Verdict};
+pub use tallygate_policy::{LoadError, Policy, Source};
+pub use tallygate_receipts::{Draft, Kind};
+// A call holds a time and JSON, so an embedder needs these very versions.
+pub use {chrono, serde_json};
+
+use internal::{ActivePolicy, ApprovalStatus, Flush};
+
+/// What only Tallygate's own programs need. It changes in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use tallygate_policy::STACK_BYTES;
+
+    pub use crate::admin::Switched;
+    pub use crate::approval::ApprovalStatus;
+    pub use crate::check::{
+        Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden,
+    };
+    pub use crate::policy::ActivePolicy;
+    pub use crate::redact::holds_secret;
+    pub use crate::store::{BulkStore, Flush};
+}

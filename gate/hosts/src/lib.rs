@@ -1,5 +1,7 @@
 //! How each agent host talks to Tallygate: events in, answers out, install and transcripts.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! ```
 //! use tallygate_core::{Event, GateAction, Mode, Ruling, Time, Verdict};
 //! use tallygate_hosts::{claude_code, read_event};

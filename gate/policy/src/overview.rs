@@ -24,6 +24,7 @@ pub struct SettingInfo {
     pub ignored: bool,
 }
 
+#[doc(hidden)]
 impl Policy {
     /// What each layer of the sources says, once a trusted project's policy is merged into the
     /// user's. A layer that does not load is left out.

@@ -45,7 +45,10 @@ impl Policy {
     pub fn load(sources: &[Source]) -> Result<Self, LoadError> {
         compile::load(sources)
     }
+}
 
+#[doc(hidden)]
+impl Policy {
     /// The errors in the sources, and what is doubtful in them at `now`.
     pub fn check(sources: &[Source], now: Time) -> Vec<Problem> {
         compile::check(sources, now)

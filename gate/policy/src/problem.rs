@@ -18,6 +18,7 @@ pub struct LoadError {
     pub(crate) suspends: bool,
 }
 
+#[doc(hidden)]
 impl LoadError {
     pub(crate) fn of_snapshot(cause: impl fmt::Display) -> Self {
         let message = format!("it does not open: {cause}");

@@ -66,6 +66,7 @@ impl Recourse {
     }
 }
 
+#[doc(hidden)]
 impl Policy {
     /// Only the finding's own layer has a say, so that no other can loosen it. Two managed policies
     /// may each have a rule with its id, and then both must agree.

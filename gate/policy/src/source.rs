@@ -22,6 +22,7 @@ pub struct Source {
 }
 
 impl Source {
+    #[doc(hidden)]
     pub const MAX_BYTES: u64 = 4 << 20;
 
     /// A project's policy starts out untrusted.
@@ -30,6 +31,7 @@ impl Source {
     }
 
     /// Takes a policy from `file`, however an editor saved it.
+    #[doc(hidden)]
     pub fn read(layer: Layer, path: impl Into<String>, file: impl Read) -> io::Result<Self> {
         let mut bytes = Vec::new();
         file.take(Self::MAX_BYTES + 1).read_to_end(&mut bytes)?;

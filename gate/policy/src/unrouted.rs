@@ -12,6 +12,7 @@ pub const ROUTE_ADVICE: &str = "As `unreviewed`, a tool asks a person on each ca
     what it does, give it the family that fits: command, file_read, file_write, search, web, agent, \
     or housekeeping if it touches nothing.";
 
+#[doc(hidden)]
 impl Policy {
     /// The layers in which no route gives the tool a family.
     pub fn layers_without_route(&self, tool: &str) -> Vec<Layer> {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 use tallygate_core::{Call, Event, Facts, GateAction, Mode, Ruling, Verdict};
-use tallygate_engine::{Error, Flush, Gate, Options, STACK_BYTES};
+use tallygate_engine::internal::{Flush, Options, STACK_BYTES};
+use tallygate_engine::{Error, Gate};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;

@@ -1,5 +1,7 @@
 //! Reads a call's effects without running it.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! A command line is parsed (`syntax`), followed through every branch (`walk`), and each program's
 //! arguments are sorted by a table (`programs`). Nothing here does I/O or reaches a verdict: what
 //! depends on the disk is asked through [`Facts`], and what cannot be told is listed as unreadable.

@@ -1,5 +1,7 @@
 //! Finds the imports and manifest changes in an edit, and offers them as facts.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! ```
 //! use serde_json::json;
 //! use tallygate_core::evidence::NewDependencies;

@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde_json::Value;
 use tallygate_core::{Call, Event, GateAction, Layer, Outcome, Time};
 use tallygate_datasets::week::{self, ScriptedSession};
-use tallygate_engine::{Gate, Home, Options, Policy, Source};
+use tallygate_engine::internal::Options;
+use tallygate_engine::{Gate, Home, Policy, Source};
 
 use super::project::Project;
 

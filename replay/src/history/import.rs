@@ -8,7 +8,8 @@ use chrono::Utc;
 use tallygate_analysis::progress_bar;
 use tallygate_core::disk::Workspace;
 use tallygate_core::{Event, RecordedFacts};
-use tallygate_engine::{BulkStore, Gate, Options};
+use tallygate_engine::Gate;
+use tallygate_engine::internal::{BulkStore, Options};
 use tallygate_hosts::transcripts::{Fate, History, PastCall, PastSession};
 use tallygate_receipts::Log;
 

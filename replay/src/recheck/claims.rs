@@ -9,7 +9,7 @@ use semver::Version;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tallygate_core::{Finding, GateAction, Layer, Mode, RELEASE, Verdict};
-use tallygate_engine::can_be_overridden;
+use tallygate_engine::internal::can_be_overridden;
 use tallygate_policy::{Policy, READER_VERSION};
 use tallygate_receipts::{Body, Kind, Receipt, Replay};
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tallygate_core::{Decision, Finding, Mode};
-use tallygate_engine::{Course, FailureTerms};
+use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_policy::{Policy, READER_VERSION, decide, decide_from};
 
 use super::Again;

@@ -4,7 +4,7 @@
 
 use tallygate_core::record::Settlement;
 use tallygate_core::{Finding, GateAction, Mode, Verdict};
-use tallygate_engine::{Circumstances, Course, FailureTerms, can_be_overridden};
+use tallygate_engine::internal::{Circumstances, Course, FailureTerms, can_be_overridden};
 use tallygate_hosts::Host;
 use tallygate_policy::{Escalation, Policy};
 

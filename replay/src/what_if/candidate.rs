@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tallygate_core::{Finding, Mode};
-use tallygate_engine::FailureTerms;
+use tallygate_engine::internal::FailureTerms;
 use tallygate_policy::{Policy, Source};
 
 use crate::policies::hash_of;

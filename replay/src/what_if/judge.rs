@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use tallygate_core::session::{Advance, SessionState};
 use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
-use tallygate_engine::{Course, FailureTerms};
+use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
 
 use super::candidate::Trial;

@@ -1,5 +1,7 @@
 //! Verifies Tallygate receipts, and makes the report of them. It is internal, and changes freely.
 //!
+//! This crate is internal to Tallygate, and changes in any release.
+//!
 //! [`Stores`] reads receipts and verifies them on the way. [`ReportArgs`] makes the report of them.
 
 mod backend;

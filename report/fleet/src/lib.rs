@@ -1,5 +1,7 @@
 //! A fleet's bucket: shipping to it, reading it and publishing its tables. It is internal, and
 //! changes freely.
+//!
+//! This crate is internal to Tallygate, and changes in any release.
 
 mod bucket;
 mod origin;

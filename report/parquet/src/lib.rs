@@ -1,4 +1,6 @@
 //! Encodes the rows of Tallygate's tables as Parquet. It is internal, and changes freely.
+//!
+//! This crate is internal to Tallygate, and changes in any release.
 
 mod merge;
 

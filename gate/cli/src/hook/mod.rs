@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use chrono::Utc;
 use tallygate_core::{Call, Event, GateAction, Mode, Ruling, Verdict};
-use tallygate_engine::{Gate, Options};
+use tallygate_engine::Gate;
+use tallygate_engine::internal::Options;
 use tallygate_hosts::{Dialect, Folders, Host, Outline, Reply, read_event, read_outlined_event};
 use watched::watched;
 

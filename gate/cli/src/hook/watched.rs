@@ -6,7 +6,7 @@ use std::sync::{OnceLock, mpsc};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use tallygate_engine::STACK_BYTES;
+use tallygate_engine::internal::STACK_BYTES;
 
 static WATCHER: OnceLock<Thread> = OnceLock::new();
 static ABORTED: AtomicBool = AtomicBool::new(false);

@@ -23,6 +23,7 @@ enum Caller {
     CannotRun,
 }
 
+#[doc(hidden)]
 impl Gate {
     /// Rules on a call that could not be decided, for `cause`. Where even the call is unknown,
     /// pass one that holds only the time.

@@ -98,9 +98,6 @@ struct Check<'a> {
 }
 
 impl Gate {
-    /// How long a check may take before its caller should give up and call [`Gate::fail`].
-    pub const DEADLINE: Duration = Duration::from_secs(20);
-
     /// Judges a call and records it. Every failure ends in a ruling too.
     pub fn check(&self, call: &Call) -> Ruling {
         let checked = thread::scope(|scope| {
@@ -113,6 +110,12 @@ impl Gate {
         });
         checked.unwrap_or_else(|cause| self.fail(call, &cause, true))
     }
+}
+
+#[doc(hidden)]
+impl Gate {
+    /// How long a check may take before its caller should give up and call [`Gate::fail`].
+    pub const DEADLINE: Duration = Duration::from_secs(20);
 
     /// Like [`Gate::check`], but on this thread, which needs a stack of [`STACK_BYTES`].
     pub fn check_with(&self, call: &Call, options: Options<'_>) -> Ruling {

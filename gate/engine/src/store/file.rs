@@ -37,6 +37,7 @@ impl FileStore {
     }
 
     /// Writes to `log` in the place of the home's own.
+    #[doc(hidden)]
     pub fn with_log(home: &Home, log: Log) -> Self {
         Self {
             group: Arc::new(Group::new(cache_of(&log))),

@@ -21,6 +21,7 @@ struct SessionKeeper<'a> {
     now: Time,
 }
 
+#[doc(hidden)]
 impl Gate {
     /// Has `work` erase from or prune the log of the gate's home.
     pub fn upkeep<T>(

@@ -22,6 +22,7 @@ struct Contents {
     sessions: BTreeMap<String, Session>,
 }
 
+#[doc(hidden)]
 impl MemoryStore {
     /// Everything appended so far, in order.
     pub fn bodies(&self) -> Vec<Body> {

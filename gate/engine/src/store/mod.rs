@@ -38,12 +38,15 @@ pub trait Store: Send + Sync {
     fn begin(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error>;
 
     /// Told when a call could not be recorded, so that a gap can be noted later.
+    #[doc(hidden)]
     fn missed_call(&self, _cause: &str) {}
 
     /// Told the same of any other event.
+    #[doc(hidden)]
     fn missed(&self, _what: &str) {}
 
     /// Told when a session has ended: a good moment to sign the head.
+    #[doc(hidden)]
     fn checkpoint(&self, _now: Time) -> Result<(), Error> {
         Ok(())
     }
@@ -60,16 +63,19 @@ pub trait Transaction {
     fn sessions(&mut self) -> Result<Vec<Session>, Error>;
 
     /// Like [`Transaction::session`], but it need not hold the approvals, of which there may be many.
+    #[doc(hidden)]
     fn session_without_approvals(&mut self, id: &str) -> Result<Session, Error> {
         self.session(id)
     }
 
     /// At least the approvals that have this digest, or under which the call's id was sent.
+    #[doc(hidden)]
     fn approvals_for(&mut self, call: &Call, _digest: &str) -> Result<Vec<Approval>, Error> {
         Ok(self.session(&call.session)?.approvals.0)
     }
 
     /// Every approval, or at least those that are open at some time. The oldest comes first.
+    #[doc(hidden)]
     fn approvals(&mut self, _open_at: Option<Time>) -> Result<Vec<Approval>, Error> {
         let sessions = self.sessions()?.into_iter();
         let mut all: Vec<Approval> = sessions.flat_map(|session| session.approvals.0).collect();
@@ -78,12 +84,14 @@ pub trait Transaction {
     }
 
     /// What the chain is to call a session that has no receipt yet.
+    #[doc(hidden)]
     fn new_pseudonym(&mut self, _id: &str) -> Result<String, Error> {
         Ok(pseudonym(&random()?, &[]))
     }
 
     /// Whether it is certain that no change of policy was recorded since `moment`, by anyone. That
     /// spares a check from reading the policy again.
+    #[doc(hidden)]
     fn is_undisturbed_since(&self, _moment: Instant) -> bool {
         false
     }
@@ -92,6 +100,7 @@ pub trait Transaction {
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error>;
 
     /// Whether earlier turns still wait for their flush. This one shares their fate, so it must too.
+    #[doc(hidden)]
     fn follows_unflushed(&self) -> bool {
         false
     }
@@ -101,6 +110,7 @@ pub trait Transaction {
     fn sync(self: Box<Self>) -> Result<(), Error>;
 
     /// Like [`Transaction::sync`], but it may leave the waiting, until `deadline`, to the caller.
+    #[doc(hidden)]
     fn sync_later(self: Box<Self>, _deadline: Instant) -> Result<Option<Flush>, Error> {
         self.sync().map(|()| None)
     }
@@ -112,8 +122,10 @@ pub struct Entry<'a> {
     pub line: Draft,
     pub body: Body,
     /// The policy that `line` names, whose snapshot replay will need.
+    #[doc(hidden)]
     pub policy: Option<&'a ActivePolicy>,
     /// The shadow policy that the body names.
+    #[doc(hidden)]
     pub shadow: Option<&'a ActivePolicy>,
 }
 

@@ -17,6 +17,7 @@ use tallygate_core::{Facts, Outcome};
 
 use crate::Policy;
 
+#[doc(hidden)]
 impl Policy {
     /// Whether a layer has the evidence pack.
     pub fn gathers_evidence(&self) -> bool {

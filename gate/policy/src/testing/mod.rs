@@ -32,6 +32,7 @@ pub struct TestReport {
     pub untested: Vec<String>,
 }
 
+#[doc(hidden)]
 impl Policy {
     /// Runs the examples and scenarios in the sources, and the examples of the packs that they load,
     /// on a pretend machine whose clock starts at `now`.
