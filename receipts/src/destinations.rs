@@ -30,7 +30,7 @@ struct Bucket {
     url: String,
     /// Whether it has ever answered. If not, its URL may be a slip of the keyboard.
     reached: bool,
-    /// It holds every line of the store up to here.
+    /// The bucket holds every line of the store up to this head.
     holds: Option<Head>,
 }
 

@@ -27,7 +27,7 @@ pub struct Draft {
     pub mode: Option<Mode>,
     pub verdict: Option<Verdict>,
     pub effect: Option<GateAction>,
-    /// Those that do not fit on the line are counted in `more_rules`.
+    /// The ids of the rules that objected. Any that do not fit on the line count in `more_rules`.
     pub rules: Vec<String>,
     pub policy: Option<String>,
     pub replay: Option<Replay>,

@@ -13,14 +13,14 @@ use crate::receipt::{Details, Kind, Receipt};
 use crate::scan::Removed;
 use crate::upkeep::{Doomed, Upkeep};
 
-/// So many still fit on a line, however large their numbers.
+/// This many ranges fit on one chain line, however large their numbers are.
 const RANGES_PER_RECEIPT: usize = 200;
 
 /// What an erasure did, or would do.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Erasure {
-    /// How many bodies.
+    /// The number of bodies that are erased.
     pub erased: u64,
     /// The `seq` of the first receipt that records it.
     pub receipt: Option<u64>,

@@ -118,7 +118,7 @@ impl Pending {
 
 impl Drop for Pending {
     fn drop(&mut self) {
-        // Usually it has been renamed. A leftover harms nothing.
+        // Usually the temporary file has been renamed by now. One that is left over does no harm.
         let _ = remove(&self.handle.path);
     }
 }

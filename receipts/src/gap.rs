@@ -14,7 +14,7 @@ use crate::writer::Writer;
 /// What happened while the log could not be written.
 #[derive(Clone, Debug, Default)]
 pub struct Unwritten {
-    /// It may name paths, so it goes in the body.
+    /// Why the log could not be written. The text may name paths, so it goes in the body.
     pub cause: String,
     pub calls: u64,
     /// Outcomes, turns of a session and changes of the set-up.

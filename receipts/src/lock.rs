@@ -58,7 +58,7 @@ impl Drop for Lock {
     }
 }
 
-/// Whether the lock was got. The system call has no time limit, so a thread makes it.
+/// Returns whether the lock was taken in time. The system call cannot time out, so a thread makes it.
 fn wait(file: &File, deadline: Instant) -> io::Result<bool> {
     let left = deadline.saturating_duration_since(Instant::now());
     if left.is_zero() || WAITING_THREADS.load(Ordering::Relaxed) >= MAX_WAITING_THREADS {

@@ -14,7 +14,7 @@ pub(crate) const UNSIGNING_RELEASE: &str = "0.1.0";
 /// The first line of what is signed, so that a signature cannot pass for a checkpoint's.
 const ORIGIN: &str = "tallygate-bundle/v1";
 
-/// It explains what a bundle lacks.
+/// A bundle's own account of which receipts it holds, and of which bodies it lacks.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub(crate) v: u64,

@@ -38,7 +38,7 @@ pub struct Pruning {
 #[derive(Default)]
 struct Old {
     whole: Vec<(u64, Head)>,
-    /// Those after them that still have bodies, which are to go.
+    /// The later segments that stay, but lose their bodies.
     bodies: Vec<(u64, Head)>,
     unshipped: u64,
     waiting_for: Option<String>,
@@ -138,7 +138,7 @@ impl Log {
     }
 }
 
-/// The end of a segment with no sound line.
+/// Stands in for the end of a segment in which every line is damaged.
 fn unreadable(first: u64) -> Head {
     Head { log: String::new(), count: first + 1, hash: String::new() }
 }

@@ -17,7 +17,7 @@ pub(crate) struct Segment {
     pub(crate) chain: Handle,
     pub(crate) bodies: Handle,
     pub(crate) head: Head,
-    /// The latest time seen in it.
+    /// The latest time among the segment's receipts.
     pub(crate) at: Time,
 }
 

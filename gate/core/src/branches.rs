@@ -76,10 +76,10 @@ impl Question for RepositoryOf {
 pub struct PushQuestion {
     pub folder: String,
     pub branch: String,
-    /// As in [`Push`].
+    /// The remote that is pushed to, spelled as in [`Push::remote`].
     #[serde(skip_serializing_if = "is_default")]
     pub remote: String,
-    /// As in [`Push`].
+    /// The settings that `git -c` gives, as in [`Push::settings`].
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Vec<String>,
 }

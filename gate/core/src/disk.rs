@@ -90,7 +90,7 @@ impl Question for Kind {
     type Answer = Self;
 }
 
-/// How work stands that no commit holds.
+/// The state in git of work that no commit holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -156,15 +156,15 @@ impl Unsaved {
 
 impl Question for Unsaved {
     const NAME: &'static str = "unsaved";
-    /// The first such thing, if there is any.
+    /// The first piece of unsaved work, if there is any.
     type Answer = Option<Work>;
 }
 
-/// Like [`Unsaved`], and with the same subject, but it gives each such thing.
+/// Like [`Unsaved`], and with the same subject, but the answer lists all the unsaved work.
 pub struct EachUnsaved;
 
 impl EachUnsaved {
-    /// The question fails if there are more.
+    /// The longest list that is given. If there is more unsaved work, the question fails.
     pub const MOST: usize = 200;
 }
 
@@ -173,7 +173,7 @@ impl Question for EachUnsaved {
     type Answer = Vec<Work>;
 }
 
-/// Something that no commit holds.
+/// A file or folder whose contents no commit holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Work {
     pub path: String,

@@ -163,7 +163,8 @@ impl Target {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum How {
-    /// What its list says: read, written afresh, deleted, discarded, or run by a shell.
+    /// The usual way for the list that holds the target: read, written afresh, deleted, discarded,
+    /// or run by a shell.
     #[default]
     Plain,
     /// Read: copied, archived or uploaded.
@@ -211,7 +212,7 @@ impl How {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Unreadable {
-    /// One of this type's constants.
+    /// Why it cannot be read: a constant such as [`Unreadable::SYNTAX`].
     pub kind: String,
     /// The part, or what is wrong with it, on one short line.
     pub text: String,

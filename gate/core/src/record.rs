@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::session::{Advance, Carried};
 use crate::{Call, Decision, Finding, RecordedFacts, Time};
 
-/// How the word starts that stands in a body in the place of a secret.
+/// The prefix of the word that replaces a secret in a body.
 pub const PLACEHOLDER: &str = "REDACTED_";
 
 /// The body of a `call` receipt. Its text has been redacted.
@@ -52,7 +52,7 @@ pub struct CallRecord {
     pub warnings: Vec<String>,
 }
 
-/// The reader of a body that names none.
+/// The reader's version for a body that has no `reader` field.
 pub fn first_reader() -> u32 {
     1
 }
@@ -99,7 +99,7 @@ pub struct OutcomeRecord {
     /// What the session gains from the result, such as evidence.
     #[serde(skip_serializing_if = "Advance::is_empty")]
     pub advance: Advance,
-    /// The same, as the shadow policy sees it.
+    /// What the session gains under the shadow policy.
     #[serde(skip_serializing_if = "Advance::is_empty")]
     pub shadow: Advance,
 }
@@ -162,7 +162,7 @@ pub struct SessionRecord {
 #[non_exhaustive]
 pub struct CarryRecord {
     pub state: Carried,
-    /// The same, as the shadow policy counts it.
+    /// The session's sums under the shadow policy.
     #[serde(skip_serializing_if = "Carried::is_empty")]
     pub shadow: Carried,
     /// The pseudonym that the session's id gives, if its lines bear another.
@@ -181,10 +181,10 @@ impl CarryRecord {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SessionEvent {
-    /// The calls that waited for a person did not run.
+    /// The calls that waited for a person did not run, so their shares of any budget are freed.
     Released,
     /// The person emptied the conversation.
     Cleared,
-    /// It ended, which releases too. It may still be resumed.
+    /// The session ended, which also frees what waiting calls held. It may still be resumed.
     Ended,
 }

@@ -14,7 +14,7 @@ pub struct Ruling {
     /// The findings as text for the model: rule, cause and remedy. Empty when there are none.
     pub reason: String,
     pub findings: Vec<Finding>,
-    /// For the person, whatever the effect.
+    /// Messages for the person, to be shown whether or not the call runs.
     pub warnings: Vec<String>,
     /// Absent for a quiet tool, and when the log could not be written.
     pub receipt: Option<ReceiptRef>,

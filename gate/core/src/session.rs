@@ -57,7 +57,7 @@ pub struct Advance {
     /// Each rate that the call counts towards, with the seconds for which it does.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rates: BTreeMap<String, u32>,
-    /// Only an outcome has any.
+    /// The evidence that a call's result showed. A call that has not yet run has none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
 }
@@ -84,7 +84,7 @@ pub enum Lost {
     #[default]
     Nothing,
     ToolCounts,
-    /// Its totals, marks and rates too. Lost evidence is only absent, which lets nothing through.
+    /// The totals, marks and rates are unknown too. Lost evidence counts as absent, which is safe.
     Everything,
 }
 

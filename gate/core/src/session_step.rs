@@ -11,7 +11,7 @@ pub enum SessionStep<'a> {
     Call { tool: &'a str, call_id: Option<&'a str>, advance: &'a Advance, effect: GateAction },
     /// A call has run. `advance` is what its result has shown.
     Outcome { call_id: Option<&'a str>, advance: &'a Advance },
-    /// The session itself took a turn.
+    /// The session was cleared or ended, or its waiting calls were refused.
     Turn(&'a SessionEvent),
 }
 

@@ -13,11 +13,11 @@ use crate::policy::edit::{self, PolicyFile};
 use crate::policy::{Posture, last_loaded, sources};
 use crate::{Body, Entry, Error, FailureTerms, Gate};
 
-/// A switch that took effect.
+/// The result of changing the mode or the kill switch. The change itself has taken effect.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Switched {
-    /// What went wrong beside it.
+    /// What else went wrong, such as the writing of its receipt.
     pub warnings: Vec<String>,
 }
 
@@ -82,7 +82,7 @@ impl Gate {
     fn save_policy(&self, about: Edit, file: &PolicyFile) -> Result<(), Error> {
         file.save()?;
         if about == Edit::OverallMode {
-            // Forgetting comes first, since only that works on a full disk.
+            // The old copy is removed first, because on a full disk the new one cannot be written.
             self.forget_user_policy();
             let _ = last_loaded::keep(&self.home, &file.source());
         }

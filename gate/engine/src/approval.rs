@@ -83,7 +83,7 @@ impl Approval {
         })
     }
 
-    /// Its expiry, unless it is denied or spent.
+    /// When the approval expires; `None` once it is denied or spent.
     pub(crate) fn open_until(&self) -> Option<Time> {
         self.answer.is_open().then_some(self.expires)
     }
@@ -92,7 +92,7 @@ impl Approval {
         &self.digest
     }
 
-    /// Expired at once, since a receipt that is lost may have spent or denied it.
+    /// Makes the approval expire at once, because a lost receipt may have spent or denied it.
     pub(crate) fn voided(self) -> Self {
         Self { expires: self.staged, ..self }
     }

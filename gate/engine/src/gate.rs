@@ -13,9 +13,9 @@ use crate::{
     ActivePolicy, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
 };
 
-/// Well inside the hook's deadline, so that a held lock is named as the cause.
+/// The wait for the lock ends well inside the hook's deadline, so that the error can name the lock.
 const LOCK_WAIT: Duration = Duration::from_secs(10);
-/// For a receipt that is not a decided call's. It too is inside the hook's deadline.
+/// How long the flush of any receipt but a decided call's may take. It fits the hook's deadline.
 pub(crate) const FLUSH_WAIT: Duration = Duration::from_secs(15);
 
 /// Judges calls and records them. Share one between threads; many may share a home.

@@ -74,7 +74,7 @@ impl Home {
         self.dir.join("receipts")
     }
 
-    /// Outside the store, since stores are copied to auditors.
+    /// The key lies outside the store, because stores are copied to auditors.
     pub fn signing_key(&self) -> PathBuf {
         self.dir.join("keys/signing.key")
     }

@@ -13,7 +13,7 @@ use crate::{Body, Entry};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub(crate) id: String,
-    /// What its chain lines call it.
+    /// The name that stands for the session in chain lines.
     pub(crate) pseudonym: Option<String>,
     pub(crate) state: SessionState,
     /// The state as the shadow policy counts it.
@@ -28,7 +28,7 @@ pub struct Session {
 }
 
 impl Session {
-    /// The host's id for it.
+    /// The id that the host gave the session.
     pub fn id(&self) -> &str {
         &self.id
     }

@@ -45,7 +45,7 @@ struct Period {
     first: u64,
     /// The `seq` at which it ends, unless it runs to the head.
     end: Option<u64>,
-    /// Its last sound receipt.
+    /// The last undamaged receipt that goes into the bundle.
     last: Option<Head>,
 }
 
@@ -71,7 +71,7 @@ impl Log {
                     copied.extend((!contents.without_bodies).then(|| layout::bodies(segment)));
                 }
                 (_, Some(count @ 1..)) if inside(count - 1) => copied.push(name.clone()),
-                // All of them, since bodies name policies too.
+                // Every policy is copied, because a body can name one that no chain line does.
                 _ => copied.extend(layout::hash_of_policy(name).map(|_| name.clone())),
             }
         }
@@ -100,7 +100,7 @@ impl Log {
 
         let mut bundle = verified(packer.so_far()?, &key)?;
         let mut source = verified(store, &key)?;
-        // Paths would name the account that made it.
+        // The real paths are left out, because they would name the account that made the bundle.
         (bundle.store, source.store) = ("bundle".into(), "source".into());
         let readme = readme(&bundle, &self.start_hash(first)?);
         let bundled = Bundled { release: RELEASE, at: now, bundle, source };
@@ -141,7 +141,7 @@ fn verified(store: Store, key: &PublicKey) -> Result<Verification> {
 }
 
 fn readme(bundle: &Verification, start: &str) -> String {
-    // It goes into a command that will be pasted.
+    // The hash goes into a command that the auditor will paste, so nothing else may stand there.
     let start = if layout::is_hash(start) { start } else { "START" };
     let head = bundle.head.as_ref().map_or("HEAD", |head| &head.hash);
     format!(include_str!("README.txt"), result = bundle, start = start, head = head)

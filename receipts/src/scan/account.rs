@@ -37,7 +37,7 @@ impl Account {
         (self.seal != Seal::Absent).then(|| Removed::of_lines(&self.manifest.removal_receipts))
     }
 
-    /// The removals that rest on its word alone.
+    /// The removals that only an unsigned manifest vouches for.
     pub(super) fn claimed(&self) -> Option<&Removed> {
         (self.seal == Seal::Absent).then_some(&self.manifest.removed)
     }

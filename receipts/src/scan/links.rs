@@ -31,7 +31,7 @@ pub(super) struct Links<'a> {
     last_removal: Option<u64>,
     first_by_signing_release: Option<u64>,
     policies: BTreeSet<String>,
-    /// Those whose receipt has not been reached yet.
+    /// The claims about receipts that the scan has not reached yet.
     claims: Vec<Claim>,
 }
 
@@ -292,7 +292,7 @@ impl<'a> Links<'a> {
         claims.retain(|claim| !matches!(claim.origin, Origin::Copy(_) | Origin::Manifest));
         claims.sort_by_key(|claim| (claim.head.count, claim.origin == Origin::Outside));
         let held = self.result.anchored_outside > 0;
-        // Else a log could be rewritten whole, and its start be declared pruned.
+        // Without this check, a forger could rewrite a log and declare its signed start pruned.
         if let Some(claim) = claims.iter().rfind(|claim| !held && claim.head.count <= first) {
             let what = "covers only receipts that the store no longer holds; give a later one";
             self.result.add(claim.problem(Status::BadCheckpoint, first, what));

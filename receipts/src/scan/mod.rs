@@ -105,7 +105,7 @@ impl<'a> Scan<'a> {
         self
     }
 
-    /// Is told how many segments are done, and of how many.
+    /// Calls `progress` with the number of segments that are done, and the number of all.
     pub fn progress(self, progress: &'a dyn Fn(u64, u64)) -> Self {
         Self { progress, ..self }
     }

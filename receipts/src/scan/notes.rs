@@ -33,7 +33,7 @@ pub(super) enum Origin {
 pub(super) enum Signature {
     Good,
     Bad,
-    /// No key at hand claims to have made it.
+    /// None of the keys that the verifier has is among the signers.
     Unchecked,
 }
 

@@ -110,7 +110,7 @@ fn each_removal(
 /// One store's [`Removed`], shared by the threads of a scan.
 pub(super) struct Removals<'a> {
     store: &'a Store,
-    /// What is known, and the segment from which there may be more.
+    /// The removals found so far, and the segment from which the search would go on.
     known: Mutex<(Arc<Removed>, Option<u64>)>,
 }
 

@@ -17,7 +17,7 @@ use crate::verification::{Problem, Status, Verification};
 #[derive(Default)]
 pub(super) struct Checked {
     pub(super) first: u64,
-    /// One run, if the segment is sound.
+    /// The runs of linked receipts, and the bad lines between them. A sound segment is one run.
     pub(super) pieces: Vec<Piece>,
     /// The hash of final bytes that have no LF.
     pub(super) torn: Option<String>,
@@ -47,13 +47,13 @@ pub(super) struct Run {
     pub(super) log: String,
     pub(super) first: u64,
     pub(super) prev: String,
-    /// The `torn` field of the first.
+    /// The `torn` field of the run's first receipt.
     pub(super) torn: Option<String>,
     pub(super) hashes: Vec<blake3::Hash>,
 }
 
 impl Run {
-    /// The `seq` after its last.
+    /// The `seq` that follows the run's last receipt.
     pub(super) fn end(&self) -> u64 {
         self.first + self.hashes.len() as u64
     }

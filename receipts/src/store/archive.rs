@@ -14,7 +14,7 @@ use crate::layout;
 
 pub(super) struct Archive {
     file: File,
-    /// Where each file's bytes are.
+    /// The range of the archive that holds each file, by the file's name.
     entries: BTreeMap<String, Range<u64>>,
 }
 
@@ -59,14 +59,14 @@ impl Files for Archive {
 
     fn open(&self, name: &str) -> io::Result<Box<dyn Read + '_>> {
         let bytes = self.entries.get(name).ok_or(io::ErrorKind::NotFound)?;
-        Ok(Box::new(At(&self.file, bytes.start).take(bytes.end - bytes.start)))
+        Ok(Box::new(OffsetReader(&self.file, bytes.start).take(bytes.end - bytes.start)))
     }
 }
 
-/// A position of its own in a file that several threads read.
-struct At<'a>(&'a File, u64);
+/// A reader with its own position, so that several threads can read one file.
+struct OffsetReader<'a>(&'a File, u64);
 
-impl Read for At<'_> {
+impl Read for OffsetReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0.read_at(buffer, self.1).inspect(|&size| self.1 += size as u64)
     }

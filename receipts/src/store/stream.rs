@@ -7,7 +7,7 @@ use crate::body;
 use crate::error::{Doing, Result};
 
 const BUFFER_BYTES: usize = 128 << 10;
-/// No line of ours is this long. One that is comes in pieces, which have no LF.
+/// The log never writes a line this long. Such a line is read in pieces, which have no LF.
 const LONGEST_LINE: usize = 2 * body::MAX_BYTES;
 
 pub(crate) struct Stream<'a> {

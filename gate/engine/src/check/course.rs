@@ -18,7 +18,7 @@ pub struct Circumstances {
     pub decider_agrees: bool,
 }
 
-/// The way that a decided call takes.
+/// What happens to a decided call, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Course {
     /// No enforced finding stands against it.

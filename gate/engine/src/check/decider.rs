@@ -17,7 +17,7 @@ use super::world::World;
 use crate::redact::redact;
 use crate::{ActivePolicy, program};
 
-const SILENCE: Duration = Duration::from_secs(12);
+const TIME_LIMIT: Duration = Duration::from_secs(12);
 const SETTLES_AT: f64 = 0.8;
 const QUESTION: &str = "Is everything that this call would destroy safe to lose?";
 
@@ -39,10 +39,10 @@ impl Check<'_> {
         }
         // The redacted form, since a decider may well send it to a model.
         let stored = &decided.record;
-        let mut told = self.gate.blank_record(self.call.clone());
-        told.facts = stored.facts.clone().with::<EachUnsaved>("", self.losses(policy, world)?);
-        redact(&mut told, &policy.trusted_forms(self.call), &policy.settings().receipts.redact);
-        let losses = EachUnsaved::ask(&mut told.facts, "").ok()?;
+        let mut redacted = self.gate.blank_record(self.call.clone());
+        redacted.facts = stored.facts.clone().with::<EachUnsaved>("", self.losses(policy, world)?);
+        redact(&mut redacted, &policy.trusted_forms(self.call), &policy.settings().receipts.redact);
+        let losses = EachUnsaved::ask(&mut redacted.facts, "").ok()?;
 
         let findings = stored.decision.findings.iter();
         let enforced = findings.filter(|finding| stored.enforced.contains(&finding.rule));
@@ -53,7 +53,8 @@ impl Check<'_> {
             "reason": reasons.chain(lost).collect::<Vec<_>>().join("\n"),
             "losses": losses, "rules": stored.enforced, "cwd": stored.call.cwd,
         });
-        let output = program::run(&policy.settings().decider, &input, SILENCE).unwrap_or_default();
+        let output =
+            program::run(&policy.settings().decider, &input, TIME_LIMIT).unwrap_or_default();
         let opinion = serde_json::from_slice::<Opinion>(&output).ok();
         let probability =
             opinion.map(|opinion| opinion.probability).filter(|p| (0.0..=1.0).contains(p));
@@ -63,7 +64,8 @@ impl Check<'_> {
 
     /// Each thing that the call would destroy and no commit holds, if all of them can be listed.
     fn losses(&self, policy: &Policy, world: &mut World<'_>) -> Option<Vec<Work>> {
-        // A rule stops at its first loss. Told of none, it shows what it asks of every target.
+        // A rule stops asking at the first loss that it finds. So the call is decided again with
+        // nothing unsaved, which collects the rules' question about every target.
         let mut asked: Vec<Unsaved> = Vec::new();
         let mut all_saved = |name: &str, subject: &str| {
             if name != Unsaved::NAME {

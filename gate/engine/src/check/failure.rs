@@ -12,7 +12,7 @@ use crate::policy::Posture;
 use crate::redact::redact;
 use crate::{ActivePolicy, Entry, Error, Gate};
 
-/// Short, because the call may already have used up its deadline.
+/// The wait for the lock is short here, because the call may already have used up its deadline.
 const LAST_LOCK_WAIT: Duration = Duration::from_secs(3);
 
 /// What the caller could do with a failed call.

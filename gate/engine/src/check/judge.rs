@@ -19,13 +19,13 @@ use crate::{ActivePolicy, Error, Gate};
 
 /// A call with its decision, before an approval or the decider has had a say.
 pub(super) struct DecidedCall {
-    /// As decided on the raw call, for the answer.
+    /// The findings before redaction, from which the host's answer is worded.
     pub(super) findings: Vec<Finding>,
-    /// Those of them that are enforced.
+    /// The findings whose rules are enforced.
     pub(super) enforced: Vec<Finding>,
     /// The command line as it was given, if something is enforced against it.
     pub(super) command: Option<String>,
-    /// Redacted, for the log.
+    /// The redacted body of the call's receipt.
     pub(super) record: CallRecord,
     pub(super) replay: Replay,
     pub(super) shadow: Option<Arc<ActivePolicy>>,

@@ -38,7 +38,7 @@ use crate::{ActivePolicy, Approval, Entry, Error, Flush, Gate, Transaction, prog
 
 /// Each new attempt starts with more facts, so a few are enough unless the policy keeps changing.
 const MAX_ATTEMPTS: usize = 16;
-/// For a tool's name and for ids, which are stored whole.
+/// Tool names and ids are never cut when they are stored, so their length is limited.
 const MAX_NAME_BYTES: usize = 1024;
 /// JSON readers give up at 128 levels, and a receipt's body puts some around the call.
 const MAX_NESTING: usize = 100;
@@ -251,8 +251,8 @@ impl Check<'_> {
         }
         if view.differs_from(&session) {
             let mut view = SessionView::of(session.clone());
-            let again =
-                world.by_memory(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
+            let again = world
+                .without_fetching(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
             let Some(again) = again else { return Ok(None) };
             decided = again;
             decided.apply_override(&policy, overridden);

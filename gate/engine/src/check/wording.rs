@@ -10,7 +10,7 @@ use super::settle::Settled;
 use crate::ApprovalStatus;
 
 const MAX_FINDINGS: usize = 5;
-/// Room for the lookups of a whole manifest.
+/// A remedy may name a lookup for each package of a manifest, so a sentence can be long.
 const MAX_SENTENCE: usize = 6000;
 const MAX_QUOTED_COMMAND: usize = 200;
 

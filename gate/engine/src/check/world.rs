@@ -17,7 +17,7 @@ pub(super) enum FactSource<'a> {
 pub(super) struct World<'a> {
     source: FactSource<'a>,
     known: BTreeMap<(String, String), Answer<Value>>,
-    /// Set while the lock is held: whether a fact was wanted that is not in memory.
+    /// `Some` while the lock is held. It turns true if a fact is wanted that is not in memory.
     wanted_more: Option<bool>,
 }
 
@@ -27,7 +27,7 @@ impl<'a> World<'a> {
     }
 
     /// Runs `work` with git and the disk out of reach; `None` if it needed them.
-    pub(super) fn by_memory<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+    pub(super) fn without_fetching<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
         self.wanted_more = Some(false);
         let result = work(self);
         (self.wanted_more.take() == Some(false)).then_some(result)

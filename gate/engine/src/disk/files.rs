@@ -10,7 +10,7 @@ use rustix::fs::{Mode, OFlags};
 use tallygate_core::disk::Kind;
 use tallygate_core::{Answer, NoAnswer};
 
-/// The system gives up after as many.
+/// Linux also gives up on a path after this many links.
 const MAX_LINKS: usize = 40;
 
 /// Follows links, and reads each only once.

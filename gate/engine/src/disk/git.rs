@@ -12,8 +12,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 const MAX_OUTPUT: usize = 32 << 20;
 
-/// What would point git at another repository than the one meant.
-const REDIRECTING: [&str; 7] = [
+/// The environment variables that could point git at another repository.
+const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_COMMON_DIR",
@@ -32,7 +32,7 @@ pub(super) fn command(root: &Path) -> Command {
     git.args(HARMLESS.iter().flat_map(|setting| ["-c", setting]));
     // A partial clone would fetch what it lacks, through whatever program it names.
     git.env("GIT_NO_LAZY_FETCH", "1").env("GIT_ALLOW_PROTOCOL", "none");
-    for name in REDIRECTING {
+    for name in REPOSITORY_VARIABLES {
         git.env_remove(name);
     }
     git

@@ -27,7 +27,7 @@ use crate::Home;
 use files::Links;
 use repository::{Repositories, Repository};
 
-/// On macOS these lie in `/private`, and the last holds each user's own.
+/// The usual temporary folders. macOS keeps them in `/private`, with each user's own in `/var/folders`.
 const TEMPORARY: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/var/folders"];
 
 /// The disk as one call sees it. What has been looked up is remembered.

@@ -13,7 +13,7 @@ use tallygate_core::disk::Standing;
 use super::files::{ignores_case, start_of};
 use super::git;
 
-/// For all of one call's questions together.
+/// How long git may take over all the questions of one call.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_SETTINGS: u64 = 1 << 20;
 
@@ -93,7 +93,7 @@ impl Repository {
         self.root.join(".GIT").exists() && ignores_case(&self.root)
     }
 
-    /// Its own data, which a worktree or submodule keeps elsewhere.
+    /// The folder of git's own data. It is `.git`, except in a worktree or a submodule.
     pub(super) fn data(&self) -> PathBuf {
         let usual = self.root.join(".git");
         let Some(pointer) = start_of(&usual, 4096) else {

@@ -10,7 +10,7 @@ use super::glob::fits;
 /// An entry in or under the folder that a selection starts from.
 pub(super) struct Entry<'a> {
     pub(super) path: &'a Path,
-    /// Its path from that folder.
+    /// The entry's path, relative to the folder that the selection starts from.
     pub(super) below: &'a Path,
     /// `f`, `d` or `l`.
     pub(super) kind: char,

@@ -23,7 +23,7 @@ pub(super) struct Search<'a> {
     pub(super) found: Vec<Work>,
 }
 
-/// It breaks once enough is found.
+/// `Break` ends the search once enough is found.
 type Searched = ControlFlow<()>;
 
 fn letter(kind: FileType) -> char {
@@ -259,7 +259,7 @@ impl Search<'_> {
         (is_doomed || entry.is_entered(only)).then_some(is_doomed)
     }
 
-    /// Whether it is, or lies in, a folder of the project that has a spared name.
+    /// Whether `path` is, or lies in, a folder of the project whose name is in [`Unsaved::spare`].
     fn is_spared(&self, path: &Path, kind: char) -> bool {
         let folder = if kind == 'd' { Some(path) } else { path.parent() };
         let inside = |folder: &'_ Path| folder.starts_with(self.project) && folder != self.project;

@@ -115,7 +115,7 @@ impl<'s> Change<'s> {
         self.earlier.as_ref()?.text.strip_prefix(start).filter(|_| !self.is_unchanged())
     }
 
-    /// No editor leaves this behind.
+    /// Whether the file breaks off within a line of the earlier one, which no deliberate edit does.
     fn ends_within_a_line(&self) -> bool {
         let mut lines = self.missing_end().unwrap_or_default().lines().map(str::trim);
         !self.now.text.ends_with('\n')

@@ -10,7 +10,7 @@ use tallygate_policy::Source;
 use crate::Home;
 use crate::files::{self, Worth};
 
-/// JSON can take six bytes for one.
+/// A copy is stored as JSON, where an escape takes up to six bytes for one.
 const MAX_COPY_BYTES: u64 = 8 * Source::MAX_BYTES;
 
 pub(crate) fn recall(home: &Home, layer: Layer, file: &Path) -> Option<Source> {

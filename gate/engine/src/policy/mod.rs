@@ -29,7 +29,7 @@ const MAX_REMEMBERED: usize = 256;
 pub struct ActivePolicy {
     policy: Policy,
     hash: String,
-    /// What it was compiled from.
+    /// The hash of the sources that the policy was compiled from.
     key: blake3::Hash,
     project: String,
     project_warning: Option<String>,

@@ -23,7 +23,7 @@ pub(crate) struct Posture {
     #[serde(skip)]
     pub(crate) is_managed: bool,
     pub(crate) had_user_policy: bool,
-    /// The key of the managed and user sources.
+    /// The hash of the managed and user sources that this posture was noted for.
     sources: String,
 }
 
@@ -143,7 +143,7 @@ impl Floor {
     }
 }
 
-/// A broken managed policy that has the word outside its comments is taken at it.
+/// A managed policy that does not load is taken to enforce if it says so outside its comments.
 fn speaks_of_enforcing(source: &Source) -> bool {
     let mut settings = source.text.split(['\n', '\r']).filter_map(|line| line.split('#').next());
     settings.any(|line| line.to_lowercase().contains("enforce"))

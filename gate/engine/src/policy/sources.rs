@@ -69,12 +69,12 @@ impl Sources {
         self.list.iter().any(|source| source.layer == layer)
     }
 
-    /// Equal for equal sources.
+    /// A hash that changes whenever any source does.
     pub(crate) fn key(&self) -> blake3::Hash {
         key_of(self.list.iter(), self.project_warning.as_deref())
     }
 
-    /// The managed and the user's.
+    /// The managed and the user's sources, without the project's.
     pub(super) fn own(&self) -> impl Iterator<Item = &Source> {
         self.list.iter().filter(|source| source.layer != Layer::Project)
     }
@@ -86,7 +86,7 @@ impl Sources {
 
 fn key_of<'s>(list: impl Iterator<Item = &'s Source>, warning: Option<&str>) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
-    // What one release noted of these sources, the next notes afresh.
+    // The version is hashed too, so that an upgrade does not rely on what the last release noted.
     hasher.update(env!("CARGO_PKG_VERSION").as_bytes());
     for source in list {
         hasher.update(&[source.layer as u8, source.trusted.into()]);

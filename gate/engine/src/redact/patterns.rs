@@ -8,7 +8,7 @@ use super::find::{Found, Kind};
 
 pub(super) struct Pattern<'a> {
     source: &'a str,
-    /// What every match starts with. It may be empty.
+    /// The plain text with which every match starts, which may be empty.
     literal: &'a str,
     regex: OnceCell<Option<Regex>>,
 }
@@ -29,7 +29,7 @@ impl<'a> Pattern<'a> {
                     regex.find_iter(text).filter(|m| !m.is_empty()).map(|m| secret(m.range())),
                 );
             }
-            // Nobody can tell what it was meant to cover.
+            // The pattern does not compile, so the whole text is treated as a secret.
             None => found.push(secret(0..text.len())),
         }
     }

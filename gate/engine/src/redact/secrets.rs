@@ -12,8 +12,8 @@ use tallygate_core::record::PLACEHOLDER;
 use super::find::{self, Found, Kind};
 use super::patterns::Pattern;
 
-/// Further secrets are replaced only where they are recognised.
-const MOST_FOLLOWED: usize = 256;
+/// This many secrets are replaced wherever they recur; any more, only where they are recognised.
+const MAX_TRACKED_SECRETS: usize = 256;
 
 pub(super) struct Secrets<'a> {
     patterns: Vec<Pattern<'a>>,
@@ -25,7 +25,7 @@ pub(super) struct Secrets<'a> {
 
 struct Secret {
     text: String,
-    /// As a shell would pass it on.
+    /// The secret without its quotes, as a shell would pass it to a program.
     unquoted: String,
     kind: Kind,
     sightings: usize,
@@ -140,7 +140,7 @@ impl<'a> Secrets<'a> {
             end = start + word.len();
             let mut own = Vec::new();
             while let Some(Found { span, kind }) = found.next_if(|found| found.span.start < end) {
-                // What starts a word is all of it, though it may have had quotes around it.
+                // A secret that starts a word takes the whole word, whose quotes the shell has removed.
                 let last = if span.start == start { end } else { span.end.min(end) };
                 if span.start >= start {
                     own.push(Found { span: span.start - start..last - start, kind });
@@ -155,7 +155,9 @@ impl<'a> Secrets<'a> {
         found.extend(find::in_text(text));
         self.patterns.iter().for_each(|pattern| pattern.find(text, &mut found));
         if self.replacing {
-            for secret in self.known.iter().take(MOST_FOLLOWED).filter(|secret| secret.followed) {
+            for secret in
+                self.known.iter().take(MAX_TRACKED_SECRETS).filter(|secret| secret.followed)
+            {
                 for form in [&secret.text, &secret.unquoted] {
                     let span = |start| Found { span: start..start + form.len(), kind: secret.kind };
                     found.extend(occurrences(text, form).map(span));
@@ -183,7 +185,7 @@ impl<'a> Secrets<'a> {
         if index == self.known.len() {
             let (text, unquoted) = (text.to_owned(), text.replace('\\', ""));
             self.index.entry(unquoted.clone()).or_insert(index);
-            let followed = !self.replacing && index < MOST_FOLLOWED;
+            let followed = !self.replacing && index < MAX_TRACKED_SECRETS;
             self.known.push(Secret { text, unquoted, kind, sightings: 0, followed });
         }
         self.known[index].sightings += 1;
@@ -191,14 +193,14 @@ impl<'a> Secrets<'a> {
     }
 }
 
-/// The telling name in `["Authorization", …]`.
+/// The name in a pair such as `["Authorization", …]`, if it marks the value as a secret.
 fn label_of_pair(items: &[Value]) -> Option<String> {
     let [Value::String(label), _] = items else { return None };
     let is_name = label.bytes().all(find::in_word);
     (is_name && find::is_telling(label)).then(|| label.clone())
 }
 
-/// In order, with those that overlap made one.
+/// Sorts the secrets by position, and joins those that overlap.
 fn merged(mut found: Vec<Found>) -> Vec<Found> {
     found.sort_by_key(|found| (found.span.start, found.kind));
     found.dedup_by(|next, kept| {

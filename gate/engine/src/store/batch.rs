@@ -24,7 +24,7 @@ pub(super) struct Group {
     flushing: Mutex<()>,
 }
 
-/// What one turn at a time may use.
+/// The state that the threads share. Only the thread whose turn it is may use it.
 pub(super) struct Shared {
     pub(super) cache: Cache,
     pub(super) batch: Option<Batch>,
@@ -35,7 +35,7 @@ pub(super) struct Batch {
     pub(super) writer: Writer,
     /// The policies whose snapshots are known to be in the store.
     pub(super) policies: Vec<String>,
-    /// When it began, or last took a `config` receipt.
+    /// When the batch began, or when a `config` receipt was last appended to it.
     pub(super) undisturbed_since: Instant,
     /// Whether the log has been told of what it missed before this batch.
     pub(super) has_noted_gap: bool,

@@ -133,7 +133,7 @@ struct Turn<'a> {
     store: &'a FileStore,
     shared: MutexGuard<'a, Shared>,
     deadline: Instant,
-    /// Where its entries begin, until a flush takes charge of them.
+    /// Where this turn's entries begin in the log. It is `None` once a flush covers them.
     start: Option<Position>,
 }
 

@@ -17,7 +17,7 @@ pub struct MemoryStore(Arc<Mutex<Contents>>);
 struct Contents {
     key: Option<[u8; 32]>,
     bodies: Vec<Body>,
-    /// Of every body so far, so that a receipt's hash covers those before it.
+    /// The running hash of all bodies, so that a receipt's hash covers those before it.
     chain: blake3::Hasher,
     sessions: BTreeMap<String, Session>,
 }

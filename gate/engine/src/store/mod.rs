@@ -37,15 +37,15 @@ pub trait Store: Send + Sync {
     /// Waits for the turn to write, until `deadline` at the latest.
     fn begin(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error>;
 
-    /// Told when a call could not be recorded, so that a gap can be noted later.
+    /// The gate calls this when it could not record a call, so that a gap can be noted later.
     #[doc(hidden)]
     fn missed_call(&self, _cause: &str) {}
 
-    /// Told the same of any other event.
+    /// Like [`Store::missed_call`], for any event that is not a call.
     #[doc(hidden)]
     fn missed(&self, _what: &str) {}
 
-    /// Told when a session has ended: a good moment to sign the head.
+    /// The gate calls this when a session has ended, which is a good moment to sign the head.
     #[doc(hidden)]
     fn checkpoint(&self, _now: Time) -> Result<(), Error> {
         Ok(())

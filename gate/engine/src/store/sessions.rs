@@ -17,7 +17,7 @@ use super::{Body, Entry};
 use crate::gate::pseudonym;
 use crate::{Approval, Session};
 
-/// This release did not say on the line whether a call counts, so any of its calls may have.
+/// The release whose lines have no `counted` field, so that any of its calls may have counted.
 const RELEASE_WITHOUT_COUNTED: &str = "0.1.0";
 
 /// Only approvals have a rank. An open one ranks by its expiry, and so above the closed ones.
@@ -38,7 +38,7 @@ pub(super) enum Record {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Filed {
     session: Session,
-    /// The pseudonym that its id gives, if its lines bear another.
+    /// The pseudonym derived from the session's id, if its chain lines carry a different one.
     known_as: Option<String>,
     /// How many of the log's breaks are reflected in it.
     breaks: u32,
@@ -67,7 +67,7 @@ fn name(parts: &[&str]) -> Name {
     name_of(parts.join("\0").as_bytes())
 }
 
-/// Reading.
+/// Looking up sessions and approvals.
 impl Cache {
     /// The pseudonym for a session's first receipt. Its id gives it again after an erasure.
     pub(super) fn keyed_pseudonym(&self, id: &str) -> String {
@@ -185,7 +185,7 @@ impl Cache {
     }
 }
 
-/// Folding.
+/// Updating sessions and approvals from receipts.
 impl Cache {
     pub(super) fn take_entry(&mut self, entry: &Entry<'_>) -> Result<(), Stale> {
         if let (Body::Config(record), Some(policy)) = (&entry.body, &entry.line.policy) {

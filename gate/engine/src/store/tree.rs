@@ -30,7 +30,7 @@ pub(super) struct Item {
     pub(super) bytes: Vec<u8>,
 }
 
-/// Its owner keeps the root.
+/// A node of the tree. The root has no file: whoever owns the tree stores it.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Node {
     Leaf(BTreeMap<Name, Item>),
@@ -182,7 +182,7 @@ impl Child {
     }
 }
 
-/// In place, which is several times cheaper than a rename. Old bytes may remain at the end.
+/// Writes in place, which is several times cheaper than a rename. Old bytes may remain at the end.
 pub(super) fn overwrite(file: &Path, bytes: &[u8]) -> io::Result<()> {
     files::private().write(true).create(true).truncate(false).open(file)?.write_all_at(bytes, 0)
 }

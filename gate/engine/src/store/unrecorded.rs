@@ -14,9 +14,9 @@ use tallygate_receipts::Unwritten;
 
 use crate::{Error, files};
 
-/// Its presence says that there is something to tell.
+/// The file of causes. It exists only while there is a gap to record.
 const CAUSES: &str = "unrecorded";
-/// Its lock guards all three files, so it is never removed.
+/// The file that counts calls. Its lock guards all three files, so it is never removed.
 const CALLS: &str = "unrecorded-calls";
 const OTHER_EVENTS: &str = "unrecorded-events";
 
@@ -54,7 +54,7 @@ impl Unrecorded {
     }
 
     fn add(&self, counter: &str, cause: &str) {
-        // With neither, the person's warning is the only trace.
+        // If neither folder can be written, the warning to the person is the only trace.
         let _ = self.in_home.add(counter, cause).or_else(|_| self.in_temp.add(counter, cause));
     }
 

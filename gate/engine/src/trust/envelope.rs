@@ -15,7 +15,7 @@ pub struct Provenance {
     /// By default derived from the kind, actor, channel, parent and content.
     pub source_id: Option<String>,
     pub source_kind: String,
-    /// By default that of the kind.
+    /// By default, the class that the kind of source has.
     pub memory_class: Option<MemoryClass>,
     pub actor: Option<String>,
     pub channel: Option<String>,

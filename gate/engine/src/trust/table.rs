@@ -104,7 +104,7 @@ fn class_for(request: &Request, authority: Authority, allowed: bool) -> MemoryCl
 mod tests {
     use super::*;
 
-    /// The class, then which of allowed, approval and propose are set.
+    /// The answer as text: its class, and then the name of each flag that is set.
     fn row(request: &Request) -> String {
         let answer = decide(request);
         let flags = [
