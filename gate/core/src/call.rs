@@ -29,9 +29,11 @@ pub struct Call {
     pub platform: Map<String, Value>,
     /// Fields of `input` that were not stored whole. A rule that reads one gets "unknown".
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
     pub withheld: Vec<String>,
     /// In a stored call, the field of `input` that [`Call::target`] shows, where its route knew better.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
     pub target_field: Option<String>,
 }
 
@@ -52,7 +54,10 @@ impl Call {
             ..Self::default()
         }
     }
+}
 
+#[doc(hidden)]
+impl Call {
     /// Whether this field of `input` was not stored whole.
     pub fn withholds(&self, field: &str) -> bool {
         self.withheld.iter().any(|withheld| withheld == field || withheld == "*")

@@ -8,10 +8,11 @@ use tallygate_policy::{Policy, Stance};
 use tallygate_receipts::Draft;
 use toml_edit::DocumentMut;
 
+use crate::check::FailureTerms;
 use crate::policy::change::Change;
 use crate::policy::edit::{self, PolicyFile};
 use crate::policy::{Posture, last_loaded, sources};
-use crate::{Body, Entry, Error, FailureTerms, Gate};
+use crate::{Body, Entry, Error, Gate};
 
 /// The result of changing the mode or the kill switch. The change itself has taken effect.
 #[derive(Debug, Default)]

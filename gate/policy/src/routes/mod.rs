@@ -8,11 +8,12 @@ pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tallygate_core::form::{Form, Role, RouteKey};
+use tallygate_core::wildcard::like;
 use tallygate_core::{Call, Layer};
 
+use crate::Policy;
 use crate::arena::{At, Damaged, Seq};
 use crate::compiled::Unit;
-use crate::{Policy, glob};
 
 /// The families whose usual arguments have effects.
 const FAMILIES_WITH_EFFECTS: [&str; 4] = ["command", "file_read", "file_write", "search"];
@@ -62,6 +63,7 @@ impl<'a> Forms<'a> {
     }
 }
 
+#[doc(hidden)]
 impl Policy {
     /// The call's form under the built-in routes, and then under each layer with a route of its own
     /// for it, from the managed one down. There are none if the compiled policy is damaged.
@@ -204,7 +206,7 @@ impl Route<'_> {
     }
 
     fn takes(&self, tool: &str) -> bool {
-        self.names(tool) || self.patterns.lines().any(|pattern| glob::like(pattern, tool))
+        self.names(tool) || self.patterns.lines().any(|pattern| like(pattern, tool))
     }
 }
 
