@@ -50,7 +50,7 @@ fn effects(case: &Value) -> Value {
     let call = Call::new(tool, input, "session", "/home/dev/project", Time::default());
     let workspace = Workspace { home: "/home/dev".into(), ..Workspace::default() };
     let mut facts = RecordedFacts::default().with::<Workspace>("", workspace);
-    json!(FAMILIES.each_ref().map(|policy| effects_of(&policy.forms(&call)[1], &mut facts)))
+    json!(FAMILIES.each_ref().map(|policy| effects_of(&policy.forms(&call)[1], &[], &mut facts)))
 }
 
 #[test]

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::{SecondsFormat, TimeDelta, Utc};
 use tallygate_core::Time;
 use tallygate_engine::Gate;
+use tallygate_policy::Policy;
 use toml_edit::{ArrayOfTables, Datetime, DocumentMut, Item, Table, value};
 
 use crate::output::{current_folder, say, warn};
@@ -45,7 +46,7 @@ pub(crate) fn run(Args { command, folder, lifetime, note }: Args, gate: &Gate) -
         approver: Some(gate.person().to_owned()),
         note,
     };
-    let table = entry.to_table()?;
+    let table = entry.to_table(gate.own_policy().ok().as_ref().map(|active| &***active))?;
     gate.edit_policy(|document| append(document, table))?;
 
     let place = entry.folder.iter().map(|folder| format!(" in {folder}"));
@@ -62,10 +63,11 @@ pub(crate) fn run(Args { command, folder, lifetime, note }: Args, gate: &Gate) -
 }
 
 impl Allowance {
-    pub(crate) fn to_table(&self) -> Result<Table> {
+    /// `policy` may know more secrets than are built in.
+    pub(crate) fn to_table(&self, policy: Option<&Policy>) -> Result<Table> {
         ensure!(!self.command.trim().is_empty(), "the command is empty");
         ensure!(
-            !tallygate_engine::internal::holds_secret(&self.command),
+            !tallygate_engine::internal::holds_secret(&self.command, policy),
             "the command holds a secret, and policies are kept for good; put `*` in its place"
         );
         let mut table = Table::new();

@@ -15,8 +15,9 @@ pub struct Decision {
     /// The tool's family under the user's routes; empty if it has none.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub family: String,
-    /// The call's effects by family. A route with keys of its own has them behind its family's name.
-    /// There is one entry, unless layers route the call differently.
+    /// The call's effects by family. A route with keys of its own has them behind its family's name,
+    /// and a layer that teaches one of the call's programs has a digest of its entries there. There is one
+    /// entry, unless layers read the call differently.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub effects: BTreeMap<String, Effects>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -43,6 +43,10 @@ pub(crate) struct Unit {
     pub(crate) tables: Vec<(String, At)>,
     /// The [`crate::evidence::Tables`], if it has that pack.
     pub(crate) evidence: Option<At>,
+    /// The compiled catalogues of the programs that it teaches.
+    pub(crate) programs: Vec<At>,
+    /// A digest of their entries, which is the same in every release.
+    pub(crate) programs_digest: String,
     pub(crate) routes: Seq,
     pub(crate) contracts: Seq,
     /// The [`About`] of each rule, those that are off included.

@@ -24,7 +24,6 @@ macro_rules! files {
 #[rustfmt::skip]
 pub(crate) const FILES: &[PackFile] = files![
     "evidence/families.toml",
-    "evidence/managers.toml",
     "evidence/rules.toml",
     "evidence/sensitive.toml",
     "gate.toml",

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
+use tallygate_catalogue::Catalogue;
 use tallygate_core::text::one_line;
 use tallygate_core::wildcard::like;
 use tallygate_core::{Finding, Layer, Mode, Time, Verdict};
@@ -116,6 +117,22 @@ impl Policy {
             Some((unit.layer, self.arena.get::<&str>(*table).ok()?.parse().ok()?))
         };
         self.head.units.iter().filter_map(in_layer).collect()
+    }
+
+    /// The programs that one layer teaches.
+    pub(crate) fn programs_of(&self, unit: &Unit) -> Vec<Catalogue<'_>> {
+        unit.programs
+            .iter()
+            .flat_map(|at| self.arena.get(*at))
+            .map(Catalogue::from_compiled)
+            .collect()
+    }
+
+    /// The programs that the layers teach, but for an untrusted project's, which could otherwise hide
+    /// any argument from the record by calling it a secret.
+    pub fn trusted_programs(&self) -> Vec<Catalogue<'_>> {
+        let trusted = self.head.units.iter().filter(|unit| unit.layer != Layer::Project);
+        trusted.flat_map(|unit| self.programs_of(unit)).collect()
     }
 
     pub fn enforces_anything(&self) -> bool {

@@ -60,6 +60,9 @@ pub(crate) struct BuiltIn {
     pub(crate) routes: Value,
     /// The files of the packs that some layer loads, each with its pack's name.
     pub(crate) packs: Vec<(String, Value)>,
+    /// The catalogue's entries that the evidence pack reads, if some layer loads it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) programs: Vec<Value>,
 }
 
 /// Compressed, since the hook reads the whole cache on every call and hardly ever needs this part.

@@ -3,7 +3,7 @@
 //! This crate is internal to Tallygate, and changes in any release.
 //!
 //! A command line is parsed (`syntax`), followed through every branch (`walk`), and each program's
-//! arguments are sorted by a table (`programs`). Nothing here does I/O or reaches a verdict: what
+//! entry in the catalogue is followed (`programs`). Nothing here does I/O or reaches a verdict: what
 //! depends on the disk is asked through [`Facts`], and what cannot be told is listed as unreadable.
 //!
 //! ```
@@ -13,7 +13,7 @@
 //! let input = serde_json::json!({ "command": "cd src && rm -r ./old" });
 //! let call = Call::new("Bash", input, "session", "/project", Time::default());
 //! let form = Form::new(&call, "command", vec![RouteKey::built_in(Role::Command, "command")]);
-//! let effects = tallygate_shell::effects_of(&form, &mut RecordedFacts::default());
+//! let effects = tallygate_shell::effects_of(&form, &[], &mut RecordedFacts::default());
 //! assert_eq!(effects.deletes[0].path, "/project/src/old");
 //! ```
 
@@ -30,6 +30,8 @@ mod walk;
 mod written;
 
 pub use keys::typed_text;
+pub use syntax::outline;
+use tallygate_catalogue::Catalogue;
 use tallygate_core::form::Form;
 use tallygate_core::{Effects, Facts};
 pub use written::texts_written;
@@ -41,9 +43,10 @@ pub const VERSION: u32 = 2;
 /// The stack that a thread needs to call [`effects_of`] on any input.
 pub const STACK_BYTES: usize = 2 << 20;
 
-/// What the call would do, as `form` reads its arguments.
-pub fn effects_of(form: &Form<'_>, facts: &mut dyn Facts) -> Effects {
+/// What the call would do, as `form` reads its arguments. `taught` are a policy's own programs.
+pub fn effects_of(form: &Form<'_>, taught: &[Catalogue], facts: &mut dyn Facts) -> Effects {
     let mut walker = walk::Walker::new(&form.call.cwd, facts);
+    walker.taught = taught;
     tools::read(&mut walker, form);
     walker.effects
 }

@@ -6,7 +6,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 use tallygate_core::disk::{Matches, RealPath};
-use tallygate_core::effects::Unreadable;
+use tallygate_core::effects::{Target, Unreadable};
 use tallygate_core::form::{Form, Role, RouteKey};
 use tallygate_core::{Call, Effects, RecordedFacts, Time};
 use tallygate_shell::{STACK_BYTES, effects_of};
@@ -14,7 +14,7 @@ use tallygate_shell::{STACK_BYTES, effects_of};
 fn read_with(command: &str, mut facts: RecordedFacts) -> Effects {
     let call = Call::new("Bash", json!({ "command": command }), "s", "/p", Time::default());
     let form = Form::new(&call, "command", vec![RouteKey::built_in(Role::Command, "command")]);
-    effects_of(&form, &mut facts)
+    effects_of(&form, &[], &mut facts)
 }
 
 fn read(command: &str) -> Effects {
@@ -33,6 +33,43 @@ fn order(command: &str) -> String {
         None => run.program.clone(),
     });
     told.collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_catalogues_examples_have_the_effects_that_they_say() {
+    let examples: Vec<Value> = serde_json::from_str(tallygate_catalogue::EXAMPLES).unwrap();
+    let paths = |targets: &[Target]| {
+        let shown = |target: &Target| {
+            let path = target.path.strip_prefix("/p/").unwrap_or(if target.path == "/p" {
+                "."
+            } else {
+                &target.path
+            });
+            [path, if target.recursive { "/…" } else { "" }].concat()
+        };
+        targets.iter().map(shown).collect()
+    };
+    let mut wrong = Vec::new();
+    for example in examples {
+        let effects = read(example["command"].as_str().unwrap());
+        let started = effects.runs.iter().filter(|run| !run.via.is_empty());
+        let found: [(&str, Vec<String>); 8] = [
+            ("reads", paths(&effects.reads)),
+            ("writes", paths(&effects.writes)),
+            ("deletes", paths(&effects.deletes)),
+            ("discards", paths(&effects.discards)),
+            ("scripts", paths(&effects.scripts)),
+            ("starts", started.map(|run| run.program.clone()).collect()),
+            ("statements", effects.runs.iter().flat_map(|run| run.statements.clone()).collect()),
+            ("unreadable", effects.unreadable.iter().map(|part| part.kind.clone()).collect()),
+        ];
+        let differing =
+            found.iter().filter(|(key, found)| tallygate_catalogue::texts(&example[key]) != *found);
+        wrong.extend(
+            differing.map(|(key, found)| format!("{}: {key} = {found:?}", example["command"])),
+        );
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]

@@ -18,7 +18,7 @@ fuzz_target!(|command: &str| {
         _ => Err(NoAnswer::unknown(name, subject)),
     };
     let mut recorder = Recorder::new(&mut disk);
-    let effects = effects_of(&form, &mut recorder);
-    assert_eq!(effects_of(&form, &mut recorder.finish()), effects);
+    let effects = effects_of(&form, &[], &mut recorder);
+    assert_eq!(effects_of(&form, &[], &mut recorder.finish()), effects);
     assert_eq!(serde_json::from_value::<Effects>(json!(effects)).ok(), Some(effects));
 });

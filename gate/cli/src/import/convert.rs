@@ -216,5 +216,5 @@ fn allowance(line: &str, now: Time) -> Result<Table> {
     }
     let folder = line.cwd_glob.filter(|glob| !matches!(glob.as_str(), "" | "*"));
     let (command, approver, note) = (line.command_glob, line.approved_by, line.note);
-    Allowance { command, folder, expires, approver, note }.to_table()
+    Allowance { command, folder, expires, approver, note }.to_table(None)
 }

@@ -41,7 +41,7 @@ impl Check<'_> {
         let stored = &decided.record;
         let mut redacted = self.gate.blank_record(self.call.clone());
         redacted.facts = stored.facts.clone().with::<EachUnsaved>("", self.losses(policy, world)?);
-        redact(&mut redacted, &policy.trusted_forms(self.call), &policy.settings().receipts.redact);
+        redact(&mut redacted, &policy.trusted_forms(self.call), Some(policy));
         let losses = EachUnsaved::ask(&mut redacted.facts, "").ok()?;
 
         let findings = stored.decision.findings.iter();

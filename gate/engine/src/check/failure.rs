@@ -101,11 +101,7 @@ impl Gate {
                 input.as_object().into_iter().flat_map(|o| o.keys().cloned()).collect();
         }
         let forms = policy.filter(|_| !too_deep).map(|policy| policy.trusted_forms(call));
-        redact(
-            &mut record,
-            &forms.unwrap_or_default(),
-            policy.map_or(&[], |policy| &policy.settings().receipts.redact),
-        );
+        redact(&mut record, &forms.unwrap_or_default(), policy.map(|active| &**active));
         let turn = self.store.begin(Instant::now() + LAST_LOCK_WAIT)?;
         self.commit(turn, Entry::of_call(record, ruling, policy), Some(&identity_of(call)), true)
     }

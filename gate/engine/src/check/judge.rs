@@ -84,7 +84,7 @@ impl Check<'_> {
         let forms = policy.trusted_forms(call);
         let command = forms.iter().find_map(|form| form.text(Role::Command));
         let command = command.filter(|_| !enforced.is_empty()).map(str::to_owned);
-        let changed = redact(&mut record, &forms, &policy.settings().receipts.redact);
+        let changed = redact(&mut record, &forms, Some(policy));
         let replay =
             if changed && !decides_alike(policy, &record) { Replay::Lossy } else { Replay::Exact };
         DecidedCall { findings, enforced, command, record, replay, shadow }

@@ -14,13 +14,14 @@ use serde_json::{Map, Value};
 use tallygate_core::Finding;
 use tallygate_core::form::Form;
 use tallygate_core::record::CallRecord;
+use tallygate_policy::Policy;
 
 use self::secrets::Secrets;
 
-/// Rewrites `record` into its stored form, and returns whether anything changed. `patterns` are the
-/// policy's own, and `forms` are those of the call, from the built-in one down. The call's tool,
+/// Rewrites `record` into its stored form, and returns whether anything changed. `forms`
+/// are those of the call, from the built-in one down. The call's tool,
 /// session and id stay as they are, since state is kept under them.
-pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], patterns: &[String]) -> bool {
+pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], policy: Option<&Policy>) -> bool {
     record.call.target_field = None;
     let target_field = forms.iter().find_map(Form::target_field);
     if target_field != record.call.shown_field() {
@@ -30,7 +31,7 @@ pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], patterns: &[St
     // Cutting comes first, so that the search for secrets has a bounded text.
     let shortened = contents::withhold(record, forms) | size::fit(record);
 
-    let mut secrets = Secrets::new(patterns);
+    let mut secrets = Secrets::new(policy);
     visit_input(record, &mut secrets);
     if secrets.any() {
         secrets.spare_common_words(&record.call.input.to_string(), &places(record));
@@ -48,8 +49,8 @@ pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], patterns: &[St
 }
 
 /// Whether `text` holds something that receipts would not keep.
-pub fn holds_secret(text: &str) -> bool {
-    let mut secrets = Secrets::new(&[]);
+pub fn holds_secret(text: &str, policy: Option<&Policy>) -> bool {
+    let mut secrets = Secrets::new(policy);
     secrets.chosen_value("command", &mut text.into());
     secrets.any()
 }

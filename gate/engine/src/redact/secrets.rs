@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use serde_json::{Map, Value};
+use tallygate_catalogue::Catalogue;
 use tallygate_core::record::PLACEHOLDER;
+use tallygate_policy::Policy;
 
 use super::find::{self, Found, Kind};
 use super::patterns::Pattern;
@@ -17,6 +19,7 @@ const MAX_TRACKED_SECRETS: usize = 256;
 
 pub(super) struct Secrets<'a> {
     patterns: Vec<Pattern<'a>>,
+    taught: Vec<Catalogue<'a>>,
     known: Vec<Secret>,
     /// Where each spelling is in `known`.
     index: BTreeMap<String, usize>,
@@ -34,9 +37,12 @@ struct Secret {
 }
 
 impl<'a> Secrets<'a> {
-    pub(super) fn new(patterns: &'a [String]) -> Self {
-        let patterns = patterns.iter().map(|source| Pattern::new(source)).collect();
-        Self { patterns, known: Vec::new(), index: BTreeMap::new(), replacing: false }
+    /// A policy adds its own patterns and programs.
+    pub(super) fn new(policy: Option<&'a Policy>) -> Self {
+        let sources = policy.iter().flat_map(|policy| &policy.settings().receipts.redact);
+        let patterns = sources.map(|source| Pattern::new(source)).collect();
+        let taught = policy.map(Policy::trusted_programs).unwrap_or_default();
+        Self { patterns, taught, known: Vec::new(), index: BTreeMap::new(), replacing: false }
     }
 
     pub(super) fn any(&self) -> bool {
@@ -128,21 +134,21 @@ impl<'a> Secrets<'a> {
     fn arguments(&mut self, program: &str, words: &mut [Value]) -> bool {
         let mut line = program.to_owned();
         for word in words.iter().filter_map(Value::as_str) {
-            line.extend([" ", word]);
+            line.extend([" ", spelled(word)]);
         }
-        let mut found = find::in_text(&line);
+        let mut found = find::in_text(&line, &self.taught);
         found.sort_by_key(|found| found.span.start);
         let mut found = found.into_iter().peekable();
         let (mut end, mut changed) = (program.len(), false);
         for word in words {
             let Value::String(word) = word else { continue };
             let start = end + 1;
-            end = start + word.len();
+            end = start + spelled(word).len();
             let mut own = Vec::new();
             while let Some(Found { span, kind }) = found.next_if(|found| found.span.start < end) {
                 // A secret that starts a word takes the whole word, whose quotes the shell has removed.
                 let last = if span.start == start { end } else { span.end.min(end) };
-                if span.start >= start {
+                if span.start >= start && !word.is_empty() {
                     own.push(Found { span: span.start - start..last - start, kind });
                 }
             }
@@ -152,7 +158,7 @@ impl<'a> Secrets<'a> {
     }
 
     fn text_with(&mut self, text: &mut String, mut found: Vec<Found>) -> bool {
-        found.extend(find::in_text(text));
+        found.extend(find::in_text(text, &self.taught));
         self.patterns.iter().for_each(|pattern| pattern.find(text, &mut found));
         if self.replacing {
             for secret in
@@ -191,6 +197,11 @@ impl<'a> Secrets<'a> {
         self.known[index].sightings += 1;
         format!("{PLACEHOLDER}{}_{}", self.known[index].kind.label(), index + 1)
     }
+}
+
+/// An empty word must still be one, or the option before it would take the next.
+fn spelled(word: &str) -> &str {
+    if word.is_empty() { "''" } else { word }
 }
 
 /// The name in a pair such as `["Authorization", …]`, if it marks the value as a secret.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use tallygate_core::effects::{Effects, Run};
 use tallygate_core::record::CallRecord;
 use tallygate_core::{Finding, Layer, Verdict};
-use tallygate_policy::Policy;
+use tallygate_policy::{Policy, Source};
 
 use super::redact;
 
@@ -93,14 +93,14 @@ fn record_of(input: Value) -> CallRecord {
 
 static BUILT_IN: LazyLock<Policy> = LazyLock::new(|| Policy::load(&[]).unwrap());
 
-fn redact_by_default(record: &mut CallRecord, patterns: &[String]) -> bool {
+fn redact_by_default(record: &mut CallRecord) -> bool {
     let call = record.call.clone();
-    redact(record, &BUILT_IN.forms(&call), patterns)
+    redact(record, &BUILT_IN.forms(&call), None)
 }
 
 fn stored(input: Value) -> CallRecord {
     let mut record = record_of(input);
-    redact_by_default(&mut record, &[]);
+    redact_by_default(&mut record);
     record
 }
 
@@ -118,6 +118,20 @@ fn each_secret_is_replaced_and_nothing_else() {
         (!right).then_some((marked, stored))
     });
     assert_eq!(wrong.collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn the_catalogues_examples_lose_the_secrets_that_they_name_and_nothing_else() {
+    let placeholder = regex_lite::Regex::new(r"REDACTED_[A-Z_]+\d+").unwrap();
+    let examples: Vec<Value> = serde_json::from_str(tallygate_catalogue::EXAMPLES).unwrap();
+    let wrong = examples.iter().filter_map(|example| {
+        let command = example["command"].as_str().unwrap();
+        let secrets = tallygate_catalogue::texts(&example["secrets"]);
+        let expected = secrets.iter().fold(command.to_owned(), |text, it| text.replace(it, "■"));
+        Some(stored_command(command))
+            .filter(|stored| placeholder.replace_all(stored, "■") != expected)
+    });
+    assert_eq!(wrong.collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -140,7 +154,7 @@ fn a_secret_leaves_every_part_of_the_record() {
         record.facts.record("real", &format!("/x/{secret}"), &Ok(json!(format!("/y/{secret}"))));
         record.failure = Some(format!("cannot read {secret}"));
 
-        assert!(redact_by_default(&mut record, &[]));
+        assert!(redact_by_default(&mut record));
         let text = serde_json::to_string(&record).unwrap();
         assert!(!text.contains(secret), "{text}");
         assert_eq!(record.decision.effects["command"].runs[0].args, ["REDACTED_PASSWORD_1"]);
@@ -174,7 +188,10 @@ fn the_names_of_fields_tell_secrets() {
 #[test]
 fn the_policys_own_patterns_apply() {
     let mut record = record_of(json!({ "command": "open ACME-1234 ACM-5 ada@example.com" }));
-    redact_by_default(&mut record, &[r"\bACME?-\d+".into(), r"\w+@example\.com".into()]);
+    let text = r"receipts.redact = ['\bACME?-\d+', '\w+@example\.com']";
+    let policy = Policy::load(&[Source::new(Layer::User, "inline", text)]).unwrap();
+    let call = record.call.clone();
+    redact(&mut record, &policy.forms(&call), Some(&policy));
     assert_eq!(
         record.call.target(),
         "open REDACTED_PATTERN_1 REDACTED_PATTERN_2 REDACTED_PATTERN_3"
@@ -185,7 +202,7 @@ fn the_policys_own_patterns_apply() {
 fn file_contents_are_kept_only_if_a_rule_read_them() {
     let mut record = record_of(json!({ "file_path": "a", "old_string": "x", "new_string": "y" }));
     record.decision.input_read.push("new_string".into());
-    assert!(redact_by_default(&mut record, &[]));
+    assert!(redact_by_default(&mut record));
     assert_eq!(record.call.input, json!({ "file_path": "a", "new_string": "y" }));
     assert_eq!(record.call.withheld, ["old_string"]);
 
@@ -201,7 +218,7 @@ fn file_contents_are_kept_only_if_a_rule_read_them() {
 fn an_ordinary_call_is_left_alone() {
     let mut record = record_of(json!({ "command": "cargo test", "timeout": 5 }));
     let before = record.clone();
-    assert!(!redact_by_default(&mut record, &[]));
+    assert!(!redact_by_default(&mut record));
     assert_eq!(record, before);
 }
 

@@ -149,7 +149,21 @@ impl Files {
 
     pub(crate) fn built_in(&self) -> BuiltIn {
         let packs = self.packs.iter().map(|(name, file)| (name.clone(), snapshot::stored(file)));
-        BuiltIn { routes: self.routes.to_json(), packs: packs.collect() }
+        let has_evidence = self.packs.iter().any(|(name, _)| name == "evidence");
+        let programs = if has_evidence { self.evidence_programs() } else { Vec::new() };
+        BuiltIn { routes: self.routes.to_json(), packs: packs.collect(), programs }
+    }
+
+    /// The catalogue's entries that the evidence pack reads. They decide verdicts as its rules do, so
+    /// a snapshot holds those of its day.
+    pub(super) fn evidence_programs(&self) -> Vec<serde_json::Value> {
+        let entries = match &self.stored {
+            Some(stored) if !stored.programs.is_empty() => return stored.programs.clone(),
+            // Release 0.1 stored none, and always had these.
+            Some(_) => include_str!("../evidence/programs-of-0.1.json"),
+            None => tallygate_catalogue::EVIDENCE_ENTRIES,
+        };
+        serde_json::from_str(entries).unwrap_or_default()
     }
 
     fn has_only_untrusted(&self) -> bool {

@@ -3,6 +3,7 @@
 mod contract;
 mod files;
 mod modes;
+pub(crate) mod programs;
 mod refills;
 mod settings;
 mod unit;

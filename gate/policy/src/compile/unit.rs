@@ -36,9 +36,9 @@ pub(super) fn compile(
     let all = [pack_files(&loaded), vec![policy], pack_files(&[packs::GATE])].concat();
     let names = names(policy, &all, &files.routes);
     check_ids(policy, flaws);
-    let evidence = loaded
-        .contains(&"evidence")
-        .then(|| evidence::compile(&all, files.semantics, arena, flaws));
+    let evidence = loaded.contains(&"evidence").then(|| {
+        evidence::compile(&all, &files.evidence_programs(), files.semantics, arena, flaws)
+    });
 
     let is_dormant = files.restrains(*layer) && !above.iter().any(|unit| unit.enforces);
     let ceiling = if is_dormant { Mode::Observe } else { Mode::Enforce };
@@ -79,6 +79,8 @@ pub(super) fn compile(
         }),
         tables: tables.collect(),
         evidence,
+        programs: super::programs::compile(policy, arena, flaws),
+        programs_digest: super::programs::digest(policy),
         routes: routes::compile(files, policy, arena, flaws),
         contracts: arena.seq(&contracts.compiled),
         rules: arena.seq(&contracts.abouts),

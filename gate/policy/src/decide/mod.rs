@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use rule::NOT_EVALUATED;
 pub(crate) use scope::Scope;
+use tallygate_core::effects::Run;
 use tallygate_core::form::Form;
 use tallygate_core::{Call, Decision, Effects, Facts, Finding, Layer, Verdict};
 
@@ -54,13 +55,12 @@ fn decide_layer(
     facts: &mut dyn Facts,
     decision: &mut Decision,
 ) -> Result<(), Damaged> {
+    let (effects_name, effects) =
+        effects_under(policy, unit, (form, effects_name), known, facts, decision);
     if unit.layer != Layer::Project {
         form.family.clone_into(&mut decision.family);
         decision.effects_name.clone_from(&effects_name);
     }
-    let effects = decision.effects.remove(&effects_name);
-    let effects = effects.or_else(|| known.get(&effects_name).cloned());
-    let effects = effects.unwrap_or_else(|| tallygate_shell::effects_of(form, facts));
 
     let mut scope = Scope::new(policy, unit, form, &effects, facts);
     let judged = scope.judge_contracts(decision);
@@ -77,6 +77,35 @@ fn decide_layer(
         decision.effects.insert(effects_name, effects);
     }
     judged
+}
+
+/// The call's effects under one layer, and the name under which they are kept. They differ from those
+/// of other layers only if the call starts a program that this one teaches.
+fn effects_under(
+    policy: &Policy,
+    unit: &Unit,
+    (form, name): (&Form<'_>, String),
+    known: &BTreeMap<String, Effects>,
+    facts: &mut dyn Facts,
+    decision: &Decision,
+) -> (String, Effects) {
+    let earlier = |name: &str| decision.effects.get(name).or(known.get(name)).cloned();
+    let own_name = (!unit.programs.is_empty())
+        .then(|| format!("{name} with programs {}", unit.programs_digest));
+    if let Some((name, effects)) = own_name.as_ref().and_then(|it| Some((it, earlier(it)?))) {
+        return (name.clone(), effects);
+    }
+    let effects = earlier(&name).unwrap_or_else(|| tallygate_shell::effects_of(form, &[], facts));
+    let taught = policy.programs_of(unit);
+    let is_taught = |run: &Run| {
+        let named = if run.written.is_empty() { &run.program } else { &run.written };
+        let named = named.rsplit('/').next().unwrap_or(named);
+        taught.iter().any(|catalogue| catalogue.find(named).is_some())
+    };
+    match own_name.filter(|_| effects.runs.iter().any(is_taught)) {
+        Some(name) => (name, tallygate_shell::effects_of(form, &taught, facts)),
+        None => (name, effects),
+    }
 }
 
 fn suspension(layer: Layer) -> Finding {

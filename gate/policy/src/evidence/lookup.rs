@@ -1,5 +1,6 @@
 //! What a call consults, and the evidence that this would give if it succeeded.
 
+use tallygate_catalogue::{Args, Consults, Operands};
 use tallygate_core::Layer;
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::{Evidence, Package};
@@ -7,17 +8,9 @@ use tallygate_core::form::{Form, Role};
 use tallygate_source::installed_at;
 
 use super::address::Address;
-use super::among;
-use super::commands::package_actions;
 use super::family::vendor_in;
+use super::packages::request_of;
 use super::tables::{Sources, Tables};
-
-const READERS: &str =
-    "cat head tail less more bat ls tree jq grep rg sed awk find wc file stat diff";
-pub(super) const FETCHERS: &str = "curl wget http https xh firecrawl gh ctx7";
-/// Options of a fetcher whose value may be an address that is not fetched.
-const NOT_FETCHED: &str =
-    "-e --referer -x --proxy -d --data --data-raw -H --header -A --user-agent -w -o";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Lookup {
@@ -39,61 +32,47 @@ pub(super) enum Lookup {
 }
 
 pub(super) fn by_run(tables: &Tables, run: &Run) -> Vec<Lookup> {
-    if among(READERS, &run.program) {
-        // The first operand of these is a pattern or a program, however much it looks like a path.
-        let skipped =
-            among("grep rg sed awk jq", &run.program) && !run.args.iter().any(|arg| arg == "-e");
-        let is_excluded = |at: usize| {
-            at > 0 && among("-path -ipath --exclude --exclude-dir -g --glob -I", &run.args[at - 1])
+    let program = tables.program(&run.program);
+    let Some(consults) = program.consults else {
+        let request = request_of(tables, run);
+        let lookup = |package| match (request.searches, request.program.clone()) {
+            (true, program) => Lookup::Searches { package, program },
+            (false, program) => Lookup::Asks { package, program },
         };
-        let operands = run
-            .args
-            .iter()
-            .enumerate()
-            .filter(|(at, arg)| !arg.starts_with('-') && !is_excluded(*at));
-        let located = |path: &String| {
-            if path.starts_with('/') { path.clone() } else { [&run.folder, "/", path].concat() }
-        };
-        return operands
-            .skip(skipped.into())
-            .filter_map(|(_, path)| installed_at(&located(path)))
-            .map(Lookup::Installed)
-            .collect();
-    }
-    if among(FETCHERS, &run.program) {
-        return fetched_by(run);
-    }
-    let actions = package_actions(tables, run);
-    let lookup = |package| match (actions.searches, actions.program.clone()) {
-        (true, program) => Lookup::Searches { package, program },
-        (false, program) => Lookup::Asks { package, program },
+        return request.lookups.iter().cloned().map(lookup).collect();
     };
-    actions.lookups.iter().cloned().map(lookup).collect()
-}
-
-fn fetched_by(run: &Run) -> Vec<Lookup> {
-    let args: Vec<&str> = run.args.iter().map(String::as_str).collect();
-    let repository = match (run.program.as_str(), &args[..]) {
-        ("ctx7", ["docs" | "library", library, ..]) => {
-            return vec![Lookup::Library((*library).to_owned())];
+    let args = Args::parse(&run.args, &program);
+    match (consults, args.operands.as_slice()) {
+        (Consults::Files, _) => {
+            let located = |path: &&str| {
+                if path.starts_with('/') {
+                    (*path).to_owned()
+                } else {
+                    [&run.folder, "/", path].concat()
+                }
+            };
+            // The operands of `find` go on with its tests.
+            let files = args.select(program.reads.or(Some(Operands::All))).iter();
+            let files = files.take_while(|word| *word == &"-" || !word.starts_with('-'));
+            files.filter_map(|path| installed_at(&located(path))).map(Lookup::Installed).collect()
         }
-        ("gh", ["api", rest @ ..]) => {
-            rest.iter().find_map(|arg| arg.trim_start_matches('/').strip_prefix("repos/"))
+        (Consults::Pages, addresses) => pages(addresses.iter().copied()),
+        (Consults::Context7, ["docs" | "library", library, ..]) => {
+            vec![Lookup::Library((*library).to_owned())]
         }
-        ("gh", ["repo", "view", name, ..]) => Some(name.trim_start_matches("https://github.com/")),
-        ("gh", ["release", "view" | "list", rest @ ..]) => {
-            rest.windows(2).find(|pair| among("-R --repo", pair[0])).map(|pair| pair[1])
+        (Consults::Context7, _) => Vec::new(),
+        (Consults::Github, operands) => {
+            let repository = match operands {
+                ["api", rest @ ..] => {
+                    rest.iter().find_map(|arg| arg.trim_start_matches('/').strip_prefix("repos/"))
+                }
+                ["repo", "view", name, ..] => Some(name.trim_start_matches("https://github.com/")),
+                ["release", "view" | "list", ..] => args.value("-R --repo"),
+                _ => None,
+            };
+            repository.and_then(Address::of_repository).map(Lookup::Page).into_iter().collect()
         }
-        ("gh" | "ctx7", _) => None,
-        _ => {
-            let fetched = args
-                .iter()
-                .enumerate()
-                .filter(|(at, _)| *at == 0 || !among(NOT_FETCHED, args[at - 1]));
-            return fetched.filter_map(|(_, url)| Address::of_url(url)).map(Lookup::Page).collect();
-        }
-    };
-    repository.and_then(Address::of_repository).map(Lookup::Page).into_iter().collect()
+    }
 }
 
 /// For a tool of any family but `command`.

@@ -1,12 +1,12 @@
 //! What the evidence pack's rules read: the subjects of a call, and the evidence in an outcome.
 
 mod address;
-mod commands;
 mod family;
 mod lookup;
 mod needs;
 mod outcome;
 mod output;
+mod packages;
 mod sensitive;
 mod tables;
 
@@ -29,9 +29,7 @@ impl Policy {
         let mut found = Vec::new();
         let Ok(forms) = self.forms_by_layer(&outcome.call) else { return found };
         for (index, unit) in self.head.units.iter().enumerate() {
-            let Some(Ok(tables)) = unit.evidence.map(|at| self.arena.get::<Tables<'_>>(at)) else {
-                continue;
-            };
+            let Ok(Some(tables)) = Tables::of(self, unit) else { continue };
             let (form, _) = forms.of_unit(index);
             found.extend(outcome::evidence_in(&tables, unit.layer, form, outcome, facts));
         }

@@ -11,15 +11,11 @@ use tallygate_core::evidence::{
 use tallygate_core::{Answer, Call, Effects, Facts, Layer, Question};
 use tallygate_source::{has_imports, is_manifest};
 
-use super::among;
-use super::commands::package_actions;
 use super::lookup;
 use super::outcome::{ahead_of, fails_if_absent};
+use super::packages::request_of;
 use super::sensitive::{class_of, names_vendor};
 use super::tables::{Sources, Tables};
-
-/// What writes text of the agent's own choosing, and not what a package manager reports.
-const TYPISTS: &str = "echo printf cat tee sed perl awk jq yq sponge apply_patch";
 
 /// Something that a call depends on.
 #[derive(Serialize)]
@@ -67,20 +63,20 @@ impl<'a> Needs<'a> {
     pub(crate) fn dependencies(&mut self) -> Answer<Vec<Subject>> {
         let (mut subjects, runs) = (Vec::new(), &self.effects.runs);
         for (at, run) in runs.iter().enumerate() {
-            let actions = package_actions(self.tables, run);
-            if actions.changes.is_empty() {
+            let request = request_of(self.tables, run);
+            if request.changes.is_empty() {
                 continue;
             }
             let held = [self.held()?, self.looked_up_ahead(at)].concat();
             let folder = if run.folder.starts_with('/') { &run.folder } else { &self.call.cwd };
             subjects.extend(
-                actions
+                request
                     .changes
                     .iter()
-                    .filter_map(|package| self.subject(package, &held, folder, &actions.program)),
+                    .filter_map(|package| self.subject(package, &held, folder, &request.program)),
             );
         }
-        for path in written(self.effects, is_manifest) {
+        for path in written(self.tables, self.effects, is_manifest) {
             let added = NewDependencies::ask(self.facts, path)?.unwrap_or_default();
             subjects.extend(self.subjects_of_file(&added, path)?);
         }
@@ -89,7 +85,7 @@ impl<'a> Needs<'a> {
 
     pub(crate) fn imports(&mut self) -> Answer<Vec<Subject>> {
         let mut subjects = Vec::new();
-        for path in written(self.effects, has_imports) {
+        for path in written(self.tables, self.effects, has_imports) {
             let lacking = NewImports::ask(self.facts, path)?;
             subjects.extend(self.subjects_of_file(&lacking, path)?);
         }
@@ -100,8 +96,8 @@ impl<'a> Needs<'a> {
     pub(crate) fn unreadable(&mut self) -> Answer<Vec<String>> {
         let runs = &self.effects.runs;
         let mut parts: Vec<String> =
-            runs.iter().flat_map(|run| package_actions(self.tables, run).unnamed).collect();
-        for path in written(self.effects, is_manifest) {
+            runs.iter().flat_map(|run| request_of(self.tables, run).unnamed).collect();
+        for path in written(self.tables, self.effects, is_manifest) {
             let name = path.rsplit('/').next().unwrap_or(path);
             if !runs.is_empty() && NewDependencies::ask(self.facts, path)?.is_none() {
                 parts.push(format!("what it writes to {name}"));
@@ -183,7 +179,7 @@ impl<'a> Needs<'a> {
         let lookups = ahead_of(runs, at).flat_map(|at| {
             lookup::by_run(self.tables, &runs[at])
                 .into_iter()
-                .filter(move |lookup| fails_if_absent(lookup, &runs[at]))
+                .filter(move |lookup| fails_if_absent(self.tables, lookup, &runs[at]))
         });
         lookups
             .flat_map(|lookup| lookup.evidence(self.sources(), self.layer))
@@ -221,12 +217,7 @@ impl<'a> Needs<'a> {
             if supply.local {
                 return None;
             }
-            let candidates = [Some(supply.manager.as_str()), Some(program), None].into_iter();
-            let manager = candidates
-                .flat_map(|name| self.tables.managers(name))
-                .find(|manager| manager.ecosystem == package.ecosystem);
-            subject.remedy =
-                manager.map(|manager| manager.remedy(&package.name)).unwrap_or_default();
+            subject.remedy = self.tables.remedy(package, [&supply.manager, program]);
         }
         Some(subject)
     }
@@ -272,17 +263,20 @@ fn spellings(target: &Target) -> impl Iterator<Item = &str> {
 }
 
 /// The files that pass `test` under either of their names, and get text that the agent chose.
-fn written(effects: &Effects, test: fn(&str) -> bool) -> impl Iterator<Item = &str> {
-    let is_typed = |target: &Target| {
+fn written<'a>(
+    tables: &'a Tables,
+    effects: &'a Effects,
+    test: fn(&str) -> bool,
+) -> impl Iterator<Item = &'a str> {
+    let types = |program: &str| tables.program(program).writes_own_text;
+    let is_typed = move |target: &Target| {
         let name =
             spellings(target).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
         let redirects_there = |run: &Run| {
-            (run.program.is_empty() || among(TYPISTS, &run.program))
+            (run.program.is_empty() || types(&run.program))
                 && run.redirects.iter().any(|to| to.target.ends_with(name))
         };
-        effects.runs.is_empty()
-            || among(TYPISTS, &target.by)
-            || effects.runs.iter().any(redirects_there)
+        effects.runs.is_empty() || types(&target.by) || effects.runs.iter().any(redirects_there)
     };
     let changed = effects.writes.iter().filter(|target| changes_text(target));
     changed.filter_map(move |target| {

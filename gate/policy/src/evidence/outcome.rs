@@ -3,22 +3,18 @@
 
 use std::cell::LazyCell;
 
+use tallygate_catalogue::{Args, BUILT_IN, Consults, Meaning, Prints, Program};
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::Evidence;
 use tallygate_core::form::{Form, Role};
 use tallygate_core::{Facts, Layer, Outcome};
 
 use super::among;
-use super::commands::plain_name;
 use super::family::key_of;
-use super::lookup::{self, FETCHERS, Lookup};
+use super::lookup::{self, Lookup};
 use super::output::{Output, has_version};
+use super::packages::plain_name;
 use super::tables::Tables;
-
-/// Programs that pass on what they are given, or print nothing.
-const PASSING: &str = "head tail cat tee sort uniq tr cd pushd true : sleep set export";
-/// Programs that pass on part of it, and so may drop a complaint.
-const PICKING: &str = "grep rg jq sed awk cut";
 
 pub(super) fn evidence_in(
     tables: &Tables,
@@ -44,7 +40,7 @@ pub(super) fn evidence_in(
             }
         }
     } else if command.is_some_and(|command| may_look_up(tables, command)) && !form.is_detached() {
-        let runs = tallygate_shell::effects_of(form, facts).runs;
+        let runs = tallygate_shell::effects_of(form, &tables.taught, facts).runs;
         let lookups: Vec<Vec<Lookup>> =
             runs.iter().map(|run| lookup::by_run(tables, run)).collect();
         let has_or = command.is_some_and(|command| command.contains("||"));
@@ -60,7 +56,8 @@ pub(super) fn evidence_in(
                 continue;
             }
             let is_only = lookups[at].iter().all(|other| other == lookup);
-            let is_certain = line.succeeded.contains(&at) && fails_if_absent(lookup, &runs[at]);
+            let is_certain =
+                line.succeeded.contains(&at) && fails_if_absent(tables, lookup, &runs[at]);
             let is_of_a_registry = !matches!(lookup, Lookup::Installed(_))
                 && evidence.iter().any(|one| one.ecosystem.is_some());
             if is_certain
@@ -78,13 +75,15 @@ pub(super) fn evidence_in(
 
 /// Spares most commands a second reading.
 fn may_look_up(tables: &Tables, command: &str) -> bool {
-    let words = LazyCell::new(|| tables.programs().chain(FETCHERS.split(' ')).collect::<Vec<_>>());
+    let looks_up = |(_, program): (_, Program)| {
+        !program.ecosystem.is_empty() || program.consults.is_some_and(|it| it != Consults::Files)
+    };
     ["node_modules", "-packages", "registry/src", "pkg/mod"]
         .iter()
         .any(|folder| command.contains(folder))
         || command
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .any(|word| words.contains(&word) || words.contains(&plain_name(word)))
+            .split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c))
+            .any(|word| tables.entries(word).chain(tables.entries(plain_name(word))).any(looks_up))
 }
 
 fn worked(lookup: &Lookup, output: &Output) -> bool {
@@ -98,14 +97,13 @@ fn worked(lookup: &Lookup, output: &Output) -> bool {
 }
 
 /// Whether the run's exit status tells that what it looked for is there.
-pub(super) fn fails_if_absent(lookup: &Lookup, run: &Run) -> bool {
-    let has_short_f =
-        |arg: &String| arg.starts_with('-') && !arg.starts_with("--") && arg.contains('f');
+pub(super) fn fails_if_absent(tables: &Tables, lookup: &Lookup, run: &Run) -> bool {
     match (lookup, run.program.as_str()) {
-        (Lookup::Page(_), "curl") => {
-            run.args.iter().any(|arg| arg.starts_with("--fail") || has_short_f(arg))
+        (Lookup::Page(_), name) => {
+            let program = tables.program(name);
+            !program.has_option_that(Meaning::ChecksStatus)
+                || Args::parse(&run.args, &program).has_any(Meaning::ChecksStatus)
         }
-        (Lookup::Page(_), "http" | "https") => run.args.iter().any(|arg| arg == "--check-status"),
         (Lookup::Asks { .. }, "go") => !run.args.iter().any(|arg| arg == "-e"),
         // It succeeds if any one of several is installed.
         (Lookup::Asks { .. }, _) => {
@@ -140,14 +138,17 @@ struct Line<'a> {
 impl<'a> Line<'a> {
     fn of(runs: &'a [Run], has_status: bool, has_or: bool) -> Self {
         let last = runs.iter().rposition(|run| !run.program.is_empty()).filter(|_| has_status);
-        let counts = |run: &Run| {
-            among("grep rg", &run.program) && run.args.iter().any(|arg| among("-c --count", arg))
-        };
+        let entry = |run: &Run| BUILT_IN.get(&run.program).unwrap_or_default();
         let speaks = |run: &Run| {
-            !run.wraps
-                && !run.program.is_empty()
-                && !among(PASSING, &run.program)
-                && (!among(PICKING, &run.program) || counts(run))
+            let program = entry(run);
+            match program.prints {
+                _ if run.wraps || run.program.is_empty() => false,
+                Some(Prints::Nothing | Prints::Input) => false,
+                Some(Prints::Selection) => {
+                    Args::parse(&run.args, &program).has_any(Meaning::Counts)
+                }
+                _ => true,
+            }
         };
         Self {
             runs,
@@ -156,7 +157,9 @@ impl<'a> Line<'a> {
                 .flat_map(|last| ahead_of(runs, last).chain([last]))
                 .collect(),
             speakers: (0..runs.len()).filter(|at| speaks(&runs[*at])).collect(),
-            picks: runs.iter().any(|run| among(PICKING, &run.program) || run.program == "wc"),
+            picks: runs
+                .iter()
+                .any(|run| matches!(entry(run).prints, Some(Prints::Selection | Prints::Count))),
             branches: has_or || runs.iter().any(|run| among("test [ [[", &run.program)),
         }
     }

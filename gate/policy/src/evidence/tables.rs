@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tallygate_core::evidence::Ecosystem;
+use serde_json::Value;
+use tallygate_catalogue::{Catalogue, Program, texts};
+use tallygate_core::evidence::{Ecosystem, Package};
 
 use super::address::Address;
-use super::commands::Manager;
 use super::family::Family;
 use super::sensitive::Class;
-use crate::arena::{ArenaWriter, At};
+use crate::arena::{ArenaWriter, At, Damaged};
+use crate::compiled::Unit;
 use crate::document::Item;
-use crate::glob;
 use crate::problem::Flaw;
 use crate::snapshot::Semantics;
+use crate::{Policy, glob};
 
 /// What vouches for what. Only a gated action or a lookup needs it.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -25,20 +27,26 @@ pub(super) struct Sources {
     pub(super) sensitive: Vec<Class>,
 }
 
-/// One layer's tables as its compiled policy holds them. The bytes are JSON, read only when needed.
+/// One layer's tables as its compiled policy holds them. Each part is decoded only when it is needed.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Tables<'a> {
-    /// Each [`Manager`], after its programs.
-    #[serde(borrow)]
-    managers: Vec<(&'a str, &'a [u8])>,
+    /// The catalogue of the pack's own programs.
+    programs: &'a [u8],
+    /// The names of the package managers in it, in the order in which their remedies are preferred.
+    managers: &'a str,
+    #[serde(skip)]
+    pub(super) taught: Vec<Catalogue<'a>>,
     /// Each glob, after its class.
+    #[serde(borrow)]
     pub(super) sensitive: Vec<(&'a str, &'a str)>,
+    /// The [`Sources`], as JSON.
     sources: &'a [u8],
 }
 
 /// Joins the `[evidence]` tables of a layer's packs and of its policy.
 pub(crate) fn compile(
     files: &[&Item],
+    programs: &[Value],
     semantics: Semantics,
     arena: &mut ArenaWriter,
     flaws: &mut Vec<Flaw>,
@@ -50,10 +58,16 @@ pub(crate) fn compile(
         // The format's own check has reported whatever is malformed.
         sources.extend(serde_json::from_value(table.to_json()).unwrap_or_default());
     }
-    let rows = tables().flat_map(|table| table.list("manager"));
-    let managers: Vec<_> = rows
-        .map(|row| (row.text("programs").unwrap_or_default(), row.to_json().to_string()))
-        .collect();
+    let catalogue =
+        tallygate_catalogue::compile(programs, Catalogue::EMPTY).unwrap_or_else(|fault| {
+            flaws.push(Flaw::error(
+                Default::default(),
+                format!("the pack's programs: {}", fault.message),
+            ));
+            Vec::new()
+        });
+    let managers = programs.iter().filter(|entry| entry.get("remedy").is_some());
+    let managers: Vec<&str> = managers.flat_map(|entry| texts(&entry["name"])).collect();
     // A choice without a slash fits a file's name, though another in the same braces has one.
     let choices = |glob: &String| match glob::starts_with_choice(glob) && glob.contains('/') {
         true if glob::validate(glob).is_ok() => glob::choices(glob, semantics),
@@ -65,7 +79,9 @@ pub(crate) fn compile(
     };
     let sensitive: Vec<_> = sources.sensitive.iter().flat_map(globs).collect();
     arena.add(&Tables {
-        managers: managers.iter().map(|(programs, row)| (*programs, row.as_bytes())).collect(),
+        programs: &catalogue,
+        managers: &managers.join(" "),
+        taught: Vec::new(),
         sensitive: sensitive.iter().map(|(class, glob)| (&**class, &**glob)).collect(),
         sources: &serde_json::to_vec(&sources).unwrap_or_default(),
     })
@@ -111,19 +127,31 @@ impl Sources {
     }
 }
 
-impl Tables<'_> {
-    /// The rows for a program, or all rows for `None`.
-    pub(super) fn managers(&self, program: Option<&str>) -> impl Iterator<Item = Manager> {
-        let wanted = move |programs: &str| {
-            program
-                .is_none_or(|program| programs.contains(program) && super::among(programs, program))
-        };
-        let rows = self.managers.iter().filter(move |(programs, _)| wanted(programs));
-        rows.filter_map(|(_, row)| serde_json::from_slice(row).ok())
+impl<'a> Tables<'a> {
+    /// `None` if the layer lacks the pack.
+    pub(crate) fn of(policy: &'a Policy, unit: &Unit) -> Result<Option<Self>, Damaged> {
+        let tables = unit.evidence.map(|at| policy.arena.get::<Self>(at)).transpose()?;
+        Ok(tables.map(|tables| Self { taught: policy.programs_of(unit), ..tables }))
     }
 
-    pub(super) fn programs(&self) -> impl Iterator<Item = &str> {
-        self.managers.iter().flat_map(|(programs, _)| programs.split(' '))
+    /// The pack's own entry for a program, and then those that the layer teaches.
+    pub(super) fn entries(&self, name: &str) -> impl Iterator<Item = (Catalogue<'a>, Program<'a>)> {
+        let catalogues = [Catalogue::from_compiled(self.programs)].into_iter();
+        let catalogues = catalogues.chain(self.taught.iter().copied());
+        catalogues.filter_map(move |catalogue| Some((catalogue, catalogue.get(name)?)))
+    }
+
+    pub(super) fn program(&self, name: &str) -> Program<'a> {
+        self.entries(name).next().map(|(_, program)| program).unwrap_or_default()
+    }
+
+    /// The command that looks a package up: that of one of `preferred`, or else the ecosystem's usual one.
+    pub(super) fn remedy(&self, package: &Package, preferred: [&str; 2]) -> String {
+        let mut managers =
+            preferred.into_iter().chain(self.managers.split(' ')).map(|it| self.program(it));
+        let fits =
+            |it: &Program| it.ecosystem == package.ecosystem.as_str() && !it.remedy.is_empty();
+        managers.find(fits).map(|it| it.remedy.replace("NAME", &package.name)).unwrap_or_default()
     }
 
     pub(super) fn sources(&self) -> Sources {
@@ -133,10 +161,10 @@ impl Tables<'_> {
 
 #[cfg(test)]
 pub(super) fn built_in() -> Tables<'static> {
-    use crate::{Policy, Source};
+    use crate::Source;
     static POLICY: std::sync::LazyLock<Policy> = std::sync::LazyLock::new(|| {
         let source = Source::new(tallygate_core::Layer::User, "inline", "packs = [\"evidence\"]");
         Policy::load(&[source]).unwrap()
     });
-    POLICY.arena.get(POLICY.head.units[0].evidence.unwrap()).unwrap()
+    Tables::of(&POLICY, &POLICY.head.units[0]).unwrap().unwrap()
 }

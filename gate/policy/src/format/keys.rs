@@ -34,6 +34,7 @@ const SETTINGS: &[Key] = &[
     Key::optional("receipts", Table(&[RECEIPTS]), "How receipts are written and kept"),
     Key::optional("serve", Table(&[SERVE]), "The keys of the HTTP service"),
     Key::optional("route", List(&routes::ROUTE), "Gives tools a family, and says what their arguments mean; the first match wins, before the built-in routes"),
+    crate::compile::programs::KEY,
     Key::optional("exception", List(&Table(&[EXCEPTION])), "Lifts a rule's findings under a condition"),
     Key::optional("scenario", List(&Table(&[SCENARIO, WORLD])), "Calls of one session with their expected verdicts, for `tallygate policy test`"),
 ];

@@ -7,7 +7,7 @@ use tallygate_core::evidence::Held;
 
 use super::{Entry, Library};
 use crate::decide::Scope;
-use crate::evidence::Needs;
+use crate::evidence::{Needs, Tables};
 use crate::expr::{Outcome, Type, Value};
 use crate::format::Key;
 use crate::format::Shape::{List, Name, Several, Table, Text};
@@ -70,8 +70,8 @@ fn needed<'a, T: Serialize>(
     scope: &mut Scope<'a>,
     find: fn(&mut Needs<'_>) -> Answer<Vec<T>>,
 ) -> Outcome<'a> {
-    let Some(at) = scope.unit.evidence else { return Ok(json!([]).into()) };
-    let (tables, effects) = (scope.arena.get(at)?, scope.effects()?);
+    let Some(tables) = Tables::of(scope.policy, scope.unit)? else { return Ok(json!([]).into()) };
+    let effects = scope.effects()?;
     let found = find(&mut Needs::of(&tables, scope.unit.layer, scope.call, effects, scope.facts))?;
     Ok(json!(found).into())
 }

@@ -10,62 +10,38 @@ pub(super) struct Shape {
     redirects: Vec<(String, String)>,
 }
 
-/// The commands that `glob` names, in order.
+/// The commands that `glob` names, in order. It names none if the shell's parser refuses it.
 pub(super) fn shapes(glob: &str) -> Vec<Shape> {
-    let mut reader = Reader::default();
-    let (mut chars, mut quote) = (glob.chars().peekable(), None);
-    while let Some(c) = chars.next() {
-        match (c, quote) {
-            ('\\', _) => reader.word.extend([c, chars.next().unwrap_or(c)]),
-            ('"' | '\'', None) => quote = Some(c),
-            (_, Some(open)) if c == open => quote = None,
-            (_, Some(_)) => reader.word.push(c),
-            ('&', None) if chars.peek() == Some(&'>') => reader.word.push(c),
-            ('<' | '>', None) => {
-                let more = std::iter::from_fn(|| chars.next_if(|c| "<>&|".contains(*c)));
-                reader.start_redirect([c].into_iter().chain(more).collect());
-            }
-            (';' | '&' | '|' | '\n', None) => reader.end_command(),
-            (' ' | '\t', None) => reader.end_word(),
-            _ => reader.word.push(c),
-        }
-    }
-    reader.end_command();
-    reader.done
+    let masked = mask(glob);
+    // An entry may end within quotes, as `git commit -m "*` does.
+    let closed = ["", "\"", "'"].iter().map(|quote| [&masked, *quote].concat());
+    let runs = closed.into_iter().find_map(|line| tallygate_shell::outline(&line));
+    let shape = |run: Run| Shape {
+        words: run.args.iter().filter(|word| !word.is_empty()).map(|word| unmask(word)).collect(),
+        redirects: run.redirects.into_iter().map(|it| (it.op, unmask(&it.target))).collect(),
+    };
+    runs.into_iter().flatten().map(shape).collect()
 }
 
-#[derive(Default)]
-struct Reader {
-    done: Vec<Shape>,
-    shape: Shape,
-    word: String,
-    /// The operator that waits for its target.
-    operator: Option<String>,
+/// The start of 128 characters for private use, which stand for ASCII.
+const MASKED: u32 = 0x10_ff00;
+
+/// Nothing in an entry is expanded, and its backslashes are the glob's. So the shell's parser is shown
+/// only its quotes, blanks and operators.
+fn mask(glob: &str) -> String {
+    let mut is_escaped = false;
+    let mask = |c: char| {
+        let is_shown = !is_escaped && (c.is_ascii_digit() || " \t\n\"'<>&|;".contains(c));
+        is_escaped = !is_escaped && c == '\\';
+        char::from_u32(MASKED + u32::from(c)).filter(|_| c.is_ascii() && !is_shown).unwrap_or(c)
+    };
+    glob.chars().map(mask).collect()
 }
 
-impl Reader {
-    fn start_redirect(&mut self, operator: String) {
-        if !self.word.chars().all(|c| c.is_ascii_digit() || c == '&') {
-            self.end_word();
-        }
-        self.operator = Some(std::mem::take(&mut self.word) + &operator);
-    }
-
-    fn end_word(&mut self) {
-        if !self.word.is_empty() {
-            let word = std::mem::take(&mut self.word);
-            match self.operator.take() {
-                Some(operator) => self.shape.redirects.push((operator, word)),
-                None => self.shape.words.push(word),
-            }
-        }
-    }
-
-    fn end_command(&mut self) {
-        self.end_word();
-        let shape = std::mem::take(&mut self.shape);
-        self.done.extend(Some(shape).filter(|shape| *shape != Shape::default()));
-    }
+fn unmask(word: &str) -> String {
+    word.chars()
+        .map(|c| u32::from(c).checked_sub(MASKED).and_then(char::from_u32).unwrap_or(c))
+        .collect()
 }
 
 impl Shape {

@@ -1,20 +1,21 @@
 //! Programs that pack and unpack files.
 
+use tallygate_catalogue::{Args, Reader};
 use tallygate_core::effects::How;
 
-use super::{Args, Started, table};
+use super::Started;
 use crate::paths;
 use crate::touch::Touch;
 use crate::walk::Walker;
 
 impl Walker<'_> {
-    pub(super) fn archive(&mut self, started: &Started) {
+    pub(super) fn archive(&mut self, started: &Started, reader: Reader) {
         let Started { name, args, .. } = started;
         let pack = Touch::read(name).how(How::Copy).recursive(true);
         let unpack = Touch::write(name).how(How::Create).recursive(true);
-        match (*name, args.operands.as_slice()) {
-            ("tar" | "bsdtar" | "gtar", _) => self.tar(started, &pack, &unpack),
-            ("zip", [archive, files @ ..]) => {
+        match (reader, args.operands.as_slice()) {
+            (Reader::Tar, _) => self.tar(started, &pack, &unpack),
+            (Reader::Zip, [archive, files @ ..]) => {
                 // What follows `-x` is left out.
                 let left_out = started
                     .words
@@ -24,12 +25,12 @@ impl Walker<'_> {
                 self.read_files(&files[..files.len().saturating_sub(left_out)], &pack);
                 self.touch(archive, &Touch::write(name).how(How::Edit));
             }
-            ("unzip", _) => self.touch(args.value("-d").unwrap_or("."), &unpack),
-            ("7z" | "7za" | "7zz", ["a" | "u", archive, files @ ..]) => {
+            (Reader::Unzip, _) => self.touch(args.value("-d").unwrap_or("."), &unpack),
+            (Reader::SevenZip, ["a" | "u", archive, files @ ..]) => {
                 self.read_files(files, &pack);
                 self.touch(archive, &Touch::write(name).how(How::Edit));
             }
-            ("zip" | "7z" | "7za" | "7zz", _) => {}
+            (Reader::Zip | Reader::SevenZip, _) => {}
             (_, files) => {
                 self.read_files(files, &pack.recursive(args.has("-r --recursive")));
                 if !args.has("-c --stdout -k --keep") {
@@ -46,7 +47,7 @@ impl Walker<'_> {
             let has_file = first.contains('f');
             *first = ["-", &first.replace('f', ""), if has_file { "f" } else { "" }].concat();
         }
-        let args = Args::parse(&words, table::program("tar").1.grammar);
+        let args = Args::parse(&words, started.program);
         let folder = args.value("-C --directory").unwrap_or(".");
         let archive = args.value("-f --file").filter(|archive| *archive != "-");
         if args.has("-c --create -r --append -u --update") {

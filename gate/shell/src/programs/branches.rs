@@ -1,37 +1,37 @@
 //! The subcommands of git that check out, add to or push a branch.
 
+use tallygate_catalogue::Args;
 use tallygate_core::branches::{Branching, Push, PushSettings, UNKNOWN};
 use tallygate_core::disk::Kind;
 
+use super::Started;
 use super::git::clone_folder;
-use super::{Args, Grammar, Started};
 use crate::walk::Walker;
 use crate::{marks, paths};
 
 const MAKES_BRANCH: &str = "-b -B -c -C --create --force-create --orphan";
 
 impl Walker<'_> {
-    /// `git` holds git's own options, and `grammar` is that of the subcommand after them.
-    pub(super) fn note_branching(&mut self, git: &Started, grammar: Grammar) {
+    /// `git` holds git's own options, and `args` are those of the subcommand after them.
+    pub(super) fn note_branching(&mut self, git: &Started, args: &Args) {
         // Git hands it on like this to the aliases that it starts.
         if let Some(data) = git.args.value("--git-dir") {
             self.export("GIT_DIR", data);
         }
-        let Some((verb, words)) = git.tail(git.args.operands.len()).split_first() else { return };
-        let args = Args::parse(words, grammar);
+        let Some(&verb) = git.args.operands.first() else { return };
         if args.has("--help --dry-run --abort --quit") {
             return;
         }
         let mut branching = Branching::default();
         let mut folder = self.exported("GIT_DIR").unwrap_or(".").to_owned();
-        match (verb.as_str(), args.operands.as_slice()) {
+        match (verb, args.operands.as_slice()) {
             ("commit" | "merge" | "cherry-pick" | "revert" | "am", _) => branching.commits = true,
             ("rebase", operands) => {
                 let named = operands.get(usize::from(!args.has("--root")));
                 branching.checks_out = named.map(|name| branch(name));
                 (branching.is_ambiguous, branching.commits) = (named.is_some(), true);
             }
-            ("push", _) if !args.has("-n") => branching.push = Some(push(&git.args, &args)),
+            ("push", _) if !args.has("-n") => branching.push = Some(push(git.args, args)),
             ("switch" | "checkout", operands) => {
                 let may_be_file = verb == "checkout" && !args.has("-t --track");
                 branching.checks_out = match (args.value(MAKES_BRANCH), operands) {

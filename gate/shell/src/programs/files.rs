@@ -1,5 +1,6 @@
-//! Programs whose operands are files.
+//! The files that a program's operands and options name.
 
+use tallygate_catalogue::{Meaning, OperandKind, Reading, Writing};
 use tallygate_core::effects::How;
 
 use super::Started;
@@ -7,124 +8,112 @@ use crate::touch::Touch;
 use crate::walk::{Input, Walker};
 use crate::{marks, paths, tools};
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Action {
-    Reads,
-    Edits,
-    /// Reads its first operand and writes its second.
-    Converts,
-    /// Its first operand is a pattern.
-    Searches,
-    /// Its first operand is a script, and `-i` makes it write.
-    Filters,
-    /// Uploads `@FILE`.
-    Posts,
-    /// A service's client, some of whose subcommands upload files.
-    Shares,
-    Writes(How),
-    Patches,
-    AppliesPatch,
-    /// Its first operand is a mode or an owner.
-    Permits,
-    Deletes,
-    DeletesAll,
-    Shreds,
-    Copies,
-    Moves,
-    Links,
-    /// Copies, and `host:path` is elsewhere.
-    Syncs,
-    Dd,
-}
-
-pub(super) fn is_elsewhere(word: &str) -> bool {
-    word.split('/').next().is_some_and(|first| first.contains(':'))
-}
-
 impl Walker<'_> {
-    pub(super) fn files(&mut self, started: &Started, action: Action) {
+    pub(super) fn touch_options(&mut self, started: &Started) {
         let Started { name, args, .. } = started;
-        let operands = args.operands.as_slice();
-        let recursive = args.has("-r -R --recursive");
-        let (read, write) = (Touch::read(name), Touch::write(name));
-        match action {
-            // Given folders, it shows what is in their files.
-            Action::Reads if *name == "diff" && recursive => {
-                self.read_files(operands, &read.how(How::Search).recursive(true))
-            }
-            Action::Reads => self.read_files(operands, &read),
-            Action::Edits => {
-                self.read_files(operands, &read);
-                self.touch_all(operands, &write.how(How::Edit));
-            }
-            Action::Converts => {
-                self.read_files(operands.get(..1).unwrap_or_default(), &read);
-                self.touch_all(operands.get(1..).unwrap_or_default(), &write);
-            }
-            Action::Searches => {
-                let recursive = recursive || !name.ends_with("grep");
-                // With no file, grep -r searches its folder. So do the others, unless they are fed.
-                let is_fed = !matches!(started.invocation.input, Input::Inherited);
-                let searches_folder = recursive && (name.ends_with("grep") || !is_fed);
-                let files = match args.files() {
-                    [] if searches_folder => &["."],
-                    files => files,
-                };
-                self.read_files(files, &read.how(How::Search).recursive(recursive));
-            }
-            Action::Filters => self.filter(started),
-            Action::Posts => operands.iter().for_each(|data| self.upload(name, data)),
-            Action::Shares => self.share(started),
-            Action::Writes(How::Plain) if args.has("-a --append") => {
-                self.touch_all(operands, &write.how(How::Append))
-            }
-            Action::Writes(how) => self.touch_all(operands, &write.how(how).recursive(recursive)),
-            Action::Patches => {
-                self.touch_all(operands.get(..1).unwrap_or_default(), &write.how(How::Edit))
-            }
-            Action::AppliesPatch => {
-                let patch = operands.first().copied().or(started.invocation.input.text());
-                tools::apply_patch(self, patch.unwrap_or_default());
-            }
-            Action::Permits => {
-                // In `chmod -x file`, the mode looks like an option.
-                let files = if args.has("-r -w -x -i") { operands } else { args.files() };
-                self.touch_all(
-                    files,
-                    &write.how(How::Permissions).recursive(args.has("-R --recursive")),
-                );
-            }
-            Action::Deletes => {
-                // An unknown word among the options may be `-r`.
-                let recursive = recursive
-                    || started
-                        .words
-                        .iter()
-                        .any(|word| marks::is_open(word) && word != marks::FOUND);
-                self.touch_all(operands, &Touch::delete(name).recursive(recursive));
-            }
-            Action::DeletesAll => {
-                for glob in operands {
-                    self.touch(&marks::active(glob), &Touch::delete(name).recursive(true));
-                }
-            }
-            Action::Shreds => self.touch_all(operands, &Touch::delete(name).follows(true)),
-            Action::Copies if args.has("-d --directory") && *name == "install" => {
-                self.touch_all(operands, &write.how(How::Create));
-            }
-            Action::Copies | Action::Moves | Action::Links | Action::Syncs => {
-                self.transfer(started, action)
-            }
-            Action::Dd => {
-                for operand in operands {
-                    match operand.split_once('=') {
-                        Some(("if", file)) => self.read_file(file, &read),
-                        Some(("of", file)) => self.touch(file, &write),
-                        _ => {}
-                    }
-                }
+        args.values_of(Meaning::Folder).for_each(|folder| self.enter(folder));
+        args.values_of(Meaning::Reads).for_each(|file| self.read_file(file, &Touch::read(name)));
+        for file in args.values_of(Meaning::Writes).filter(|file| *file != "-") {
+            self.touch(file, &Touch::write(name));
+        }
+        for file in args.values_of(Meaning::Deletes) {
+            self.touch(file, &Touch::delete(name).recursive(true));
+        }
+        args.values_of(Meaning::Uploads).for_each(|data| self.upload(name, data));
+        for glob in args.values_of(Meaning::Searches).filter(|glob| !glob.starts_with('!')) {
+            self.touch_named(".", &marks::shown(glob), &Touch::read(name).how(How::Search));
+        }
+    }
+
+    /// `read` are the operands that the program reads.
+    pub(super) fn touch_operands(&mut self, started: &Started, read: &[&str]) {
+        let Started { name, program, args, .. } = started;
+        match program.operands {
+            Some(OperandKind::Uploads) => args.operands.iter().for_each(|it| self.upload(name, it)),
+            Some(OperandKind::Addresses) => self.read_addresses(started),
+            Some(OperandKind::Text) | None => {}
+        }
+        if program.reads.is_some() {
+            self.read_operands(started, read);
+        }
+        if program.writes.is_some() {
+            let how = match program.writing {
+                None if args.has_any(Meaning::Appends) => How::Append,
+                None => How::Plain,
+                Some(Writing::Append) => How::Append,
+                Some(Writing::Edit) => How::Edit,
+                Some(Writing::Create) => How::Create,
+                Some(Writing::Permissions) => How::Permissions,
+                Some(Writing::Move) => How::Move,
+            };
+            let write = Touch::write(name).how(how).recursive(started.is_recursive(false));
+            self.touch_all(args.select(program.writes), &write);
+        }
+        if program.deletes.is_some() {
+            self.delete_operands(started);
+        }
+    }
+
+    fn read_operands(&mut self, started: &Started, files: &[&str]) {
+        let Started { name, program, args, invocation, .. } = started;
+        if args.has_any(Meaning::InPlace) {
+            // In BSD's `sed -i '' script file`, the empty word is the option's.
+            let skipped = usize::from(args.operands.first() == Some(&""));
+            let files = files.get(skipped..).unwrap_or_default();
+            return self.touch_all(files, &Touch::write(name).how(How::Edit));
+        }
+        let recursive = started.is_recursive(false);
+        let how = match program.reading {
+            Some(Reading::Copy) => How::Copy,
+            // What goes through folders shows what is in their files, as a search does.
+            None if !recursive => How::Plain,
+            _ => How::Search,
+        };
+        // With no file, `grep -r` searches its folder. So does `rg`, unless it is fed.
+        let is_fed = !matches!(invocation.input, Input::Inherited);
+        let searches_folder = program.reading == Some(Reading::Search)
+            && (args.has_any(Meaning::Recursive) || (recursive && !is_fed));
+        let files = if files.is_empty() && searches_folder { &["."] } else { files };
+        self.read_files(files, &Touch::read(name).how(how).recursive(recursive));
+    }
+
+    fn delete_operands(&mut self, started: &Started) {
+        let Started { name, program, words, args, .. } = started;
+        // An unknown word among the options may be `-r`.
+        let may_be_told = program.has_option_that(Meaning::Recursive)
+            && words.iter().any(|word| marks::is_open(word) && word != marks::FOUND);
+        let delete = Touch::delete(name)
+            .recursive(started.is_recursive(true) || may_be_told)
+            .follows(program.follows_links);
+        for file in args.select(program.deletes) {
+            match program.expands_globs {
+                true => self.touch(&marks::active(file), &delete),
+                false => self.touch(file, &delete),
             }
         }
+    }
+
+    /// The subcommand that evaluates an expression may be left out.
+    pub(super) fn yq(&mut self, started: &Started) {
+        let Started { program, args, .. } = started;
+        let is_named = matches!(args.operands.first(), Some(&("e" | "eval" | "ea" | "eval-all")));
+        let files = args.select(program.reads).get(usize::from(is_named)..);
+        self.read_operands(started, files.unwrap_or_default());
+    }
+
+    pub(super) fn dd(&mut self, started: &Started) {
+        for operand in &started.args.operands {
+            match operand.split_once('=') {
+                Some(("if", file)) => self.read_file(file, &Touch::read(started.name)),
+                Some(("of", file)) => self.touch(file, &Touch::write(started.name)),
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) fn patch_by_command(&mut self, started: &Started) {
+        let patch = started.args.operands.first().copied().or(started.invocation.input.text());
+        tools::apply_patch(self, patch.unwrap_or_default());
     }
 
     pub(super) fn read_files(&mut self, files: &[&str], touch: &Touch) {
@@ -142,22 +131,13 @@ impl Walker<'_> {
     }
 
     /// Notes the `file:` addresses among the operands of a program that downloads.
-    pub(super) fn fetch_files(&mut self, started: &Started) {
+    fn read_addresses(&mut self, started: &Started) {
         for address in &started.args.operands {
             if let Some((scheme, rest)) = address.split_once(':')
                 && scheme.eq_ignore_ascii_case("file")
             {
                 self.read_file(rest.trim_start_matches("//localhost"), &Touch::read(started.name));
             }
-        }
-    }
-
-    /// `@FILE`, `name=@FILE`, `name@FILE` or `name=<FILE`, perhaps followed by `;type=…`.
-    pub(super) fn upload(&mut self, by: &str, data: &str) {
-        let Some((field, file)) = data.split_once(['@', '<']) else { return };
-        let is_field = |c: char| c.is_alphanumeric() || "_-.[]".contains(c);
-        if field.strip_suffix('=').unwrap_or(field).chars().all(is_field) {
-            self.read_file(file.split(';').next().unwrap_or(file), &Touch::read(by).how(How::Copy));
         }
     }
 
@@ -183,46 +163,6 @@ impl Walker<'_> {
             if may_be_guarded && is_path && !NOT_SHOWN.iter().any(|part| named.contains(part)) {
                 self.read_file(value, &Touch::read(by).how(How::Argument));
             }
-        }
-    }
-
-    fn filter(&mut self, started: &Started) {
-        let Started { name, args, .. } = started;
-        let in_place =
-            args.has("-i --in-place --inplace") || (name.ends_with("sed") && args.has("-I"));
-        let mut files = args.files();
-        if *name == "yq"
-            && matches!(args.operands.first(), Some(&("e" | "eval" | "ea" | "eval-all")))
-        {
-            files = files.get(1..).unwrap_or_default();
-        }
-        // BSD's `sed -i '' script file`.
-        if in_place && args.operands.first() == Some(&"") {
-            files = files.get(1..).unwrap_or_default();
-        }
-        if in_place {
-            self.touch_all(files, &Touch::write(name).how(How::Edit));
-        } else {
-            self.read_files(files, &Touch::read(name));
-        }
-    }
-
-    fn share(&mut self, started: &Started) {
-        let operands = started.args.operands.as_slice();
-        let sends = |word: &&str| {
-            matches!(*word, "cp" | "mv" | "sync" | "rsync" | "copy" | "copyto" | "scp" | "upload")
-        };
-        let local = match operands {
-            ["gist", "create", files @ ..] | ["release", "upload" | "create", _, files @ ..] => {
-                files
-            }
-            _ => match operands.iter().take(3).position(sends) {
-                Some(verb) => operands.get(verb + 1..operands.len() - 1).unwrap_or_default(),
-                None => &[],
-            },
-        };
-        for file in local.iter().filter(|file| !is_elsewhere(file)) {
-            self.read_file(file, &Touch::read(started.name).how(How::Copy).recursive(true));
         }
     }
 }

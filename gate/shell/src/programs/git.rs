@@ -1,34 +1,17 @@
 //! The subcommands of git that throw work away.
 
+use tallygate_catalogue::{Args, Meaning};
 use tallygate_core::Question;
 use tallygate_core::disk::Standing::{Changed, Ignored, Staged, Stashed, Untracked};
 use tallygate_core::disk::{Kind, Selection, Standing, Test};
 use tallygate_core::effects::{How, Run};
 
+use super::Started;
 use super::transfers::all_but;
 use super::wrappers::quoted;
-use super::{Args, Started};
 use crate::touch::Touch;
 use crate::walk::{Ended, Input, Walker};
 use crate::{marks, paths};
-
-#[derive(Clone, Copy)]
-pub(super) enum Verb {
-    Reset,
-    Checkout,
-    Switch,
-    Restore,
-    /// `checkout-index` and `read-tree`.
-    Overwrite,
-    Clean,
-    Stash,
-    Worktree,
-    Submodule,
-    Remove,
-    Show,
-    Rebase,
-    Clone,
-}
 
 const TRACKED: &[Standing] = &[Changed, Staged];
 
@@ -61,33 +44,35 @@ impl Walker<'_> {
         }))
     }
 
-    pub(super) fn git(&mut self, started: &Started, verb: Verb) {
-        let args = &started.args;
+    pub(super) fn git(&mut self, started: &Started) {
+        let args = started.args;
         let run = self.effects.runs.get(started.run);
-        let by = format!("git {}", run.and_then(|run| run.operands().next()).unwrap_or_default());
+        let verb = run.and_then(|run| run.operands().next()).unwrap_or_default().to_owned();
+        let by = format!("git {verb}");
         let stashed = self.just_stashed(started.run);
         let discard = |takes| Touch::discard(&by).takes(takes);
         let forced = args.has("-f --force");
-        match (verb, args.operands.as_slice()) {
-            (Verb::Reset | Verb::Switch | Verb::Checkout | Verb::Restore, _)
-                if !stashed.is_empty() => {}
-            (Verb::Clean, _)
+        match (verb.as_str(), args.operands.as_slice()) {
+            ("reset" | "switch" | "checkout" | "restore", _) if !stashed.is_empty() => {}
+            ("clean", _)
                 if stashed.contains(if args.has("-x -X") { &Ignored } else { &Untracked }) => {}
-            (Verb::Reset, _) if args.has("--hard") => self.whole_repository(discard(TRACKED)),
-            (Verb::Switch, _) if forced || args.has("--discard-changes") => {
+            ("reset", _) if args.has("--hard") => self.whole_repository(discard(TRACKED)),
+            ("switch", _) if forced || args.has("--discard-changes") => {
                 self.whole_repository(discard(TRACKED))
             }
-            (Verb::Overwrite, _) if forced || (args.has("--reset") && args.has("-u")) => {
+            ("checkout-index" | "read-tree", _)
+                if forced || (args.has("--reset") && args.has("-u")) =>
+            {
                 self.whole_repository(discard(TRACKED))
             }
-            (Verb::Checkout, _) => self.checkout(args, &by),
-            (Verb::Restore, paths) => match (args.has("-S --staged"), args.has("-W --worktree")) {
+            ("checkout", _) => self.checkout(args, &by),
+            ("restore", paths) => match (args.has("-S --staged"), args.has("-W --worktree")) {
                 (true, false) => {}
                 (true, true) => self.pathspecs(args, paths, &discard(TRACKED)),
                 (false, _) => self.pathspecs(args, paths, &discard(&[Changed])),
             },
-            (Verb::Clean, _) => self.clean(started, &by),
-            (Verb::Stash, ["drop" | "clear", ..]) => {
+            ("clean", _) => self.clean(started, &by),
+            ("stash", ["drop" | "clear", ..]) => {
                 let stashed_here = self.effects.runs[..started.run].iter().any(|run| {
                     run.program == "git"
                         && matches!(
@@ -101,8 +86,7 @@ impl Walker<'_> {
                     &[Stashed]
                 }));
             }
-            (Verb::Worktree, ["remove", trees @ ..])
-            | (Verb::Submodule, ["deinit", trees @ ..])
+            ("worktree", ["remove", trees @ ..]) | ("submodule", ["deinit", trees @ ..])
                 if forced =>
             {
                 self.touch_all(
@@ -110,7 +94,7 @@ impl Walker<'_> {
                     &discard(&[Changed, Staged, Untracked, Ignored]).follows(true),
                 );
             }
-            (Verb::Submodule, ["foreach", ..]) => {
+            ("submodule", ["foreach", ..]) => {
                 let code = started
                     .words
                     .iter()
@@ -119,15 +103,15 @@ impl Walker<'_> {
                 self.enter(&marks::unknown("PWD"));
                 self.git_starts(&code);
             }
-            (Verb::Remove, paths) if forced && !args.has("--cached") => {
+            ("rm", paths) if forced && !args.has("--cached") => {
                 self.pathspecs(args, paths, &Touch::delete(&by).recursive(true).takes(TRACKED));
             }
             // Without force, git removes only what a commit holds.
-            (Verb::Remove, paths) if !args.has("--cached") => {
+            ("rm", paths) if !args.has("--cached") => {
                 self.touch_all(paths, &Touch::write(&by).how(How::Move))
             }
-            (Verb::Show, operands) => {
-                let shows_files = args.has("--no-index") || by.ends_with("blame");
+            ("show" | "cat-file" | "diff" | "blame" | "hash-object", operands) => {
+                let shows_files = args.has("--no-index") || verb == "blame";
                 for operand in operands {
                     match operand.split_once(':') {
                         Some((_, file)) => self.read_file(file, &Touch::read(&by)),
@@ -136,8 +120,8 @@ impl Walker<'_> {
                     }
                 }
             }
-            (Verb::Rebase, _) => args.signed('!').for_each(|code| self.git_starts(code)),
-            (Verb::Clone, [source, rest @ ..]) => {
+            ("rebase", _) => args.values_of(Meaning::Code).for_each(|code| self.git_starts(code)),
+            ("clone", [source, rest @ ..]) => {
                 self.touch(clone_folder(source, rest), &Touch::write(&by).how(How::Create));
             }
             _ => {}
@@ -229,7 +213,7 @@ impl Walker<'_> {
     }
 
     fn clean(&mut self, started: &Started, by: &str) {
-        let args = &started.args;
+        let args = started.args;
         let needs_no_force =
             |word: &String| word.to_ascii_lowercase().starts_with("clean.requireforce");
         if !args.has("-f --force -i --interactive")

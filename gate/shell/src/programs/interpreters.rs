@@ -1,8 +1,9 @@
 //! Python, Node and their kind: where their code comes from.
 
+use tallygate_catalogue::{Meaning, Reader};
 use tallygate_core::effects::{How, Unreadable};
 
-use super::Started;
+use super::{Started, owned};
 use crate::inline::Language;
 use crate::marks;
 use crate::touch::Touch;
@@ -13,15 +14,15 @@ impl Walker<'_> {
     pub(super) fn interpret(&mut self, started: &Started, language: Language) -> Option<Ended> {
         let Started { name, args, invocation, .. } = started;
         let mut operands = args.operands.as_slice();
-        let mut code: Vec<&str> = args.signed('!').collect();
+        let mut code: Vec<&str> = args.values_of(Meaning::Code).collect();
         let is_python = language == Language::Python;
-        if is_python && args.has("-m") {
-            let words = started.tail(operands.len());
+        if args.has_any(Meaning::Command) {
+            let words = &owned(&args.command);
             return Some(
                 self.started_by(name, |walker| walker.start(Invocation { words, ..*invocation })),
             );
         }
-        let first_is_code = *name == "deno"
+        let first_is_code = started.program.read_as == Some(Reader::JavascriptOperand)
             || (code.is_empty()
                 && args.has(if is_python { "-c" } else { "-p" })
                 && language != Language::Other);
@@ -38,7 +39,7 @@ impl Walker<'_> {
                 self.touch_all(operands, &Touch::write(name).how(How::Edit))
             }
             Language::Other if args.has("-n -p") => self.read_files(operands, &Touch::read(name)),
-            _ => self.hand_over(name, started.tail(operands.len())),
+            _ => self.hand_over(name, &owned(operands)),
         }
         for code in code {
             if marks::is_download(code) && marks::starts_open(code.trim_start()) {

@@ -1,60 +1,64 @@
-//! What each program does with its arguments.
+//! Follows what the catalogue says of a program. One with a grammar of its own has a reader here.
 
 mod archives;
-mod args;
 mod branches;
 mod files;
 mod find;
 mod git;
 mod interpreters;
 mod output;
-mod runners;
 mod sql;
-mod suites;
-mod table;
 mod transfers;
+mod uploads;
 mod wrappers;
 
+use tallygate_catalogue::{Args, BUILT_IN, Catalogue, Level, Meaning, Program, Reader};
 use tallygate_core::effects::{How, SortedArgs, Unreadable};
 
 use crate::inline::Language;
 use crate::touch::Touch;
 use crate::walk::{Ended, Input, Invocation, Walker};
 use crate::{marks, paths};
-pub(crate) use args::Args;
-use args::Grammar;
-use table::{Program, Role};
 
-/// A program that is being read, with its arguments sorted.
+/// A program that is being read, at one of its subcommands if it has any.
+#[derive(Clone, Copy)]
 struct Started<'a> {
     name: &'a str,
+    program: &'a Program<'a>,
     /// What follows its name and subcommands.
     words: &'a [String],
-    args: Args<'a>,
+    args: &'a Args<'a>,
     invocation: Invocation<'a>,
     /// Its position among the runs.
     run: usize,
 }
 
-impl Started<'_> {
-    /// The words after the first that is one of `options`, which are parted by spaces.
-    fn after(&self, options: &str) -> &[String] {
-        let is_one = |word: &String| options.split(' ').any(|option| option == word);
-        self.words.iter().position(is_one).map_or(&[], |at| &self.words[at + 1..])
+impl<'a> Started<'a> {
+    fn at(self, Level { program, words, args }: &'a Level<'a, String>) -> Self {
+        Self { program, words, args, ..self }
     }
 
-    fn asks_for_help(&self, role: Role) -> bool {
-        match role {
-            Role::Prints | Role::Builtin | Role::Find => false,
+    fn asks_for_help(&self) -> bool {
+        use Reader::{Builtin, Find, KnownOutput};
+        match self.program.read_as {
+            Some(KnownOutput | Builtin | Find) => false,
             // To BSD's tools, an option after an operand is one more file.
-            Role::Files(_) => self.words.first().is_some_and(|first| first == "--help"),
+            _ if self.program.is_about_files() => {
+                self.words.first().is_some_and(|first| first == "--help")
+            }
             _ => self.args.has("--help --version"),
         }
     }
 
-    /// The last `count` words.
-    fn tail(&self, count: usize) -> &[String] {
-        &self.words[self.words.len().saturating_sub(count)..]
+    /// The words of its operands, if its options end where those begin.
+    fn operand_words(&self) -> &'a [String] {
+        &self.words[self.words.len().saturating_sub(self.args.operands.len())..]
+    }
+
+    /// Whether what lies in a folder is touched too. `usually` holds where the entry does not say.
+    fn is_recursive(&self, usually: bool) -> bool {
+        let usually = usually && !self.program.has_option_that(Meaning::Recursive);
+        self.program.recursive.unwrap_or(usually) || self.args.has_any(Meaning::Recursive)
     }
 }
 
@@ -70,135 +74,156 @@ impl Walker<'_> {
         let Some((written, words)) = invocation.words.split_first() else {
             return self.ended(String::new());
         };
-        let (name, program) = table::program(paths::name(written));
-        let mut run = self.run_of(invocation);
-        run.program = marks::shown(&name).into_owned();
-        if *written != name {
-            run.written = marks::shown(written).into_owned();
+        let plain = paths::name(written);
+        let built_in = BUILT_IN.find(plain);
+        let is_built_in = built_in.is_some();
+        let in_policy = |catalogue: &Catalogue<'_>| catalogue.find(plain).is_some();
+        let taught: Vec<Catalogue> = self.taught.iter().copied().filter(in_policy).collect();
+        let (name, program) = built_in.unwrap_or((plain.into(), Program::default()));
+        let position = self.list_program(&name, invocation);
+
+        let stays_in_shell = program.in_same_shell
+            || matches!(program.read_as, Some(Reader::Builtin | Reader::KnownOutput));
+        let levels = BUILT_IN.levels(program, words);
+        let Level { program, words, args } = &levels[0];
+        let started = Started { name: &name, program, words, args, invocation, run: position };
+        // A policy's entries add to what is built in, so that none can hide an effect.
+        let mut ended = None;
+        for catalogue in taught {
+            let Some((_, program)) = catalogue.find(plain) else { continue };
+            let levels = catalogue.levels(program, words);
+            let is_first = !is_built_in && ended.is_none();
+            ended = Some(self.subshell(|walker| walker.follow_taught(started, &levels, is_first)));
         }
-        let position = self.list_run(run);
-        if marks::is_download(written) {
-            self.unreadable(Unreadable::DOWNLOAD, "a download is run as a command");
-        } else if marks::is_open(&name) || (marks::has_marks(&name) && marks::is_known(&name)) {
-            self.unreadable(Unreadable::PROGRAM, written);
-        } else if written.contains('/') {
-            self.touch(written, &Touch::run(&name).how(How::Program));
-        }
-        let started =
-            Started { name: &name, words, args: Args::default(), invocation, run: position };
-        let ended = match program.role {
-            Role::Builtin | Role::Prints | Role::Wraps { in_shell: true, .. } => {
-                self.follow(started, program)
-            }
-            _ => self.subshell(|walker| walker.follow(started, program)),
+        let ended = match ended.filter(|_| !is_built_in) {
+            Some(ended) => ended,
+            None if stays_in_shell => self.follow(started, &levels, true),
+            None => self.subshell(|walker| walker.follow(started, &levels, true)),
         };
         self.succeed(position);
         ended
     }
 
-    /// Goes down through the program's subcommands, and reads the one that it ends at.
-    fn follow(&mut self, mut started: Started, mut program: Program) -> Ended {
+    /// Lists the run, and notes what its name alone tells. Gives its position.
+    fn list_program(&mut self, name: &str, invocation: Invocation) -> usize {
+        let written = &invocation.words[0];
+        let mut run = self.run_of(invocation);
+        run.program = marks::shown(name).into_owned();
+        if written != name {
+            run.written = marks::shown(written).into_owned();
+        }
+        let position = self.list_run(run);
+        if marks::is_download(written) {
+            self.unreadable(Unreadable::DOWNLOAD, "a download is run as a command");
+        } else if marks::is_open(name) || (marks::has_marks(name) && marks::is_known(name)) {
+            self.unreadable(Unreadable::PROGRAM, written);
+        } else if written.contains('/') {
+            self.touch(written, &Touch::run(name).how(How::Program));
+        }
+        position
+    }
+
+    /// A policy's `harmless` option is taken at its word: not even the other options touch anything.
+    fn follow_taught(
+        &mut self,
+        started: Started,
+        levels: &[Level<String>],
+        is_first: bool,
+    ) -> Ended {
+        if levels.iter().any(|level| level.args.is_harmless()) {
+            return self.ended(marks::unknown(""));
+        }
+        self.follow(started, levels, is_first)
+    }
+
+    /// Goes down through the program's subcommands, and reads the one that it ends at. The first entry
+    /// that is followed also speaks for the arguments that it does not explain.
+    fn follow<'a>(
+        &mut self,
+        mut started: Started<'a>,
+        levels: &'a [Level<'a, String>],
+        is_first: bool,
+    ) -> Ended {
         let mut sorted = SortedArgs::default();
-        loop {
-            started.args = Args::parse(started.words, program.grammar);
+        for (at, level) in levels.iter().enumerate() {
+            started = started.at(level);
             self.touch_options(&started);
-            let Role::Suite(suite) = program.role else { break };
-            let Some((next, words)) = table::subcommand(suite, &started) else { break };
-            started.args.sort_into(&mut sorted, started.args.operands.len() - words.len());
-            if suite == "git" {
-                self.note_branching(&started, next.grammar);
-                self.enter_work_tree(&started.args);
+            let next = levels.get(at + 1);
+            let own = level.args.operands.len() - next.map_or(0, |next| next.words.len());
+            sort_into(&mut sorted, &level.args, own);
+            if let Some(next) = next.filter(|_| level.program.read_as == Some(Reader::Git)) {
+                self.note_branching(&started, &next.args);
+                self.enter_work_tree(started.args);
                 if let Some(ended) = self.git_alias(&started) {
                     return ended;
                 }
             }
-            let words = &started.words[started.words.len() - words.len()..];
-            (program, started.words) = (next, words);
         }
-        started.args.sort_into(&mut sorted, usize::MAX);
-        self.note_sorted(started.run, sorted, program.role);
-        if started.args.has_sign('.') || started.asks_for_help(program.role) {
+        let is_explained = started.program.explains_operands();
+        if is_first && is_explained {
+            self.note_sorted(&started, sorted);
+        }
+        if started.args.is_harmless() || started.asks_for_help() {
             return self.ended(marks::unknown(""));
         }
-        self.act(&started, program)
+        if is_first && !is_explained {
+            self.hand_over(started.name, levels[0].words);
+        }
+        self.act(&started).unwrap_or_else(|| {
+            let output = self.passed_on(&started);
+            self.ended(output)
+        })
     }
 
     /// Keeps the sorted arguments only where a leading dash would not tell the same.
-    fn note_sorted(&mut self, position: usize, sorted: SortedArgs, role: Role) {
-        let Some(run) = self.effects.runs.get_mut(position) else { return };
+    fn note_sorted(&mut self, started: &Started, sorted: SortedArgs) {
+        let Some(run) = self.effects.runs.get_mut(started.run) else { return };
         let is_evident = run.options().eq(&sorted.options) && run.operands().eq(&sorted.operands);
-        if !is_evident && !matches!(role, Role::Unknown | Role::Prints | Role::Find) {
+        if !is_evident
+            && !matches!(started.program.read_as, Some(Reader::KnownOutput | Reader::Find))
+        {
             run.sorted = Some(sorted);
         }
     }
 
-    fn touch_options(&mut self, started: &Started) {
-        let Started { name, args, .. } = started;
-        args.signed('/').for_each(|folder| self.enter(folder));
-        args.signed('<').for_each(|file| self.read_file(file, &Touch::read(name)));
-        for file in args.signed('>').filter(|file| *file != "-") {
-            self.touch(file, &Touch::write(name));
-        }
-        args.signed('@').for_each(|data| self.upload(name, data));
-        for glob in args.signed('*').filter(|glob| !glob.starts_with('!')) {
-            self.touch_named(".", &marks::shown(glob), &Touch::read(name).how(How::Search));
-        }
-    }
-
-    fn act(&mut self, started: &Started, program: Program) -> Ended {
-        let Started { name, words, args, invocation, run } = started;
-        match program.role {
-            Role::Builtin => {
-                if let Some(run) = self.effects.runs.get_mut(*run).filter(|_| *name == "eval") {
+    /// Gives an ending if the program has one of its own, or that of a command which it starts.
+    fn act(&mut self, started: &Started) -> Option<Ended> {
+        use Reader::*;
+        let Started { name, program, words, args, invocation, run } = *started;
+        let Some(reader) = program.read_as else {
+            self.touch_operands(started, args.select(program.reads));
+            return self.start_inner(started);
+        };
+        match reader {
+            Builtin => {
+                if let Some(run) = self.effects.runs.get_mut(run).filter(|_| name == "eval") {
                     run.wraps = true;
                 }
-                return self.builtin(name, words, args, invocation.input);
+                return Some(self.builtin(name, words, args, invocation.input));
             }
-            Role::Prints => {
+            KnownOutput => {
                 let output = self.printed(started);
-                return self.ended(output);
+                return Some(self.ended(output));
             }
-            Role::Wraps { joins, remote, .. } => {
-                return self.wrap(started, program.grammar.leading, joins, remote);
-            }
-            Role::After(options) => {
-                let command = started.after(options);
-                if !command.is_empty() {
-                    let inner = Invocation { words: command, ..*invocation };
-                    return self.wrapped_by(started, |walker| walker.start(inner));
-                }
-            }
-            Role::Lines => {
-                for code in args.operands.iter().copied().chain(args.signed('!')) {
-                    let read = |walker: &mut Self| walker.new_shell(code, &[], &Input::Inherited);
-                    self.aside(|walker| walker.wrapped_by(started, read));
-                }
-            }
-            Role::Shell => return self.shell(started),
-            Role::Find => return self.find(started),
-            Role::Xargs => self.xargs(started),
-            Role::Parallel => self.parallel(started),
-            Role::Interprets(language) => {
-                if let Some(ended) = self.interpret(started, language) {
-                    return ended;
-                }
-            }
-            Role::PowerShell => {
-                self.unreadable(Unreadable::POWERSHELL, &invocation.words.join(" "))
-            }
-            Role::Sql => self.sql(started),
-            Role::Git(verb) => self.git(started, verb),
-            Role::Archives => self.archive(started),
-            Role::Files(action) => self.files(started, action),
-            Role::Suite(_) if args.has_sign('!') => {
-                drop(self.interpret(started, Language::JavaScript))
-            }
-            Role::Unknown | Role::Suite(_) => self.hand_over(name, words),
-            Role::Downloads => self.fetch_files(started),
-            Role::Inert => {}
+            Shell => return Some(self.shell(started)),
+            Find => return Some(self.find(started)),
+            Python => return self.interpret(started, Language::Python),
+            Javascript | JavascriptOperand => return self.interpret(started, Language::JavaScript),
+            Perl => return self.interpret(started, Language::Other),
+            Powershell => self.unreadable(Unreadable::POWERSHELL, &invocation.words.join(" ")),
+            Xargs | Fd => self.xargs(started),
+            Parallel => self.parallel(started),
+            Yq => self.yq(started),
+            Dd => self.dd(started),
+            ApplyPatch => self.patch_by_command(started),
+            Copy | Install | Move | Link | RemoteCopy | Rsync => self.transfer(started, reader),
+            CloudClient => self.share(started),
+            Tar | Zip | Unzip | SevenZip | Compressor => self.archive(started, reader),
+            Sql | Mysql | Sqlite | Mongo | Redis => self.sql(started, reader),
+            GitSubcommand => self.git(started),
+            Git => {}
         }
-        let output = self.passed_on(started, program.role);
-        self.ended(output)
+        None
     }
 
     /// Reads what the program `name` starts.
@@ -220,4 +245,21 @@ impl Walker<'_> {
         }
         self.started_by(started.name, read)
     }
+}
+
+/// Adds the options, and the first `operands` operands, to a run's sorted arguments.
+fn sort_into(sorted: &mut SortedArgs, args: &Args, operands: usize) {
+    sorted.options.extend(args.options().map(|option| match option {
+        (name, Some(value)) if name.len() > 2 => {
+            [&*marks::shown(name), "=", &marks::shown(value)].concat()
+        }
+        (name, _) => marks::shown(name).into_owned(),
+    }));
+    sorted
+        .operands
+        .extend(args.operands[..operands].iter().map(|word| marks::shown(word).into_owned()));
+}
+
+fn owned(words: &[&str]) -> Vec<String> {
+    words.iter().map(|word| (*word).to_owned()).collect()
 }

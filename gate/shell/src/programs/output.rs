@@ -1,8 +1,8 @@
 //! What a program prints, where a later command may use it as a path or as code.
 
+use tallygate_catalogue::Prints;
+
 use super::Started;
-use super::files::Action;
-use super::table::Role;
 use crate::syntax::unescape;
 use crate::walk::Walker;
 use crate::{marks, paths};
@@ -90,7 +90,7 @@ impl Walker<'_> {
     }
 
     /// The output of any other program: its input if it only hands that on, and otherwise unknown.
-    pub(super) fn passed_on(&mut self, started: &Started, role: Role) -> String {
+    pub(super) fn passed_on(&mut self, started: &Started) -> String {
         let Started { name, args, invocation, .. } = started;
         let input = invocation.input.text();
         let is_tainted = |word: &String| {
@@ -110,7 +110,7 @@ impl Walker<'_> {
             ("which", _) if args.operands.len() == 1 => {
                 [&marks::unknown(""), "/", args.operands[0]].concat()
             }
-            _ if matches!(role, Role::Downloads | Role::Files(Action::Posts)) => marks::download(),
+            _ if started.program.prints == Some(Prints::Download) => marks::download(),
             _ if started.words.iter().any(is_tainted) => marks::download(),
             _ => marks::derived(input.unwrap_or_default()),
         }

@@ -1,5 +1,7 @@
 //! What a database client is told to do.
 
+use tallygate_catalogue::{Meaning, Reader};
+
 use super::Started;
 use crate::marks;
 use crate::touch::Touch;
@@ -9,26 +11,25 @@ use crate::walk::Walker;
 const MAX_WORDS: usize = 12;
 
 impl Walker<'_> {
-    pub(super) fn sql(&mut self, started: &Started) {
+    pub(super) fn sql(&mut self, started: &Started, reader: Reader) {
         let Started { name, args, invocation, .. } = started;
-        let mut sources: Vec<&str> = args.signed('!').chain(invocation.input.text()).collect();
-        if let ("sqlite3" | "duckdb", [database, code @ ..]) = (*name, args.operands.as_slice()) {
+        let mut sources: Vec<&str> =
+            args.values_of(Meaning::Code).chain(invocation.input.text()).collect();
+        if let (Reader::Sqlite, [database, code @ ..]) = (reader, args.operands.as_slice()) {
             self.read_file(database, &Touch::read(name));
             sources.extend(code);
         }
         let mut all: Vec<String> = Vec::new();
         for source in sources {
             self.charge(source.len());
-            match *name {
-                "mongo" | "mongosh" => all
+            match reader {
+                Reader::Mongo => all
                     .extend(statements(&source.replace(['.', '('], " ").replace(')', ";"), false)),
-                _ if name.ends_with("-cli") => {
-                    all.extend(statements(&source.replace('\n', ";"), false))
-                }
-                _ => all.extend(statements(source, matches!(*name, "mysql" | "mariadb" | "mycli"))),
+                Reader::Redis => all.extend(statements(&source.replace('\n', ";"), false)),
+                _ => all.extend(statements(source, reader == Reader::Mysql)),
             }
         }
-        if name.ends_with("-cli") {
+        if reader == Reader::Redis {
             all.extend(args.operands.first().map(|command| marks::shown(command).to_uppercase()));
         }
         all.dedup();

@@ -1,35 +1,43 @@
 //! Programs that copy, move and link.
 
+use tallygate_catalogue::Reader;
 use tallygate_core::disk::{Kind, Selection, Test};
 use tallygate_core::effects::{How, Unreadable};
 
 use super::Started;
-use super::files::{Action, is_elsewhere};
 use crate::touch::Touch;
 use crate::walk::Walker;
 use crate::{marks, paths};
 
+/// Whether `word` is `host:path`, or a URL.
+pub(super) fn is_elsewhere(word: &str) -> bool {
+    word.split('/').next().is_some_and(|first| first.contains(':'))
+}
+
 impl Walker<'_> {
     /// `cp`, `mv`, `ln` and their kind: sources, and then where they go.
-    pub(super) fn transfer(&mut self, started: &Started, action: Action) {
+    pub(super) fn transfer(&mut self, started: &Started, reader: Reader) {
         let Started { name, args, .. } = started;
+        if reader == Reader::Install && args.has("-d --directory") {
+            return self.touch_all(&args.operands, &Touch::write(name).how(How::Create));
+        }
         let folder = args.value("-t --target-directory");
         let (sources, to) = match (folder, args.operands.as_slice()) {
             (Some(folder), sources) => (sources, folder),
-            (None, sources @ [_]) if action == Action::Links => (sources, "."),
+            (None, sources @ [_]) if reader == Reader::Link => (sources, "."),
             (None, [sources @ .., to]) => (sources, *to),
             (None, []) => return,
         };
-        let is_local = |word: &str| action != Action::Syncs || !is_elsewhere(word);
-        let recursive = action == Action::Moves
-            || args.has("-r -R -a --recursive --archive")
-            || *name == "ditto";
+        let is_local = |word: &str| {
+            !matches!(reader, Reader::RemoteCopy | Reader::Rsync) || !is_elsewhere(word)
+        };
+        let recursive = started.is_recursive(false);
         let into_folder = !args.has("-T --no-target-directory")
             && (folder.is_some()
                 || sources.len() > 1
                 || to.ends_with('/')
                 || (is_local(to) && self.is_folder(to)));
-        let how = if args.has("-n --no-clobber --ignore-existing") && action != Action::Links {
+        let how = if args.has("-n --no-clobber --ignore-existing") && reader != Reader::Link {
             How::Create
         } else {
             How::Plain
@@ -37,23 +45,24 @@ impl Walker<'_> {
         let write = Touch::write(name)
             .how(how)
             .recursive(recursive)
-            .follows(matches!(action, Action::Copies | Action::Syncs));
+            .follows(!matches!(reader, Reader::Move | Reader::Link));
         for source in sources {
-            let spills = source.ends_with("/.") || (*name == "rsync" && source.ends_with('/'));
+            let spills =
+                source.ends_with("/.") || (reader == Reader::Rsync && source.ends_with('/'));
             let own_name = paths::name(source.rsplit(':').next().unwrap_or(source));
             let arrival = if into_folder && !spills {
                 [to.trim_end_matches('/'), "/", own_name].concat()
             } else {
                 to.to_owned()
             };
-            match action {
-                Action::Moves if to == "/dev/null" => {
+            match reader {
+                Reader::Move if to == "/dev/null" => {
                     self.touch(source, &Touch::delete(name).recursive(true))
                 }
-                Action::Moves => {
+                Reader::Move => {
                     self.touch(source, &Touch::write(name).how(How::Move).recursive(true))
                 }
-                Action::Links if args.has("-s --symbolic") => {}
+                Reader::Link if args.has("-s --symbolic") => {}
                 _ if is_local(source) => self.copy_from(started, source, recursive),
                 _ => {}
             }
@@ -61,8 +70,8 @@ impl Walker<'_> {
                 self.touch(&arrival, &write);
             }
             self.mirror(started, &arrival, into_folder || spills, own_name);
-            if action == Action::Moves || (action == Action::Links && args.has("-s --symbolic")) {
-                self.relocate(source, &arrival, action == Action::Links);
+            if reader == Reader::Move || (reader == Reader::Link && args.has("-s --symbolic")) {
+                self.relocate(source, &arrival, reader == Reader::Link);
             }
         }
     }

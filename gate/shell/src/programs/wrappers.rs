@@ -2,9 +2,10 @@
 
 use std::mem;
 
+use tallygate_catalogue::{Args, Meaning, Reader, Starts};
 use tallygate_core::effects::Unreadable;
 
-use super::{Args, Started};
+use super::{Started, owned};
 use crate::syntax::is_name;
 use crate::touch::Touch;
 use crate::walk::{Ended, Input, Invocation, Walker};
@@ -16,17 +17,46 @@ pub(super) fn quoted(word: &str) -> String {
 }
 
 impl Walker<'_> {
-    pub(super) fn wrap(
-        &mut self,
-        started: &Started,
-        leading: usize,
-        joins: bool,
-        remote: bool,
-    ) -> Ended {
-        let Started { name, args, invocation, .. } = started;
-        let own =
-            args.dashes.filter(|dashes| *dashes > 0 || leading == usize::MAX).unwrap_or(leading);
-        let mut command = started.tail(args.operands.len().saturating_sub(own));
+    /// Reads what the program's entry says that it starts. Gives its ending if that is the program's too.
+    pub(super) fn start_inner(&mut self, started: &Started) -> Option<Ended> {
+        let Started { args, invocation, .. } = started;
+        match started.program.starts {
+            Some(Starts::AfterOption) if args.command.is_empty() => None,
+            Some(Starts::AfterOption) => {
+                let inner = Invocation { words: &owned(&args.command), ..*invocation };
+                Some(self.wrapped_by(started, |walker| walker.start(inner)))
+            }
+            Some(Starts::Lines) => {
+                self.start_lines(started, &args.operands);
+                None
+            }
+            Some(starts) => Some(self.wrap(started, starts)),
+            None => {
+                self.start_lines(started, &[]);
+                None
+            }
+        }
+    }
+
+    /// Hands each of `lines` to a shell, and then the code in the program's options.
+    fn start_lines(&mut self, started: &Started, lines: &[&str]) {
+        let was_remote = self.remote;
+        self.remote |= started.program.remote;
+        for code in lines.iter().copied().chain(started.args.values_of(Meaning::Code)) {
+            let read = |walker: &mut Self| walker.new_shell(code, &[], &Input::Inherited);
+            self.aside(|walker| walker.wrapped_by(started, read));
+        }
+        self.remote = was_remote;
+    }
+
+    fn wrap(&mut self, started: &Started, starts: Starts) -> Ended {
+        let Started { program, args, invocation, .. } = started;
+        let joins = starts == Starts::Line;
+        let own = match starts {
+            Starts::AfterDashes => args.dashes.unwrap_or(usize::MAX),
+            _ => args.dashes.filter(|dashes| *dashes > 0).unwrap_or(program.own_operands),
+        };
+        let mut command = started.operand_words().get(own..).unwrap_or_default();
         let mut env = invocation.env.to_vec();
         while let [first, rest @ ..] = command
             && !joins
@@ -41,12 +71,12 @@ impl Walker<'_> {
             }
             command = rest;
         }
-        let code = args.signed('!').next();
+        let code = args.values_of(Meaning::Code).next();
         if command.is_empty() && code.is_none() && !(joins && invocation.input.text().is_some()) {
             return self.ended(marks::unknown(""));
         }
         let was_remote = self.remote;
-        self.remote |= remote;
+        self.remote |= program.remote;
         let ended = self.wrapped_by(started, |walker| match code {
             Some(code) => {
                 let line: Vec<_> = [code.to_owned()]
@@ -63,10 +93,9 @@ impl Walker<'_> {
             None if joins => walker.new_shell(&command.join(" "), &[], invocation.input),
             None => {
                 let mut words = command.to_vec();
-                // `npx rimraf@5`
                 if let Some(version) = words[0]
                     .rfind('@')
-                    .filter(|at| *at > 0 && !words[0].contains('/') && *name != "env")
+                    .filter(|at| *at > 0 && !words[0].contains('/') && program.versioned)
                 {
                     words[0].truncate(version);
                 }
@@ -88,20 +117,21 @@ impl Walker<'_> {
     pub(super) fn shell(&mut self, started: &Started) -> Ended {
         let Started { name, args, invocation, .. } = started;
         // `+x` and `+o name` switch an option off.
-        if let [off, rest @ ..] = started.tail(args.operands.len())
+        if let [off, rest @ ..] = started.operand_words()
             && off.starts_with('+')
         {
             let words = rest.get(usize::from(off.ends_with(['o', 'O']))..).unwrap_or_default();
             let words = [&["-c".to_owned()][..usize::from(args.has("-c"))], words].concat();
-            let args = Args::parse(&words, super::table::program(name).1.grammar);
-            return self
-                .deeper(|walker| walker.shell(&Started { words: &words, args, ..*started }));
+            let args = Args::parse(&words, started.program);
+            return self.deeper(|walker| {
+                walker.shell(&Started { words: &words, args: &args, ..*started })
+            });
         }
         if args.has("-n") || args.values("-o").any(|option| option == "noexec") {
             return self.ended(String::new());
         }
         let operands = args.operands.strip_prefix(&["-"]).unwrap_or(&args.operands);
-        let (code, positional) = match (args.signed('!').next(), operands) {
+        let (code, positional) = match (args.values_of(Meaning::Code).next(), operands) {
             (None, [code, positional @ ..]) if args.has("-c") => (Some(*code), positional.to_vec()),
             (code, operands) => (code, [&[*name], operands].concat()),
         };
@@ -138,18 +168,17 @@ impl Walker<'_> {
     }
 
     pub(super) fn xargs(&mut self, started: &Started) {
-        let Started { name, args, invocation, .. } = started;
-        let mut command = started.tail(args.operands.len());
+        let Started { program, args, invocation, .. } = started;
+        let mut words = started.operand_words().to_vec();
         let mut placeholder =
             args.value("-I -J -i --replace").or(args.has("-i --replace").then_some("{}"));
-        if name.starts_with("fd") {
-            command = started.after("-x -X --exec --exec-batch");
-            placeholder = command.iter().any(|word| word.contains("{}")).then_some("{}");
+        if program.read_as == Some(Reader::Fd) {
+            words = owned(&args.command);
+            placeholder = words.iter().any(|word| word.contains("{}")).then_some("{}");
         }
-        if command.is_empty() {
+        if words.is_empty() {
             return;
         }
-        let mut words = command.to_vec();
         match placeholder.filter(|placeholder| !placeholder.is_empty()) {
             Some(placeholder) => {
                 words.iter_mut().for_each(|word| *word = word.replace(placeholder, marks::FOUND))
@@ -164,7 +193,7 @@ impl Walker<'_> {
     }
 
     pub(super) fn parallel(&mut self, started: &Started) {
-        let words = started.tail(started.args.operands.len());
+        let words = started.operand_words();
         let mut groups = words.split(|word| word.starts_with(":::"));
         let mut template = groups.next().unwrap_or_default().join(" ");
         let is_listed =

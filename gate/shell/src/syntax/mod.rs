@@ -6,6 +6,7 @@ mod cursor;
 mod escapes;
 mod expansions;
 mod heredoc;
+mod outline;
 mod words;
 
 use std::cell::OnceCell;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 
 use cursor::Parser;
 pub(crate) use escapes::unescape;
+pub use outline::outline;
 
 /// Parses `source`. After a fault, the list holds the commands before it, which a shell may run.
 pub(crate) fn parse(source: &str) -> (List, Option<Fault>) {
@@ -105,6 +107,13 @@ pub(crate) struct Redirect {
     pub(crate) descriptor: String,
     pub(crate) op: &'static str,
     pub(crate) operand: Operand,
+}
+
+impl Redirect {
+    /// The operator with its descriptor, as runs list it.
+    pub(crate) fn operator(&self) -> String {
+        [self.descriptor.as_str(), if self.op == "<<-" { "<<" } else { self.op }].concat()
+    }
 }
 
 #[derive(Debug)]

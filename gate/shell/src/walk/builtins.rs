@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use tallygate_catalogue::Args;
+
 use super::{Ended, Input, Walker};
 use crate::marks;
-use crate::programs::Args;
 use crate::syntax::is_name;
 use crate::touch::Touch;
 

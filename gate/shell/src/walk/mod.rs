@@ -11,6 +11,7 @@ mod state;
 
 use std::rc::Rc;
 
+use tallygate_catalogue::Catalogue;
 use tallygate_core::disk::Workspace;
 use tallygate_core::effects::Unreadable;
 use tallygate_core::text::one_line;
@@ -51,6 +52,8 @@ pub(crate) struct Ended {
 pub(crate) struct Walker<'f> {
     pub(crate) effects: Effects,
     pub(crate) facts: &'f mut dyn Facts,
+    /// The programs that the policy teaches.
+    pub(crate) taught: &'f [Catalogue<'f>],
     pub(crate) cwd: String,
     workspace: Option<Option<Workspace>>,
     state: State,
@@ -90,6 +93,7 @@ impl<'f> Walker<'f> {
         Self {
             effects: Effects::default(),
             facts,
+            taught: &[],
             state: State::new(cwd.clone()),
             cwd,
             workspace: None,

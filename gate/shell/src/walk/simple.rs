@@ -164,9 +164,9 @@ impl Walker<'_> {
     pub(super) fn redirect(&mut self, redirects: &[Redirect], input: &Input) -> Streams {
         let mut streams =
             Streams { input: input.clone(), diverts_output: false, redirects: Vec::new() };
-        for Redirect { descriptor, op, operand } in redirects {
+        for redirect @ Redirect { descriptor, op, operand } in redirects {
             let mut listed = effects::Redirect::default();
-            listed.op = [descriptor.as_str(), if *op == "<<-" { "<<" } else { *op }].concat();
+            listed.op = redirect.operator();
             let input = match operand {
                 Operand::Heredoc(body) => {
                     Some(Input::Text(self.text(body.get().map_or(&[], Vec::as_slice)).into()))

@@ -1,13 +1,15 @@
 //! Recognising secrets in text, in one pass over its words.
 //!
-//! A secret is told by its own shape, by the name that it is given, or by the flag before it.
+//! A secret is told by its own shape, by the name that it is given, or by the program that takes it.
 
-mod flags;
 mod names;
+mod programs;
 mod shapes;
 mod values;
 
 use std::ops::Range;
+
+use tallygate_catalogue::Catalogue;
 
 use self::names::Name;
 
@@ -40,18 +42,18 @@ impl Kind {
     }
 }
 
-/// The secrets in `text`. They may overlap.
-pub(super) fn in_text(text: &str) -> Vec<Found> {
+/// The secrets in `text`. They may overlap. `taught` are the policy's own programs.
+pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
     let bytes = text.as_bytes();
     let mut found = Vec::new();
-    let mut command = flags::Command::default();
+    let mut commands = programs::Commands::new(text, taught);
     let (mut at, mut previous) = (0, "");
     while at < bytes.len() {
         if !in_word(bytes[at]) {
             match bytes[at] {
                 // An escape, such as `\n`, is no part of the word after it.
                 b'\\' if matches!(bytes.get(at + 1), Some(b'n' | b't' | b'\n')) => at += 1,
-                b'\n' | b';' | b'|' | b'&' => command.end(),
+                b'\n' | b';' | b'|' | b'&' => commands.end_at(at),
                 _ => {}
             }
             at += 1;
@@ -63,7 +65,7 @@ pub(super) fn in_text(text: &str) -> Vec<Found> {
         let known = found.len();
         shapes::find(&word, &mut found);
         found.extend(named(&word));
-        found.extend(command.take_in(&word));
+        commands.take_in(&word, &mut found);
         previous = word.as_str();
         // Going on after a secret keeps the pass linear. One that lies further ahead is met again.
         let near = found[known..].iter().filter(|found| found.span.start <= at + 8);

@@ -7,11 +7,12 @@ use super::names::Name;
 
 /// No value is looked for beyond this, which keeps the search linear.
 const LONGEST: usize = 2048;
+const QUOTES: [&str; 3] = ["\\\"", "\"", "'"];
 
 /// The value that starts at `start`, without its quotes.
 pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
     let rest = ahead(text, start);
-    let Some(quote) = ["\\\"", "\"", "'"].into_iter().find(|quote| rest.starts_with(quote)) else {
+    let Some(quote) = QUOTES.into_iter().find(|quote| rest.starts_with(quote)) else {
         return bare(rest).map(|size| start..start + size);
     };
     let inside = &rest[quote.len()..];
@@ -20,6 +21,54 @@ pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
     let closes = value.starts_with([' ', ';', '|', '&', ')']) && value.contains(' ');
     let start = start + quote.len();
     (!closes).then_some(start..start + value.len())
+}
+
+/// The span of `value`, which is one of the [`arguments`] in `text`, or the end of one.
+pub(super) fn span_of(text: &str, value: &str) -> Option<Range<usize>> {
+    let start = value.as_ptr().addr().checked_sub(text.as_ptr().addr())?;
+    let opening = QUOTES.into_iter().find(|quote| text[..start].ends_with(quote));
+    at(text, opening.map_or(start + usize::from(value.starts_with('=')), |it| start - it.len()))
+}
+
+/// The words of `rest`, which follows a program's name, up to the end of that command. One that is
+/// quoted whole comes without its quotes. Also gives how many bytes were read.
+pub(super) fn arguments(rest: &str) -> (Vec<&str>, usize) {
+    // The name may have had quotes of its own, as in `["mysql", "-u", …]`.
+    let mut left = rest.trim_start_matches(['"', '\'']);
+    let (mut words, mut unclosed) = (Vec::new(), 0);
+    loop {
+        left = left.trim_start_matches([' ', '\t', ',']);
+        if let Some(continued) = left.strip_prefix("\\\n").or(left.strip_prefix("\\\r\n")) {
+            left = continued;
+            continue;
+        }
+        let (mut end, mut quoted_whole) = (0, None);
+        while let Some(c) = left[end..].chars().next().filter(|c| !" \t\r\n;|&".contains(*c)) {
+            let Some(quote) = QUOTES.into_iter().find(|quote| left[end..].starts_with(quote))
+            else {
+                let escaped = left[end..].chars().nth(1).filter(|next| c == '\\' && *next != '\n');
+                if c == '\\' && escaped.is_none() {
+                    break;
+                }
+                end += c.len_utf8() + escaped.map_or(0, char::len_utf8);
+                continue;
+            };
+            let inside = &left[end + quote.len()..];
+            let size = closing(inside, quote);
+            unclosed += size.map_or_else(|| inside.find('\n').unwrap_or(inside.len()), |_| 0);
+            let is_first = end == 0;
+            end += quote.len() + size.map_or(0, |size| size + quote.len());
+            if is_first && left[end..].chars().next().is_none_or(|c| " \t\r\n;|&,])".contains(c)) {
+                quoted_whole = size.map(|size| &inside[..size]);
+                break;
+            }
+        }
+        if end == 0 {
+            return (words, rest.len() - left.len() + unclosed);
+        }
+        words.push(quoted_whole.unwrap_or(&left[..end]));
+        left = &left[end..];
+    }
 }
 
 /// The value in `"NAME=a;b"`, which the quotes around both let hold anything.

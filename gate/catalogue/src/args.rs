@@ -1,0 +1,249 @@
+//! Sorting a program's arguments into options, subcommands and operands.
+
+use std::borrow::Cow;
+
+use crate::index::Catalogue;
+use crate::meaning::{Meaning, Meanings};
+use crate::program::{Operands, Program, Starts};
+
+/// No real cluster of short options is longer.
+const LONGEST_CLUSTER: usize = 32;
+
+/// A program or one of its subcommands, with the words that follow its name.
+pub struct Level<'a, W> {
+    pub program: Program<'a>,
+    pub words: &'a [W],
+    pub args: Args<'a>,
+}
+
+impl<'a> Catalogue<'a> {
+    /// Goes down through a program's subcommands. The last level is the one that acts.
+    pub fn levels<W: AsRef<str>>(self, program: Program<'a>, words: &'a [W]) -> Vec<Level<'a, W>> {
+        let mut levels = Vec::with_capacity(2);
+        let mut next = Some((program, words));
+        while let Some((program, words)) = next {
+            let level = Level { args: Args::parse(words, &program), program, words };
+            next = self.subcommand(&level);
+            levels.push(level);
+        }
+        levels
+    }
+
+    fn subcommand<W: AsRef<str>>(self, level: &Level<'a, W>) -> Option<(Program<'a>, &'a [W])> {
+        let Level { program, words, args } = level;
+        // The operands of `bun -e CODE` are the code's.
+        if !program.has_subcommands || (program.read_as.is_some() && args.has_any(Meaning::Code)) {
+            return None;
+        }
+        let count = args.operands.len().checked_sub(program.own_operands)?;
+        let from_name = &words[words.len() - count..];
+        let (name, rest) = from_name.split_first()?;
+        let entry = |name| self.get(&[program.path, " ", name].concat());
+        let listed = Some(name.as_ref()).filter(|name| !name.contains(' ')).and_then(entry);
+        let subcommand = listed.or_else(|| entry("*"))?;
+        let words = if subcommand.starts == Some(Starts::Itself) { from_name } else { rest };
+        Some((subcommand, words))
+    }
+}
+
+/// The arguments of one level.
+#[derive(Default)]
+pub struct Args<'a> {
+    options: Vec<Given<'a>>,
+    pub operands: Vec<&'a str>,
+    /// How many operands come before `--`, if that is there.
+    pub dashes: Option<usize>,
+    /// The words after an option that is followed by a command.
+    pub command: Vec<&'a str>,
+}
+
+/// An option as it was given, though in full if it was abbreviated.
+struct Given<'a> {
+    name: Cow<'a, str>,
+    value: Option<&'a str>,
+    meanings: Meanings,
+}
+
+impl<'a> Args<'a> {
+    pub fn parse<W: AsRef<str>>(words: &'a [W], program: &Program<'a>) -> Self {
+        let mut parser = Parser { args: Self::default(), rest: words, program };
+        parser.read();
+        let Parser { mut args, rest, .. } = parser;
+        args.operands.extend(rest.iter().map(W::as_ref));
+        args
+    }
+
+    /// Each option's name, with its value if it has one.
+    pub fn options(&self) -> impl Iterator<Item = (&str, Option<&'a str>)> {
+        self.options.iter().map(|option| (&*option.name, option.value))
+    }
+
+    fn named(&self, names: &str) -> impl Iterator<Item = &Given<'a>> {
+        self.options.iter().filter(move |option| names.split(' ').any(|name| name == option.name))
+    }
+
+    /// Whether any of `names`, which are parted by spaces, is given.
+    pub fn has(&self, names: &str) -> bool {
+        self.named(names).next().is_some()
+    }
+
+    pub fn values(&self, names: &str) -> impl Iterator<Item = &'a str> {
+        self.named(names).filter_map(|option| option.value)
+    }
+
+    pub fn value(&self, names: &str) -> Option<&'a str> {
+        self.values(names).last()
+    }
+
+    /// Whether an option with this meaning is given.
+    pub fn has_any(&self, meaning: Meaning) -> bool {
+        self.options.iter().any(|option| option.meanings.has(meaning))
+    }
+
+    /// The values of the options that have this meaning.
+    pub fn values_of(&self, meaning: Meaning) -> impl Iterator<Item = &'a str> {
+        let options = self.options.iter().filter(move |option| option.meanings.has(meaning));
+        options.filter_map(|option| option.value)
+    }
+
+    /// Whether an option keeps the program from touching anything. `--dry-run=false` does not, and
+    /// nor does a `--dry-run` that `--no-dry-run` takes back.
+    pub fn is_harmless(&self) -> bool {
+        let mut harmless = self.options.iter().filter(|it| it.meanings.has(Meaning::Harmless));
+        let is_taken_back =
+            |name: &str| self.has(&name.replacen("--", "--no-", 1)) && name.starts_with("--");
+        harmless.next_back().is_some_and(|option| {
+            matches!(option.value, None | Some("true")) && !is_taken_back(&option.name)
+        })
+    }
+
+    pub fn select(&self, which: Option<Operands>) -> &[&'a str] {
+        let all = self.operands.as_slice();
+        let (first, after_first) = all.split_at(all.len().min(1));
+        let (before_last, last) = all.split_at(all.len().saturating_sub(1));
+        match which {
+            None => &[],
+            Some(Operands::All) => all,
+            Some(Operands::First) => first,
+            Some(Operands::AfterFirst) if self.has_any(Meaning::ReplacesFirst) => all,
+            Some(Operands::AfterFirst) => after_first,
+            Some(Operands::Last) => last,
+            Some(Operands::BeforeLast) => before_last,
+        }
+    }
+}
+
+struct Parser<'a, 'p, W> {
+    args: Args<'a>,
+    rest: &'a [W],
+    program: &'p Program<'a>,
+}
+
+impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
+    fn next(&mut self) -> Option<&'a str> {
+        self.rest.split_off_first().map(W::as_ref)
+    }
+
+    fn is_package_manager(&self) -> bool {
+        !self.program.ecosystem.is_empty()
+    }
+
+    /// Reads until the options end.
+    fn read(&mut self) {
+        while let Some(word) = self.next() {
+            if word == "--" {
+                self.args.dashes = Some(self.args.operands.len());
+                return;
+            } else if word.starts_with('+') && self.is_package_manager() {
+                // Cargo is told its toolchain like this: `+nightly`.
+                self.push(word.into(), Meanings::default(), None);
+            } else if word.len() < 2 || !word.starts_with('-') {
+                self.args.operands.push(word);
+                if self.program.options_first
+                    && self.args.operands.len() > self.program.own_operands
+                {
+                    return;
+                }
+            } else {
+                self.option(word);
+            }
+        }
+    }
+
+    fn listed(&self, name: &str) -> Option<(&'a str, Meanings)> {
+        self.program.options.iter().copied().find(|(listed, _)| *listed == name)
+    }
+
+    fn option(&mut self, word: &'a str) {
+        let (name, attached) = word.split_once('=').map_or((word, None), |(n, v)| (n, Some(v)));
+        let is_short = !word.starts_with("--");
+        let listed = self.listed(name).filter(|_| name.len() > 2 || self.program.single_dash);
+        if is_short && listed.is_none() && !self.program.single_dash {
+            return self.cluster(word);
+        }
+        // Even a program without clusters takes its password as `-pSECRET`.
+        let may_attach = |(_, meanings): &(&str, Meanings)| {
+            meanings.has(Meaning::Attached)
+                || meanings.has(Meaning::Optional) && meanings.tells_of_secret()
+        };
+        let first = word.get(..2).and_then(|first| self.listed(first));
+        if let (None, Some((first, meanings))) = (listed, first.filter(may_attach)) {
+            return self.push(first.into(), meanings, Some(&word[2..]));
+        }
+        let (name, meanings) =
+            listed.or_else(|| self.in_full(name)).unwrap_or((name, Meanings::default()));
+        self.push(name.into(), meanings, attached);
+    }
+
+    /// The flag that `start` abbreviates. A guess never makes a command harmless.
+    fn in_full(&self, start: &str) -> Option<(&'a str, Meanings)> {
+        self.program.options.iter().copied().find(|(name, meanings)| {
+            name.starts_with(start)
+                && start.len() > 2
+                && !meanings.takes_value()
+                && !meanings.has(Meaning::Harmless)
+                && !meanings.has(Meaning::Command)
+        })
+    }
+
+    fn cluster(&mut self, word: &'a str) {
+        let letters = word.char_indices().skip(1).take(LONGEST_CLUSTER);
+        for (at, letter) in letters.take_while(|(_, letter)| letter.is_ascii()) {
+            let name: Cow<str> =
+                if at == 1 { word[..2].into() } else { format!("-{letter}").into() };
+            let meanings = self.listed(&name).unwrap_or_default().1;
+            if meanings.takes_value() || meanings.has(Meaning::Command) {
+                return self.push(
+                    name,
+                    meanings,
+                    Some(&word[at + 1..]).filter(|it| !it.is_empty()),
+                );
+            }
+            self.push(name, meanings, None);
+        }
+    }
+
+    fn push(&mut self, name: Cow<'a, str>, meanings: Meanings, attached: Option<&'a str>) {
+        let following = self.rest.first().map_or("", W::as_ref);
+        let takes_following = match meanings.takes_value() {
+            true if meanings.has(Meaning::Optional) => !following.starts_with('-'),
+            true => !meanings.has(Meaning::Attached),
+            // Package managers have more settings than any list, and nobody means these as packages.
+            false => {
+                self.is_package_manager()
+                    && name.starts_with("--")
+                    && (matches!(following, "true" | "false") || following.parse::<u32>().is_ok())
+            }
+        };
+        let mut value = attached.or_else(|| takes_following.then(|| self.next()).flatten());
+        if meanings.has(Meaning::TwoValues) {
+            value = self.next();
+        } else if meanings.has(Meaning::Command) {
+            self.args.command =
+                value.take().into_iter().chain(self.rest.iter().map(W::as_ref)).collect();
+            let operands = std::mem::take(&mut self.rest).iter().map(W::as_ref);
+            self.args.operands.extend(operands);
+        }
+        self.args.options.push(Given { name, value, meanings });
+    }
+}

@@ -1,0 +1,216 @@
+//! From `[[program]]` tables to a catalogue. The built-in ones and a policy's go the same way.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::value::MapDeserializer;
+use serde_json::Value;
+
+use crate::index::{self, Catalogue};
+use crate::meaning::{Meaning, Meanings};
+use crate::program::{PackageUse, Program, Starts};
+
+/// As a subcommand's name it is any that is not listed, and as its parent any program.
+const ANY: &str = "*";
+
+/// What is wrong with an entry.
+#[derive(Debug)]
+pub struct Fault {
+    /// Its position among the entries.
+    pub entry: usize,
+    pub key: &'static str,
+    pub message: String,
+}
+
+type Options<'a> = Vec<(&'a str, Meanings)>;
+
+/// A program whose subcommands may be still to come.
+struct Draft<'a> {
+    path: String,
+    program: Program<'a>,
+    shared_options: Options<'a>,
+    parent: Option<usize>,
+}
+
+#[derive(Default)]
+struct Drafts<'a> {
+    drafts: Vec<Draft<'a>>,
+    names: BTreeMap<String, usize>,
+}
+
+/// An entry may be a subcommand of an earlier one, or of a program in `base`.
+pub fn compile(entries: &[Value], base: Catalogue) -> Result<Vec<u8>, Fault> {
+    let mut drafts = Drafts::default();
+    for (at, entry) in entries.iter().enumerate() {
+        drafts.add(entry, base).map_err(|(key, message)| Fault { entry: at, key, message })?;
+    }
+    drafts.add_unlisted_subcommands();
+    let programs = drafts.drafts.iter().map(|draft| {
+        let Draft { path, program, .. } = draft;
+        let options_first = program.options_first
+            || program.has_subcommands
+            || matches!(program.starts, Some(Starts::Operands | Starts::Line | Starts::Itself))
+            || program.packages.is_some_and(PackageUse::starts_package);
+        Program { path, options_first, ..program.clone() }
+    });
+    Ok(index::write(&drafts.names, &programs.collect::<Vec<_>>()))
+}
+
+/// The texts in a value that is one text, or a list of them.
+pub fn texts(value: &Value) -> Vec<&str> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    items.iter().filter_map(Value::as_str).collect()
+}
+
+/// The key that is at fault, and why.
+type Refusal = (&'static str, String);
+
+impl<'a> Drafts<'a> {
+    fn add(&mut self, entry: &'a Value, base: Catalogue<'a>) -> Result<(), Refusal> {
+        const APART: [&str; 5] = ["name", "subcommand_of", "same_as", "options", "shared_options"];
+        let names = texts(&entry["name"]);
+        let is_wrong = |name: &&&str| name.is_empty() || name.contains([' ', '\t', '\n', '/']);
+        if let Some(name) = names.iter().find(is_wrong).or(names.is_empty().then_some(&"")) {
+            let help = "write one word without a folder, and use `subcommand_of` for a subcommand";
+            return Err(("name", format!("`{name}` cannot be a program's name: {help}")));
+        }
+        if let Some(original) = entry["same_as"].as_str() {
+            let at = self.position("same_as", original, Catalogue::EMPTY)?;
+            return names.iter().try_for_each(|name| self.name((*name).to_owned(), at));
+        }
+        let keys = entry.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
+        let keys = keys.filter(|(key, _)| !APART.contains(key));
+        let keys =
+            keys.map(|(key, value)| (serde::de::value::BorrowedStrDeserializer::new(key), value));
+        let mut program = Program::deserialize(MapDeserializer::<_, serde_json::Error>::new(keys))
+            .map_err(|error| ("name", error.to_string()))?;
+        let shared = options(entry, "shared_options")?;
+        program.options = [options(entry, "options")?, shared.clone()].concat();
+
+        let parents = texts(&entry["subcommand_of"]);
+        if parents.is_empty() {
+            return self.place(None, &names, program, shared);
+        }
+        for parent in parents {
+            let parent = self.position("subcommand_of", parent, base)?;
+            self.place(Some(parent), &names, program.clone(), shared.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Finds an earlier entry. One of `base` is added with its options, and with nothing that it does.
+    fn position(
+        &mut self,
+        key: &'static str,
+        path: &str,
+        base: Catalogue<'a>,
+    ) -> Result<usize, Refusal> {
+        if let Some(at) = self.names.get(path) {
+            return Ok(*at);
+        }
+        let Some(known) = base.get(path).or_else(|| (path == ANY).then(Program::default)) else {
+            return Err((key, format!("`{path}` is not built in, and no earlier entry names it")));
+        };
+        let (parent, name) = match path.rsplit_once(' ') {
+            Some((parent, name)) => (Some(self.position(key, parent, base)?), name),
+            None => (None, path),
+        };
+        let options = known.options.iter().map(|(name, meanings)| {
+            (*name, meanings.takes_value().then_some(Meaning::Value).into_iter().collect())
+        });
+        let program = Program {
+            options: options.collect(),
+            single_dash: known.single_dash,
+            own_operands: known.own_operands,
+            ..Program::default()
+        };
+        self.place(parent, &[name], program, Vec::new())?;
+        Ok(self.drafts.len() - 1)
+    }
+
+    fn place(
+        &mut self,
+        parent: Option<usize>,
+        names: &[&str],
+        mut program: Program<'a>,
+        mut shared_options: Options<'a>,
+    ) -> Result<(), Refusal> {
+        let mut prefix = String::new();
+        if let Some(parent) = parent.map(|at| &mut self.drafts[at]) {
+            if parent.program.has_file_operands() || parent.program.starts.is_some() {
+                let cause = "its entry says what its operands are, and a subcommand would be one";
+                let help =
+                    "move that to a subcommand of its own, which `*` names if it is any other";
+                return Err((
+                    "subcommand_of",
+                    format!("`{}` cannot have subcommands: {cause}; {help}", parent.path),
+                ));
+            }
+            prefix = format!("{} ", parent.path);
+            parent.program.has_subcommands = true;
+            program.options.extend(&parent.shared_options);
+            shared_options.extend(&parent.shared_options);
+            program.single_dash |= parent.program.single_dash;
+            program.ecosystem = parent.program.ecosystem;
+            if !program.explains_operands() {
+                program.operands = parent.program.operands;
+            }
+        }
+        if program.packages.is_some() && program.ecosystem.is_empty() {
+            return Err((
+                "packages",
+                "`packages` needs `ecosystem` in the program's entry".to_owned(),
+            ));
+        }
+        let takes_secrets = program.input.is_some()
+            || program.options.iter().any(|(_, meanings)| meanings.tells_of_secret());
+        let at = self.drafts.len();
+        self.drafts.push(Draft {
+            path: prefix.clone() + names[0],
+            program,
+            shared_options,
+            parent,
+        });
+        let mut holder = Some(at).filter(|_| takes_secrets);
+        while let Some(draft) = holder.map(|at| &mut self.drafts[at]) {
+            (draft.program.takes_secrets, holder) = (true, draft.parent);
+        }
+        names.iter().try_for_each(|name| self.name(prefix.clone() + name, at))
+    }
+
+    fn name(&mut self, name: String, at: usize) -> Result<(), Refusal> {
+        let message = format!("`{name}` has an entry already");
+        self.names.insert(name, at).map_or(Ok(()), |_| Err(("name", message)))
+    }
+
+    /// A subcommand without an entry still has the options that its program shares.
+    fn add_unlisted_subcommands(&mut self) {
+        for at in 0..self.drafts.len() {
+            let Draft { path, program, .. } = &self.drafts[at];
+            if program.has_subcommands && !self.names.contains_key(&format!("{path} {ANY}")) {
+                _ = self.place(Some(at), &[ANY], Program::default(), Vec::new());
+            }
+        }
+    }
+}
+
+/// Each key of the table names options, parted by spaces, and its value says what they mean.
+fn options<'a>(entry: &'a Value, key: &'static str) -> Result<Options<'a>, Refusal> {
+    let mut options = Vec::new();
+    for (names, words) in entry[key].as_object().into_iter().flatten() {
+        let meanings = texts(words).into_iter().map(|word| Meaning::deserialize(Value::from(word)));
+        let meanings: Meanings =
+            meanings.collect::<Result<_, _>>().map_err(|error| (key, error.to_string()))?;
+        for name in names.split_whitespace() {
+            if !name.starts_with('-')
+                || name.trim_matches('-').is_empty()
+                || name.contains(['=', ','])
+            {
+                let help = "write it as `-k` or `--keep`, and part several by spaces";
+                return Err((key, format!("`{name}` cannot be an option: {help}")));
+            }
+            options.push((name, meanings));
+        }
+    }
+    Ok(options)
+}
