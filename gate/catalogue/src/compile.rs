@@ -116,12 +116,17 @@ impl<'a> Drafts<'a> {
             None => (None, path),
         };
         let options = known.options.iter().map(|(name, meanings)| {
-            (*name, meanings.takes_value().then_some(Meaning::Value).into_iter().collect())
+            let kept = [
+                (Meaning::Value, meanings.takes_value()),
+                (Meaning::Folder, meanings.has(Meaning::Folder)),
+            ];
+            (*name, kept.into_iter().filter_map(|(meaning, is)| is.then_some(meaning)).collect())
         });
         let program = Program {
             options: options.collect(),
             single_dash: known.single_dash,
             own_operands: known.own_operands,
+            ecosystem: known.ecosystem,
             ..Program::default()
         };
         self.place(parent, &[name], program, Vec::new())?;
