@@ -151,7 +151,7 @@ impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
     /// Reads until the options end.
     fn read(&mut self) {
         while let Some(word) = self.next() {
-            if word == "--" {
+            if word == "--" && self.listed(word).is_none() {
                 self.args.dashes = Some(self.args.operands.len());
                 return;
             } else if word.starts_with('+') && self.is_package_manager() {

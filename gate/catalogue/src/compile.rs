@@ -207,10 +207,7 @@ fn options<'a>(entry: &'a Value, key: &'static str) -> Result<Options<'a>, Refus
         let meanings: Meanings =
             meanings.collect::<Result<_, _>>().map_err(|error| (key, error.to_string()))?;
         for name in names.split_whitespace() {
-            if !name.starts_with('-')
-                || name.trim_matches('-').is_empty()
-                || name.contains(['=', ','])
-            {
+            if !name.starts_with('-') || name == "-" || name.contains(['=', ',']) {
                 let help = "write it as `-k` or `--keep`, and part several by spaces";
                 return Err((key, format!("`{name}` cannot be an option: {help}")));
             }
