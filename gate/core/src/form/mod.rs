@@ -39,7 +39,9 @@ impl<'a> Form<'a> {
     pub fn new(call: &'a Call, family: &'a str, keys: Vec<RouteKey<'a>>) -> Self {
         let mut form = Self { call, family, keys, arguments: Vec::new(), unreadable: Vec::new() };
         let takes_paths = [Role::Writes, Role::Edits, Role::Deletes].iter().any(|it| form.has(*it));
-        for key in form.keys.iter().filter(|key| !key.role.is_setting()) {
+        // Some names only help to find contents, which most readers of a form never ask for.
+        let is_hint = |role| matches!(role, Role::Path | Role::WithholdBesidePath);
+        for key in form.keys.iter().filter(|key| !key.role.is_setting() && !is_hint(key.role)) {
             let mut found = Vec::new();
             find(*key, key.name, &call.input, &[], &mut found);
             if key.role == Role::Patch && !key.is_from_policy {

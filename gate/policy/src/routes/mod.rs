@@ -83,15 +83,26 @@ impl Policy {
     }
 
     pub(crate) fn forms_by_layer<'a>(&'a self, call: &'a Call) -> Result<Forms<'a>, Damaged> {
-        let route = self.route_of_call(self.head.routes.families, call, |_| true)?;
-        let built_in = self.form(call, route.map_or("", |route| route.family), Vec::new())?;
+        let BuiltInRoutes { families, arguments, .. } = self.head.routes;
+        // In release 0.1 no argument chose a call's family.
+        let is_open = |route: &Route<'_>| {
+            !self.head.semantics.is_first()
+                || self.family_among(arguments, &call.tool).is_ok_and(|it| it == Some(route.family))
+        };
+        let described = self.route_of_call(arguments, call, is_open)?;
+        let route = match families == arguments {
+            true => described,
+            false => self.route_of_call(families, call, |_| true)?,
+        };
+        let family = route.map_or("", |route| route.family);
+        let built_in = self.form(call, family, Vec::new(), described)?;
         let mut own: Vec<Option<(Form<'a>, &str)>> = Vec::new();
         for unit in &self.head.units {
             let Some(route) = self.route_of_call(unit.routes, call, |_| true)? else {
                 own.push(None);
                 continue;
             };
-            let mut form = self.form(call, route.family, self.arena.get(route.keys)?)?;
+            let mut form = self.form(call, route.family, self.arena.get(route.keys)?, described)?;
             form.keep_off_contents_of(&built_in);
             if unit.layer == Layer::Project {
                 own.iter().flatten().for_each(|(above, _)| form.keep_off_contents_of(above));
@@ -107,15 +118,14 @@ impl Policy {
         call: &'a Call,
         mut family: &'a str,
         mut keys: Vec<RouteKey<'a>>,
+        built_in: Option<Route<'a>>,
     ) -> Result<Form<'a>, Damaged> {
         let BuiltInRoutes { arguments, usual, .. } = self.head.routes;
-        // In release 0.1 no argument chose a call's family.
-        let is_open = |route: &Route<'_>| {
-            !self.head.semantics.is_first() || route.condition.is_none() || route.family == family
-        };
-        if let Some(built_in) = self.route_of_call(arguments, call, is_open)? {
+        if let Some(built_in) = built_in {
             // A route that repeats the tool's built-in family also follows it from call to call.
-            if built_in.condition.is_some() && self.family_among(arguments, &call.tool)? == family {
+            if built_in.condition.is_some()
+                && self.family_among(arguments, &call.tool)? == Some(family)
+            {
                 family = built_in.family;
             }
             let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
@@ -155,19 +165,19 @@ impl Policy {
     /// The tool's family where no argument chooses another. Empty if it has no route.
     pub(crate) fn family_of(&self, unit: &Unit, tool: &str) -> Result<&str, Damaged> {
         match self.family_among(unit.routes, tool)? {
-            "" => self.family_among(self.head.routes.families, tool),
-            family => Ok(family),
+            Some(family) => Ok(family),
+            None => Ok(self.family_among(self.head.routes.families, tool)?.unwrap_or_default()),
         }
     }
 
-    fn family_among(&self, routes: Seq, tool: &str) -> Result<&str, Damaged> {
+    fn family_among(&self, routes: Seq, tool: &str) -> Result<Option<&str>, Damaged> {
         for route in self.arena.each::<Route<'_>>(routes) {
             let route = route?;
             if route.condition.is_none() && route.takes(tool) {
-                return Ok(route.family);
+                return Ok(Some(route.family));
             }
         }
-        Ok("")
+        Ok(None)
     }
 
     /// Whether a built-in route names the tool exactly, so that its name tells nothing private.

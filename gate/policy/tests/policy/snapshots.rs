@@ -49,6 +49,20 @@ fn a_snapshot_of_the_first_release_opens_and_decides_as_it_did() {
 }
 
 #[test]
+fn a_snapshot_whose_routes_have_no_keys_still_reads_each_tool_by_its_own_arguments() {
+    let policy = Policy::from_snapshot(include_bytes!("first-release.snapshot.json")).unwrap();
+    let effects = |tool, input| json!(judged(&policy, tool, input).effects);
+    assert_eq!(
+        effects("Delete", json!({ "path": "a" }))["file_write"]["deletes"][0]["path"],
+        "/p/a"
+    );
+    assert_eq!(effects("Edit", json!({ "path": "a" }))["file_write"]["writes"][0]["how"], "edit");
+    assert_eq!(effects("LS", json!({ "path": "a" })), json!({}));
+    let viewed = judged(&policy, "Edit", json!({ "command": "view", "path": "a" }));
+    assert_eq!(viewed.family, "file_write");
+}
+
+#[test]
 fn a_snapshot_brings_its_own_packs_and_routes() {
     let snapshot = String::from_utf8(load(&[]).snapshot()).unwrap();
     let other = snapshot.replace("\"TodoWrite\"", "\"Todo\"").replace("has no route", "is new");
