@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use serde_json::{Value, json};
+
+use super::json_hooks::entries::part;
 use super::{Change, Site, WiringError};
 use crate::files;
 
@@ -55,6 +58,34 @@ pub(crate) const SECRETS: &[&str] = &[
 /// Marks a rules file as safe to replace and to remove.
 const HEADING: &str =
     "# Written by `tallygate init --deny-list`. `tallygate uninstall` removes it.\n";
+
+/// Lists in `added` those of the rules that the user did not have already.
+pub(super) fn add_to_settings(
+    site: &Site,
+    settings: &mut Value,
+    added: &mut Vec<String>,
+) -> Result<(), String> {
+    let DenyList::InSettings(rules) = site.host.0.setup.deny_list else { return Ok(()) };
+    let permissions = part(settings, "permissions", json!({}))?;
+    let Value::Array(present) = part(permissions, "deny", json!([]))? else { return Ok(()) };
+    for rule in rules() {
+        if !present.iter().any(|other| *other == rule) {
+            present.push(rule.clone().into());
+            added.retain(|earlier| *earlier != rule);
+            added.push(rule);
+        }
+    }
+    Ok(())
+}
+
+/// Whether any of the `added` rules was still there.
+pub(super) fn remove_from_settings(settings: &mut Value, added: &[String]) -> bool {
+    settings.pointer_mut("/permissions/deny").and_then(Value::as_array_mut).is_some_and(|present| {
+        let before = present.len();
+        present.retain(|rule| !added.iter().any(|ours| rule == ours));
+        present.len() < before
+    })
+}
 
 pub(super) fn file_of(site: &Site) -> Option<PathBuf> {
     match site.host.0.setup.deny_list {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::notes::Notes;
-use super::{Scope, Settings, Site, Wired, Wiring};
+use super::{Scope, Site, Wired, Wiring};
 use crate::Host;
 
 /// Something wrong with a host's settings.
@@ -86,15 +86,14 @@ impl Wiring {
         let (mut flaws, mut files) = (Vec::new(), Vec::new());
         for site in self.sites(host) {
             let was_wired = notes.about(&site.path).is_some();
-            match host.0.setup.format.flaws(self, &site, fails_closed) {
-                Ok(found) => {
-                    flaws.extend(found);
+            match site.open() {
+                Ok(settings) => {
+                    flaws.extend(site.format().flaws_in(self, &site, &settings, fails_closed));
                     if was_wired && !wired.iter().any(|wired| wired.site == site) {
                         let what = "the hook is gone from it";
                         flaws.push(Flaw::problem("hook-removed", &site.path, what, site.remedy()));
                     }
-                    let settings = Settings::peek(&site.path);
-                    files.push((site, settings));
+                    files.push((site, settings.value));
                 }
                 Err(error) => {
                     let matters = was_wired || wired.is_empty();

@@ -16,7 +16,7 @@ pub use command::HookCommand;
 use deny_list::DenyList;
 pub(crate) use inspect::Inspection;
 pub use inspect::{Flaw, Severity};
-use notes::Note;
+use json_hooks::JsonHooks;
 pub(crate) use notes::Notes;
 pub use plan::{Change, Install, Plan};
 use serde_json::Value;
@@ -36,7 +36,7 @@ pub(crate) struct Setup {
     pub(crate) local_file: Option<&'static str>,
     /// The machine's files, which only its administrator changes.
     pub(crate) managed_files: fn(&Folders) -> Vec<PathBuf>,
-    pub(crate) format: &'static dyn HookFormat,
+    pub(crate) format: JsonHooks,
     pub(crate) deny_list: DenyList,
     /// Tallygate as a package that the host itself installs.
     pub(crate) plugin: Option<Plugin>,
@@ -55,39 +55,6 @@ pub(crate) struct Plugin {
     pub(crate) enabled_in: fn(&[Site]) -> Option<Wired>,
     /// The command that removes it.
     pub(crate) uninstall: &'static str,
-}
-
-/// How a kind of file holds the hook. No method writes: a change is `None` if the file is right.
-pub(crate) trait HookFormat: Sync {
-    /// The hook that the file runs before each call.
-    fn hook_in(&self, site: &Site) -> Option<Wired>;
-
-    /// Adds the hook, and notes what [`Self::uninstall`] will need to undo that.
-    fn install(
-        &self,
-        site: &Site,
-        command: &HookCommand,
-        install: &Install,
-        noted: Option<Note>,
-    ) -> Result<(Option<Change>, Note), WiringError>;
-
-    fn uninstall(&self, site: &Site, note: &Note) -> Result<Option<Change>, WiringError>;
-
-    /// Makes a call stop, or run, when this gate's hook dies.
-    fn set_fails_closed(
-        &self,
-        wiring: &Wiring,
-        site: &Site,
-        fails_closed: bool,
-    ) -> Result<Option<Change>, WiringError>;
-
-    /// What is wrong with the hook in the file. It fails if the host cannot read the file.
-    fn flaws(
-        &self,
-        wiring: &Wiring,
-        site: &Site,
-        fails_closed: bool,
-    ) -> Result<Vec<Flaw>, WiringError>;
 }
 
 /// The hosts' settings, as they apply in one project.

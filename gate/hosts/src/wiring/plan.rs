@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde_json::{Value, json};
+
+use super::json_hooks::entries;
 use super::notes::{Note, Notes};
 use super::{HookCommand, Site, Wiring, WiringError, deny_list};
 use crate::{Folders, files};
@@ -54,29 +57,68 @@ enum Noted {
 impl Wiring {
     /// Puts the hook into `site` once, beside everything else that is there.
     pub fn install(&self, site: &Site, install: &Install) -> Result<Plan, WiringError> {
-        let noted = Notes::read(&self.folders).about(&site.path).cloned();
         let command = HookCommand::new(&install.program, site.host, &self.folders.gate)?;
-        let (change, note) = site.host.0.setup.format.install(site, &command, install, noted)?;
+        let settings = site.open()?;
+        let first_note = || Note { kept: empty_parts(&settings.value), ..Note::new(site) };
+        let noted = Notes::read(&self.folders).about(&site.path).cloned();
+        let mut note = noted.unwrap_or_else(first_note);
+        let mut wanted = settings.value.clone();
+        let unfit = |cause: String| WiringError::at(&site.path, cause);
+        let format = site.format();
+        format
+            .add_entries(&mut wanted, site.host, &command, install.fails_closed)
+            .map_err(unfit)?;
+        if install.deny_list {
+            deny_list::add_to_settings(site, &mut wanted, &mut note.denied).map_err(unfit)?;
+        }
+        let change = settings.change_to(&wanted)?;
         let rules_file = if install.deny_list { deny_list::write_file(site)? } else { None };
         Ok(self.plan(site, change.into_iter().chain(rules_file), Noted::Installed(note)))
     }
 
     /// Takes out the hook and the deny rules that came with it. It needs no room on the disk.
     pub fn uninstall(&self, site: &Site) -> Result<Plan, WiringError> {
-        let note = Notes::read(&self.folders).about(&site.path).cloned();
-        let known = note.clone().unwrap_or_else(|| Note::new(site));
-        let change = site.host.0.setup.format.uninstall(site, &known)?;
-        Ok(self.plan(
-            site,
-            change.into_iter().chain(deny_list::remove_file(site)),
-            Noted::Removed(note),
-        ))
+        let noted = Notes::read(&self.folders).about(&site.path).cloned();
+        let note = noted.clone().unwrap_or_else(|| Note::new(site));
+        let settings = site.open()?;
+        let mut wanted = settings.value.clone();
+        let mut touched: Vec<_> =
+            entries::remove(&mut wanted).into_iter().map(|event| ("hooks", event)).collect();
+        if deny_list::remove_from_settings(&mut wanted, &note.denied) {
+            touched.push(("permissions", "deny".into()));
+        }
+        for (outer, inner) in &touched {
+            drop_if_empty(&mut wanted[outer], inner, &format!("/{outer}/{inner}"), &note.kept);
+            drop_if_empty(&mut wanted, outer, &format!("/{outer}"), &note.kept);
+        }
+        let has_no_use = match site.format().version {
+            Some(version) => wanted == json!({ "version": version }),
+            None => wanted == json!({}) && note.created.contains(&site.path),
+        };
+        let change = match has_no_use && site.path.is_file() && !site.path.is_symlink() {
+            true => Some(Change { path: site.path.clone(), text: None }),
+            false => settings.change_to(&wanted)?,
+        };
+        let changes = change.into_iter().chain(deny_list::remove_file(site));
+        Ok(self.plan(site, changes, Noted::Removed(noted)))
     }
 
     /// Makes a call stop, or run, when this gate's hook in `site` dies. It changes nothing else.
     pub fn keep_in_step(&self, site: &Site, fails_closed: bool) -> Result<Plan, WiringError> {
-        let change = site.host.0.setup.format.set_fails_closed(self, site, fails_closed)?;
-        Ok(self.plan(site, change, Noted::Unchanged))
+        let Some(switch) = &site.format().fail_closed else {
+            return Ok(self.plan(site, None, Noted::Unchanged));
+        };
+        let settings = site.open()?;
+        let mut wanted = settings.value.clone();
+        for (event, found) in entries::before_a_run(&settings.value, site.host) {
+            if self.is_this_gate(&found.command)
+                && (switch.is_on)(found.entry) != fails_closed
+                && let Some(entry) = wanted.pointer_mut(&site.format().pointer_to(event, &found))
+            {
+                (switch.turn)(entry, &found.command, fails_closed);
+            }
+        }
+        Ok(self.plan(site, settings.change_to(&wanted)?, Noted::Unchanged))
     }
 
     fn plan(&self, site: &Site, changes: impl IntoIterator<Item = Change>, noted: Noted) -> Plan {
@@ -121,5 +163,30 @@ impl Plan {
                 WiringError::at(path, format_args!("it cannot be changed: {cause}"))
             })
         })
+    }
+}
+
+fn is_empty(part: &Value) -> bool {
+    *part == json!([]) || *part == json!({})
+}
+
+/// The pointers for [`Note::kept`].
+fn empty_parts(settings: &Value) -> Vec<String> {
+    let mut pointers = Vec::new();
+    for outer in ["hooks", "permissions"] {
+        let inner =
+            settings[outer].as_object().into_iter().flatten().filter(|(_, part)| is_empty(part));
+        pointers.extend(inner.map(|(key, _)| format!("/{outer}/{key}")));
+        pointers.extend(is_empty(&settings[outer]).then(|| format!("/{outer}")));
+    }
+    pointers
+}
+
+fn drop_if_empty(parent: &mut Value, key: &str, pointer: &str, kept: &[String]) {
+    if is_empty(&parent[key])
+        && !kept.iter().any(|kept| kept == pointer)
+        && let Some(fields) = parent.as_object_mut()
+    {
+        fields.shift_remove(key);
     }
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Wired, Wiring, WiringError};
+use super::json_hooks::{JsonHooks, entries};
+use super::{Settings, Wired, Wiring, WiringError};
 use crate::{Host, files};
 
 /// Whom a settings file is for.
@@ -65,9 +66,22 @@ impl Wiring {
 }
 
 impl Site {
+    pub(super) fn format(&self) -> &'static JsonHooks {
+        &self.host.0.setup.format
+    }
+
+    /// Fails if the host cannot read the file.
+    pub(super) fn open(&self) -> Result<Settings, WiringError> {
+        Settings::open(&self.path, self.format().allows_comments)
+    }
+
     /// The hook that this file runs before each call.
     pub(crate) fn hook(&self) -> Option<Wired> {
-        self.host.0.setup.format.hook_in(self)
+        let settings = self.open().ok()?;
+        let found = entries::before_a_call(&settings.value, self.host).next()?;
+        let line = found.entry["command"].as_str().filter(|_| found.entry["args"].is_null());
+        let written = line.map_or_else(|| found.command.line(), str::to_owned);
+        Some(Wired { site: self.clone(), command: found.command, written })
     }
 
     /// What the person must do now that the hook in this file has changed, if anything.

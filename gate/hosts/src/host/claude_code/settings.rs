@@ -20,28 +20,26 @@ pub(super) const SETUP: Setup = Setup {
         let main = vec![folder.join("managed-settings.json")];
         [main, json_files(&folder.join("managed-settings.d"))].concat()
     },
-    format: &FORMAT,
+    format: JsonHooks {
+        allows_comments: false,
+        allows_bom: true,
+        version: None,
+        groups_entries: true,
+        passes_args: true,
+        entry_fields: |_| vec![("timeout", TIMEOUT_SECONDS.into())],
+        timeout_of: |entry| entry["timeout"].as_f64(),
+        fail_closed: Some(FailClosed::ON_FAILURE),
+        fatal_value: |settings| {
+            schema::invalid_hook(settings, |event| STRICT_EVENTS.contains(&event))
+                .or_else(|| mistyped(settings))
+        },
+    },
     deny_list: DenyList::InSettings(deny_rules),
     plugin: Some(plugin::PLUGIN),
     merges_equal_commands: true,
     flaws,
     after_a_change: |_| None,
     ungated_remedy: "Restart old sessions, and start none with --bare or --safe-mode",
-};
-
-const FORMAT: JsonHooks = JsonHooks {
-    allows_comments: false,
-    allows_bom: true,
-    version: None,
-    groups_entries: true,
-    passes_args: true,
-    entry_fields: |_| vec![("timeout", TIMEOUT_SECONDS.into())],
-    timeout_of: |entry| entry["timeout"].as_f64(),
-    fail_closed: Some(FailClosed::ON_FAILURE),
-    fatal_value: |settings| {
-        schema::invalid_hook(settings, |event| STRICT_EVENTS.contains(&event))
-            .or_else(|| mistyped(settings))
-    },
 };
 
 /// Under any other event, Claude Code drops only the invalid entry.
@@ -122,7 +120,7 @@ fn is_on(value: &str) -> bool {
 
 /// Whether a running session would lose the gate by taking up this changed settings file.
 pub(super) fn switches_gate_off(file: &Path, folders: &Folders) -> bool {
-    let value = Settings::open(file, FORMAT.allows_comments)
+    let value = Settings::open(file, SETUP.format.allows_comments)
         .map(|settings| settings.value)
         .unwrap_or_default();
     let notes = Notes::read(folders);
@@ -133,5 +131,5 @@ pub(super) fn switches_gate_off(file: &Path, folders: &Folders) -> bool {
         return true;
     }
     // `uninstall` strikes its note first.
-    notes.about(file).is_some() && !FORMAT.is_whole(&value, HOST, &folders.gate)
+    notes.about(file).is_some() && !SETUP.format.is_whole(&value, HOST, &folders.gate)
 }

@@ -19,7 +19,7 @@ pub(super) const SETUP: Setup = Setup {
     project_file: Some(".codex/hooks.json"),
     local_file: None,
     managed_files: |folders| vec![managed_folder(folders).join("hooks.json")],
-    format: &JsonHooks {
+    format: JsonHooks {
         allows_comments: false,
         allows_bom: false,
         version: None,

@@ -10,7 +10,7 @@ pub(super) const SETUP: Setup = Setup {
     project_file: Some(".github/hooks/tallygate.json"),
     local_file: None,
     managed_files: |folders| json_files(&folders.managed("github-copilot", None).join("policy.d")),
-    format: &JsonHooks {
+    format: JsonHooks {
         allows_comments: false,
         allows_bom: false,
         version: Some(1),

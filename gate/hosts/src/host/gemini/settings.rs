@@ -18,7 +18,7 @@ pub(super) const SETUP: Setup = Setup {
     managed_files: |folders| {
         vec![folders.managed("gemini-cli", Some("GeminiCli")).join("settings.json")]
     },
-    format: &JsonHooks {
+    format: JsonHooks {
         allows_comments: true,
         allows_bom: false,
         version: None,

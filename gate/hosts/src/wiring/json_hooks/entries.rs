@@ -40,7 +40,7 @@ pub(crate) fn before_a_call(settings: &Value, host: Host) -> impl Iterator<Item 
 }
 
 /// The entries under each event after which the host runs something, with that event's name.
-pub(super) fn before_a_run(
+pub(crate) fn before_a_run(
     settings: &Value,
     host: Host,
 ) -> impl Iterator<Item = (&str, HookEntry<'_>)> {
@@ -51,7 +51,7 @@ pub(super) fn before_a_run(
 impl JsonHooks {
     /// Leaves exactly one entry under each event. One that was there keeps its place, because a
     /// host may file its trust in every hook by position.
-    pub(super) fn add_entries(
+    pub(crate) fn add_entries(
         &self,
         settings: &mut Value,
         host: Host,
@@ -79,7 +79,7 @@ impl JsonHooks {
         Ok(())
     }
 
-    pub(super) fn pointer_to(&self, event: &str, found: &HookEntry<'_>) -> String {
+    pub(crate) fn pointer_to(&self, event: &str, found: &HookEntry<'_>) -> String {
         match found.place {
             (group, entry) if self.groups_entries => {
                 format!("/hooks/{event}/{group}/hooks/{entry}")
@@ -90,7 +90,7 @@ impl JsonHooks {
 }
 
 /// The object or list under `key`, which is made if it is missing.
-pub(super) fn part<'a>(
+pub(crate) fn part<'a>(
     parent: &'a mut Value,
     key: &str,
     empty: Value,
@@ -106,7 +106,7 @@ pub(super) fn part<'a>(
 }
 
 /// Takes the hook out from under every event, and gives the events that held it.
-pub(super) fn remove(settings: &mut Value) -> Vec<String> {
+pub(crate) fn remove(settings: &mut Value) -> Vec<String> {
     let hooks = settings.get_mut("hooks").and_then(Value::as_object_mut).into_iter().flatten();
     hooks
         .filter_map(|(event, groups)| strip(groups.as_array_mut()?).then(|| event.clone()))

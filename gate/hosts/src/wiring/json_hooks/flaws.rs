@@ -10,7 +10,8 @@ use crate::Host;
 use crate::wiring::{Flaw, Scope, Settings, Site, Wiring};
 
 impl JsonHooks {
-    pub(super) fn flaws_in(
+    /// There are none in a file that does not hold the hook.
+    pub(crate) fn flaws_in(
         &self,
         wiring: &Wiring,
         site: &Site,
@@ -19,6 +20,9 @@ impl JsonHooks {
     ) -> Vec<Flaw> {
         let (host, path, value) = (site.host, &site.path, &settings.value);
         let mut flaws = Vec::new();
+        if entries::before_a_call(value, host).next().is_none() {
+            return flaws;
+        }
         if let Some(invalid) = (self.fatal_value)(value) {
             let what = format!(
                 "{invalid}, and one invalid value makes {} discard the file's hooks",
