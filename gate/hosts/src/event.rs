@@ -48,7 +48,6 @@ pub(crate) enum Kind {
 
 /// One message from a host, and how to answer it.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Received {
     /// `None` if the gate has no interest in it.
     pub event: Option<Event>,
@@ -70,7 +69,6 @@ pub const PROBE_EVENT: &str = "TallygateProbe";
 /// Input that is no event.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the event could not be read: {cause}")]
-#[non_exhaustive]
 pub struct EventError {
     pub dialect: Dialect,
     /// False only if it is certain that no call waits for the answer.

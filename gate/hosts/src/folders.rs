@@ -52,10 +52,6 @@ impl Folders {
         }
     }
 
-    pub fn gate_home(&self) -> &Path {
-        &self.gate
-    }
-
     pub(crate) fn var(&self, name: &str) -> Option<String> {
         self.follows_env.then(|| env::var(name).ok())?.filter(|value| !value.is_empty())
     }

@@ -31,5 +31,5 @@ pub use event::{
     EventError, PROBE_EVENT, Received, read_call, read_event, read_json, read_outlined_event,
 };
 pub use folders::Folders;
-pub use host::{Host, UnknownHost, claude_code};
+pub use host::{Host, claude_code};
 pub use outline::Outline;

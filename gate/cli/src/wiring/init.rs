@@ -37,11 +37,11 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let (wiring, scope) = (wiring_here(gate), args.scope.chosen().unwrap_or(Scope::User));
-    let mut install = Install::new(own_path()?);
-    install.deny_list = args.deny_list;
+    let program = own_path()?;
     let enforces = enforces_anything(gate, &wiring).context("nothing was changed")?;
     let has_vanished = policy_has_vanished(gate);
-    install.fails_closed = enforces || has_vanished && gate.fails_closed();
+    let fails_closed = enforces || has_vanished && gate.fails_closed();
+    let install = Install { program, fails_closed, deny_list: args.deny_list };
     // Every file is read before any is written, so that a bad one leaves all as they were.
     let plan = |host: &Host| {
         wiring.site(*host, scope).and_then(|site| Ok((wiring.install(&site, &install)?, site)))
@@ -70,7 +70,7 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
         }
     }
     if !args.dry_run {
-        advise(args, &wiring, install.fails_closed);
+        advise(args, &wiring, fails_closed);
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -84,7 +84,7 @@ fn wiring_here(gate: &Gate) -> Wiring {
 }
 
 fn show(plan: &Plan) {
-    for Change { path, text, .. } in plan.changes() {
+    for Change { path, text } in plan.changes() {
         match text {
             Some(text) => {
                 let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();

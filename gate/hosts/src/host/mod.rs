@@ -101,25 +101,21 @@ impl Serialize for Host {
 }
 
 impl TryFrom<String> for Host {
-    type Error = UnknownHost;
+    type Error = String;
 
-    fn try_from(name: String) -> Result<Self, UnknownHost> {
+    fn try_from(name: String) -> Result<Self, String> {
         name.parse()
     }
 }
 
 impl FromStr for Host {
-    type Err = UnknownHost;
+    type Err = String;
 
-    fn from_str(typed: &str) -> Result<Self, UnknownHost> {
+    fn from_str(typed: &str) -> Result<Self, String> {
         let word = typed.trim().to_ascii_lowercase().replace([' ', '_'], "-");
         let word = word.trim_end_matches("-cli");
         let by_alias = || Self::ALL.iter().copied().find(|host| host.0.aliases.contains(&word));
-        Self::named(word).or_else(by_alias).ok_or_else(|| UnknownHost(typed.to_owned()))
+        let found = Self::named(word).or_else(by_alias);
+        found.ok_or_else(|| format!("`{typed}` is not one of {}", Self::names()))
     }
 }
-
-/// A name that is no host's.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{0}` is not one of {names}", names = Host::names())]
-pub struct UnknownHost(String);

@@ -52,7 +52,6 @@ type FindPrompt = fn(transcript: &Path, id: &str) -> Option<RecordedPrompt>;
 
 /// A prompt as the transcript has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct RecordedPrompt {
     pub origin: Origin,
     /// What `origin` vouches for. Other text may arrive later in the same turn, under the same id.
@@ -60,7 +59,6 @@ pub struct RecordedPrompt {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Origin {
     Person,
     /// Whoever started the client in print mode or through its SDK, which may be another agent.
@@ -79,7 +77,6 @@ impl Host {
 
 /// A session from its first call to its end, subagents included.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct PastSession {
     pub host: Host,
     pub id: String,
@@ -91,7 +88,6 @@ pub struct PastSession {
 
 /// A call as the hook would have seen it, and what became of it.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct PastCall {
     pub call: Call,
     pub fate: Fate,
@@ -100,7 +96,6 @@ pub struct PastCall {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Fate {
     Succeeded,
     /// It ran, and failed.
@@ -113,7 +108,6 @@ pub enum Fate {
 
 /// Why a row gave no call. Displays as the end of "rows were skipped because…".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Skip {
     NoCall,
     Repeated,
@@ -157,7 +151,6 @@ impl fmt::Display for Skip {
 /// A file or folder that gave no calls, or not all of them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
-#[non_exhaustive]
 pub struct Unreadable {
     pub path: PathBuf,
     pub cause: String,

@@ -12,7 +12,6 @@ use crate::Host;
 
 /// Something wrong with a host's settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Flaw {
     /// A permanent name for its kind, such as `hooks-disabled`.
     pub id: &'static str,
@@ -23,7 +22,6 @@ pub struct Flaw {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Severity {
     Warning,
     /// Calls go ungated, or are stopped for no reason.

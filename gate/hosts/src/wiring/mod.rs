@@ -66,7 +66,6 @@ pub struct Wiring {
 
 /// A settings file that runs the hook before each call.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Wired {
     pub site: Site,
     pub command: HookCommand,

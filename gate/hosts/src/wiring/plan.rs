@@ -12,7 +12,6 @@ use crate::{Folders, files};
 
 /// What to install.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Install {
     /// The absolute path of `tallygate`.
     pub program: PathBuf,
@@ -20,12 +19,6 @@ pub struct Install {
     pub fails_closed: bool,
     /// Whether the plainest dangers also go into the host's own deny rules.
     pub deny_list: bool,
-}
-
-impl Install {
-    pub fn new(program: PathBuf) -> Self {
-        Self { program, fails_closed: false, deny_list: false }
-    }
 }
 
 /// Changes that have not been made yet.
@@ -40,7 +33,6 @@ pub struct Plan {
 
 /// One file that would not stay as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Change {
     pub path: PathBuf,
     /// `None` if it is removed.

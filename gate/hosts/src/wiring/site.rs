@@ -13,7 +13,6 @@ use crate::{Host, files};
 /// Whom a settings file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Scope {
     /// Everyone on the machine. Only its administrator changes it.
     Managed,
@@ -27,7 +26,6 @@ pub enum Scope {
 
 /// One settings file of one host. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Site {
     pub host: Host,
     pub scope: Scope,
