@@ -32,11 +32,7 @@ impl Gate {
         // An approval that is not yet spent can still be taken back.
         let status = approval.status(now);
         if status != ApprovalStatus::Pending && (approve || status != ApprovalStatus::Approved) {
-            return Err(Error::Refused(format!(
-                "approval {} is already {}",
-                approval.id,
-                status.as_str()
-            )));
+            return Err(Error::Refused(format!("approval {} is already {status}", approval.id)));
         }
         let mut record = ApprovalRecord::default();
         (record.session, record.approval) = (approval.session.clone(), approval.id.clone());

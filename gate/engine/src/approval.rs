@@ -30,28 +30,18 @@ pub struct Approval {
     pub(crate) call: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum ApprovalStatus {
-    Pending,
-    Approved,
-    Denied,
-    Spent,
-    Expired,
+tallygate_core::words! {
+    /// Where an approval stands.
+    ApprovalStatus {
+        Pending => "pending",
+        Approved => "approved",
+        Denied => "denied",
+        Spent => "spent",
+        Expired => "expired"
+    }
 }
 
 impl ApprovalStatus {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Approved => "approved",
-            Self::Denied => "denied",
-            Self::Spent => "spent",
-            Self::Expired => "expired",
-        }
-    }
-
     /// Whether a person can still change what happens.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::Approved)

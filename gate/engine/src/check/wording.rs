@@ -78,10 +78,7 @@ fn about_approval(id: &str, status: ApprovalStatus) -> String {
         ApprovalStatus::Denied => {
             format!("A person denied it (approval {id}). Do not try it again.")
         }
-        _ => format!(
-            "Its approval {id} is {}: an approval lets a call through once.",
-            status.as_str()
-        ),
+        _ => format!("Its approval {id} is {status}: an approval lets a call through once."),
     }
 }
 

@@ -24,6 +24,10 @@ pub enum Scope {
     Plugin,
 }
 
+tallygate_core::spelled!(Scope {
+    Managed => "managed", User => "user", Project => "project", Local => "local", Plugin => "plugin"
+});
+
 /// One settings file of one host. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Site {
@@ -122,18 +126,6 @@ pub(crate) fn json_files(folder: &Path) -> Vec<PathBuf> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
     paths.sort();
     paths
-}
-
-impl fmt::Display for Scope {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Managed => "managed",
-            Self::User => "user",
-            Self::Project => "project",
-            Self::Local => "local",
-            Self::Plugin => "plugin",
-        })
-    }
 }
 
 impl fmt::Display for Site {
