@@ -4,9 +4,10 @@
 use std::collections::VecDeque;
 use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
@@ -57,20 +58,20 @@ impl Pool {
     }
 
     pub(crate) async fn idle(&self) {
-        while self.queue().threads > 0 {
+        while self.queue.lock().threads > 0 {
             sleep(PATIENCE).await;
         }
     }
 
     fn push(&self, job: impl FnOnce() + Send + 'static) -> usize {
-        let mut queue = self.queue();
+        let mut queue = self.queue.lock();
         queue.jobs.push_back(Box::new(job));
         queue.started + queue.jobs.len()
     }
 
     /// Whether the job at `place` still waits. If so, adds a thread, up to `limit`.
     fn hurry(&self, place: usize, limit: usize) -> bool {
-        let mut queue = self.queue();
+        let mut queue = self.queue.lock();
         let waits = queue.started < place;
         if waits && queue.threads < limit {
             queue.threads += 1;
@@ -86,17 +87,13 @@ impl Pool {
     }
 
     fn next_or_leave(&self) -> Option<Box<dyn FnOnce() + Send>> {
-        let mut queue = self.queue();
+        let mut queue = self.queue.lock();
         let job = queue.jobs.pop_front();
         match job {
             Some(_) => queue.started += 1,
             None => queue.threads -= 1,
         }
         job
-    }
-
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

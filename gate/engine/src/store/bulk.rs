@@ -1,9 +1,10 @@
 //! A store for writing many receipts at once, as an import does.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use tallygate_core::record::SessionEvent;
 use tallygate_core::{ReceiptRef, Time};
 use tallygate_receipts::{Log, Unwritten, Writer};
@@ -43,7 +44,7 @@ impl BulkStore {
 
     /// Flushes to disk and unlocks the log.
     pub fn finish(self, now: Time) -> Result<(), Error> {
-        let mut batch = self.batch();
+        let mut batch = self.0.lock();
         let mut writer = batch.writer.take().ok_or_else(finished)?;
         let Unwritten { cause, calls, other_events, .. } = &batch.unwritten;
         if calls + other_events > 0 {
@@ -51,10 +52,6 @@ impl BulkStore {
             gap.map_err(|_| Error::Other(format!("cannot record {cause}")))?;
         }
         Ok(writer.unlock().sync()?)
-    }
-
-    fn batch(&self) -> MutexGuard<'_, Batch> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -74,15 +71,15 @@ fn finished() -> Error {
 
 impl Store for BulkStore {
     fn begin(&self, _deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
-        Ok(Box::new(self.batch()))
+        Ok(Box::new(self.0.lock()))
     }
 
     fn missed_call(&self, cause: &str) {
-        self.batch().unwritten_for(cause).calls += 1;
+        self.0.lock().unwritten_for(cause).calls += 1;
     }
 
     fn missed(&self, what: &str) {
-        self.batch().unwritten_for(what).other_events += 1;
+        self.0.lock().unwritten_for(what).other_events += 1;
     }
 }
 

@@ -1,9 +1,10 @@
 //! A store that keeps nothing past the process: for tests, and as a model for a store of your own.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::{Mutex, MutexGuard};
 use tallygate_core::ReceiptRef;
 
 use super::{Body, Entry, Store, Transaction};
@@ -26,17 +27,13 @@ struct Contents {
 impl MemoryStore {
     /// Everything appended so far, in order.
     pub fn bodies(&self) -> Vec<Body> {
-        self.contents().bodies.clone()
-    }
-
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().bodies.clone()
     }
 }
 
 impl Store for MemoryStore {
     fn begin(&self, _deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
-        Ok(Box::new(self.contents()))
+        Ok(Box::new(self.0.lock()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The open connections. When all places are taken, a peer that keeps the service waiting makes way.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -92,7 +93,7 @@ impl Connections {
     }
 
     fn dismiss_the_slowest(&self) {
-        let peers = locked(&self.peers);
+        let peers = self.peers.lock();
         let late = peers.iter().filter_map(|peer| {
             let peer = peer.upgrade()?;
             Some((peer.late_since()?, peer))
@@ -106,7 +107,7 @@ impl Connections {
         let _ = stream.set_nodelay(true);
         let peer = Arc::new(Peer::default());
         peer.set_awaited(true);
-        let mut peers = locked(&self.peers);
+        let mut peers = self.peers.lock();
         peers.retain(|peer| peer.strong_count() > 0);
         peers.push(Arc::downgrade(&peer));
 
@@ -118,7 +119,7 @@ impl Connections {
             let response = app.call(request);
             async move {
                 let mut response = response.await;
-                locked(&peer.shares).clear();
+                peer.shares.lock().clear();
                 peer.set_awaited(true);
                 // A peer that is never idle makes way too, between two of its requests.
                 if let (Ok(response), 0) = (&mut response, places.available_permits()) {
@@ -144,18 +145,14 @@ impl Connections {
 
 impl Peer {
     pub(super) fn set_awaited(&self, is_awaited: bool) {
-        *locked(&self.awaited_since) = is_awaited.then(Instant::now);
+        *self.awaited_since.lock() = is_awaited.then(Instant::now);
     }
 
     pub(super) fn hold_until_answered(&self, share: Share) {
-        locked(&self.shares).push(share);
+        self.shares.lock().push(share);
     }
 
     fn late_since(&self) -> Option<Instant> {
-        locked(&self.awaited_since).filter(|since| since.elapsed() >= GRACE)
+        self.awaited_since.lock().filter(|since| since.elapsed() >= GRACE)
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

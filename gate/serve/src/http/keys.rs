@@ -1,12 +1,12 @@
 //! Bearer keys, and the right that each gives.
 
 use std::env::{self, VarError};
-use std::sync::{PoisonError, RwLock};
 
 use anyhow::{Result, bail, ensure};
 use axum::http::header::{AUTHORIZATION, ORIGIN};
 use axum::http::{HeaderMap, StatusCode};
 use blake3::Hash;
+use parking_lot::RwLock;
 use tallygate_policy::ServeSettings;
 
 use super::refusal::Refusal;
@@ -43,23 +43,23 @@ impl Keys {
     /// Follows the policy. Taking the key for checks out of it does not open the service.
     pub(super) fn update(&self, policy: &ServeSettings) -> Result<()> {
         let in_policy = |key: &Option<String>| hashed(key.as_deref()?);
-        let check =
-            self.from_environment.check.or(in_policy(&policy.api_key)).or(self.current().check);
+        let earlier = self.current.read().check;
+        let check = self.from_environment.check.or(in_policy(&policy.api_key)).or(earlier);
         let approve = self.from_environment.approve.or(in_policy(&policy.approver_key));
         ensure!(
             check.is_none() || check != approve,
             "the API key and the approver key are the same, so an agent could approve its own calls"
         );
-        *self.current.write().unwrap_or_else(PoisonError::into_inner) = Pair { check, approve };
+        *self.current.write() = Pair { check, approve };
         Ok(())
     }
 
     pub(super) fn guard_checks(&self) -> bool {
-        self.current().check.is_some()
+        self.current.read().check.is_some()
     }
 
     pub(super) fn admit(&self, headers: &HeaderMap, right: Right) -> Result<(), Refusal> {
-        let Pair { check, approve } = self.current();
+        let Pair { check, approve } = *self.current.read();
         let (needed, other, name) = match right {
             Right::Check => (check, approve, "API key"),
             Right::Approve => (approve, check, "approver key"),
@@ -86,10 +86,6 @@ impl Keys {
             _ => (StatusCode::UNAUTHORIZED, "the key is wrong".into()),
         };
         Err(Refusal::new(status, cause))
-    }
-
-    fn current(&self) -> Pair {
-        *self.current.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

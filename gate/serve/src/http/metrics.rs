@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use axum::http::StatusCode;
+use parking_lot::Mutex;
 use tallygate_core::{Finding, GateAction, Ruling, Verdict};
 
 const BUCKET_SECONDS: [f64; 9] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10.0];
@@ -28,7 +28,7 @@ impl Metrics {
         // A stop without a receipt is always a failure, though it may lack the finding.
         let failed = ruling.findings.iter().any(|finding| finding.rule == Finding::ERROR)
             || (ruling.receipt.is_none() && !ruling.proceed());
-        let mut counts = self.counts();
+        let mut counts = self.0.lock();
         *counts.checks.entry((ruling.verdict, ruling.effect)).or_default() += 1;
         counts.failures += u64::from(failed);
         counts.spent += took;
@@ -38,21 +38,17 @@ impl Metrics {
     }
 
     pub(super) fn count_refusal(&self, status: StatusCode) {
-        *self.counts().refusals.entry(status.as_u16()).or_default() += 1;
+        *self.0.lock().refusals.entry(status.as_u16()).or_default() += 1;
     }
 
     pub(super) fn set_policy_loads(&self, loads: bool) {
-        self.counts().policy_broken = !loads;
-    }
-
-    fn counts(&self) -> MutexGuard<'_, Counts> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().policy_broken = !loads;
     }
 }
 
 impl Display for Metrics {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let counts = self.counts().clone();
+        let counts = self.0.lock().clone();
         heading(f, "checks_total", "counter", "Checks answered.")?;
         for verdict in [Verdict::Allow, Verdict::Escalate, Verdict::Block] {
             let possible = [GateAction::Passed, GateAction::Asked, GateAction::Stopped];

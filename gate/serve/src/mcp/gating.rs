@@ -1,9 +1,10 @@
 //! What the proxy does with each message: judging calls, and recording how they turned out.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use chrono::Utc;
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tallygate_core::{Call, Event, Mode, Outcome, Ruling};
 use tallygate_hosts::Outline;
@@ -93,14 +94,14 @@ impl Gating {
     /// Takes note of a line from the server.
     pub(super) async fn observe(&self, bytes: &[u8]) {
         for message in from_server(bytes) {
-            let ended = self.conversation().hear(&message);
+            let ended = self.conversation.lock().hear(&message);
             self.record(ended).await;
         }
     }
 
     pub(super) async fn end(&self) {
         self.checker.drain().await;
-        let ended = self.conversation().unfinished.close();
+        let ended = self.conversation.lock().unfinished.close();
         self.record(ended).await;
         self.note(Event::SessionEnd { session: self.session.clone(), cwd: self.cwd.clone() }).await;
     }
@@ -120,20 +121,20 @@ impl Gating {
             }
         };
         if let Some(id) = method.and(message.value("id")).filter(|id| !id.is_null()) {
-            self.conversation().requests.open(id, request);
+            self.conversation.lock().requests.open(id, request);
         }
         Ok(())
     }
 
     async fn judge(&self, asked: ToolCall) -> Result<Admitted, String> {
-        let spelling = self.conversation().tools.check(&asked);
+        let spelling = self.conversation.lock().tools.check(&asked);
         let tool = format!("mcp__{}__{}", self.server, asked.name);
         let mut call = Call::new(tool, asked.arguments, &self.session, &self.cwd, Utc::now());
         call.id = Some(fresh_id());
         call.platform.insert("host".into(), "mcp".into());
 
         let round = Admitted { objections: self.objections(call.clone()).await, call };
-        let resume = |state| self.conversation().unfinished.resume(&round, &state);
+        let resume = |state| self.conversation.lock().unfinished.resume(&round, &state);
         if let Some(resumed) = asked.continues.and_then(resume) {
             return Ok(resumed);
         }
@@ -164,10 +165,6 @@ impl Gating {
 
     async fn note(&self, event: Event) {
         self.checker.note(event).await.iter().for_each(tell);
-    }
-
-    fn conversation(&self) -> MutexGuard<'_, Conversation> {
-        self.conversation.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
