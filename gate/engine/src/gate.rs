@@ -1,13 +1,13 @@
 //! The gate: its parts, and the writing of one receipt.
 
-use std::path::Path;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tallygate_core::{ReceiptRef, Time};
 use tallygate_policy::{Policy, Source, SyncMode};
 
-use crate::policy::Policies;
 use crate::policy::sources::Sources;
 use crate::{
     ActivePolicy, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
@@ -21,7 +21,10 @@ pub(crate) const FLUSH_WAIT: Duration = Duration::from_secs(15);
 /// Judges calls and records them. Share one between threads; many may share a home.
 pub struct Gate {
     pub(crate) home: Home,
-    pub(crate) policies: Policies,
+    /// Takes the place of the policy files.
+    pub(crate) fixed_policy: Option<Arc<ActivePolicy>>,
+    /// The files are read on every call, so an edit counts at once; compiling is what is saved.
+    pub(crate) compiled: Mutex<HashMap<String, Arc<ActivePolicy>>>,
     pub(crate) store: Box<dyn Store>,
     pub(crate) person: String,
     pub(crate) machine: String,
@@ -37,7 +40,8 @@ impl Gate {
     pub fn open(home: Home) -> Self {
         let login = ["USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         Self {
-            policies: Policies::OnDisk(Default::default()),
+            fixed_policy: None,
+            compiled: Mutex::default(),
             store: Box::new(FileStore::new(&home)),
             person: login.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
             machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
@@ -52,7 +56,7 @@ impl Gate {
     /// Uses `policy` for every call, and reads no policy file.
     #[must_use]
     pub fn with_policy(self, policy: Policy) -> Self {
-        Self { policies: Policies::Fixed(Arc::new(ActivePolicy::fixed(policy))), ..self }
+        Self { fixed_policy: Some(Arc::new(ActivePolicy::fixed(policy))), ..self }
     }
 
     #[must_use]
@@ -135,19 +139,6 @@ impl Gate {
     /// The project whose policy applies.
     pub(crate) fn project_of(&self, cwd: &str, started_in: Option<&str>) -> Option<String> {
         self.reads_projects.then(|| disk::project_root(cwd, started_in, self.home.user_home()))
-    }
-
-    pub(crate) fn shadow_of(
-        &self,
-        policy: &Policy,
-        project: Option<&str>,
-    ) -> Option<Result<Arc<ActivePolicy>, Error>> {
-        let name = policy.settings().shadow.as_deref().filter(|_| self.acts)?;
-        let file = match name.strip_prefix("~/") {
-            Some(rest) => self.home.user_home().join(rest),
-            None => self.home.dir().join(Path::new(name)),
-        };
-        Some(self.policies.load_shadow(&self.home, project, &file))
     }
 
     pub(crate) fn begin(&self) -> Result<Box<dyn Transaction + '_>, Error> {

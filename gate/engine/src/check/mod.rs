@@ -244,9 +244,7 @@ impl Check<'_> {
             Ok(opened) => opened,
             Err(error) => return Ok(Some(self.unrecorded(&policy, decided.findings, &error))),
         };
-        if !turn.is_undisturbed_since(loaded_at)
-            && !gate.policies.is_current(&policy, &gate.home, project.as_deref())
-        {
+        if !turn.is_undisturbed_since(loaded_at) && !gate.is_current(&policy, project.as_deref()) {
             return Ok(None);
         }
         if view.differs_from(&session) {

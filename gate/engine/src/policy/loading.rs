@@ -3,15 +3,19 @@
 use std::sync::Arc;
 
 use tallygate_core::Layer;
+use tallygate_policy::Policy;
 
 use super::change::{self, Change};
 use super::sources::Sources;
-use super::{ActivePolicy, Policies, Posture, cache, last_loaded};
+use super::{ActivePolicy, Posture, cache, last_loaded};
 use crate::{Error, Gate};
+
+/// A long-running gate sees few projects; past this many it starts remembering afresh.
+const MAX_REMEMBERED: usize = 256;
 
 impl Gate {
     pub(crate) fn load_policy(&self, project: Option<&str>) -> Result<Arc<ActivePolicy>, Error> {
-        if let Policies::Fixed(policy) = &self.policies {
+        if let Some(policy) = &self.fixed_policy {
             return Ok(policy.clone());
         }
         let is_known = |sources: &_| Posture::last(&self.home).is_some_and(|it| it.is_of(sources));
@@ -22,7 +26,58 @@ impl Gate {
                 return self.load_changed(&sources);
             }
         }
-        self.policies.compiled(&self.home, &sources.project, &sources)
+        self.compile(&sources.project, &sources)
+    }
+
+    /// The shadow of `policy`, if it names one: the same layers, with that file for the user's.
+    pub(crate) fn shadow_of(
+        &self,
+        policy: &Policy,
+        project: Option<&str>,
+    ) -> Option<Result<Arc<ActivePolicy>, Error>> {
+        let name = policy.settings().shadow.as_deref().filter(|_| self.acts)?;
+        let file = match name.strip_prefix("~/") {
+            Some(rest) => self.home.user_home().join(rest),
+            None => self.home.dir().join(name),
+        };
+        let sources = Sources::read(&self.home, project).and_then(|it| it.with_user_policy(&file));
+        Some(sources.and_then(|it| self.compile(&format!("shadow:{}", it.project), &it)))
+    }
+
+    /// Whether the files still say what `policy` was compiled from.
+    pub(crate) fn is_current(&self, policy: &ActivePolicy, project: Option<&str>) -> bool {
+        self.fixed_policy.is_some()
+            || Sources::read(&self.home, project).is_ok_and(|sources| sources.key() == policy.key)
+    }
+
+    /// Memory and the cache on disk each keep the latest policy of every `slot`.
+    fn compile(&self, slot: &str, sources: &Sources) -> Result<Arc<ActivePolicy>, Error> {
+        let key = sources.key();
+        if let Some(known) = self.compiled.lock().get(slot).filter(|known| known.key == key) {
+            return Ok(known.clone());
+        }
+        let (policy, hash) = match cache::read(&self.home, slot, &key) {
+            Some(cached) => cached,
+            None => {
+                let policy = Policy::load(&sources.list)?;
+                let hash = blake3::hash(&policy.snapshot());
+                cache::write(&self.home, slot, &key, &policy, &hash);
+                (policy, hash)
+            }
+        };
+        let policy = Arc::new(ActivePolicy {
+            policy,
+            hash: hash.to_string(),
+            key,
+            project: sources.project.clone(),
+            project_warning: sources.project_warning.clone(),
+        });
+        let mut remembered = self.compiled.lock();
+        if remembered.len() >= MAX_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.insert(slot.to_owned(), policy.clone());
+        Ok(policy)
     }
 
     fn load_changed(&self, sources: &Sources) -> Result<Arc<ActivePolicy>, Error> {
@@ -32,7 +87,7 @@ impl Gate {
         if !sources.has(Layer::User) && last.as_ref().is_some_and(|last| last.had_user_policy) {
             return Err(Error::PolicyVanished(home.policy_file()));
         }
-        let policy = self.policies.compiled(home, &sources.project, sources)?;
+        let policy = self.compile(&sources.project, sources)?;
         let posture = Posture::of_own(sources, &policy);
         let stops_no_more = last.is_some_and(|last| last.stops_calls()) && !posture.stops_calls();
         let changes = Change::to_each(home, sources, stops_no_more);
