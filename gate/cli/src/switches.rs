@@ -5,7 +5,6 @@ use std::process::ExitCode;
 use anyhow::Result;
 use tallygate_core::{Layer, Mode};
 use tallygate_engine::Gate;
-use tallygate_engine::internal::Switched;
 
 use crate::output::{current_folder, say, warn};
 use crate::wiring;
@@ -34,26 +33,22 @@ pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
         Command::Mode { mode: None, .. } => say(gate.own_policy()?.settings().mode),
         Command::Mode { mode: Some(mode), rule } => set_mode(gate, mode, rule.as_deref())?,
         Command::Suspend => {
-            tell(
-                &gate.set_suspended(true)?,
-                "Suspended: every call is stopped until `tallygate resume`.",
-            );
+            let warnings = gate.set_suspended(true)?;
+            say("Suspended: every call is stopped until `tallygate resume`.");
+            warnings.iter().for_each(warn);
         }
         Command::Resume => {
-            let switched = gate.set_suspended(false)?;
+            let warnings = gate.set_suspended(false)?;
             let still = suspension(gate);
-            tell(
-                &switched,
-                if still.is_some() { "Your own suspension is lifted." } else { "Resumed." },
-            );
-            still.iter().for_each(warn);
+            say(if still.is_some() { "Your own suspension is lifted." } else { "Resumed." });
+            warnings.iter().chain(&still).for_each(warn);
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
 fn set_mode(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Result<()> {
-    let switched = gate.set_mode(mode, pattern)?;
+    let warnings = gate.set_mode(mode, pattern)?;
     let overruled = overruled(gate, mode, pattern);
     let done = match (mode, pattern) {
         (Mode::Observe, None) if overruled.is_some() => "Your own policy only observes.".into(),
@@ -69,7 +64,8 @@ fn set_mode(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Result<()> {
             format!("Enforcing {pattern}, and the gate's own protection with it.")
         }
     };
-    tell(&switched, &done);
+    say(done);
+    warnings.iter().for_each(warn);
     wiring::keep_in_step(gate).iter().for_each(warn);
     overruled.iter().for_each(warn);
     Ok(())
@@ -132,9 +128,4 @@ fn suspension(gate: &Gate) -> Option<String> {
         }
     };
     Some(words.to_owned())
-}
-
-fn tell(switched: &Switched, done: &str) {
-    say(done);
-    switched.warnings.iter().for_each(warn);
 }

@@ -14,14 +14,6 @@ use crate::policy::edit::{self, PolicyFile};
 use crate::policy::{Posture, last_loaded, sources};
 use crate::{Body, Entry, Error, Gate};
 
-/// The result of changing the mode or the kill switch. The change itself has taken effect.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Switched {
-    /// What else went wrong, such as the writing of its receipt.
-    pub warnings: Vec<String>,
-}
-
 /// What an edit of the user's policy is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Edit {
@@ -33,35 +25,36 @@ enum Edit {
 #[doc(hidden)]
 impl Gate {
     /// Sets the user's mode, for the rules that `pattern` matches or else for all. Observing all is
-    /// the way out: it works with a broken policy, a broken store and a full disk.
-    pub fn set_mode(&self, mode: Mode, pattern: Option<&str>) -> Result<Switched, Error> {
+    /// the way out: it works with a broken policy, a broken store and a full disk. Returns
+    /// warnings, such as that the change has no receipt.
+    pub fn set_mode(&self, mode: Mode, pattern: Option<&str>) -> Result<Vec<String>, Error> {
         let detail =
             pattern.map_or_else(|| mode.to_string(), |pattern| format!("{mode} {pattern}"));
         let change = |document: &mut DocumentMut| match pattern {
             Some(pattern) => edit::set_in(document, "rules", pattern, mode.as_str()),
             None => edit::set_mode(document, mode),
         };
-        let mut switched = Switched::default();
+        let mut warnings = Vec::new();
         if (mode, pattern) == (Mode::Observe, None) {
-            switched.warnings = self.force(Edit::OverallMode, change, |posture| {
+            warnings = self.force(Edit::OverallMode, change, |posture| {
                 (posture.failures, posture.had_user_policy) = (Mode::Observe, true);
             })?;
         } else {
             self.edit(if pattern.is_none() { Edit::OverallMode } else { Edit::Other }, change)?;
         }
-        switched.warnings.extend(self.record_or_warn("mode", &detail));
-        Ok(switched)
+        warnings.extend(self.record_or_warn("mode", &detail));
+        Ok(warnings)
     }
 
-    /// Sets or lifts the kill switch. Setting it works with a broken policy too.
-    pub fn set_suspended(&self, suspended: bool) -> Result<Switched, Error> {
+    /// Sets or lifts the kill switch. Setting it works with a broken policy too. Returns warnings.
+    pub fn set_suspended(&self, suspended: bool) -> Result<Vec<String>, Error> {
         let (change, status) =
             if suspended { ("suspend", "suspended") } else { ("resume", "active") };
         let edit = |document: &mut DocumentMut| edit::set_in(document, "mandate", "status", status);
         let mut warnings =
             self.force(Edit::Other, edit, |posture| posture.suspended = suspended)?;
         warnings.extend(self.record_or_warn(change, &format!("the mandate is {status}")));
-        Ok(Switched { warnings })
+        Ok(warnings)
     }
 
     /// Changes the user's policy file, keeping its comments. Nothing is written unless it loads.

@@ -25,7 +25,7 @@ pub struct Approval {
     /// Who approved or denied it.
     pub by: Option<String>,
     answer: ApprovalStatus,
-    digest: String,
+    pub(crate) digest: String,
     /// The pseudonym of the call, which ties the answer's receipt to the call's.
     pub(crate) call: Option<String>,
 }
@@ -76,10 +76,6 @@ impl Approval {
     /// When the approval expires; `None` once it is denied or spent.
     pub(crate) fn open_until(&self) -> Option<Time> {
         self.answer.is_open().then_some(self.expires)
-    }
-
-    pub(crate) fn digest(&self) -> &str {
-        &self.digest
     }
 
     /// Makes the approval expire at once, because a lost receipt may have spent or denied it.

@@ -56,7 +56,6 @@ use internal::{ActivePolicy, ApprovalStatus, Flush};
 pub mod internal {
     pub use tallygate_policy::STACK_BYTES;
 
-    pub use crate::admin::Switched;
     pub use crate::approval::ApprovalStatus;
     pub use crate::check::{
         Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden,

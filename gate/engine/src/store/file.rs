@@ -15,7 +15,7 @@ use super::catch_up::{catch_up, read_or_rebuild};
 use super::reserve::Reserve;
 use super::sessions::session_pseudonym;
 use super::tree::Stale;
-use super::unrecorded::Unrecorded;
+use super::unrecorded::{CALLS, OTHER_EVENTS, Unrecorded};
 use super::{Body, Entry, Store, Transaction};
 use crate::files::{self, Worth};
 use crate::gate::FLUSH_WAIT;
@@ -33,12 +33,7 @@ pub struct FileStore {
 
 impl FileStore {
     pub fn new(home: &Home) -> Self {
-        Self::with_log(home, home.log())
-    }
-
-    /// Writes to `log` in the place of the home's own.
-    #[doc(hidden)]
-    pub fn with_log(home: &Home, log: Log) -> Self {
+        let log = home.log();
         Self {
             group: Arc::new(Group::new(cache_of(&log))),
             log,
@@ -116,11 +111,11 @@ impl Store for FileStore {
     }
 
     fn missed_call(&self, cause: &str) {
-        self.unrecorded.add_call(&format!("a call: {cause}"));
+        self.unrecorded.add(CALLS, &format!("a call: {cause}"));
     }
 
     fn missed(&self, what: &str) {
-        self.unrecorded.add_other_event(what);
+        self.unrecorded.add(OTHER_EVENTS, what);
     }
 
     fn checkpoint(&self, now: Time) -> Result<(), Error> {

@@ -207,7 +207,7 @@ impl Cache {
         filed.has_approvals = true;
         filed.may_have_open_approvals |= approval.open_until().is_some();
         if approval_named_by(&entry.body).is_none() {
-            self.put(name(&["digest", approval.digest()]), Record::Pointer(approval.id.clone()));
+            self.put(name(&["digest", &approval.digest]), Record::Pointer(approval.id.clone()));
         } else if approval.open_until().is_none() {
             // A retry adds at most one id, and the earlier ones are already filed.
             let unfiled = if was_closed { 1 } else { usize::MAX };

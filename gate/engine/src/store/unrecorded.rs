@@ -17,8 +17,8 @@ use crate::{Error, files};
 /// The file of causes. It exists only while there is a gap to record.
 const CAUSES: &str = "unrecorded";
 /// The file that counts calls. Its lock guards all three files, so it is never removed.
-const CALLS: &str = "unrecorded-calls";
-const OTHER_EVENTS: &str = "unrecorded-events";
+pub(super) const CALLS: &str = "unrecorded-calls";
+pub(super) const OTHER_EVENTS: &str = "unrecorded-events";
 
 const MAX_CAUSE_BYTES: u64 = 64 << 10;
 const MAX_CAUSES: usize = 10;
@@ -45,15 +45,8 @@ impl Unrecorded {
         }
     }
 
-    pub(super) fn add_call(&self, cause: &str) {
-        self.add(CALLS, cause);
-    }
-
-    pub(super) fn add_other_event(&self, cause: &str) {
-        self.add(OTHER_EVENTS, cause);
-    }
-
-    fn add(&self, counter: &str, cause: &str) {
+    /// `counter` is [`CALLS`] or [`OTHER_EVENTS`].
+    pub(super) fn add(&self, counter: &str, cause: &str) {
         // If neither folder can be written, the warning to the person is the only trace.
         let _ = self.in_home.add(counter, cause).or_else(|_| self.in_temp.add(counter, cause));
     }
