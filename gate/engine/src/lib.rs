@@ -58,7 +58,7 @@ pub mod internal {
 
     pub use crate::approval::ApprovalStatus;
     pub use crate::check::{
-        Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden,
+        Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden, unread_call,
     };
     pub use crate::policy::ActivePolicy;
     pub use crate::redact::holds_secret;

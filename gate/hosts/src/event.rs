@@ -73,7 +73,8 @@ pub struct EventError {
     pub dialect: Dialect,
     /// False only if it is certain that no call waits for the answer.
     pub gates_a_call: bool,
-    pub session: Option<String>,
+    /// Empty if the input names none.
+    pub session: String,
     cause: String,
 }
 
@@ -137,7 +138,7 @@ fn read_payload(
     received.map_err(|cause| EventError {
         dialect,
         gates_a_call,
-        session: payload.named_session().map(str::to_owned),
+        session: payload.named_session().unwrap_or_default().to_owned(),
         cause,
     })
 }
@@ -207,7 +208,7 @@ impl EventError {
     }
 
     fn unread(host: Host, cause: String) -> Self {
-        Self { dialect: Dialect::of(host), gates_a_call: true, session: None, cause }
+        Self { dialect: Dialect::of(host), gates_a_call: true, session: String::new(), cause }
     }
 }
 

@@ -6,9 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use chrono::Utc;
 use tallygate_core::{Call, Event, Facts, GateAction, Mode, Ruling, Verdict};
-use tallygate_engine::internal::{Flush, Options, STACK_BYTES};
+use tallygate_engine::internal::{Flush, Options, STACK_BYTES, unread_call};
 use tallygate_engine::{Error, Gate};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
@@ -141,11 +140,6 @@ impl Checker {
         let ruled = timeout(LAST_CHANCE, spawn_blocking(move || rule(&gate, &named))).await;
         ruled.ok().and_then(Result::ok).unwrap_or_else(|| stopped(&cause))
     }
-}
-
-/// What is recorded of a call that could not be read.
-pub(crate) fn unread_call(session: &str) -> Call {
-    Call::new("", serde_json::Value::Null, session, "", Utc::now())
 }
 
 /// A stop that owes nothing to the policy or the log.

@@ -13,7 +13,7 @@ use std::time::Duration;
 use chrono::Utc;
 use tallygate_core::{Call, Event, GateAction, Mode, Ruling, Verdict};
 use tallygate_engine::Gate;
-use tallygate_engine::internal::Options;
+use tallygate_engine::internal::{Options, unread_call};
 use tallygate_hosts::{Dialect, Folders, Host, Outline, Reply, read_event, read_outlined_event};
 use watched::watched;
 
@@ -95,9 +95,11 @@ impl Hook {
         let mut received = match read {
             Ok(received) => received,
             Err(error) if error.gates_a_call => {
-                let mut call = unknown_call();
-                call.session = error.session.clone().unwrap_or_default();
-                return self.failed(error.dialect, &call, &error.to_string());
+                return self.failed(
+                    error.dialect,
+                    &unread_call(&error.session),
+                    &error.to_string(),
+                );
             }
             Err(error) => return error.dialect.notice(&[format!("Tallygate: {error}")]),
         };
@@ -130,7 +132,7 @@ impl Hook {
             Some((dialect, _)) => {
                 dialect.notice(&[format!("Tallygate could not record an event: {cause}")])
             }
-            None => self.failed(self.dialect(), &unknown_call(), cause),
+            None => self.failed(self.dialect(), &unread_call(""), cause),
         }
     }
 
@@ -141,10 +143,6 @@ impl Hook {
     fn dialect(&self) -> Dialect {
         self.received.get().map_or(Dialect::of(self.host), |(dialect, _)| *dialect)
     }
-}
-
-fn unknown_call() -> Call {
-    Call::new("", serde_json::Value::Null, "", "", Utc::now())
 }
 
 /// The answer when not even the mode can be found out.

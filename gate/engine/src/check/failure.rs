@@ -23,10 +23,15 @@ enum Caller {
     CannotRun,
 }
 
+/// What is recorded of a call that could not be read.
+pub fn unread_call(session: &str) -> Call {
+    Call::new("", serde_json::Value::Null, session, "", chrono::Utc::now())
+}
+
 #[doc(hidden)]
 impl Gate {
     /// Rules on a call that could not be decided, for `cause`. Where even the call is unknown,
-    /// pass one that holds only the time.
+    /// pass an [`unread_call`].
     pub fn fail(&self, call: &Call, cause: &str, can_ask: bool) -> Ruling {
         self.fail_with(call, cause, if can_ask { Caller::CanAsk } else { Caller::CannotAsk })
     }

@@ -18,6 +18,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use course::{Circumstances, Course, can_be_overridden};
+pub use failure::unread_call;
 pub use failure_terms::FailureTerms;
 use judge::DecidedCall;
 use serde_json::Value;

@@ -8,12 +8,13 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use chrono::Utc;
 use tallygate_core::Event;
+use tallygate_engine::internal::unread_call;
 use tallygate_hosts::{Dialect, Reply, claude_code, read_event, read_outlined_event};
 
 use super::intake::Arrived;
 use super::keys::Right;
 use super::{Service, Shared};
-use crate::checker::{stopped, unread_call};
+use crate::checker::stopped;
 
 pub(super) async fn hook(State(service): Shared, request: Request) -> Response {
     let (dialect, reply) = answer(&service, request).await;
@@ -33,8 +34,9 @@ async fn answer(service: &Service, request: Request) -> (Dialect, Reply) {
     let received = match read {
         Ok(received) => received,
         Err(error) if error.gates_a_call => {
-            let session = error.session.as_deref().unwrap_or_default();
-            return failed(service, error.dialect, session, error.to_string()).await;
+            let (dialect, call) = (error.dialect, Arc::new(unread_call(&error.session)));
+            let failing = service.checker.fail(call, error.to_string(), dialect.can_ask());
+            return (dialect, dialect.answer(&service.measured(failing).await));
         }
         Err(error) => {
             return (error.dialect, error.dialect.notice(&[format!("Tallygate: {error}")]));
@@ -49,14 +51,4 @@ async fn answer(service: &Service, request: Request) -> (Dialect, Reply) {
         None => dialect.notice(&[]),
     };
     (dialect, reply)
-}
-
-async fn failed(
-    service: &Service,
-    dialect: Dialect,
-    session: &str,
-    cause: String,
-) -> (Dialect, Reply) {
-    let failing = service.checker.fail(Arc::new(unread_call(session)), cause, dialect.can_ask());
-    (dialect, dialect.answer(&service.measured(failing).await))
 }

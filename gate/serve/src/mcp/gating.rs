@@ -7,13 +7,14 @@ use chrono::Utc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tallygate_core::{Call, Event, Mode, Outcome, Ruling};
+use tallygate_engine::internal::unread_call;
 use tallygate_hosts::Outline;
 
 use super::calls::{Admitted, Objections, Unfinished};
 use super::message::{Line, Message, ToolCall, from_server, request_id_in, response};
 use super::requests::{Request, Requests};
 use super::tools::Tools;
-use crate::checker::{Checker, unread_call};
+use crate::checker::Checker;
 use crate::tell;
 
 const PARSE_ERROR: i32 = -32700;
