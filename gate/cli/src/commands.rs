@@ -99,7 +99,7 @@ fn carry_out(Cli { command, home }: Cli) -> Result<ExitCode> {
         Command::Trust(args) => trust::run(args),
         Command::Audit(command) => audit::run(command, &gate()?),
         Command::Sibling(command) => sibling::run(command, home),
-        Command::Hook(args) => Ok(hook::run(args.in_home(home))),
+        Command::Hook(args) => Ok(hook::run(args.host, home)),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut parser(), "tallygate", &mut script);

@@ -24,11 +24,8 @@ fn main() -> ExitCode {
     tallygate_receipts::survive_file_size_limit();
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     // The hook runs before every tool call, so it does not wait for the full parser to be built.
-    if let Some(("hook", rest)) =
-        args.split_first().and_then(|(first, rest)| Some((first.to_str()?, rest)))
-        && let Some(hook) = hook::Args::parse_plain(rest)
-    {
-        return hook::run(hook);
+    if let Some((host, gate_home)) = hook::parse_plain(&args) {
+        return hook::run(host, gate_home);
     }
     commands::run().unwrap_or_else(|error| output::report_error(&error))
 }

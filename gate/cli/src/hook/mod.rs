@@ -29,28 +29,20 @@ const LAST_CHANCE: Duration = Duration::from_secs(6);
                         For Claude Code: ALLOW is silence, ESCALATE is `ask` on stdout, BLOCK is exit 2.")]
 pub(crate) struct Args {
     #[arg(long, default_value_t, help = format!("One of {}", Host::names()))]
-    host: Host,
-    #[arg(skip)]
-    gate_home: Option<PathBuf>,
+    pub(crate) host: Host,
 }
 
-impl Args {
-    /// Reads the form that `init` writes. Anything else is left to the full parser.
-    pub(crate) fn parse_plain(words: &[OsString]) -> Option<Self> {
-        let mut args = Self { host: Host::default(), gate_home: None };
-        for pair in words.chunks(2) {
-            match pair {
-                [flag, name] if flag == "--host" => args.host = name.to_str()?.parse().ok()?,
-                [flag, dir] if flag == "--home" => args.gate_home = Some(dir.into()),
-                _ => return None,
-            }
+/// Reads the host and the gate's home as `init` writes them. Anything else is left to the full parser.
+pub(crate) fn parse_plain(words: &[OsString]) -> Option<(Host, Option<PathBuf>)> {
+    let (mut host, mut gate_home) = (Host::default(), None);
+    for pair in words.strip_prefix(&[OsString::from("hook")])?.chunks(2) {
+        match pair {
+            [flag, name] if flag == "--host" => host = name.to_str()?.parse().ok()?,
+            [flag, dir] if flag == "--home" => gate_home = Some(dir.into()),
+            _ => return None,
         }
-        Some(args)
     }
-
-    pub(crate) fn in_home(self, gate_home: Option<PathBuf>) -> Self {
-        Self { gate_home, ..self }
-    }
+    Some((host, gate_home))
 }
 
 struct Hook {
@@ -60,12 +52,12 @@ struct Hook {
     received: OnceLock<(Dialect, Option<Event>)>,
 }
 
-pub(crate) fn run(args: Args) -> ExitCode {
+pub(crate) fn run(host: Host, gate_home: Option<PathBuf>) -> ExitCode {
     // The cause goes into the answer; the default message would be read as part of it.
     std::panic::set_hook(Box::new(|_| {}));
-    let hook = match crate::wiring::open_gate(args.gate_home) {
-        Ok(gate) => Arc::new(Hook { host: args.host, gate, received: OnceLock::new() }),
-        Err(error) => return deliver(&stop(Dialect::of(args.host), &error.to_string())),
+    let hook = match crate::wiring::open_gate(gate_home) {
+        Ok(gate) => Arc::new(Hook { host, gate, received: OnceLock::new() }),
+        Err(error) => return deliver(&stop(Dialect::of(host), &error.to_string())),
     };
     let (first, second) = (hook.clone(), hook.clone());
     let reply = watched(Gate::DEADLINE, move || first.answer()).or_else(|cause| {

@@ -27,33 +27,28 @@ pub(super) fn check(gate: &Gate, wired: &Wired) -> Check {
     let is_this_program = || {
         program.canonicalize().ok() == env::current_exe().and_then(|own| own.canonicalize()).ok()
     };
-    let reinstall =
-        format!("Run `tallygate init --host {}` again, with the same options", wired.site.host);
+    let host = wired.site.host;
+    let reinstall = |status, detail: String| {
+        let remedy = format!("Run `tallygate init --host {host}` again, with the same options");
+        Check::new("fires", status, detail).remedy(remedy)
+    };
     let line = match wired.site.scope {
         // A project's settings may be a stranger's, so nothing that they chose is run.
         Scope::Project | Scope::Local if is_this_program() => wired.command.line(),
         Scope::Project | Scope::Local if program.is_absolute() && !program.exists() => {
-            return Check::new(
-                "fires",
-                Status::Problem,
-                format!("{} is missing", program.display()),
-            )
-            .remedy(reinstall);
+            return reinstall(Status::Problem, format!("{} is missing", program.display()));
         }
         Scope::Project | Scope::Local => {
             let detail =
                 format!("{} was not tried, because the project chose it", program.display());
-            return Check::new("fires", Status::Warning, detail).remedy(reinstall);
+            return reinstall(Status::Warning, detail);
         }
         _ => wired.written.clone(),
     };
     let token = format!("probe {}-{}", std::process::id(), Utc::now().timestamp_micros());
     let output = match run(wired, &line, &token) {
         Ok(output) => output,
-        Err(error) => {
-            return Check::new("fires", Status::Problem, format!("`{line}` {error:#}"))
-                .remedy(reinstall);
-        }
+        Err(error) => return reinstall(Status::Problem, format!("`{line}` {error:#}")),
     };
     if has_receipt(gate, &token) {
         return Check::new("fires", Status::Ok, "The hook runs, and wrote a receipt");
