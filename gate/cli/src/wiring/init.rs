@@ -12,8 +12,11 @@ use tallygate_engine::{Gate, Layer, Policy};
 use tallygate_hosts::Host;
 use tallygate_hosts::wiring::{Install, Scope, Wiring};
 
-use super::{ScopeArgs, first_policy, record, registries, show, wiring_here};
+use super::{ScopeArgs, record, registries, show, wiring_here};
 use crate::output::{say, warn};
+
+/// The policy for a user who has none.
+const FIRST_POLICY: &str = include_str!("first_policy.toml");
 
 /// Put the hook into an agent's settings, observing only
 #[derive(clap::Args)]
@@ -98,7 +101,7 @@ fn start_policy(gate: &Gate, has_vanished: bool, dry_run: bool) -> Result<()> {
             DirBuilder::new().recursive(true).mode(0o700).create(home.dir())?;
             let mut new =
                 OpenOptions::new().write(true).create_new(true).mode(0o600).open(&file)?;
-            new.write_all(first_policy::TEXT.as_bytes())
+            new.write_all(FIRST_POLICY.as_bytes())
         };
         match (dry_run, has_vanished) {
             (true, _) => {}

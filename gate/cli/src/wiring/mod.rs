@@ -1,7 +1,6 @@
 //! `init`, `uninstall` and `doctor`: the hook's place in each host's settings.
 
 mod doctor;
-mod first_policy;
 mod init;
 mod record;
 mod registries;
