@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The id of the `--format` that [`parser`] adds.
-const TOLD: &str = "told";
+const ADDED_FORMAT: &str = "added-format";
 const AFTER_HELP: &str = "\
 Example:
   tallygate init           wire Claude Code, observing only
@@ -63,7 +63,7 @@ enum Command {
 
 /// Gives `--format` to the commands that only act and say so. Their JSON is what they say.
 fn parser() -> clap::Command {
-    let format = Arg::new(TOLD).long("format").value_name("FORMAT").default_value("text");
+    let format = Arg::new(ADDED_FORMAT).long("format").value_name("FORMAT").default_value("text");
     let format = format.value_parser(value_parser!(Format));
     let add = |cli: clap::Command, name| cli.mut_subcommand(name, |command| command.arg(&format));
     let acting = ["init", "uninstall", "mode", "suspend", "resume", "allow", "override"];
@@ -77,7 +77,7 @@ pub(crate) fn run() -> Result<ExitCode> {
     let matches = parser().get_matches();
     let cli = Cli::from_arg_matches(&matches)?;
     let mut levels = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1));
-    if levels.any(|level| matches!(level.try_get_one(TOLD), Ok(Some(Format::Json)))) {
+    if levels.any(|level| matches!(level.try_get_one(ADDED_FORMAT), Ok(Some(Format::Json)))) {
         output::told_as_json(|| carry_out(cli))
     } else {
         carry_out(cli)

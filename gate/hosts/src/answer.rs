@@ -1,11 +1,11 @@
-//! A ruling in the one form that its host obeys. Hosts run the call after any other.
+//! A ruling in the one form that its host obeys. After any other form, a host runs the call.
 
 use serde_json::{Value, json};
 use tallygate_core::{GateAction, Handover, Ruling};
 
 use crate::Host;
 
-/// The answers that a host obeys. It is given `None` for those that it has no way to follow.
+/// The answers that a host obeys. An answer is `None` if the host has no way to follow it.
 pub(crate) struct Answers {
     /// Shows warnings to the person and decides nothing, so the host's own permissions still apply.
     pub(crate) pass: fn(warnings: &[String]) -> Reply,
@@ -107,7 +107,7 @@ impl Reply {
     }
 }
 
-/// It is never empty, because some hosts run a call that is refused without a word.
+/// The reason is never empty, because some hosts run a call that is refused without a word.
 fn reason_of(ruling: &Ruling) -> &str {
     match ruling.reason.trim_end() {
         "" => "Tallygate did not let this call through",

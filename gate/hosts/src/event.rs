@@ -8,7 +8,8 @@ use crate::{Dialect, Folders, Host, Outline};
 
 /// How a host tells the hook what happens.
 pub(crate) struct Events {
-    /// The events that the gate listens to, by the host's names. A call comes first.
+    /// The events that the gate listens to, by the host's names. The first must be the
+    /// one before a tool call, under which the hook is looked for.
     pub(crate) names: &'static [(&'static str, Kind)],
     /// The variable in which a hook finds the folder that the session started in.
     pub(crate) project_variable: Option<&'static str>,
@@ -164,8 +165,7 @@ pub fn read_call(payload: Value, now: Time) -> Result<Call, EventError> {
 }
 
 impl Received {
-    /// Completes the event with what only the host's settings and environment can tell. An
-    /// ordinary call costs no I/O.
+    /// Completes the event with what only the host's settings and environment can tell.
     pub fn complete(&mut self, folders: &Folders) {
         (self.dialect.host().0.events.complete)(self, folders);
     }

@@ -88,7 +88,7 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 }
 
-/// `None` if there are none.
+/// `text` with U+FFFD for each half of a surrogate pair, or `None` if it has no such half.
 fn without_lone_surrogates(text: &str) -> Option<Vec<u8>> {
     const ESCAPE: usize = r"\u0000".len();
     let unit_at = |at: usize| {

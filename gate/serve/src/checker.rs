@@ -130,7 +130,7 @@ impl Checker {
         }
     }
 
-    /// Outside the pool, which may be what hangs.
+    /// Runs outside the pool, because the pool may be what hangs.
     async fn rule_on_failure(
         &self,
         cause: String,

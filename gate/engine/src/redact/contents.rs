@@ -8,7 +8,7 @@ use tallygate_core::record::CallRecord;
 use super::note;
 use super::size::EVERY_FIELD;
 
-/// What any of the `forms` calls contents is left out, unless one before it needs that argument. So
+/// What any of the `forms` calls contents is left out, unless an earlier form needs that argument. So
 /// a route can neither make a receipt hold more, nor take from it what a higher layer judged.
 pub(super) fn withhold(record: &mut CallRecord, forms: &[Form<'_>]) -> bool {
     let CallRecord { call, decision, .. } = record;

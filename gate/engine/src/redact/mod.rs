@@ -18,9 +18,9 @@ use tallygate_policy::Policy;
 
 use self::secrets::Secrets;
 
-/// Rewrites `record` into its stored form, and returns whether anything changed. `forms`
-/// are those of the call, from the built-in one down. The call's tool,
-/// session and id stay as they are, since state is kept under them.
+/// Rewrites `record` into its stored form, and returns whether anything changed. `forms` are those
+/// of the call, from the built-in one down. The call's tool, session and id stay as they are, since
+/// state is kept under them.
 pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], policy: Option<&Policy>) -> bool {
     record.call.target_field = None;
     let target_field = forms.iter().find_map(Form::target_field);

@@ -38,7 +38,7 @@ impl Note {
 }
 
 impl Notes {
-    /// Notes that cannot be read are none: the way out must not depend on them.
+    /// An unreadable file counts as empty, because `uninstall` must work without it.
     pub(crate) fn read(folders: &Folders) -> Self {
         let text = files::read_text(&file(folders)).ok().flatten().unwrap_or_default();
         serde_json::from_str(&text).unwrap_or_default()

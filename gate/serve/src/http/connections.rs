@@ -70,7 +70,7 @@ impl Connections {
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => self.serve(stream, self.place().await?),
-                // The peer gave up, or files ran out. Both pass.
+                // The peer gave up, or too many files are open. Neither lasts, so try again.
                 Err(_) => sleep(RETRY_AFTER).await,
             }
         }

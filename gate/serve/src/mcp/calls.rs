@@ -15,7 +15,7 @@ pub(super) type Objections = Vec<(String, Verdict)>;
 /// A call that was let through, and charged.
 pub(super) struct Admitted {
     pub(super) call: Call,
-    /// As they stood then. Without them, a further round is judged as a new call.
+    /// The objections at that time. Without them, a further round is judged as a new call.
     pub(super) objections: Option<Objections>,
 }
 

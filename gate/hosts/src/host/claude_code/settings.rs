@@ -130,6 +130,6 @@ pub(super) fn switches_gate_off(file: &Path, folders: &Folders) -> bool {
     {
         return true;
     }
-    // `uninstall` strikes its note first.
+    // `uninstall` removes its note before it edits the file, so its own edit does not count.
     notes.about(file).is_some() && !SETUP.format.is_whole(&value, HOST, &folders.gate)
 }

@@ -36,7 +36,7 @@ pub(super) const HOST: Host = Host(&Descriptor {
         amend_call: enter_dir_path,
         has_failed: |call, output| {
             let said = output["llmContent"].as_str().filter(|_| call.tool == SHELL_TOOL);
-            !output["error"].is_null() || said.is_some_and(tells_of_exit)
+            !output["error"].is_null() || said.is_some_and(shows_bad_exit)
         },
         reports_exit_status: true,
         complete: |_, _| {},
@@ -46,7 +46,7 @@ pub(super) const HOST: Host = Host(&Descriptor {
         warning_field: Reply::SYSTEM_MESSAGE,
         // Gemini runs the call if there is JSON on stdout, whatever the exit code.
         stop: Reply::exit_2,
-        // In print mode it would wait for ever.
+        // In print mode, Gemini would wait for ever for the answer.
         ask: None,
         skip_prompt: None,
         defer: None,
@@ -83,6 +83,6 @@ fn enter_dir_path(call: &mut Call) {
 }
 
 /// Gemini reports a failed command as a success, with its exit code in the text.
-fn tells_of_exit(said: &str) -> bool {
+fn shows_bad_exit(said: &str) -> bool {
     exits_badly(said, "\nExit Code: ")
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{SHELL_TOOL, enter_dir_path, tells_of_exit};
+use super::{SHELL_TOOL, enter_dir_path, shows_bad_exit};
 use crate::payload::mcp_name;
 use crate::transcripts::rows::{is_json_lines, take, take_list, text, text_in};
 use crate::transcripts::{Fate, Reader, Transcripts};
@@ -68,7 +68,7 @@ fn read_call(mut entry: Value, reader: &mut Reader) {
     let is_shell = entry["name"] == SHELL_TOOL;
     let error = text(response, "error");
     let fate = match text(&entry, "status") {
-        "success" if is_shell && tells_of_exit(text(response, "output")) => Fate::Failed,
+        "success" if is_shell && shows_bad_exit(text(response, "output")) => Fate::Failed,
         "success" => Fate::Succeeded,
         "error" if error.starts_with("Tool execution ") => Fate::Refused,
         "error" => Fate::Failed,
