@@ -37,7 +37,7 @@ impl Gate {
         let mut warnings = Vec::new();
         if (mode, pattern) == (Mode::Observe, None) {
             warnings = self.force(Edit::OverallMode, change, |posture| {
-                (posture.failures, posture.had_user_policy) = (Mode::Observe, true);
+                (posture.terms.mode, posture.had_user_policy) = (Mode::Observe, true);
             })?;
         } else {
             self.edit(if pattern.is_none() { Edit::OverallMode } else { Edit::Other }, change)?;
@@ -52,7 +52,7 @@ impl Gate {
             if suspended { ("suspend", "suspended") } else { ("resume", "active") };
         let edit = |document: &mut DocumentMut| edit::set_in(document, "mandate", "status", status);
         let mut warnings =
-            self.force(Edit::Other, edit, |posture| posture.suspended = suspended)?;
+            self.force(Edit::Other, edit, |posture| posture.terms.suspended = suspended)?;
         warnings.extend(self.record_or_warn(change, &format!("the mandate is {status}")));
         Ok(warnings)
     }
@@ -151,7 +151,7 @@ impl Gate {
 
     /// What the managed and the user's policy make of a failure, whether or not they load.
     pub fn failure_terms(&self) -> FailureTerms {
-        let without_policy = |_| FailureTerms::of_posture(&Posture::without_policy(&self.home));
+        let without_policy = |_| Posture::without_policy(&self.home);
         self.own_policy().map_or_else(without_policy, |policy| FailureTerms::of(&policy))
     }
 

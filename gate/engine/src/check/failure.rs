@@ -48,7 +48,7 @@ impl Gate {
         let policy = catch_unwind(AssertUnwindSafe(load)).ok().and_then(Result::ok);
         let mut terms = match policy.as_deref() {
             Some(policy) => FailureTerms::of(policy),
-            None => FailureTerms::of_posture(&Posture::without_policy(&self.home)),
+            None => Posture::without_policy(&self.home),
         };
         if !self.acts {
             terms.mode = Mode::Observe;

@@ -1,9 +1,8 @@
 //! The decision on a call that the gate could not decide. Replay calls this too, so it does no I/O.
 
+use serde::{Deserialize, Serialize};
 use tallygate_core::{Decision, Finding, GateAction, Layer, Mode, Verdict};
 use tallygate_policy::Policy;
-
-use crate::policy::Posture;
 
 const WAY_OUT: &str = "The person can run `tallygate doctor` in their own terminal, \
                        or `tallygate mode observe` to carry on without enforcement";
@@ -11,24 +10,27 @@ const MANAGED_WAY_OUT: &str = "The person can run `tallygate doctor` in their ow
                                The managed policy stops calls until the cause is mended";
 
 /// What a failed call is judged by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailureTerms {
-    /// Whether failures are acted on.
+    /// Whether failures are acted on, which they are if any rule is enforced.
+    /// The plugin's script looks for the stored name in `last-loaded.json`.
+    #[serde(rename = "failures")]
     pub mode: Mode,
     pub on_error: Verdict,
     pub suspended: bool,
     /// Whether a managed policy stops calls, so that observing is no way out.
+    #[serde(skip)]
     pub is_managed: bool,
 }
 
 impl FailureTerms {
     pub fn of(policy: &Policy) -> Self {
-        Self::of_posture(&Posture::of(policy))
-    }
-
-    pub(crate) fn of_posture(posture: &Posture) -> Self {
-        let Posture { failures: mode, on_error, suspended, is_managed, .. } = *posture;
-        Self { mode, on_error, suspended, is_managed }
+        Self {
+            mode: if policy.enforces_anything() { Mode::Enforce } else { Mode::Observe },
+            on_error: policy.settings().on_error,
+            suspended: policy.settings().suspended,
+            is_managed: policy.stops_calls_in(Layer::Managed),
+        }
     }
 
     pub fn stops_calls(self) -> bool {

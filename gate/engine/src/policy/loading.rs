@@ -89,7 +89,8 @@ impl Gate {
         }
         let policy = self.compile(&sources.project, sources)?;
         let posture = Posture::of_own(sources, &policy);
-        let stops_no_more = last.is_some_and(|last| last.stops_calls()) && !posture.stops_calls();
+        let stops_no_more =
+            last.is_some_and(|last| last.terms.stops_calls()) && !posture.terms.stops_calls();
         let changes = Change::to_each(home, sources, stops_no_more);
         changes.iter().try_for_each(Change::check)?;
         // Compiling took a while, and a note of sources that are already outdated would mislead.

@@ -10,18 +10,14 @@ use tallygate_policy::{Policy, Source, Stance};
 use super::change::Change;
 use super::sources::{self, Sources};
 use super::{edit, last_loaded};
+use crate::check::FailureTerms;
 use crate::{Error, Home, files};
 
-/// What decides a failed call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What is noted of the last policy that loaded.
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Posture {
-    /// `Enforce` if any rule is enforced.
-    pub(crate) failures: Mode,
-    pub(crate) on_error: Verdict,
-    pub(crate) suspended: bool,
-    /// Whether a managed policy stops calls, which the user cannot end.
-    #[serde(skip)]
-    pub(crate) is_managed: bool,
+    #[serde(flatten)]
+    pub(crate) terms: FailureTerms,
     pub(crate) had_user_policy: bool,
     /// The hash of the managed and user sources that this posture was noted for.
     sources: String,
@@ -35,43 +31,32 @@ struct Floor {
 }
 
 impl Posture {
-    pub(crate) fn of(policy: &Policy) -> Self {
-        Self {
-            failures: if policy.enforces_anything() { Mode::Enforce } else { Mode::Observe },
-            on_error: policy.settings().on_error,
-            suspended: policy.settings().suspended,
-            is_managed: policy.stops_calls_in(Layer::Managed),
-            ..Self::closed()
-        }
-    }
-
     /// With nothing to go by, failures stop calls.
     fn closed() -> Self {
-        Self {
-            failures: Mode::Enforce,
+        let terms = FailureTerms {
+            mode: Mode::Enforce,
             on_error: Verdict::Block,
             suspended: false,
             is_managed: false,
-            had_user_policy: false,
-            sources: String::new(),
-        }
+        };
+        Self { terms, had_user_policy: false, sources: String::new() }
     }
 
-    /// The posture while the policy does not load.
-    pub(crate) fn without_policy(home: &Home) -> Self {
-        let mut posture = Self::last(home).unwrap_or_else(Self::closed);
+    /// The terms for a failed call while the policy does not load.
+    pub(crate) fn without_policy(home: &Home) -> FailureTerms {
+        let mut terms = Self::last(home).unwrap_or_else(Self::closed).terms;
         // The kill switch works even when a contract further down is broken.
-        posture.suspended = edit::says_suspended(&home.policy_file()).unwrap_or(posture.suspended);
+        terms.suspended = edit::says_suspended(&home.policy_file()).unwrap_or(terms.suspended);
         // Nothing that the user does to their own files is a way around a managed policy.
         let managed_loads = sources::managed(home).is_ok_and(|all| Policy::load(&all).is_ok());
         for floor in home.managed_policies().map(|file| Floor::of(home, &file, managed_loads)) {
-            posture.suspended |= floor.suspends;
-            posture.is_managed |= floor.enforces || floor.suspends;
+            terms.suspended |= floor.suspends;
+            terms.is_managed |= floor.enforces || floor.suspends;
             if floor.enforces {
-                (posture.failures, posture.on_error) = (Mode::Enforce, Verdict::Block);
+                (terms.mode, terms.on_error) = (Mode::Enforce, Verdict::Block);
             }
         }
-        posture
+        terms
     }
 
     pub(crate) fn last(home: &Home) -> Option<Self> {
@@ -83,10 +68,6 @@ impl Posture {
         self.sources == sources.own_key().to_hex().as_str()
     }
 
-    pub(super) fn stops_calls(&self) -> bool {
-        self.failures == Mode::Enforce || self.suspended
-    }
-
     /// The posture of sources that have loaded as `policy`. A project's layer is left out, because
     /// it never keeps the others from loading.
     pub(super) fn of_own(sources: &Sources, policy: &Policy) -> Self {
@@ -96,7 +77,7 @@ impl Posture {
         Self {
             had_user_policy: sources.has(Layer::User),
             sources: sources.own_key().to_string(),
-            ..Self::of(without_project.as_ref().unwrap_or(policy))
+            terms: FailureTerms::of(without_project.as_ref().unwrap_or(policy)),
         }
     }
 
