@@ -220,7 +220,7 @@ impl Check<'_> {
         if decided.needs_no_receipt(&policy) {
             return Ok(Some(self.ruling(&policy, &decided, &Settled::plain(GateAction::Passed))));
         }
-        if let Some(error) = view.failure() {
+        if let Some(Err(error)) = &view.seen {
             return Ok(Some(self.unrecorded(&policy, decided.findings, error)));
         }
         let overridden = self.override_of(&policy, &decided)?;
@@ -249,7 +249,7 @@ impl Check<'_> {
             return Ok(None);
         }
         if view.differs_from(&session) {
-            let mut view = SessionView::of(session.clone());
+            view.seen = Some(Ok(session.clone()));
             let again = world
                 .without_fetching(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
             let Some(again) = again else { return Ok(None) };

@@ -56,42 +56,24 @@ impl<'a> World<'a> {
 }
 
 /// The session as a decision saw it. Most calls never look.
-pub(super) enum SessionView<'a> {
-    Unread { gate: &'a Gate, id: &'a str },
-    Read(Box<Result<Session, Error>>),
+pub(super) struct SessionView<'a> {
+    gate: &'a Gate,
+    id: &'a str,
+    pub(super) seen: Option<Result<Session, Error>>,
 }
 
 impl<'a> SessionView<'a> {
     pub(super) fn on_demand(gate: &'a Gate, id: &'a str) -> Self {
-        Self::Unread { gate, id }
-    }
-
-    pub(super) fn of(session: Session) -> Self {
-        Self::Read(Box::new(Ok(session)))
+        Self { gate, id, seen: None }
     }
 
     pub(super) fn get(&mut self) -> Answer<&Session> {
-        if let Self::Unread { gate, id } = *self {
-            *self = Self::Read(Box::new(
-                gate.begin().and_then(|mut turn| turn.session_without_approvals(id)),
-            ));
-        }
-        let session = self.read().and_then(|read| read.as_ref().ok());
-        session.ok_or_else(|| NoAnswer::Failed("the session's state cannot be read".into()))
-    }
-
-    pub(super) fn failure(&self) -> Option<&Error> {
-        self.read()?.as_ref().err()
+        let read = || self.gate.begin()?.session_without_approvals(self.id);
+        let session = self.seen.get_or_insert_with(read).as_ref();
+        session.map_err(|_| NoAnswer::Failed("the session's state cannot be read".into()))
     }
 
     pub(super) fn differs_from(&self, now: &Session) -> bool {
-        matches!(self.read(), Some(Ok(seen)) if seen.state != now.state || seen.shadow != now.shadow)
-    }
-
-    fn read(&self) -> Option<&Result<Session, Error>> {
-        match self {
-            Self::Unread { .. } => None,
-            Self::Read(read) => Some(read),
-        }
+        matches!(&self.seen, Some(Ok(seen)) if seen.state != now.state || seen.shadow != now.shadow)
     }
 }
