@@ -20,30 +20,32 @@ pub(crate) fn read_source(layer: Layer, path: &Path) -> Result<Source> {
     source.with_context(|| format!("cannot read the policy {}", path.display()))
 }
 
-/// What has been made of each snapshot, shared by all threads.
-pub(crate) struct Snapshots<T>(Mutex<HashMap<String, Arc<T>>>);
+/// The value that was built from each policy snapshot, by the snapshot's hash. All threads share
+/// it.
+pub(crate) struct PolicyCache<T>(Mutex<HashMap<String, Arc<T>>>);
 
-impl<T> Default for Snapshots<T> {
+impl<T> Default for PolicyCache<T> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-/// One thread's way to the snapshots of one store.
-pub(crate) struct Shelf<'a, T> {
-    shared: &'a Snapshots<T>,
+/// The policies of one store, as one thread loads them through the shared cache.
+pub(crate) struct StorePolicies<'a, T> {
+    shared: &'a PolicyCache<T>,
     store: Store,
-    /// Spares the lock, and is this store's own: a copy elsewhere does not mend a missing snapshot.
+    /// Looking here first spares the lock. It also keeps a snapshot that this store lacks missing,
+    /// although another store has it.
     found: HashMap<String, Option<Arc<T>>>,
 }
 
-impl<T> Snapshots<T> {
-    pub(crate) fn of(&self, store: &Store) -> Shelf<'_, T> {
-        Shelf { shared: self, store: store.clone(), found: HashMap::default() }
+impl<T> PolicyCache<T> {
+    pub(crate) fn of(&self, store: &Store) -> StorePolicies<'_, T> {
+        StorePolicies { shared: self, store: store.clone(), found: HashMap::default() }
     }
 }
 
-impl<T> Shelf<'_, T> {
+impl<T> StorePolicies<'_, T> {
     /// What `make` makes of the policy with this hash. `None` if the store lacks it.
     pub(crate) fn get(
         &mut self,

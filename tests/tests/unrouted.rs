@@ -45,7 +45,7 @@ fn while_observing_every_format_and_doctor_give_the_route() {
     let fields = ["tool", "calls", "layers", "route"].map(|field| &listed[0][field]);
     assert_eq!(json!(fields), json!(["LaunchRocket", 2, ["user"], ROUTE]));
     assert!(unindented(&report(&sandbox, &["--html", "../page.html"])).contains(ROUTE));
-    assert!(sandbox.read("page.html").contains(&ROUTE.replace('"', "&quot;")));
+    assert!(sandbox.read("page.html").contains(&ROUTE.replace('"', "&#34;")));
     assert!(
         report(&sandbox, &["--format", "markdown"]).contains(&format!("```toml\n{ROUTE}\n```"))
     );

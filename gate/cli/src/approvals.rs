@@ -7,8 +7,10 @@ use chrono::Utc;
 use serde_json::json;
 use tallygate_core::text;
 use tallygate_engine::{Approval, Error, Gate};
+use tallygate_view::console::complain;
+use tallygate_view::page::listing;
 
-use crate::output::{FINDING, Format, brief, complain, say, say_json, say_table};
+use crate::output::{FINDING, FormatFlag, brief, say, say_json};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -18,8 +20,8 @@ pub(crate) enum Command {
         /// Also those that are spent, denied or expired
         #[arg(long)]
         all: bool,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        #[command(flatten)]
+        format: FormatFlag,
     },
     /// Let one staged call through, once
     #[command(after_help = "Example:\n  tallygate approve 3f9a1c07")]
@@ -33,8 +35,8 @@ pub(crate) enum Command {
 pub(crate) struct Answer {
     /// The id that `tallygate list` shows, or the call's tool_use_id
     id: String,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
@@ -45,11 +47,11 @@ pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
     }
 }
 
-fn list(gate: &Gate, all: bool, format: Format) -> Result<ExitCode> {
+fn list(gate: &Gate, all: bool, format: FormatFlag) -> Result<ExitCode> {
     let (now, store) = (Utc::now(), gate.home().store_dir());
     let listed = if all { Gate::approvals } else { Gate::open_approvals };
     let approvals = if store.exists() { listed(gate)? } else { Vec::new() };
-    if format == Format::Json {
+    if format.is_json() {
         let approvals: Vec<_> = approvals.iter().map(|approval| approval.to_json(now)).collect();
         say_json(&json!({ "store": store, "approvals": approvals }));
         return Ok(ExitCode::SUCCESS);
@@ -68,10 +70,10 @@ fn list(gate: &Gate, all: bool, format: Format) -> Result<ExitCode> {
     if approvals.is_empty() {
         say("Nothing waits for approval.");
     } else {
-        say_table(
+        say(listing(
             ["STATUS", "TIER", "ID", "AGE", "TARGET"],
             &approvals.iter().map(row).collect::<Vec<_>>(),
-        );
+        ));
         say("\n`tallygate why ID` shows a call in full.");
     }
     say(format_args!("Store: {}", store.display()));
@@ -81,16 +83,17 @@ fn list(gate: &Gate, all: bool, format: Format) -> Result<ExitCode> {
 fn answer(gate: &Gate, args: &Answer, approve: bool) -> Result<ExitCode> {
     let approval = match gate.answer(&args.id, approve, gate.person()) {
         Err(Error::Refused(why)) => {
-            match args.format {
-                Format::Json => say_json(&json!({ "error": why })),
-                Format::Text => complain(why),
+            if args.format.is_json() {
+                say_json(&json!({ "error": why }));
+            } else {
+                complain(why);
             }
             return Ok(FINDING.into());
         }
         answered => answered?,
     };
     let now = Utc::now();
-    if args.format == Format::Json {
+    if args.format.is_json() {
         say_json(&approval.to_json(now));
         return Ok(ExitCode::SUCCESS);
     }

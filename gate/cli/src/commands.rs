@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, value_parser};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
+use tallygate_view::page::Format;
 
-use crate::output::Format;
 use crate::{
     allow, approvals, audit, evidence, explain, hook, journal, output, policy, sibling, status,
     switches, trust, wiring,
@@ -64,7 +64,7 @@ enum Command {
 /// Gives `--format` to the commands that only act and say so. Their JSON is what they say.
 fn parser() -> clap::Command {
     let format = Arg::new(ADDED_FORMAT).long("format").value_name("FORMAT").default_value("text");
-    let format = format.value_parser(value_parser!(Format));
+    let format = format.value_parser(output::text_or_json()).ignore_case(true);
     let add = |cli: clap::Command, name| cli.mut_subcommand(name, |command| command.arg(&format));
     let acting = ["init", "uninstall", "mode", "suspend", "resume", "allow", "override"];
     acting
@@ -78,7 +78,7 @@ pub(crate) fn run() -> Result<ExitCode> {
     let cli = Cli::from_arg_matches(&matches)?;
     let mut levels = std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1));
     if levels.any(|level| matches!(level.try_get_one(ADDED_FORMAT), Ok(Some(Format::Json)))) {
-        output::told_as_json(|| carry_out(cli))
+        output::capture_as_json(|| carry_out(cli))
     } else {
         carry_out(cli)
     }

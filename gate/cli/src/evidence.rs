@@ -101,7 +101,7 @@ pub(crate) fn ledgers(gate: &Gate, now: Time) -> Result<(String, Value)> {
     Ok((text, json!({ "override_until": for_all, "ledgers": ledgers })))
 }
 
-/// Each piece once, however many layers hold it.
+/// Each piece of evidence that the session holds, once, however many layers hold it.
 fn held(session: &Session, now: Time) -> impl Iterator<Item = Noted<'_>> {
     let mut seen = BTreeSet::new();
     session.ledger().current(now).filter(move |noted| seen.insert(noted.key))

@@ -14,10 +14,10 @@ use tallygate_core::{Call, Effects, Question, Verdict};
 use tallygate_engine::Gate;
 use tallygate_engine::internal::Explanation;
 
-use crate::output::{self, Format, say};
+use crate::output::{self, FormatFlag, say};
 
 const WIDTH: usize = 200;
-/// Of a longer list, the text shows this many. JSON has all.
+/// The text shows at most this many lines of a list. The JSON has all of them.
 const MAX_LINES: usize = 40;
 
 /// Show how a command would be read and judged, without running or recording it
@@ -35,15 +35,15 @@ pub(crate) struct Args {
     /// The folder that it is called in [default: the current one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
     let explanation = gate.explain(&call_of(&args, gate)?)?;
     let Explanation { decision, facts, policy, .. } = &explanation;
     let effects = decision.effects.get(&decision.effects_name).cloned().unwrap_or_default();
-    if args.format == Format::Json {
+    if args.format.is_json() {
         output::say_json(&json!({
             "verdict": decision.verdict(),
             "mode": policy.settings().mode,

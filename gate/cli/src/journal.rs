@@ -1,17 +1,19 @@
 //! `log` and `why`: the newest receipts, for a person.
 
-use std::ops::ControlFlow;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tallygate_core::record::{CallRecord, Settlement};
-use tallygate_core::{GateAction, Time, Verdict};
+use serde_json::json;
+use tallygate_core::record::Settlement;
+use tallygate_core::{GateAction, Verdict};
 use tallygate_engine::Gate;
 use tallygate_receipts::{Kind, Receipt};
+use tallygate_view::Found;
+use tallygate_view::body::{self, CallBody};
+use tallygate_view::console::complain;
+use tallygate_view::page::listing;
 
-use crate::output::{FINDING, Format, complain, say, say_json, say_table};
+use crate::output::{FINDING, FormatFlag, say, say_json};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -27,28 +29,17 @@ pub(crate) enum Command {
         /// Outcomes and the log's own bookkeeping too
         #[arg(long, conflicts_with = "stops")]
         all: bool,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        #[command(flatten)]
+        format: FormatFlag,
     },
     /// Explain the last call that was, or would have been, stopped
     #[command(after_help = "Example:\n  tallygate why\n  tallygate why 412")]
     Why {
         /// Another call: its number in `tallygate log`, its approval id or its tool_use_id
         call: Option<String>,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        #[command(flatten)]
+        format: FormatFlag,
     },
-}
-
-/// A receipt with its body, kept past the reading of the log.
-struct Row {
-    seq: u64,
-    at: Time,
-    kind: Kind,
-    verdict: Option<Verdict>,
-    effect: Option<GateAction>,
-    /// The chain line's fields, and `body` if it has not been erased.
-    json: Value,
 }
 
 pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
@@ -68,10 +59,8 @@ pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
                 None => is_stop(receipt),
             };
             let row = newest(gate, 1, wanted)?.pop();
-            match (&row, &call, format) {
-                (_, _, Format::Json) => {
-                    say_json(&json!({ "receipt": row.as_ref().map(|row| &row.json) }))
-                }
+            match (&row, &call, format.is_json()) {
+                (_, _, true) => say_json(&json!({ "receipt": row.as_ref().map(|row| &row.json) })),
                 (Some(row), ..) => show_why(row),
                 (None, Some(name), _) => {
                     complain(format_args!("no call in the log goes by {name}"))
@@ -90,70 +79,27 @@ fn is_stop(receipt: &Receipt<'_>) -> bool {
     receipt.verdict.is_some_and(|verdict| verdict != Verdict::Allow)
 }
 
+/// Whether `name` is the call's number, its id or the id of its approval.
 fn is_named(receipt: &Receipt<'_>, body: Option<&[u8]>, name: &str) -> bool {
-    let has_id = |body: Value| body["call"]["id"] == name || body["settlement"]["approval"] == name;
-    name == receipt.seq.to_string()
-        || body.and_then(|body| serde_json::from_slice(body).ok()).is_some_and(has_id)
+    let has_id =
+        |body: CallBody<'_>| [body.call.id.as_deref(), body.approval()].contains(&Some(name));
+    name == receipt.seq.to_string() || body::parse(body).is_some_and(has_id)
 }
 
-/// The newest `limit` receipts that are wanted, oldest first.
+/// A gate that has not yet written a receipt has no store to read.
 fn newest(
     gate: &Gate,
     limit: usize,
     wanted: impl Fn(&Receipt<'_>, Option<&[u8]>) -> bool,
-) -> Result<Vec<Row>> {
-    let mut rows = Vec::new();
-    if gate.home().store_dir().exists() {
-        gate.home().log().read_back(|receipt, body| {
-            if rows.len() < limit && wanted(receipt, body) {
-                rows.push(Row::of(receipt, body));
-            }
-            if rows.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
+) -> Result<Vec<Found>> {
+    if !gate.home().store_dir().exists() {
+        return Ok(Vec::new());
     }
-    rows.reverse();
-    Ok(rows)
+    tallygate_view::newest(&gate.home().log(), limit, wanted)
 }
 
-impl Row {
-    fn of(receipt: &Receipt<'_>, body: Option<&[u8]>) -> Self {
-        let Receipt { seq, at, kind, verdict, effect, .. } = *receipt;
-        let json = json!({
-            "seq": seq, "hash": receipt.hash, "at": at, "kind": kind.as_str(), "tool": receipt.tool,
-            "mode": receipt.mode, "verdict": verdict, "effect": effect, "rules": receipt.rules,
-            "policy": receipt.policy, "body": body.and_then(|body| serde_json::from_slice::<Value>(body).ok()),
-        });
-        Self { seq, at, kind, verdict, effect, json }
-    }
-
-    fn record(&self) -> Option<CallRecord> {
-        CallRecord::deserialize(&self.json["body"]).ok().filter(|_| self.kind == Kind::Call)
-    }
-
-    fn summary(&self) -> String {
-        let body = &self.json["body"];
-        let field = |name: &str| body[name].as_str().unwrap_or_default();
-        match (self.kind, self.record()) {
-            (_, Some(record)) => {
-                let what = record.failure.unwrap_or_else(|| record.call.target());
-                format!("{} {what}", record.call.tool)
-            }
-            (Kind::Call, None) => {
-                format!("{} (erased)", self.json["tool"].as_str().unwrap_or_default())
-            }
-            (Kind::Config | Kind::Approval, _) if body.is_null() => "(erased)".into(),
-            (Kind::Config, _) => format!("{}: {}", field("change"), field("detail")),
-            (Kind::Approval, _) => {
-                let verb = if body["approved"] == true { "approved" } else { "denied" };
-                format!("{} {verb} {}", field("by"), field("approval"))
-            }
-            _ => [field("tool"), field("event"), field("cause")].concat(),
-        }
-    }
-}
-
-fn show_log(rows: &[Row], format: Format) {
-    if format == Format::Json {
+fn show_log(rows: &[Found], format: FormatFlag) {
+    if format.is_json() {
         return say_json(
             &json!({ "receipts": rows.iter().map(|row| &row.json).collect::<Vec<_>>() }),
         );
@@ -161,7 +107,7 @@ fn show_log(rows: &[Row], format: Format) {
     if rows.is_empty() {
         return say("No such receipts yet. `tallygate doctor` checks that the hook is wired.");
     }
-    let cells = |row: &Row| {
+    let cells = |row: &Found| {
         let what = row.verdict.map_or(row.kind.as_str(), Verdict::as_str);
         let effect = row.effect.map_or("", GateAction::as_str);
         [
@@ -172,15 +118,15 @@ fn show_log(rows: &[Row], format: Format) {
             row.summary(),
         ]
     };
-    say_table(
+    say(listing(
         ["NO", "UTC", "VERDICT", "EFFECT", "WHAT"],
         &rows.iter().map(cells).collect::<Vec<_>>(),
-    );
+    ));
 }
 
-fn show_why(row: &Row) {
+fn show_why(row: &Found) {
     let verdict = row.verdict.unwrap_or(Verdict::Allow);
-    let record = row.record();
+    let record = row.call();
     let fate = match (row.effect, record.as_ref().and_then(|record| record.settlement.as_ref())) {
         (_, Some(Settlement::Staged { approval, .. })) => format!("staged as approval {approval}"),
         (_, Some(Settlement::Held { approval })) => format!("held back by approval {approval}"),

@@ -27,5 +27,5 @@ fn main() -> ExitCode {
     if let Some((host, gate_home)) = hook::parse_plain(&args) {
         return hook::run(host, gate_home);
     }
-    commands::run().unwrap_or_else(|error| output::report_error(&error))
+    tallygate_view::console::exit_code(commands::run())
 }

@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use tallygate_core::{Layer, Mode};
 use tallygate_engine::{Error, Gate};
 use tallygate_policy::{Policy, Problem, SettingInfo, Severity, Source};
+use tallygate_view::page::listing;
 
-use crate::output::{self, FINDING, Format, say, say_json};
+use crate::output::{self, FINDING, FormatFlag, say, say_json};
 
 /// Check, test, show or trust a policy
 #[derive(clap::Args)]
@@ -25,15 +26,15 @@ pub(crate) struct Args {
 enum Command {
     /// Report what is wrong with a policy, with line and column
     #[command(after_help = "Example:\n  tallygate policy check candidate.toml")]
-    Check(Chosen),
+    Check(FileArgs),
     /// Run the examples inside each rule, and the policy's scenarios
     #[command(
         after_help = "Example:\n  tallygate policy test datasets/policies/payment-budget.toml"
     )]
-    Test(Chosen),
+    Test(FileArgs),
     /// Print the resolved policy, and which layer each setting came from
     #[command(after_help = "Example:\n  tallygate policy show --format json")]
-    Show(Chosen),
+    Show(FileArgs),
     /// Trust this project's policy as it is now, which merges it into your own
     #[command(after_help = "Example:\n  less .tallygate/policy.toml && tallygate policy trust")]
     Trust {
@@ -47,11 +48,11 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct Chosen {
+struct FileArgs {
     /// A policy file to take on its own [default: every layer that applies here]
     file: Option<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
@@ -69,7 +70,7 @@ pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
     Ok(if is_fine { ExitCode::SUCCESS } else { FINDING.into() })
 }
 
-impl Chosen {
+impl FileArgs {
     fn sources(&self, gate: &Gate) -> Result<Vec<Source>> {
         match &self.file {
             Some(file) => {
@@ -91,7 +92,7 @@ impl Chosen {
     }
 }
 
-fn check(chosen: &Chosen, gate: &Gate) -> Result<bool> {
+fn check(chosen: &FileArgs, gate: &Gate) -> Result<bool> {
     let sources = chosen.sources(gate)?;
     let problems = Policy::check(&sources, Utc::now());
     let errors = problems.iter().filter(|problem| problem.severity == Severity::Error).count();
@@ -100,7 +101,7 @@ fn check(chosen: &Chosen, gate: &Gate) -> Result<bool> {
         // A project's file that cannot be read is not among the sources.
         gate.policy(&output::current_folder()?)?.warnings(Utc::now()).iter().for_each(output::warn);
     }
-    if chosen.format == Format::Json {
+    if chosen.format.is_json() {
         say_json(&json!({ "valid": errors == 0, "files": files, "problems": problems }));
         return Ok(errors == 0);
     }
@@ -117,19 +118,17 @@ fn check(chosen: &Chosen, gate: &Gate) -> Result<bool> {
     Ok(errors == 0)
 }
 
-fn test(sources: &[Source], format: Format) -> bool {
+fn test(sources: &[Source], format: FormatFlag) -> bool {
     let report = Policy::test(sources, Utc::now());
     let passed = report.as_ref().is_ok_and(|report| report.failures.is_empty());
-    match (report, format) {
-        (Ok(report), Format::Json) => {
+    match (report, format.is_json()) {
+        (Ok(report), true) => {
             let mut object = json!(report);
             object["passed"] = passed.into();
             say_json(&object);
         }
-        (Err(error), Format::Json) => {
-            say_json(&json!({ "passed": false, "failures": error.problems() }))
-        }
-        (Ok(report), Format::Text) => {
+        (Err(error), true) => say_json(&json!({ "passed": false, "failures": error.problems() })),
+        (Ok(report), false) => {
             say_problems(&report.failures);
             if !report.untested.is_empty() {
                 say(format_args!(
@@ -146,16 +145,16 @@ fn test(sources: &[Source], format: Format) -> bool {
             };
             say(format_args!("{examples} and {scenarios}: {outcome}"));
         }
-        (Err(error), Format::Text) => say_problems(error.problems()),
+        (Err(error), false) => say_problems(error.problems()),
     }
     passed
 }
 
-fn show(sources: &[Source], format: Format) -> Result<()> {
+fn show(sources: &[Source], format: FormatFlag) -> Result<()> {
     let policy = Policy::load(sources)?;
     let (settings, rules, warnings) =
         (Policy::overview(sources), policy.rules(), policy.warnings(Utc::now()));
-    if format == Format::Json {
+    if format.is_json() {
         let file = |source: &Source| json!({ "layer": source.layer, "path": source.path, "trusted": source.trusted });
         let layers: Vec<Value> = sources.iter().map(file).collect();
         let mode = policy.settings().mode;
@@ -181,16 +180,16 @@ fn show(sources: &[Source], format: Format) -> Result<()> {
     for of_layer in settings.chunk_by(|a, b| a.layer == b.layer) {
         let layer = of_layer[0].layer;
         say(format_args!("\nThe {} layer", layer.as_str()));
-        output::say_table(
+        say(listing(
             ["SETTING", "FROM", "VALUE"],
             &of_layer.iter().map(setting_row).collect::<Vec<_>>(),
-        );
+        ));
         say("");
         let rows = rules.iter().filter(|rule| rule.layer == layer).map(|rule| {
             let mode = rule.mode.map_or("off", Mode::as_str);
             [rule.id.clone(), mode.to_owned(), rule.verdict.to_string(), rule.description.clone()]
         });
-        output::say_table(["RULE", "MODE", "VERDICT", "STOPS"], &rows.collect::<Vec<_>>());
+        say(listing(["RULE", "MODE", "VERDICT", "STOPS"], &rows.collect::<Vec<_>>()));
     }
     Ok(())
 }

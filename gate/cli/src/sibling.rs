@@ -10,18 +10,18 @@ use tallygate_view::sibling;
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Show what enforcement would have blocked (tallygate-report)
-    Report(Rest),
+    Report(ForwardedArgs),
     /// Decide past calls again: what-if, history, suggestions (tallygate-replay)
-    Replay(Rest),
+    Replay(ForwardedArgs),
     /// Run the gate over HTTP, or as an MCP proxy (tallygate-serve)
-    Serve(Rest),
+    Serve(ForwardedArgs),
     /// Play a week of agent work through the gate, in a scratch folder
-    Demo(Rest),
+    Demo(ForwardedArgs),
 }
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
-pub(crate) struct Rest {
+pub(crate) struct ForwardedArgs {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     args: Vec<OsString>,
 }

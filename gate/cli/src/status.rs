@@ -11,15 +11,15 @@ use tallygate_engine::Gate;
 use tallygate_engine::internal::{ActivePolicy, ApprovalStatus};
 use tallygate_receipts::Kind;
 
-use crate::output::{FINDING, Format, brief, current_folder, say, say_json, warn};
+use crate::output::{FINDING, FormatFlag, brief, current_folder, say, say_json, warn};
 use crate::{evidence, wiring};
 
 /// Show the mode, the policy, the hooks and the log
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tallygate status --format json")]
 pub(crate) struct Args {
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 /// Each line of the text, and the JSON fields that say the same.
@@ -115,8 +115,8 @@ impl Status {
         Ok(())
     }
 
-    fn print(mut self, format: Format) -> ExitCode {
-        if format == Format::Json {
+    fn print(mut self, format: FormatFlag) -> ExitCode {
+        if format.is_json() {
             self.fields.extend([
                 ("warnings".into(), json!(self.warnings)),
                 ("problems".into(), json!(self.problems)),

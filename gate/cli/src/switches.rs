@@ -71,7 +71,7 @@ fn set_mode(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// What keeps a switch from doing what it says.
+/// Says why a change of mode will have no effect, if something overrules it.
 fn overruled(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Option<String> {
     let here = current_folder().ok().and_then(|folder| gate.policy(&folder).ok());
     let project = here.as_ref().map(|here| here.project()).filter(|project| !project.is_empty());

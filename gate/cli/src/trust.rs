@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use tallygate_engine::trust::{
     self, Authority, MemoryClass, Operation, Provenance, Request, SCHEMA_VERSION, SourceKind,
 };
+use tallygate_view::page::listing;
 
-use crate::output::{FINDING, Format, say, say_json, say_table};
+use crate::output::{FINDING, FormatFlag, say, say_json};
 
 const MAX_CONTENT_BYTES: u64 = 64 << 20;
 
@@ -21,8 +22,8 @@ pub(crate) struct Args {
     /// Without one, the kinds of source are listed
     #[command(subcommand)]
     command: Option<Command>,
-    #[arg(long, value_enum, default_value_t, global = true)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 #[derive(clap::Subcommand)]
@@ -96,10 +97,11 @@ pub(crate) fn run(Args { command, format }: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn answer(yes: bool, text: &str, fields: &Value, format: Format) -> ExitCode {
-    match format {
-        Format::Json => say_json(fields),
-        Format::Text => say(text),
+fn answer(yes: bool, text: &str, fields: &Value, format: FormatFlag) -> ExitCode {
+    if format.is_json() {
+        say_json(fields);
+    } else {
+        say(text);
     }
     if yes { ExitCode::SUCCESS } else { FINDING.into() }
 }
@@ -115,10 +117,10 @@ fn content() -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn list_sources(format: Format) {
+fn list_sources(format: FormatFlag) {
     let kinds = SourceKind::ALL.iter().map(|kind| kind.as_str());
     let rows = kinds.map(|kind| (kind, Authority::of(kind), MemoryClass::of(kind)));
-    if format == Format::Json {
+    if format.is_json() {
         let sources = rows.map(|(kind, authority, class)| {
             json!({
                 "source": kind, "authority": authority, "memory_class": class,
@@ -132,5 +134,8 @@ fn list_sources(format: Format) {
         let instructs = if authority.may_instruct() { "yes" } else { "no" };
         [kind, authority.as_str(), class.as_str(), instructs].map(str::to_owned)
     });
-    say_table(["SOURCE", "AUTHORITY", "MEMORY CLASS", "MAY INSTRUCT"], &cells.collect::<Vec<_>>());
+    say(listing(
+        ["SOURCE", "AUTHORITY", "MEMORY CLASS", "MAY INSTRUCT"],
+        &cells.collect::<Vec<_>>(),
+    ));
 }

@@ -51,7 +51,8 @@ impl Laptop {
         Ok(())
     }
 
-    /// The policy ends in its `[rules]` table.
+    /// Enforces rules by appending a line, which works because the policy ends in its `[rules]`
+    /// table.
     pub(super) fn enforce(&mut self, pattern: &str, at: Time) -> Result<()> {
         self.policy.push_str(&format!("\"{pattern}\" = \"enforce\"\n"));
         Ok(self.gate(at)?.record_change("mode", &format!("enforce {pattern}"))?)

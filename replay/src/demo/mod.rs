@@ -47,7 +47,7 @@ struct Summary<'a> {
 /// What the week left behind.
 struct Played {
     stores: Vec<PathBuf>,
-    /// The public key of each.
+    /// The public key of each store.
     keys: Vec<String>,
     sessions: u64,
     enforced: Vec<&'static str>,

@@ -52,7 +52,8 @@ impl Project {
         Ok(file.write_all(b"# demo\n")?)
     }
 
-    /// With none of the user's environment, settings or hooks, so it can reach no other repository.
+    /// Runs git without the user's environment, settings or hooks, so that it can reach no other
+    /// repository.
     fn git(&self, args: &[&str]) -> Result<()> {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));

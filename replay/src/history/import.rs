@@ -45,7 +45,7 @@ pub(super) fn import(
 
 fn judge(gate: &Gate, session: PastSession) -> Result<()> {
     for PastCall { call, fate, output, .. } in session.calls {
-        // All that a transcript tells of the disk. Every other question about it stays unknown.
+        // A transcript tells nothing else about the disk, so every other question stays unknown.
         let started_around =
             call.started_in.as_ref().filter(|start| Path::new(&call.cwd).starts_with(start));
         let workspace = Workspace {

@@ -12,8 +12,9 @@ use tallygate_core::{Finding, GateAction, Layer, Mode, RELEASE, Verdict};
 use tallygate_engine::internal::can_be_overridden;
 use tallygate_policy::{Policy, READER_VERSION};
 use tallygate_receipts::{Body, Kind, Receipt, Replay};
+use tallygate_view::body;
 
-use crate::stored::{StoredCall, parsed};
+use crate::stored::StoredCall;
 
 /// The only release whose bodies name no reader.
 const FIRST_RELEASE: &str = "0.1.0";
@@ -54,7 +55,8 @@ pub(super) fn hides_a_call(receipt: &Receipt<'_>, body: Body<'_>) -> bool {
     }
     let needs_body = matches!(receipt.kind, Kind::Outcome | Kind::Approval | Kind::Session);
     // A body that cannot be read could be anything.
-    let may_be_a_calls = |bytes| parsed(bytes).is_none_or(|it: Fields| it.decision.is_some());
+    let may_be_a_calls =
+        |bytes| body::parse(Some(bytes)).is_none_or(|it: Fields| it.decision.is_some());
     receipt.verdict.is_some()
         || receipt.effect.is_some()
         || receipt.replay.is_some()
@@ -63,11 +65,11 @@ pub(super) fn hides_a_call(receipt: &Receipt<'_>, body: Body<'_>) -> bool {
         || body.bytes().is_some_and(may_be_a_calls)
 }
 
-/// The line of a call, with what it is read by.
+/// A call's chain line, with what is needed to test its claims.
 #[derive(Clone, Copy)]
 pub(super) struct CallLine<'a> {
     pub(super) receipt: &'a Receipt<'a>,
-    /// The policy that it names, if it names one and the store holds that.
+    /// The policy that the line names, if the store holds it.
     pub(super) policy: Option<&'a Policy>,
     /// Whether the call was judged afterwards, when nothing could be enforced.
     pub(super) is_imported: bool,
@@ -96,7 +98,7 @@ impl CallLine<'_> {
         !self.is_imported && policy.mode_of(finding) == Mode::Enforce
     }
 
-    /// Those that the line and its policy refute, with no body.
+    /// The claims that the line and its policy refute without the body.
     pub(super) fn false_claims(self) -> BTreeSet<Claim> {
         let Self { receipt, policy, .. } = self;
         let names_rules = !receipt.rules.is_empty() || receipt.details().more_rules.is_some();
@@ -115,7 +117,8 @@ impl CallLine<'_> {
         .collect()
     }
 
-    /// A line does not say which layer found what, or who settled it, so only the ends are certain.
+    /// A line does not say which layer found what, or who settled it, so this rules out only the
+    /// effects that none of those could explain.
     fn effect_is_possible(self, policy: &Policy) -> bool {
         if self.receipt.details().more_rules.is_some() {
             return true;
@@ -136,7 +139,7 @@ impl CallLine<'_> {
         }
     }
 
-    /// Those that the body refutes as it stands, before its call is decided again.
+    /// The claims that the body refutes before its call is decided again.
     pub(super) fn claims_refuted_by(self, stored: &StoredCall<'_>) -> impl Iterator<Item = Claim> {
         let (receipt, call, decision) = (self.receipt, &stored.call, stored.decision());
         let rules = decision.rules();

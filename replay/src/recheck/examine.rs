@@ -6,14 +6,14 @@ use tallygate_core::{Decision, Finding, Mode};
 use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_policy::{Policy, READER_VERSION, decide, decide_from};
 
-use super::Again;
+use super::Redecision;
 use super::claims::{CallLine, Claim, failing};
 use crate::stored::{Range, StoredCall};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Standing {
     Identical,
-    /// Identical, but only from the effects that another reader stored.
+    /// The verdict is identical, but only if the effects that another reader stored are reused.
     ReadOtherwise,
     Lossy,
     Different,
@@ -30,9 +30,9 @@ impl Standing {
 }
 
 pub(super) struct Examined {
-    pub(super) again: Again,
-    /// What the call comes to when it is read afresh, where that is something else.
-    pub(super) by_todays_reader: Option<Again>,
+    pub(super) again: Redecision,
+    /// The decision if today's reader reads the call afresh, where that differs.
+    pub(super) by_todays_reader: Option<Redecision>,
     pub(super) false_claims: BTreeSet<Claim>,
     is_lossy: bool,
 }
@@ -55,7 +55,7 @@ impl Examined {
         false_claims: impl IntoIterator<Item = Claim>,
     ) -> Self {
         Self {
-            again: Again::of(again, line.receipt.policy.as_deref()),
+            again: Redecision::of(again, line.receipt.policy.as_deref()),
             by_todays_reader: None,
             false_claims: false_claims.into_iter().collect(),
             is_lossy: line.is_lossy(),
@@ -99,7 +99,7 @@ impl Examined {
             (Claim::Mode, line.mode() == line.mode_under(policy)),
         ]);
         let by_todays_reader = (then.is_some() && !is_alike(&today))
-            .then(|| Again::of(&today, line.receipt.policy.as_deref()));
+            .then(|| Redecision::of(&today, line.receipt.policy.as_deref()));
         Self { by_todays_reader, ..Self::new(line, again, false_claims) }
     }
 
@@ -129,7 +129,7 @@ impl Examined {
     }
 
     /// Puts the `answer` of a service in the place of this machine's.
-    pub(super) fn hold_against(&mut self, answer: Again, stored: &StoredCall<'_>) {
+    pub(super) fn hold_against(&mut self, answer: Redecision, stored: &StoredCall<'_>) {
         let recorded = stored.decision();
         self.false_claims.extend(failing([
             (Claim::Verdict, self.is_lossy || answer.verdict == recorded.verdict()),

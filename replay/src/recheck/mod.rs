@@ -15,7 +15,7 @@ use tallygate_core::{Decision, RELEASE, Verdict};
 use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Status, Step, Store};
 
-use crate::policies::{Shelf, Snapshots};
+use crate::policies::{PolicyCache, StorePolicies};
 use crate::stored::{Example, Gone, Range, StoredCall};
 use claims::{CallLine, hides_a_call};
 use examine::{Examined, Standing};
@@ -25,7 +25,7 @@ pub(crate) use summary::{Summary, Tally};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options<'a> {
-    /// It decides under its own policy, in the place of each call's.
+    /// A service that decides the calls under its own policy, in the place of the recorded one.
     pub(crate) service: Option<&'a Service>,
     pub(crate) parquet: Option<&'a Path>,
     /// Whether the result lists every call of note, and not only the first few.
@@ -41,7 +41,7 @@ pub(crate) fn run(mut stores: Stores, options: Options<'_>) -> Result<Summary> {
         let run = if service.is_some() { "against" } else { "identical" };
         replays = Some(Replays::new(dir, run, stores.backend()?)?);
     }
-    let policies = Snapshots::default();
+    let policies = PolicyCache::default();
     let recheck = Recheck { service, lists_all, policies, replays: replays.as_ref() };
     let mut tally = Tally::new(lists_all);
     let integrity = stores.scan(&&recheck, |_, step| {
@@ -57,12 +57,12 @@ pub(crate) fn run(mut stores: Stores, options: Options<'_>) -> Result<Summary> {
 struct Recheck<'a> {
     service: Option<&'a Service>,
     lists_all: bool,
-    policies: Snapshots<Policy>,
+    policies: PolicyCache<Policy>,
     replays: Option<&'a Replays>,
 }
 
 struct Segment<'a> {
-    policies: Shelf<'a, Policy>,
+    policies: StorePolicies<'a, Policy>,
     /// Whether its calls were judged afterwards, from transcripts.
     is_imported: bool,
     tally: Tally,
@@ -71,7 +71,7 @@ struct Segment<'a> {
 
 /// What deciding a call again gave. This is also the service's answer.
 #[derive(Debug, Serialize, Deserialize)]
-struct Again {
+struct Redecision {
     verdict: Verdict,
     rules: Vec<String>,
     #[serde(flatten)]
@@ -82,7 +82,7 @@ struct Again {
     missing_facts: Vec<String>,
 }
 
-impl Again {
+impl Redecision {
     fn of(decision: &Decision, policy: Option<&str>) -> Self {
         Self {
             verdict: decision.verdict(),
@@ -196,7 +196,12 @@ impl Segment<'_> {
         Ok(())
     }
 
-    fn export(&mut self, receipt: &Receipt<'_>, status: &str, again: Option<&Again>) -> Result<()> {
+    fn export(
+        &mut self,
+        receipt: &Receipt<'_>,
+        status: &str,
+        again: Option<&Redecision>,
+    ) -> Result<()> {
         let Some(rows) = &mut self.rows else { return Ok(()) };
         let mut row = Replayed::new(&receipt.log, receipt.seq, receipt.at, status);
         row.recorded = receipt.verdict;

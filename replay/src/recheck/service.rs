@@ -9,7 +9,7 @@ use serde_json::Value;
 use tallygate_core::text::one_line;
 use tallygate_core::{Call, Effects, RecordedFacts};
 
-use super::Again;
+use super::Redecision;
 use crate::stored::StoredCall;
 
 const KEY_VARIABLE: &str = "TALLYGATE_API_KEY";
@@ -54,7 +54,7 @@ impl Service {
         &self,
         stored: &StoredCall<'_>,
         effects: &BTreeMap<String, Effects>,
-    ) -> Result<Again> {
+    ) -> Result<Redecision> {
         let url = &self.url;
         let body =
             serde_json::to_vec(&Request { call: &stored.call, facts: &stored.facts, effects })?;

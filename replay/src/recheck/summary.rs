@@ -8,7 +8,7 @@ use tallygate_analysis::Integrity;
 use tallygate_core::Verdict;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
-use super::Again;
+use super::Redecision;
 use super::claims::Claim;
 use super::examine::Standing;
 use crate::stored::{Example, Gone};
@@ -27,7 +27,7 @@ pub(crate) struct Summary {
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Tally {
-    /// The sum of the next six.
+    /// Every call is also counted in one of the next six fields.
     pub(crate) calls: u64,
     pub(crate) identical: u64,
     different: u64,
@@ -35,7 +35,7 @@ pub(crate) struct Tally {
     erased: u64,
     omitted: u64,
     missing: u64,
-    /// Those of the identical calls that today's reader would judge otherwise.
+    /// How many of the identical calls today's reader would judge otherwise.
     read_otherwise: u64,
     pub(super) gate_failures: u64,
     pub(super) from_transcripts: u64,
@@ -59,7 +59,7 @@ pub(super) struct Listed {
     pub(super) false_claims: BTreeSet<Claim>,
     /// `None` if the call has no body.
     #[serde(flatten)]
-    pub(super) again: Option<Again>,
+    pub(super) again: Option<Redecision>,
 }
 
 impl Tally {
@@ -193,7 +193,7 @@ impl Summary {
         table
     }
 
-    /// A table of the `listed` calls, which are the first of so many `calls`.
+    /// A table of the `listed` calls. `calls` also counts the ones that are not listed.
     fn listing(&self, title: &str, listed: &[Listed], calls: u64) -> Table {
         let mut table = Table::new(title, &["Receipt", "Was", "Now", "What differs", "Call"]);
         let shown = if self.tally.lists_all { listed.len() } else { CALLS_SHOWN };

@@ -14,7 +14,7 @@ use super::StoredCall;
 const SERVICES: [&str; 2] = ["http", "mcp"];
 
 impl StoredCall<'_> {
-    /// Those of a call that the gate decided under the `recorded` policy.
+    /// The circumstances of a call that the gate decided under the `recorded` policy.
     pub(crate) fn circumstances(&self, recorded: &Policy) -> Circumstances {
         let mut circumstances = Circumstances {
             can_ask: self.could_ask(),

@@ -58,7 +58,7 @@ impl StoredCall<'_> {
 
     /// A body that is too large gives up its effects, and then every fact but the workspace.
     fn may_have_shed_facts(&self, again: &Decision) -> bool {
-        self.decision.effects.is_none()
+        !self.decision.has_effects()
             && self.facts.0.keys().all(|fact| fact == Workspace::NAME)
             && !self.has_findings_of(again)
     }

@@ -3,57 +3,34 @@
 mod circumstances;
 mod loss;
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use serde_json::value::RawValue;
-use tallygate_core::record::{Settlement, Shadow, first_reader};
+use tallygate_core::record::first_reader;
 use tallygate_core::session::{Advance, SessionState};
 use tallygate_core::text::one_line;
 use tallygate_core::{
-    Answer, Call, Decision, Effects, Facts, Finding, Layer, RecordedFacts, Time, Verdict,
+    Answer, Decision, Effects, Facts, Finding, Layer, RecordedFacts, Time, Verdict,
 };
 use tallygate_policy::{Policy, READER_VERSION, decide_from};
 use tallygate_receipts::{Body, Receipt};
+use tallygate_view::body::{self, CallBody, DecisionBody};
 
-/// No result shows more of a text that an agent chose.
+/// A text that an agent chose is cut to this many characters in every result.
 pub(crate) const LONGEST: usize = 400;
 
-/// The body of a `call` receipt.
+/// The body of a `call` receipt with its facts, which deciding it again needs.
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct StoredCall<'a> {
-    pub(crate) call: Call,
-    #[serde(borrow)]
-    pub(crate) person: Cow<'a, str>,
-    #[serde(borrow)]
-    pub(crate) project: Cow<'a, str>,
-    pub(crate) facts: RecordedFacts,
-    reader: Option<u32>,
-    #[serde(borrow)]
-    decision: StoredDecision<'a>,
-    pub(crate) enforced: Vec<String>,
-    pub(crate) redacted: Vec<String>,
-    pub(crate) failure: Option<String>,
-    refused: bool,
-    cannot_ask: bool,
-    overridden: bool,
-    settlement: Option<Settlement>,
-    pub(crate) shadow: Option<Shadow>,
-}
+pub(crate) struct StoredCall<'a>(#[serde(borrow)] CallBody<'a, RecordedFacts>);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StoredDecision<'a> {
-    #[serde(borrow)]
-    family: Cow<'a, str>,
-    /// They are most of a body, and are parsed only on demand.
-    #[serde(borrow)]
-    effects: Option<&'a RawValue>,
-    findings: Vec<Finding>,
-    advance: Advance,
+impl<'a> Deref for StoredCall<'a> {
+    type Target = CallBody<'a, RecordedFacts>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 /// Why a call cannot be decided again.
@@ -80,14 +57,14 @@ impl Gone {
 impl<'a> StoredCall<'a> {
     pub(crate) fn of(body: Body<'a>) -> Result<Self, Gone> {
         match body {
-            Body::Present(bytes) => parsed(bytes).ok_or(Gone::Missing),
+            Body::Present(bytes) => body::parse(Some(bytes)).ok_or(Gone::Missing),
             Body::Erased | Body::Expired => Err(Gone::Erased),
             Body::Omitted => Err(Gone::Omitted),
             _ => Err(Gone::Missing),
         }
     }
 
-    /// The findings of the day, and what the session gained.
+    /// The recorded findings, and what the session gained.
     pub(crate) fn decision(&self) -> Decision {
         let mut decision = Decision::default();
         (decision.findings, decision.advance) = (self.findings().to_vec(), self.advance().clone());
@@ -106,11 +83,6 @@ impl<'a> StoredCall<'a> {
         &self.decision.advance
     }
 
-    /// The effects as the reader of the day saw them, by family.
-    pub(crate) fn effects(&self) -> BTreeMap<String, Effects> {
-        self.decision.effects.and_then(|raw| parsed(raw.get().as_bytes())).unwrap_or_default()
-    }
-
     /// Whether `decision` found what was found on the day, whatever its wording.
     pub(crate) fn has_findings_of(&self, decision: &Decision) -> bool {
         fn gist(findings: &[Finding]) -> BTreeSet<(&str, Layer, Verdict, bool)> {
@@ -119,16 +91,16 @@ impl<'a> StoredCall<'a> {
         gist(self.findings()) == gist(&decision.findings)
     }
 
-    /// Whether it holds anything that only deciding leaves, and a failure does not.
+    /// Whether the body shows that the gate decided the call, and did not fail on it.
     pub(crate) fn shows_deciding(&self) -> bool {
-        let StoredDecision { family, effects, advance, .. } = &self.decision;
+        let DecisionBody { family, advance, .. } = &self.decision;
         !(family.is_empty() && advance.is_empty() && self.facts.is_empty())
-            || effects.is_some()
+            || self.decision.has_effects()
             || self.settlement.is_some()
             || self.shadow.is_some()
     }
 
-    /// Only that release names no reader.
+    /// Only the first release wrote bodies that name no reader.
     pub(crate) fn is_of_first_release(&self) -> bool {
         self.reader.is_none()
     }
@@ -143,7 +115,7 @@ impl<'a> StoredCall<'a> {
         if self.reader() == READER_VERSION && !self.is_cut() {
             return BTreeMap::new();
         }
-        let mut effects = self.effects();
+        let mut effects = self.decision.effects();
         // A body leaves out the families in which its reader found nothing. It keeps even that for
         // a command, whose effects are therefore absent only if they were too large.
         let routed = recorded.into_iter().flat_map(|policy| policy.families_of(&self.call.tool));
@@ -168,7 +140,7 @@ impl<'a> StoredCall<'a> {
         })
     }
 
-    /// Answers as the world did then.
+    /// Answers each question with the fact that was recorded.
     pub(crate) fn recorded(&self) -> impl FnMut(&str, &str) -> Answer<Value> {
         |name, subject| self.facts.get(name, subject)
     }
@@ -185,10 +157,6 @@ impl<'a> StoredCall<'a> {
             project: one_line(&self.project, LONGEST),
         }
     }
-}
-
-pub(crate) fn parsed<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Option<T> {
-    serde_json::from_str(str::from_utf8(body).ok()?).ok()
 }
 
 /// A call, as results show it.

@@ -11,7 +11,7 @@ use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
 
 use super::exception::Exception;
-use crate::policies::{Shelf, Snapshots};
+use crate::policies::{PolicyCache, StorePolicies};
 use crate::stored::{Example, LONGEST, StoredCall};
 
 /// An exception that lifts more different calls than this is too wide to review.
@@ -21,7 +21,7 @@ const MOST_LISTED: usize = 1000;
 pub(super) struct BackTest {
     pub(super) calls: u64,
     pub(super) people: BTreeSet<String>,
-    /// By what the call acts on, and the verdict that other rules leave it with.
+    /// The lifted calls, grouped by their target and by the verdict that other rules leave them.
     pub(super) lifted: BTreeMap<(String, Verdict), Lifted>,
 }
 
@@ -31,7 +31,7 @@ pub(super) struct Lifted {
     pub(super) calls: u64,
     #[serde(flatten)]
     pub(super) example: Example,
-    /// What the rule had said.
+    /// The reason that the rule had given.
     pub(super) reason: String,
     /// The verdict with the exception. Another rule may still object.
     pub(super) verdict: Verdict,
@@ -56,7 +56,7 @@ pub(super) fn run(stores: &Stores, exceptions: &[Exception]) -> Result<Vec<BackT
     if exceptions.is_empty() {
         return Ok(tests);
     }
-    stores.scan(&&Tester { exceptions, pasted: Snapshots::default() }, |_, step| {
+    stores.scan(&&Tester { exceptions, pasted: PolicyCache::default() }, |_, step| {
         if let Step::Segment(segment) = step {
             segment.lifted.into_iter().for_each(|(number, lifted)| tests[number].add(lifted));
         }
@@ -66,15 +66,15 @@ pub(super) fn run(stores: &Stores, exceptions: &[Exception]) -> Result<Vec<BackT
 }
 
 /// A recorded policy with each of the exceptions in turn.
-type Pasted = Vec<Option<Policy>>;
+type PoliciesWithException = Vec<Option<Policy>>;
 
 struct Tester<'a> {
     exceptions: &'a [Exception],
-    pasted: Snapshots<Pasted>,
+    pasted: PolicyCache<PoliciesWithException>,
 }
 
 struct Segment<'a> {
-    pasted: Shelf<'a, Pasted>,
+    pasted: StorePolicies<'a, PoliciesWithException>,
     lifted: Vec<(usize, Lifted)>,
 }
 

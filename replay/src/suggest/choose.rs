@@ -9,16 +9,16 @@ use tallygate_core::text::one_line;
 
 use super::conditions::{Condition, Width, describing, quoted};
 use super::exception::{Exception, Terms};
-use super::hits::{Hit, Noisy};
+use super::hits::{Hit, NoisyRule};
 use crate::stored::LONGEST;
 
 const EXCEPTIONS_PER_RULE: usize = 3;
 /// A condition is wide enough if it lifts one in this many of the hits that are left.
 const FAIR_SHARE: usize = 4;
-/// Trying one loads a policy, so only the likeliest are tried.
+/// Trying a condition loads a policy, so only the likeliest are tried.
 const MOST_TRIES: usize = 40;
 
-pub(super) fn exceptions(noisy: &Noisy, min_hits: usize, terms: &Terms) -> Vec<Exception> {
+pub(super) fn exceptions(noisy: &NoisyRule, min_hits: usize, terms: &Terms) -> Vec<Exception> {
     let mut described: BTreeMap<Condition, BTreeSet<usize>> = BTreeMap::new();
     for (number, hit) in noisy.sample.iter().enumerate() {
         for condition in describing(&hit.stored()) {
@@ -58,7 +58,7 @@ fn ranked<'a>(
     ranked
 }
 
-/// It is confined to one project if all of `hits` are.
+/// The exception is confined to one project if all of `hits` are in it.
 fn exception_for(rule: &str, condition: &Condition, hits: &[&Hit], terms: &Terms) -> Exception {
     let (mut verdict, mut layers, mut projects) =
         (Verdict::Escalate, BTreeSet::new(), BTreeSet::new());

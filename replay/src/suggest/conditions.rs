@@ -15,7 +15,7 @@ use tallygate_core::session::SessionState;
 
 use crate::stored::StoredCall;
 
-/// Nobody would review a longer one.
+/// Nobody would review a longer condition.
 const LONGEST: usize = 400;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,11 +26,11 @@ pub(super) struct Condition {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Width {
-    /// This very call.
+    /// The condition matches only this very call.
     Call,
-    /// One path or one program's line, whatever else the call does.
+    /// It matches one path or one program's line, whatever else the call does.
     Part,
-    /// A folder, a subcommand with the same options, or a tool.
+    /// It matches a folder, a subcommand with the same options, or a tool.
     Kind,
 }
 
@@ -38,7 +38,7 @@ pub(super) fn describing(stored: &StoredCall<'_>) -> BTreeSet<Condition> {
     let workspace = Workspace::ask(&mut stored.recorded(), "").unwrap_or_default();
     let mut found = Vec::from_iter(whole(stored).map(|text| (Width::Call, text)));
     let mut has_parts = false;
-    for effects in stored.effects().values() {
+    for effects in stored.decision.effects().values() {
         let targets = [
             &effects.reads,
             &effects.writes,

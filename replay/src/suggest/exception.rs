@@ -19,9 +19,9 @@ pub(super) struct Terms {
 #[derive(Clone, Serialize)]
 pub(super) struct Exception {
     pub(super) rule: String,
-    /// The strictest that the rule said.
+    /// The strictest verdict that the rule gave.
     pub(super) verdict: Verdict,
-    /// The policies that need it, since no layer can loosen another.
+    /// The layers that each need the exception, since no layer can loosen another.
     pub(super) layers: BTreeSet<Layer>,
     pub(super) when: String,
     /// Whether it reaches calls unlike any that were seen.
@@ -29,7 +29,7 @@ pub(super) struct Exception {
     pub(super) is_wide: bool,
     #[serde(flatten)]
     pub(super) terms: Terms,
-    /// The call that it was most meant for.
+    /// The call that best shows what the exception is for.
     pub(super) example: String,
 }
 

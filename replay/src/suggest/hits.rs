@@ -10,18 +10,19 @@ use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::{Finding, Verdict};
 use tallygate_policy::{Policy, protects_the_gate};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Replay, Step, Store};
+use tallygate_view::body;
 
-use crate::policies::{Shelf, Snapshots};
-use crate::stored::{StoredCall, parsed};
+use crate::policies::{PolicyCache, StorePolicies};
+use crate::stored::StoredCall;
 
 const HITS_KEPT: usize = 500;
-/// A call this large is no routine.
+/// A call with a larger body is not routine, so no exception is made from it.
 const LARGEST_BODY: usize = 32 << 10;
 
-pub(super) struct Noisy {
+pub(super) struct NoisyRule {
     pub(super) rule: String,
     pub(super) hits: u64,
-    /// The latest that no exception lifts yet.
+    /// The latest hits that no exception lifts yet.
     pub(super) sample: VecDeque<Hit>,
 }
 
@@ -34,7 +35,7 @@ pub(super) struct Hit {
 
 impl Hit {
     pub(super) fn stored(&self) -> StoredCall<'_> {
-        parsed(&self.body).unwrap_or_default()
+        body::parse(Some(&self.body)).unwrap_or_default()
     }
 
     fn is_excused(&self, rule: &str, policy: &Policy) -> bool {
@@ -46,17 +47,20 @@ impl Hit {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct Seen {
+pub(super) struct CallCounts {
     pub(super) calls: u64,
     /// Calls that a rule objected to, whose body is gone.
     pub(super) unread_stops: u64,
 }
 
 /// The rules, noisiest first. `only` names the rules wanted, if not all are.
-pub(super) fn collect(stores: &Stores, only: &[String]) -> Result<(Vec<Noisy>, Seen, Integrity)> {
-    let collector = Collector { policies: Snapshots::default(), only };
+pub(super) fn collect(
+    stores: &Stores,
+    only: &[String],
+) -> Result<(Vec<NoisyRule>, CallCounts, Integrity)> {
+    let collector = Collector { policies: PolicyCache::default(), only };
     let (mut all, mut of_this_log) = (Rules::default(), Rules::default());
-    let (mut seen, mut latest) = (Seen::default(), None);
+    let (mut seen, mut latest) = (CallCounts::default(), None);
     let integrity = stores.scan(&&collector, |_, step| {
         match step {
             Step::Segment(segment) => {
@@ -73,17 +77,17 @@ pub(super) fn collect(stores: &Stores, only: &[String]) -> Result<(Vec<Noisy>, S
         }
         Ok(())
     })?;
-    let mut rules: Vec<Noisy> = all.0.into_values().filter(|rule| rule.hits > 0).collect();
+    let mut rules: Vec<NoisyRule> = all.0.into_values().filter(|rule| rule.hits > 0).collect();
     rules.sort_by_key(|rule| Reverse(rule.hits));
     Ok((rules, seen, integrity))
 }
 
 #[derive(Default)]
-struct Rules(BTreeMap<String, Noisy>);
+struct Rules(BTreeMap<String, NoisyRule>);
 
 impl Rules {
     fn add(&mut self, rule: &str, hits: u64, sample: impl IntoIterator<Item = Hit>) {
-        let fresh = || Noisy { rule: rule.to_owned(), hits: 0, sample: VecDeque::new() };
+        let fresh = || NoisyRule { rule: rule.to_owned(), hits: 0, sample: VecDeque::new() };
         let noisy = self.0.entry(rule.to_owned()).or_insert_with(fresh);
         noisy.hits += hits;
         noisy.sample.extend(sample);
@@ -96,20 +100,20 @@ impl Rules {
 
     /// An exception that was pasted in the meantime is not proposed again.
     fn drop_excused(&mut self, latest: &Arc<Policy>) {
-        for Noisy { rule, sample, .. } in self.0.values_mut() {
+        for NoisyRule { rule, sample, .. } in self.0.values_mut() {
             sample.retain(|hit| Arc::ptr_eq(&hit.policy, latest) || !hit.is_excused(rule, latest));
         }
     }
 }
 
 struct Collector<'a> {
-    policies: Snapshots<Policy>,
+    policies: PolicyCache<Policy>,
     only: &'a [String],
 }
 
 struct Segment<'a> {
-    policies: Shelf<'a, Policy>,
-    seen: Seen,
+    policies: StorePolicies<'a, Policy>,
+    seen: CallCounts,
     latest: Option<Arc<Policy>>,
     rules: Rules,
 }
@@ -132,7 +136,7 @@ impl<'a> Reader for &'a Collector<'a> {
     fn begin(&self, store: &Store) -> Segment<'a> {
         Segment {
             policies: self.policies.of(store),
-            seen: Seen::default(),
+            seen: CallCounts::default(),
             latest: None,
             rules: Rules::default(),
         }
@@ -152,8 +156,9 @@ impl<'a> Reader for &'a Collector<'a> {
         let policy = segment.latest.insert(policy);
         let Some(bytes) = body.bytes().filter(|_| objected) else { return Ok(()) };
 
-        let mut decision =
-            parsed(bytes).map(|stored: StoredCall<'_>| stored.decision()).unwrap_or_default();
+        let mut decision = body::parse(Some(bytes))
+            .map(|stored: StoredCall<'_>| stored.decision())
+            .unwrap_or_default();
         decision.findings.retain(|finding| self.wants(finding));
         let usable = bytes.len() <= LARGEST_BODY && receipt.replay != Some(Replay::Lossy);
         let hit = usable.then(|| Hit { body: bytes.into(), policy: policy.clone() });

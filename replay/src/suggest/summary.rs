@@ -10,12 +10,12 @@ use tallygate_view::page::{count, counted};
 
 use super::back_test::{BackTest, Lifted};
 use super::exception::Exception;
-use super::hits::{Noisy, Seen};
+use super::hits::{CallCounts, NoisyRule};
 
 #[derive(Serialize)]
 pub(super) struct Summary {
     #[serde(flatten)]
-    seen: Seen,
+    seen: CallCounts,
     /// The rules that were looked at, noisiest first.
     rules: Vec<Rule>,
     suggestions: Vec<Suggestion>,
@@ -37,14 +37,14 @@ struct Suggestion {
     /// The calls to which the rule would no longer object.
     lifts: u64,
     people: u64,
-    /// Those calls, the commonest first.
+    /// The calls that the exception lifts, the commonest first.
     lets_through: Vec<Lifted>,
 }
 
 impl Summary {
     pub(super) fn new(
-        seen: Seen,
-        rules: &[Noisy],
+        seen: CallCounts,
+        rules: &[NoisyRule],
         tested: impl Iterator<Item = (Exception, BackTest)>,
         integrity: Integrity,
     ) -> Self {
@@ -150,7 +150,7 @@ fn listed(lifted: &Lifted) -> String {
     )
 }
 
-/// On one line, so that no text of an agent's can end the comment.
+/// The comment is put on one line, so that no text of an agent's can end it.
 fn comment(text: &str) -> String {
     format!("# {}\n", one_line(text, usize::MAX))
 }

@@ -19,11 +19,11 @@ pub(crate) struct Candidate {
 pub(super) struct Trial {
     pub(super) policy: Policy,
     pub(super) hash: Arc<str>,
-    /// The policy that it stands in for, if one had loaded.
+    /// The policy that the call was judged under, if one had loaded.
     recorded: Option<Policy>,
-    /// Whether it is the very policy that it stands in for.
+    /// Whether the candidate is identical to the recorded policy.
     pub(super) is_recorded: bool,
-    /// Whether the policy that it stands in for had outcomes read for evidence.
+    /// Whether the recorded policy had outcomes read for evidence.
     pub(super) evidence_was_watched: bool,
     enforces_all: bool,
 }
@@ -38,13 +38,13 @@ impl Candidate {
         &self.source.path
     }
 
-    /// The same question always gets the same name.
+    /// Names this what-if in the export. The same question always gets the same name.
     pub(super) fn run_name(&self) -> String {
         let enforced = if self.enforces_all { "-enforced" } else { "" };
         format!("what-if-{:.12}{enforced}", self.alone.hash)
     }
 
-    /// For a call that was recorded with no policy, because none loaded.
+    /// The candidate with no other layer, for a call that was recorded when no policy loaded.
     pub(super) fn alone(&self) -> Arc<Trial> {
         self.alone.clone()
     }
@@ -75,7 +75,7 @@ impl Trial {
         }
     }
 
-    /// The policy in whose light a receipt is read.
+    /// The policy whose settings explain what a receipt recorded.
     pub(super) fn recorded(&self) -> &Policy {
         self.recorded.as_ref().unwrap_or(&self.policy)
     }

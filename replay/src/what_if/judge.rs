@@ -1,4 +1,4 @@
-//! One call under the candidate, beside what was recorded.
+//! Compares what the candidate policy makes of one call with what its receipt recorded.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
 
 use super::candidate::Trial;
-use super::sessions::Watcher;
+use super::sessions::EvidenceReader;
 use crate::stored::{Example, Gone, Range, StoredCall};
 
 /// How a call's verdict compares with its receipt's, in the order in which results are shown.
@@ -55,7 +55,7 @@ impl Change {
 
 /// What is needed of a call's chain line.
 #[derive(Clone, Copy)]
-pub(super) struct Line {
+pub(super) struct CallLine {
     pub(super) seq: u64,
     pub(super) at: Time,
     pub(super) verdict: Verdict,
@@ -63,10 +63,10 @@ pub(super) struct Line {
     mode: Mode,
     lossy: bool,
     pub(super) shadowed: bool,
-    pub(super) watcher: Option<Watcher>,
+    pub(super) evidence_reader: Option<EvidenceReader>,
 }
 
-impl Line {
+impl CallLine {
     pub(super) fn of(receipt: &Receipt<'_>) -> Self {
         Self {
             seq: receipt.seq,
@@ -76,13 +76,13 @@ impl Line {
             mode: receipt.mode.unwrap_or(Mode::Observe),
             lossy: receipt.replay == Some(Replay::Lossy),
             shadowed: false,
-            watcher: None,
+            evidence_reader: None,
         }
     }
 }
 
-pub(super) struct Judged {
-    pub(super) line: Line,
+pub(super) struct Comparison {
+    pub(super) line: CallLine,
     pub(super) change: Change,
     pub(super) was: Range,
     pub(super) now: Range,
@@ -90,19 +90,19 @@ pub(super) struct Judged {
     pub(super) policy: Option<Arc<str>>,
     /// What the gate would have done, as near to what it did as the unknowns allow.
     pub(super) effect: GateAction,
-    /// What it adds to its session. `None` if the call is no longer on record.
-    pub(super) share: Option<Share>,
-    /// Only for a call that is not unchanged.
+    /// What the call adds to its session. It is `None` if the call's body is gone.
+    pub(super) session_change: Option<SessionChange>,
+    /// An unchanged call is only counted, so it has no detail.
     pub(super) detail: Option<Box<Detail>>,
 }
 
-pub(super) struct Share {
+pub(super) struct SessionChange {
     pub(super) tool: String,
     pub(super) call_id: Option<String>,
     pub(super) advance: Advance,
-    /// What it added on the day.
+    /// What the call added to its session when it was made.
     pub(super) recorded: Advance,
-    /// Whether it hangs on an unknown that the call runs.
+    /// Whether an unknown fact decides if the call would have run.
     pub(super) in_doubt: bool,
 }
 
@@ -113,10 +113,10 @@ pub(super) struct Detail {
     pub(super) rules: Vec<String>,
 }
 
-impl Judged {
+impl Comparison {
     /// `session` answers the questions about the session, and the receipt all others.
     pub(super) fn new(
-        line: Line,
+        line: CallLine,
         stored: &StoredCall<'_>,
         trial: &Trial,
         session: &mut dyn Facts,
@@ -152,7 +152,7 @@ impl Judged {
             let rules = rules_behind(change, &before, &after);
             Box::new(Detail { call: stored.example("", line.seq), rules })
         });
-        let share = Share {
+        let session_change = SessionChange {
             tool: stored.call.tool.clone(),
             call_id: stored.call.id.clone(),
             advance: after.advance,
@@ -160,7 +160,17 @@ impl Judged {
             in_doubt: least != most && most == GateAction::Stopped,
         };
         let (policy, effect) = (Some(trial.hash.clone()), line.effect.clamp(least, most));
-        Self { line, change, was, now, missing, policy, effect, share: Some(share), detail }
+        Self {
+            line,
+            change,
+            was,
+            now,
+            missing,
+            policy,
+            effect,
+            session_change: Some(session_change),
+            detail,
+        }
     }
 
     /// Takes into account how the call fares in its session `without_new_stops`. It is loosened only
@@ -179,7 +189,7 @@ impl Judged {
         }
     }
 
-    pub(super) fn gone(line: Line, gone: Gone) -> Self {
+    pub(super) fn gone(line: CallLine, gone: Gone) -> Self {
         let call = Example { seq: line.seq, at: line.at, ..Example::default() };
         Self {
             line,
@@ -189,7 +199,7 @@ impl Judged {
             missing: vec![format!("body:{}", gone.as_str())],
             policy: None,
             effect: line.effect,
-            share: None,
+            session_change: None,
             detail: Some(Box::new(Detail { call, rules: Vec::new() })),
         }
     }
@@ -197,7 +207,7 @@ impl Judged {
 
 /// The candidate's decision, and the redacted fields that put it in doubt.
 fn decide_again(
-    line: Line,
+    line: CallLine,
     stored: &StoredCall<'_>,
     trial: &Trial,
     session: &mut dyn Facts,
@@ -240,7 +250,7 @@ fn decide_again(
 }
 
 /// What the candidate makes of a call on which the gate failed.
-fn fail_again(line: Line, stored: &StoredCall<'_>, trial: &Trial) -> (Decision, GateAction) {
+fn fail_again(line: CallLine, stored: &StoredCall<'_>, trial: &Trial) -> (Decision, GateAction) {
     let mut terms = trial.failure_terms();
     terms.suspended |= stored.was_suspended();
     if stored.was_refused(FailureTerms::of(trial.recorded()), line.mode) {

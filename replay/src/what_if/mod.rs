@@ -20,12 +20,13 @@ use tallygate_core::when::moment;
 use tallygate_core::{Layer, NoAnswer, Time};
 use tallygate_policy::STACK_BYTES;
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
+use tallygate_view::body;
 
-use crate::policies::{Shelf, Snapshots, read_source};
-use crate::stored::{Gone, StoredCall, parsed};
+use crate::policies::{PolicyCache, StorePolicies, read_source};
+use crate::stored::{Gone, StoredCall};
 use candidate::{Candidate, Trial};
-use judge::{Judged, Line};
-use sessions::{Key, Sessions, Watcher};
+use judge::{CallLine, Comparison};
+use sessions::{EvidenceReader, Sessions, ShortPseudonym};
 use summary::{Summary, Tally};
 
 #[derive(clap::Args)]
@@ -56,7 +57,7 @@ impl Args {
     }
 
     /// Calls that do not count still build their session's state.
-    fn counts(&self, line: &Line) -> bool {
+    fn counts(&self, line: &CallLine) -> bool {
         self.since.is_none_or(|since| line.at >= since) && (line.shadowed || !self.shadowed)
     }
 }
@@ -73,8 +74,9 @@ pub(crate) fn run(
         replays = Some(Replays::new(dir, &candidate.run_name(), stores.backend()?)?);
     }
     let rows = replays.as_ref().map(Replays::part);
-    let mut fold = Fold { args, sessions: Sessions::default(), tally: Tally::default(), rows };
-    let reader = WhatIf { candidate, trials: Snapshots::default() };
+    let mut fold =
+        SessionReplay { args, sessions: Sessions::default(), tally: Tally::default(), rows };
+    let reader = WhatIf { candidate, trials: PolicyCache::default() };
     let integrity = stores.scan(&&reader, |_, step| {
         match step {
             Step::Segment(Segment { log, events, .. }) => {
@@ -82,12 +84,12 @@ pub(crate) fn run(
                     .into_iter()
                     .try_for_each(|(session, event)| fold.take(&log, session, event))?;
             }
-            // No session goes on in another log.
+            // A session never continues in another log.
             Step::End => fold.sessions = Sessions::default(),
         }
         Ok(())
     })?;
-    let Fold { tally, rows, .. } = fold;
+    let SessionReplay { tally, rows, .. } = fold;
     rows.map(ReplaysPart::finish).transpose()?;
     replays.map(Replays::finish).transpose()?;
     Ok(Summary::new(tally, candidate.path(), integrity))
@@ -95,19 +97,19 @@ pub(crate) fn run(
 
 struct WhatIf<'a> {
     candidate: &'a Candidate,
-    trials: Snapshots<Trial>,
+    trials: PolicyCache<Trial>,
 }
 
 struct Segment<'a> {
-    trials: Shelf<'a, Trial>,
+    trials: StorePolicies<'a, Trial>,
     log: String,
-    events: Vec<(Key, Event)>,
+    events: Vec<(ShortPseudonym, Event)>,
 }
 
 enum Event {
-    Judged(Box<Judged>),
+    Comparison(Box<Comparison>),
     /// A call that needs its session's state.
-    Waiting(Line, Arc<Trial>, Box<[u8]>),
+    Waiting(CallLine, Arc<Trial>, Box<[u8]>),
     Outcome(Box<OutcomeRecord>, Time),
     Turn(SessionEvent, Time),
     /// Something happened in the session, and what it was is no longer on record.
@@ -135,13 +137,11 @@ impl<'a> Reader for &'a WhatIf<'a> {
         let event = match receipt.kind {
             Kind::Call => Some(self.call(&mut segment.trials, receipt, body)?),
             Kind::Outcome => {
-                body.bytes().and_then(parsed).map(|record| Event::Outcome(record, receipt.at))
+                body::parse(body.bytes()).map(|record| Event::Outcome(record, receipt.at))
             }
-            Kind::Session => body
-                .bytes()
-                .and_then(parsed)
+            Kind::Session => body::parse(body.bytes())
                 .map(|record: SessionRecord| Event::Turn(record.event, receipt.at)),
-            // The calls that it sums up are gone, so another policy cannot judge them.
+            // A carry sums up calls whose bodies are gone, so another policy cannot judge them.
             Kind::Carry => None,
             _ => return Ok(()),
         };
@@ -154,12 +154,12 @@ impl<'a> Reader for &'a WhatIf<'a> {
 impl WhatIf<'_> {
     fn call(
         &self,
-        trials: &mut Shelf<'_, Trial>,
+        trials: &mut StorePolicies<'_, Trial>,
         receipt: &Receipt<'_>,
         body: Body<'_>,
     ) -> Result<Event> {
-        let mut line = Line::of(receipt);
-        let gone = |line, gone| Ok(Event::Judged(Box::new(Judged::gone(line, gone))));
+        let mut line = CallLine::of(receipt);
+        let gone = |line, gone| Ok(Event::Comparison(Box::new(Comparison::gone(line, gone))));
         let stored = match StoredCall::of(body) {
             Ok(stored) => stored,
             Err(why) => return gone(line, why),
@@ -172,42 +172,43 @@ impl WhatIf<'_> {
         let Some(trial) = trial else { return gone(line, Gone::Missing) };
         let shadow = stored.shadow.as_ref().map(|shadow| trials.get(&shadow.policy, make));
         line.shadowed = shadow.is_some();
-        line.watcher = match shadow.transpose()?.flatten() {
-            Some(shadow) if shadow.evidence_was_watched => Some(Watcher::Shadow),
-            _ => trial.evidence_was_watched.then_some(Watcher::Policy),
+        line.evidence_reader = match shadow.transpose()?.flatten() {
+            Some(shadow) if shadow.evidence_was_watched => Some(EvidenceReader::Shadow),
+            _ => trial.evidence_was_watched.then_some(EvidenceReader::Policy),
         };
 
         let mut needs_session = false;
-        let judged = Judged::new(line, &stored, &trial, &mut |name: &str, subject: &str| {
-            needs_session = true;
-            Err(NoAnswer::unknown(name, subject))
-        });
+        let comparison =
+            Comparison::new(line, &stored, &trial, &mut |name: &str, subject: &str| {
+                needs_session = true;
+                Err(NoAnswer::unknown(name, subject))
+            });
         Ok(match body.bytes().filter(|_| needs_session) {
             Some(bytes) => Event::Waiting(line, trial, bytes.into()),
-            None => Event::Judged(Box::new(judged)),
+            None => Event::Comparison(Box::new(comparison)),
         })
     }
 }
 
-/// The part that must be done in order.
-struct Fold<'a> {
+/// Judges the calls that need their session's state, which must be done in order.
+struct SessionReplay<'a> {
     args: &'a Args,
     sessions: Sessions,
     tally: Tally,
     rows: Option<ReplaysPart<'a>>,
 }
 
-impl Fold<'_> {
-    fn take(&mut self, log: &str, key: Key, event: Event) -> Result<()> {
+impl SessionReplay<'_> {
+    fn take(&mut self, log: &str, key: ShortPseudonym, event: Event) -> Result<()> {
         let session = self.sessions.get(key)?;
         let counterfactual = session.has_diverged;
-        let judged = match event {
-            Event::Judged(judged) => {
-                session.note_call(&judged, &judged);
-                *judged
+        let comparison = match event {
+            Event::Comparison(comparison) => {
+                session.note_call(&comparison, &comparison);
+                *comparison
             }
             Event::Waiting(line, trial, body) => {
-                session.judge(line, &parsed(&body).unwrap_or_default(), &trial)
+                session.judge(line, &body::parse(Some(&body)).unwrap_or_default(), &trial)
             }
             Event::Outcome(record, at) => {
                 session.note_outcome(&record, at);
@@ -219,18 +220,23 @@ impl Fold<'_> {
                 return Ok(());
             }
         };
-        if !self.args.counts(&judged.line) {
+        if !self.args.counts(&comparison.line) {
             return Ok(());
         }
         if let Some(rows) = &mut self.rows {
-            let mut row =
-                Replayed::new(log, judged.line.seq, judged.line.at, judged.change.as_str());
-            (row.recorded, row.counterfactual) = (Some(judged.line.verdict), counterfactual);
-            (row.at_least, row.at_most) = (Some(judged.now.at_least), Some(judged.now.at_most));
-            (row.policy, row.missing_facts) = (judged.policy.as_deref(), &judged.missing);
+            let mut row = Replayed::new(
+                log,
+                comparison.line.seq,
+                comparison.line.at,
+                comparison.change.as_str(),
+            );
+            (row.recorded, row.counterfactual) = (Some(comparison.line.verdict), counterfactual);
+            (row.at_least, row.at_most) =
+                (Some(comparison.now.at_least), Some(comparison.now.at_most));
+            (row.policy, row.missing_facts) = (comparison.policy.as_deref(), &comparison.missing);
             rows.push(&row)?;
         }
-        self.tally.add(log, judged, counterfactual);
+        self.tally.add(log, comparison, counterfactual);
         Ok(())
     }
 }

@@ -16,39 +16,41 @@ use tallygate_core::session::{Mark, Rate, SessionState, ToolCounts, Total};
 use tallygate_core::{Answer, GateAction, NoAnswer, Question, SessionStep, Time};
 
 use super::candidate::Trial;
-use super::judge::{Judged, Line, Share};
+use super::judge::{CallLine, Comparison, SessionChange};
 use crate::stored::StoredCall;
 
-/// A session's pseudonym, shortened.
-pub(super) type Key = u64;
+/// A session's pseudonym, hashed to a number so that many sessions take little memory.
+pub(super) type ShortPseudonym = u64;
 
-pub(super) fn key(pseudonym: &str) -> Key {
+pub(super) fn key(pseudonym: &str) -> ShortPseudonym {
     foldhash::quality::FixedState::default().hash_one(pseudonym)
 }
 
-/// Who read a call's outcome for evidence. A shadow is the nearer to the candidate.
+/// Which policy read a call's outcome for evidence. If both did, the shadow policy is preferred,
+/// because it is likelier to resemble the candidate.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) enum Watcher {
+pub(super) enum EvidenceReader {
     Policy,
     Shadow,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Session {
-    /// As the gate kept it, as far as the receipts at hand show.
+pub(super) struct ReplayedSession {
+    /// The state that the gate kept, as far as the receipts at hand show.
     recorded: SessionState,
-    /// As the candidate would have kept it.
+    /// The state that the candidate would have kept.
     tried: Track,
-    /// The same, had the candidate held back no call more than the gate did. `None` until it does.
+    /// The candidate's state if it had held back only the calls that the gate did. It is `None`
+    /// until the candidate holds back another.
     without_new_stops: Option<Track>,
-    /// Whether the gate would already have done something else in it.
+    /// Whether the gate would have treated an earlier call of this session otherwise.
     pub(super) has_diverged: bool,
-    /// Whether part of it is no longer on record, so that nothing about it is known.
+    /// Whether part of the session is no longer on record, which makes its whole state unknown.
     is_lost: bool,
     /// Whether an outcome may have held evidence that nobody looked for.
     evidence_unwatched: bool,
-    /// That of its latest call.
-    watcher: Option<Watcher>,
+    /// Which policy read the outcome of the session's latest call for evidence.
+    evidence_reader: Option<EvidenceReader>,
 }
 
 /// One way in which a session could have gone.
@@ -60,8 +62,14 @@ struct Track {
 }
 
 impl Track {
-    fn take_call(&mut self, share: &Share, effect: GateAction, in_doubt: bool, at: Time) {
-        let Share { tool, call_id, advance, .. } = share;
+    fn take_call(
+        &mut self,
+        session_change: &SessionChange,
+        effect: GateAction,
+        in_doubt: bool,
+        at: Time,
+    ) {
+        let SessionChange { tool, call_id, advance, .. } = session_change;
         let call_id = call_id.as_deref();
         self.state.apply(SessionStep::Call { tool, call_id, advance, effect }, at);
         if in_doubt {
@@ -75,9 +83,14 @@ impl Track {
     }
 }
 
-impl Session {
+impl ReplayedSession {
     /// Judges the session's next call, and moves on past it.
-    pub(super) fn judge(&mut self, line: Line, stored: &StoredCall<'_>, trial: &Trial) -> Judged {
+    pub(super) fn judge(
+        &mut self,
+        line: CallLine,
+        stored: &StoredCall<'_>,
+        trial: &Trial,
+    ) -> Comparison {
         let at = stored.call.at;
         // If the gate knew more than the receipts show, the session began before they do.
         let mut shown = |name: &str, subject: &str| self.recorded.answer(name, subject, at);
@@ -86,15 +99,15 @@ impl Session {
 
         let on = |track: &Track| {
             let mut session = |name: &str, subject: &str| self.answer(track, name, subject, at);
-            Judged::new(line, stored, trial, &mut session)
+            Comparison::new(line, stored, trial, &mut session)
         };
-        let mut judged = on(&self.tried);
+        let mut comparison = on(&self.tried);
         let without_new_stops = self.without_new_stops.as_ref().map(on);
         if let Some(other) = &without_new_stops {
-            judged.discount_new_stops(other);
+            comparison.discount_new_stops(other);
         }
-        self.note_call(&judged, without_new_stops.as_ref().unwrap_or(&judged));
-        judged
+        self.note_call(&comparison, without_new_stops.as_ref().unwrap_or(&comparison));
+        comparison
     }
 
     fn answer(&self, track: &Track, name: &str, subject: &str, now: Time) -> Answer<Value> {
@@ -109,22 +122,25 @@ impl Session {
     }
 
     /// Moves on past a call, as it was judged on each of the two tracks.
-    pub(super) fn note_call(&mut self, tried: &Judged, without_new_stops: &Judged) {
-        let Line { at, effect, watcher, .. } = tried.line;
+    pub(super) fn note_call(&mut self, tried: &Comparison, without_new_stops: &Comparison) {
+        let CallLine { at, effect, evidence_reader, .. } = tried.line;
         self.has_diverged |= tried.effect != effect;
-        self.watcher = watcher;
-        self.evidence_unwatched |= watcher.is_none();
-        let (Some(share), Some(other)) = (&tried.share, &without_new_stops.share) else {
+        self.evidence_reader = evidence_reader;
+        self.evidence_unwatched |= evidence_reader.is_none();
+        let (Some(session_change), Some(other)) =
+            (&tried.session_change, &without_new_stops.session_change)
+        else {
             return self.lose_track();
         };
-        let (tool, call_id, advance) = (&*share.tool, share.call_id.as_deref(), &share.recorded);
+        let (tool, call_id, advance) =
+            (&*session_change.tool, session_change.call_id.as_deref(), &session_change.recorded);
         self.recorded.apply(SessionStep::Call { tool, call_id, advance, effect }, at);
 
         let was_stopped = effect == GateAction::Stopped;
-        if tried.effect > effect || (share.in_doubt && !was_stopped) {
+        if tried.effect > effect || (session_change.in_doubt && !was_stopped) {
             self.without_new_stops.get_or_insert_with(|| self.tried.clone());
         }
-        self.tried.take_call(share, tried.effect, share.in_doubt, at);
+        self.tried.take_call(session_change, tried.effect, session_change.in_doubt, at);
         if let Some(track) = &mut self.without_new_stops {
             let effect = without_new_stops.effect.min(effect);
             track.take_call(other, effect, other.in_doubt && was_stopped, at);
@@ -134,7 +150,7 @@ impl Session {
     /// The call did run, so a person who would have been asked is taken to say yes.
     pub(super) fn note_outcome(&mut self, outcome: &OutcomeRecord, at: Time) {
         let step = |advance| SessionStep::Outcome { call_id: outcome.call_id.as_deref(), advance };
-        let by_shadow = matches!(self.watcher, Some(Watcher::Shadow));
+        let by_shadow = matches!(self.evidence_reader, Some(EvidenceReader::Shadow));
         let advance = if by_shadow { &outcome.shadow } else { &outcome.advance };
         self.recorded.apply(step(&outcome.advance), at);
         self.on_each_track(step(advance), at);
@@ -155,21 +171,26 @@ impl Session {
 /// leaves memory for a temporary file, and only its place there is kept.
 #[derive(Default)]
 pub(super) struct Sessions {
-    ongoing: HashMap<Key, Session>,
-    ended: Ended,
+    ongoing: HashMap<ShortPseudonym, ReplayedSession>,
+    ended: EndedSessions,
 }
 
 impl Sessions {
-    pub(super) fn get(&mut self, key: Key) -> Result<&mut Session> {
+    pub(super) fn get(&mut self, key: ShortPseudonym) -> Result<&mut ReplayedSession> {
         Ok(match self.ongoing.entry(key) {
             Entry::Occupied(ongoing) => ongoing.into_mut(),
             Entry::Vacant(slot) => {
-                slot.insert(self.ended.take(key).context(SPILL)?.unwrap_or_default())
+                slot.insert(self.ended.take(key).context(CANNOT_SPILL)?.unwrap_or_default())
             }
         })
     }
 
-    pub(super) fn turn(&mut self, key: Key, event: &SessionEvent, at: Time) -> Result<()> {
+    pub(super) fn turn(
+        &mut self,
+        key: ShortPseudonym,
+        event: &SessionEvent,
+        at: Time,
+    ) -> Result<()> {
         let session = self.get(key)?;
         session.recorded.apply(SessionStep::Turn(event), at);
         session.on_each_track(SessionStep::Turn(event), at);
@@ -179,24 +200,24 @@ impl Sessions {
         if *event == SessionEvent::Ended
             && let Some(session) = self.ongoing.remove(&key)
         {
-            self.ended.put(key, &session).context(SPILL)?;
+            self.ended.put(key, &session).context(CANNOT_SPILL)?;
         }
         Ok(())
     }
 }
 
-const SPILL: &str = "cannot keep ended sessions in the temporary folder";
+const CANNOT_SPILL: &str = "cannot keep ended sessions in the temporary folder";
 
 #[derive(Default)]
-struct Ended {
-    /// Has no name, and goes with the process.
+struct EndedSessions {
+    /// The file has no name, so it disappears when the process ends.
     file: Option<File>,
     length: u64,
-    places: HashMap<Key, (u64, usize)>,
+    places: HashMap<ShortPseudonym, (u64, usize)>,
 }
 
-impl Ended {
-    fn put(&mut self, key: Key, session: &Session) -> Result<()> {
+impl EndedSessions {
+    fn put(&mut self, key: ShortPseudonym, session: &ReplayedSession) -> Result<()> {
         let bytes = serde_json::to_vec(session)?;
         let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
         self.file.insert(file).write_all_at(&bytes, self.length)?;
@@ -205,7 +226,7 @@ impl Ended {
         Ok(())
     }
 
-    fn take(&mut self, key: Key) -> Result<Option<Session>> {
+    fn take(&mut self, key: ShortPseudonym) -> Result<Option<ReplayedSession>> {
         let (Some((offset, length)), Some(file)) = (self.places.remove(&key), &self.file) else {
             return Ok(None);
         };

@@ -9,7 +9,7 @@ use tallygate_analysis::Integrity;
 use tallygate_core::GateAction;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
-use super::judge::{Change, Detail, Judged};
+use super::judge::{Change, Comparison, Detail};
 use crate::stored::{Example, Range};
 
 const EXAMPLES_KEPT: usize = 10;
@@ -19,7 +19,7 @@ const GROUPS_SHOWN: usize = 20;
 pub(super) struct Tally {
     all: Counts,
     counterfactual: Counts,
-    effects: Effects,
+    effects: ChangedActions,
     groups: BTreeMap<Cause, Calls>,
 }
 
@@ -35,7 +35,7 @@ struct Counts {
 
 /// The calls with which the gate would have done something else. The mode counts here.
 #[derive(Default, Serialize)]
-struct Effects {
+struct ChangedActions {
     newly_stopped: u64,
     newly_asked: u64,
     newly_passed: u64,
@@ -46,7 +46,7 @@ struct Effects {
 struct Cause {
     change: Change,
     rules: Vec<String>,
-    /// Without their subjects, which the examples have.
+    /// The names of the missing facts. Their subjects, such as paths, are in the examples.
     missing_facts: Vec<String>,
     was: Range,
     now: Range,
@@ -56,7 +56,7 @@ struct Cause {
 struct Calls {
     calls: u64,
     counterfactual: u64,
-    /// The first few.
+    /// The first few calls of the group.
     examples: Vec<Instance>,
 }
 
@@ -84,7 +84,7 @@ pub(crate) struct Summary {
     /// The unknown calls that would be loosened if their unknowns turned out well.
     may_loosen: u64,
     counterfactual: Counts,
-    effects: Effects,
+    effects: ChangedActions,
     /// Loosened first, and the largest first within each kind.
     groups: Vec<Group>,
     #[serde(flatten)]
@@ -105,19 +105,21 @@ impl Counts {
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, log: &str, judged: Judged, counterfactual: bool) {
-        let Judged { change, was, now, missing, .. } = judged;
+    pub(super) fn add(&mut self, log: &str, comparison: Comparison, counterfactual: bool) {
+        let Comparison { change, was, now, missing, .. } = comparison;
         self.all.add(change);
         if counterfactual {
             self.counterfactual.add(change);
         }
-        match judged.effect {
-            effect if effect == judged.line.effect => {}
+        match comparison.effect {
+            effect if effect == comparison.line.effect => {}
             GateAction::Stopped => self.effects.newly_stopped += 1,
             GateAction::Asked => self.effects.newly_asked += 1,
             GateAction::Passed => self.effects.newly_passed += 1,
         }
-        let Some(Detail { mut call, rules }) = judged.detail.map(|detail| *detail) else { return };
+        let Some(Detail { mut call, rules }) = comparison.detail.map(|detail| *detail) else {
+            return;
+        };
         let mut missing_facts: Vec<String> =
             missing.iter().map(|fact| kind_of(fact).to_owned()).collect();
         missing_facts.dedup();
@@ -256,7 +258,7 @@ impl Summary {
                 Cell::count(counterfactual),
             ]);
         }
-        let Effects { newly_stopped, newly_asked, newly_passed } = self.effects;
+        let ChangedActions { newly_stopped, newly_asked, newly_passed } = self.effects;
         if newly_stopped + newly_asked + newly_passed > 0 {
             table.note(format!(
                 "With its modes, the gate would newly have stopped {}, asked about {} and passed {}. \

@@ -94,7 +94,7 @@ impl ReportArgs {
         let summary = tally.finish(self.thresholds, integrity, fleet);
 
         if let Some(file) = &self.html {
-            output::save(file, html::render(&summary).as_bytes(), output::PRIVATE)?;
+            output::save(file, html::render(&summary)?.as_bytes(), output::PRIVATE)?;
         }
         for path in self.html.iter().chain(&self.parquet) {
             inform(format_args!("Wrote {}", path.display()));

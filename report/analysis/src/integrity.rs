@@ -20,7 +20,7 @@ const NAMED: usize = 5;
 pub struct Integrity {
     intact: bool,
     receipts: u64,
-    /// Copies of one log are side by side.
+    /// The result for each store. Those for copies of one log are next to each other.
     pub(crate) chains: Vec<Verification>,
     #[serde(skip)]
     pub(crate) roster: Roster,

@@ -34,7 +34,7 @@ pub(crate) struct Observed {
     pub(crate) days: u64,
     pub(crate) calls: u64,
     pub(crate) hits: u64,
-    /// Further hits, had the work tree of the time been at its worst.
+    /// Imported calls that the rule may have hit, depending on the work tree of the time.
     pub(crate) possible_hits: u64,
     pub(crate) people: u64,
     /// The logs whose latest policy observes it.
@@ -62,7 +62,7 @@ pub(crate) enum Status {
     Ready,
     TooNoisy,
     TooEarly,
-    /// Too noisy only if the unknowns of imported history turned out badly.
+    /// The rule is too noisy only if the unknowns of imported history turned out badly.
     Unknown,
     Enforced,
     Off,

@@ -27,8 +27,8 @@ pub(crate) struct Summary {
     pub(crate) people: Vec<Group>,
     pub(crate) machines: Vec<Group>,
     pub(crate) days: Vec<Day>,
-    /// The most interrupted only.
-    pub(crate) sessions: Vec<Session>,
+    /// Only the most interrupted sessions are listed.
+    pub(crate) sessions: Vec<SessionRow>,
     #[serde(flatten)]
     pub(crate) incidents: Incidents,
     pub(crate) shadow: Shadow,
@@ -149,7 +149,7 @@ pub(crate) struct Rule {
     pub(crate) first_stops: u64,
     #[serde(flatten)]
     pub(crate) asks: Asks,
-    /// Different from each other, newest first.
+    /// The latest calls that differ from each other, newest first.
     pub(crate) examples: Vec<Example>,
 }
 
@@ -158,7 +158,7 @@ pub(crate) struct Example {
     pub(crate) at: Time,
     pub(crate) log: String,
     pub(crate) seq: u64,
-    /// For a call that depends on the work tree, the worst that it could have been.
+    /// If the verdict depends on the work tree, this is the worst that it could have been.
     pub(crate) verdict: Verdict,
     pub(crate) depends_on_work_tree: bool,
     pub(crate) tool: String,
@@ -183,7 +183,7 @@ pub(crate) struct Day {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Session {
+pub(crate) struct SessionRow {
     pub(crate) session: String,
     pub(crate) person: String,
     #[serde(flatten)]
@@ -195,7 +195,7 @@ pub(crate) struct Session {
 pub(crate) struct FirstStop {
     pub(crate) at: Time,
     pub(crate) rule: String,
-    /// Its place among the session's calls, from 1.
+    /// The stopped call's place among the session's calls, counted from 1.
     pub(crate) call: u64,
 }
 

@@ -12,7 +12,7 @@ pub(crate) struct Unrouted {
     /// The most called first.
     #[serde(rename = "unrouted_tools")]
     pub(crate) tools: Vec<UnroutedTool>,
-    /// The name of such a tool is only in its calls' bodies.
+    /// Calls whose body is gone, and with it the only record of the tool's name.
     #[serde(rename = "unrouted_calls_without_name")]
     pub(crate) calls_without_name: u64,
 }

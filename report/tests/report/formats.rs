@@ -64,8 +64,9 @@ fn the_html_page_has_one_script_of_its_own_and_loads_nothing() {
     store.text(&["--html", "new/page.html"]);
     let page = fs::read_to_string(store.path("new/page.html")).unwrap();
     assert_eq!(page.matches("<script").count(), 1);
-    for part in ["&lt;script&gt;", "default-src 'none'", "<svg", "wipe c", "Chain verified"] {
+    for part in ["&#60;script&#62;", "default-src 'none'", "<svg", "wipe c", "Chain verified"] {
         assert!(page.contains(part), "{part}");
     }
+    assert!(!page.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !page.contains("\"日本語"));
     assert!(!page.contains("src=") && !page.contains("href="));
 }

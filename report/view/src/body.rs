@@ -1,36 +1,90 @@
-//! Reading no more of a body than is needed. Most of a body is facts and effects, which only
-//! replay reads.
+//! Reading the body of a receipt, and no more of it than is needed.
+//!
+//! Most of a call's body is its facts and effects, which few commands look at.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use tallygate_core::record::{Settlement, Shadow};
-use tallygate_core::{Call, Finding};
+use tallygate_core::session::Advance;
+use tallygate_core::{Call, Effects, Excused, Finding};
 
-/// A `call` body without its facts and effects.
+/// A body as a `T`. `None` if the body is gone, or has another shape.
+pub fn parse<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {
+    // Checking the whole body for UTF-8 at once is quicker than checking each string in it.
+    serde_json::from_str(str::from_utf8(body?).ok()?).ok()
+}
+
+/// The body of a `call` receipt, as every command reads it. The gate writes it as a
+/// [`CallRecord`](tallygate_core::record::CallRecord), which explains the fields.
+///
+/// The facts are skipped unless `Facts` names a type to read them into.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct CallBody {
+pub struct CallBody<'a, Facts = IgnoredAny> {
     pub call: Call,
-    pub person: String,
-    pub machine: String,
-    pub project: String,
-    pub decision: Findings,
+    #[serde(borrow)]
+    pub person: Cow<'a, str>,
+    #[serde(borrow)]
+    pub machine: Cow<'a, str>,
+    #[serde(borrow)]
+    pub project: Cow<'a, str>,
+    pub facts: Facts,
+    /// The first release did not record it.
+    pub reader: Option<u32>,
+    #[serde(borrow)]
+    pub decision: DecisionBody<'a>,
     pub enforced: Vec<String>,
+    pub redacted: Vec<String>,
     pub failure: Option<String>,
+    pub refused: bool,
+    pub cannot_ask: bool,
+    pub overridden: bool,
     pub settlement: Option<Settlement>,
     pub shadow: Option<Shadow>,
 }
 
+/// A stored [`Decision`](tallygate_core::Decision) whose effects are parsed only on demand.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Findings {
+pub struct DecisionBody<'a> {
+    #[serde(borrow)]
+    pub family: Cow<'a, str>,
+    #[serde(borrow)]
+    effects: Option<&'a RawValue>,
     pub findings: Vec<Finding>,
+    pub excused: Vec<Excused>,
+    pub advance: Advance,
 }
 
-impl CallBody {
-    /// One finding for each rule: the one that weighs most.
+impl DecisionBody<'_> {
+    pub fn has_effects(&self) -> bool {
+        self.effects.is_some()
+    }
+
+    /// The effects that the gate saw when it decided the call, by family.
+    pub fn effects(&self) -> BTreeMap<String, Effects> {
+        self.effects.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+    }
+}
+
+impl<Facts> CallBody<'_, Facts> {
+    /// The id of the approval that the call waits for, was held back by, or spent.
+    pub fn approval(&self) -> Option<&str> {
+        match self.settlement.as_ref()? {
+            Settlement::Staged { approval, .. }
+            | Settlement::Held { approval }
+            | Settlement::Approved { approval, .. } => Some(approval),
+            _ => None,
+        }
+    }
+
+    /// Each rule's gravest finding. One that is certain ranks above one that is not.
     pub fn findings_by_rule(&self) -> Vec<&Finding> {
         let mut findings: Vec<&Finding> = self.decision.findings.iter().collect();
         findings.sort_by_key(|&f| (&f.rule, std::cmp::Reverse((f.is_certain(), f.verdict))));
@@ -48,24 +102,20 @@ pub struct Origin {
     pub project: String,
 }
 
-/// The names that a chain line hides, from the body of a call or of an outcome.
+/// The names that a chain line hides, from a body of any kind.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Names {
     pub tool: String,
-    pub session: String,
+    pub session: Option<String>,
     call: Option<Box<Names>>,
 }
 
 impl Names {
     pub fn of(body: Option<&[u8]>) -> Self {
-        let names: Self = parsed(body).unwrap_or_default();
+        let names: Self = parse(body).unwrap_or_default();
         if let Some(call) = names.call { *call } else { names }
     }
-}
-
-pub fn parsed<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {
-    serde_json::from_str(str::from_utf8(body?).ok()?).ok()
 }
 
 // Inside a JSON string every quote is escaped, so these can only match keys.
@@ -77,8 +127,9 @@ pub fn may_have_findings(body: &[u8]) -> bool {
     FINDINGS.find(body).is_some()
 }
 
-/// The bytes that spell a call's [`Origin`], found without parsing. None if there is any doubt,
-/// as when the agent's input has a `person` of its own.
+/// The bytes that spell a call's [`Origin`], found without parsing. `None` if there is any doubt,
+/// as when the agent's input has a `person` of its own. With this and [`may_have_findings`], the
+/// report need not parse the body of a call that no rule objected to.
 pub fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
     let start = &body[PERSON.find(body)?..];
     let mut rest = start;
@@ -92,6 +143,7 @@ pub fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use tallygate_core::RecordedFacts;
     use tallygate_core::record::CallRecord;
 
     use super::*;
@@ -101,6 +153,23 @@ mod tests {
         record.call.input = input;
         record.person = "ada".into();
         serde_json::to_vec(&record).unwrap()
+    }
+
+    #[test]
+    fn what_the_gate_writes_is_read_back_with_or_without_its_facts() {
+        let mut record = CallRecord::default();
+        (record.person, record.call.session) = ("a\"da".into(), "s1".into());
+        record.decision.effects.insert("command".into(), Effects::default());
+        record.facts.0.insert("mark:seen".into(), true.into());
+        record.settlement = Some(Settlement::Held { approval: "a1".into() });
+        let bytes = serde_json::to_vec(&record).unwrap();
+
+        let body: CallBody<'_> = parse(Some(&bytes)).unwrap();
+        assert_eq!((&*body.person, body.approval()), ("a\"da", Some("a1")));
+        assert_eq!(body.decision.effects(), record.decision.effects);
+        let body: CallBody<'_, RecordedFacts> = parse(Some(&bytes)).unwrap();
+        assert_eq!(body.facts, record.facts);
+        assert_eq!(Names::of(Some(&bytes)).session.as_deref(), Some("s1"));
     }
 
     #[test]

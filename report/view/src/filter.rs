@@ -53,7 +53,7 @@ impl Filter {
         self.verdict.is_empty() || self.verdict.contains(&verdict)
     }
 
-    /// The filters in words, if there are any.
+    /// Describes the filters in words, if there are any.
     pub fn describe(&self) -> Option<String> {
         let time = |word, at: Option<Time>| at.map(|at| format!("{word} {:.16}", at.to_string()));
         let named =

@@ -1,16 +1,20 @@
-//! What the commands share to show receipts. It is internal, and changes freely.
+//! What the commands share to show receipts.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 //!
-//! [`body`] reads a receipt's body, [`Filter`] chooses receipts, [`page`] lays out a result in
-//! each format, and [`console`] writes it.
+//! [`body`] reads a receipt's body. [`Filter`], [`NamedSessions`] and [`newest`] find receipts.
+//! [`page`] lays out a result in each format, and [`console`] writes it.
 //!
 //! The hook's program links this crate, so it must stay free of clap, Arrow, tokio and the network.
 
 pub mod body;
 pub mod console;
 mod filter;
+mod found;
 pub mod page;
+mod sessions;
 pub mod sibling;
 
 pub use filter::Filter;
+pub use found::{Found, newest};
+pub use sessions::NamedSessions;

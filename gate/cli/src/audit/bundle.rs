@@ -11,7 +11,7 @@ use tallygate_engine::Home;
 use tallygate_receipts::Contents;
 
 use super::{moment, verify};
-use crate::output::{FINDING, Format, say, say_json};
+use crate::output::{FINDING, FormatFlag, say, say_json};
 
 /// Write one archive for an auditor, which verifies and replays on any machine
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ pub(crate) struct Args {
     /// Leave out commands, paths and names. It then verifies, but cannot be replayed
     #[arg(long)]
     no_bodies: bool,
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
@@ -46,7 +46,7 @@ pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
     let bundled = home.log().bundle(&file, contents, now)?;
     let intact = bundled.bundle.intact && bundled.source.intact;
     let file = file.display().to_string();
-    if args.format == Format::Json {
+    if args.format.is_json() {
         say_json(&json!({
             "file": file,
             "intact": intact,

@@ -8,7 +8,7 @@ use chrono::Utc;
 use serde_json::json;
 use tallygate_engine::Home;
 
-use crate::output::Format;
+use crate::output::FormatFlag;
 
 /// Sign the head of the log and print the note. Keep it where this account cannot change it
 #[derive(clap::Args)]
@@ -18,8 +18,8 @@ pub(crate) struct Args {
     /// Print the key that checks this log's checkpoints, and sign nothing
     #[arg(long)]
     public_key: bool,
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
@@ -33,7 +33,7 @@ pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
         let object = json!({ "head": note.head(), "at": note.at(), "key": key, "note": text });
         (text, object)
     };
-    let text = if args.format == Format::Json { format!("{object:#}\n") } else { text };
+    let text = if args.format.is_json() { format!("{object:#}\n") } else { text };
     // Unlike a report, a note that went nowhere must not pass for one that was kept.
     io::stdout().write_all(text.as_bytes()).context("cannot print it")?;
     Ok(ExitCode::SUCCESS)

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::json;
 use tallygate_engine::Gate;
 
-use crate::output::{Format, say, say_json};
+use crate::output::{FormatFlag, say, say_json};
 
 /// Forget a retired bucket, so that `prune` no longer waits for it and erasures no longer go there
 #[derive(clap::Args)]
@@ -14,8 +14,8 @@ use crate::output::{Format, say, say_json};
 pub(crate) struct Args {
     /// The URL or folder that receipts or bodies were shipped to
     url: String,
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
@@ -31,7 +31,7 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
         .context("nothing is forgotten without a receipt")?;
     destinations.forget(&url)?;
 
-    if args.format == Format::Json {
+    if args.format.is_json() {
         say_json(&json!({ "forgotten": url, "bodies": has_bodies }));
     } else if has_bodies {
         say(format!("Forgot {url}. Erasures no longer reach the bodies there, so delete them."));
@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// How `ship` may have noted the place. A retired folder need not exist any more.
+/// The spellings under which `ship` may have noted this URL. A retired folder need not exist.
 fn spellings(url: &str) -> Vec<String> {
     let url = url.trim().trim_end_matches('/');
     let folder =

@@ -6,7 +6,7 @@ use tallygate_engine::Gate;
 use tallygate_receipts::{Log, Receipt};
 use walkdir::WalkDir;
 
-/// Wherever `--store` put them, and also those that a killed import left unfinished.
+/// Finds the imports wherever `--store` put them, and those that a killed import left unfinished.
 pub(super) fn find(gate: &Gate) -> Vec<Log> {
     let own = gate.home().store_dir();
     let entries = WalkDir::new(gate.home().dir()).sort_by_file_name().into_iter();
@@ -15,7 +15,7 @@ pub(super) fn find(gate: &Gate) -> Vec<Log> {
     logs.filter(Log::starts_as_import).collect()
 }
 
-/// Erases what `picks` from an import, and counts the bodies.
+/// Erases the bodies that `picks` chooses from an import, and counts them.
 pub(super) fn erase(
     import: &Log,
     gate: &Gate,

@@ -5,7 +5,6 @@ mod checkpoint;
 mod forget_bucket;
 mod imports;
 mod removal;
-mod sessions;
 mod verify;
 
 use std::process::ExitCode;

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use tallygate_core::Time;
 use tallygate_engine::Gate;
 use tallygate_receipts::{Log, Receipt, Retention};
+use tallygate_view::NamedSessions;
 
-use super::sessions::Sessions;
 use super::{counted, imports, moment};
-use crate::output::{FINDING, Format, say, say_json};
+use crate::output::{FINDING, FormatFlag, say, say_json};
 
 /// Remove the commands, paths and names of a session, or of old calls. The chain still verifies
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub(crate) struct EraseArgs {
     #[arg(long, visible_alias = "before", value_name = "WHEN", group = "which", value_parser = cut_off)]
     older_than: Option<Time>,
     #[command(flatten)]
-    common: Common,
+    common: RemovalFlags,
 }
 
 /// Remove what is older than the policy's `[receipts]` table keeps. Nothing, until that is set
@@ -36,17 +36,17 @@ pub(crate) struct EraseArgs {
 #[command(after_help = "Example:\n  tallygate prune --dry-run")]
 pub(crate) struct PruneArgs {
     #[command(flatten)]
-    common: Common,
+    common: RemovalFlags,
 }
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-struct Common {
+struct RemovalFlags {
     /// Say what would go, and change nothing
     #[arg(long)]
     dry_run: bool,
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 /// Somebody who means six months must not erase all but six minutes.
@@ -60,7 +60,7 @@ fn cut_off(text: &str) -> Result<Time, &'static str> {
 pub(super) fn erase(args: &EraseArgs, gate: &Gate) -> Result<ExitCode> {
     retention(gate)?;
     let (log, imports) = (gate.home().log(), imports::find(gate));
-    let mut sessions = Sessions::named(&args.session);
+    let mut sessions = NamedSessions::new(&args.session);
     if !imports.is_empty() && !args.session.is_empty() {
         imports.iter().chain([&log]).try_for_each(|log| sessions.learn_ids(log))?;
     }
@@ -103,13 +103,13 @@ impl EraseArgs {
     fn picks(
         &self,
         log: &Log,
-        sessions: &mut Sessions,
+        sessions: &mut NamedSessions,
     ) -> impl FnMut(&Receipt<'_>, Option<&[u8]>) -> bool {
         let mut ages = log.ages(Utc::now());
         move |receipt, body| {
             let is_old = |limit| ages.written_by(receipt.seq, receipt.at) < limit;
             self.older_than.is_none_or(is_old)
-                && (self.session.is_empty() || sessions.own(receipt, body))
+                && (self.session.is_empty() || sessions.includes(receipt, body))
         }
     }
 }
@@ -168,9 +168,9 @@ fn retention(gate: &Gate) -> Result<Retention> {
     Ok(retention)
 }
 
-impl Common {
+impl RemovalFlags {
     fn conclude(&self, mut object: Value, words: &str) {
         object["dry_run"] = self.dry_run.into();
-        if self.format == Format::Json { say_json(&object) } else { say(words) }
+        if self.format.is_json() { say_json(&object) } else { say(words) }
     }
 }

@@ -13,7 +13,7 @@ use tallygate_engine::Home;
 use tallygate_receipts::{Enrolled, PublicKey, Scan, Store, Verification};
 
 use super::counted;
-use crate::output::{FINDING, Format, say, say_json};
+use crate::output::{FINDING, FormatFlag, say, say_json};
 
 const LARGEST_FILE: u64 = 1 << 20;
 const GAPS_SHOWN: usize = 10;
@@ -32,8 +32,8 @@ pub(crate) struct Args {
     /// A file or folder of public keys, one of which must have signed the store [default: your own]
     #[arg(long, value_name = "FILE", alias = "keys")]
     key: Vec<PathBuf>,
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
@@ -54,14 +54,15 @@ pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
     }
     let results = scan.verify()?;
     let status = results.iter().map(|result| result.status).max().unwrap_or_default();
-    match args.format {
-        Format::Json => say_json(&json!({
+    if args.format.is_json() {
+        say_json(&json!({
             "intact": status.is_intact(),
             "status": status,
             "receipts": results.iter().map(|result| result.receipts).sum::<u64>(),
             "stores": results,
-        })),
-        Format::Text => results.iter().for_each(|result| describe(&result.store, result)),
+        }));
+    } else {
+        results.iter().for_each(|result| describe(&result.store, result));
     }
     Ok(if status.is_intact() { ExitCode::SUCCESS } else { FINDING.into() })
 }

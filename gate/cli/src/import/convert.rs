@@ -1,4 +1,5 @@
-//! From that tool's two files to a `[tiers]` table, with a note on all that is not as it was.
+//! Converts the two files of `@justfortytwo/gate`, called the old gate here, to a `[tiers]` table.
+//! Whatever changes on the way gets a note.
 
 use std::path::Path;
 
@@ -88,7 +89,7 @@ impl Conversion {
         }
     }
 
-    /// That tool let a misspelt tier run. Here it waits for a person.
+    /// The old gate let a call with a misspelt tier run. Here it waits for a person.
     fn tier(&mut self, values: &[&str]) -> Tier {
         values.join(",").parse().unwrap_or_else(|error| {
             self.note(format!("{error}, so it is taken as external"), false);
@@ -97,7 +98,7 @@ impl Conversion {
     }
 
     fn add_tool(&mut self, name: &str, values: &[&str]) {
-        // There the first prefix won, and here the longest does.
+        // In the old gate the first prefix won, and here the longest does.
         let hides = |earlier: &&str| {
             let stem =
                 earlier.strip_suffix('*').filter(|_| name.ends_with('*') && *earlier != name);
@@ -163,12 +164,12 @@ impl Conversion {
         if let Some(packs) = packs.as_array_mut().filter(|packs| !packs.iter().any(is_tiers)) {
             packs.push("tiers");
         }
-        // That tool kept a call until a person approved it, and never used the host's prompt.
+        // The old gate kept a call until a person approved it, and never used the host's prompt.
         let decor = policy.get("escalation").and_then(|old| Some(old.as_value()?.decor().clone()));
         let mut queue = toml_edit::Value::from("queue");
         *queue.decor_mut() = decor.unwrap_or_default();
         policy["escalation"] = Item::Value(queue);
-        // That tool had no routes: a tool's tier alone said whether it ran.
+        // The old gate had no routes: a tool's tier alone said whether it ran.
         if let Some(mandate) =
             policy.entry("mandate").or_insert_with(toml_edit::table).as_table_like_mut()
         {
@@ -183,7 +184,7 @@ impl Conversion {
             table["default"] = value(default.as_str());
         }
         if self.default.is_some() || !self.tools.is_empty() {
-            // That tool knew no families: what it did not name had the default tier.
+            // The old gate knew no families: a tool that it did not name had the default tier.
             table["families"] = value(toml_edit::InlineTable::new());
         }
         if !self.guarded.is_empty() {
@@ -199,7 +200,7 @@ impl Conversion {
     }
 }
 
-/// Its guarded files were names, and ours are globs.
+/// The old gate named its guarded files literally, while ours are globs.
 fn literal_path(file: &str) -> String {
     let escaped = |c| matches!(c, '[' | ']' | '{' | '}').then_some('\\').into_iter().chain([c]);
     file.trim_start_matches("./").trim_end_matches('/').chars().flat_map(escaped).collect()

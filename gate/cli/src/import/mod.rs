@@ -14,8 +14,9 @@ use convert::Conversion;
 use serde_json::json;
 use tallygate_core::text;
 use tallygate_engine::{Gate, Layer, Mode, Policy, Source};
+use tallygate_view::console::inform;
 
-use crate::output::{FINDING, Format, inform, say, say_json, warn};
+use crate::output::{FINDING, FormatFlag, say, say_json, warn};
 
 const USUAL_FILES: [&str; 2] = [".claude/policy/capabilities.toml", "rules/bash-allowlist.jsonl"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -32,14 +33,14 @@ pub(crate) struct Args {
     /// Add the result to your own policy, and do not print it
     #[arg(long)]
     write: bool,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 pub(crate) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let conversion = convert(&args.files)?;
     let mut document = toml_edit::DocumentMut::new();
-    // That tool always enforced, and a layer that does not say only observes.
+    // `@justfortytwo/gate` always enforced, while a policy that names no mode only observes.
     document["mode"] = toml_edit::value("enforce");
     conversion.add_to(&mut document);
     let policy = document.to_string();
@@ -50,7 +51,7 @@ pub(crate) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
         warnings.extend(what_is_not_held(gate)?);
     }
     let [tools, patterns, guarded, allowed] = conversion.counts();
-    if args.format == Format::Json {
+    if args.format.is_json() {
         say_json(&json!({
             "policy": policy, "written": args.write, "tools": tools, "patterns": patterns,
             "guarded": guarded, "allowed": allowed, "notes": conversion.notes,

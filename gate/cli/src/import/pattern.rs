@@ -74,7 +74,7 @@ impl Pattern {
                     self.text.push_str(r"\-");
                 }
                 ']' => return self.text.push(c),
-                // Plain characters there, and operators here.
+                // In a class these are plain characters to JavaScript, but operators to us.
                 '[' | '&' | '~' => self.text.extend(['\\', c]),
                 _ => self.text.push(c),
             }

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 use tallygate_engine::Gate;
 use tallygate_hosts::Host;
 use tallygate_hosts::wiring::{Site, Wiring};
+use tallygate_view::console::complain;
 
 use super::{ScopeArgs, record, show, wiring_here};
-use crate::output::{complain, say, warn};
+use crate::output::{say, warn};
 
 /// Take the hook out of every agent's settings; the policy and the receipts stay
 #[derive(clap::Args)]

@@ -119,7 +119,7 @@ impl ReceiptsPart<'_> {
         push_receipt(&mut files[0], receipt, None, integrity.as_str())?;
         let has_payloads = files.len() > 2;
         if receipt.kind == Kind::Call && (has_payloads || !receipt.rules.is_empty()) {
-            let body: Option<CallBody> = body::parsed(body);
+            let body: Option<CallBody> = body::parse(body);
             push_findings(&mut files[1], receipt, body.as_ref())?;
             if let (Some(file), Some(body)) = (files.get_mut(2), &body) {
                 push_payload(file, receipt, body)?;

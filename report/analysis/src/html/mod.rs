@@ -1,61 +1,125 @@
-//! The report as one self-contained page.
+//! The report as one self-contained page. Its markup is in `templates/`, where every value is
+//! escaped unless it is marked `safe`. Only the page's own style sheet and script are.
 
 mod chart;
-mod markup;
-mod sections;
 
+use anyhow::Result;
+use askama::Template;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
+use tallygate_core::RELEASE;
+use tallygate_core::text::printable;
+use tallygate_view::page::{Cell, Note, Table, Tone, Value, count, counted};
 
-use crate::summary::Summary;
+use chart::Chart;
+
+use crate::readiness::{Readiness, Status};
+use crate::summary::{Example, Summary, per_100};
 use crate::tables::{self, Length};
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const STYLE: &str = include_str!("../../templates/page.css");
+const SCRIPT: &str = include_str!("../../templates/page.js");
 
-pub(crate) fn render(summary: &Summary) -> String {
-    let cards = |tables: Vec<_>| tables.iter().map(markup::card).collect::<String>();
+#[derive(Template)]
+#[template(path = "page.html")]
+struct HtmlPage<'a> {
+    summary: &'a Summary,
+    fleet: Vec<Table>,
+    chart: Option<Chart>,
+    rules_with_hits: Vec<&'a Readiness>,
+    quiet_rules: Vec<&'a Readiness>,
+    /// Each example with the id of its rule, newest first.
+    examples: Vec<(&'a str, &'a Example)>,
+    notable: Vec<Table>,
+    breakdowns: Vec<Table>,
+    chains: Table,
+}
+
+pub(crate) fn render(summary: &Summary) -> Result<String> {
+    let (rules_with_hits, quiet_rules) = (summary.readiness.iter())
+        .partition(|rule| rule.observed.hits + rule.observed.possible_hits > 0);
+    let mut examples: Vec<_> = (summary.rules.iter())
+        .flat_map(|rule| rule.examples.iter().map(|example| (rule.rule.as_str(), example)))
+        .collect();
+    examples.sort_by_key(|(_, example)| std::cmp::Reverse(example.at));
     let mut notable =
         vec![summary.unrouted.table(), tables::approvals(summary), tables::shadow(summary)];
     notable.extend(tables::incidents(summary, Length::Full));
-    let content = [
-        sections::header(summary),
-        sections::figures(summary),
-        cards(summary.fleet.iter().map(|fleet| fleet.table(true)).collect()),
-        chart::trend(&summary.days),
-        sections::rules(summary),
-        sections::examples(summary),
-        cards(notable),
-        format!(r#"<div class="pairs">{}</div>"#, cards(tables::breakdowns(summary, Length::Full))),
-        sections::chains(summary),
-    ];
-    // The policy admits this one style sheet and this one script, and no request of any kind.
-    format!(
-        r#"<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src '{style}'; script-src '{script}'; base-uri 'none'; form-action 'none'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Tallygate report</title>
-<style>{STYLE}</style>
-</head>
-<body>
-<main>
-{content}
-</main>
-<script>{SCRIPT}</script>
-</body>
-</html>
-"#,
-        style = fingerprint(STYLE),
-        script = fingerprint(SCRIPT),
-        content = content.join("\n"),
-    )
+    let page = HtmlPage {
+        summary,
+        fleet: summary.fleet.iter().map(|fleet| fleet.table(true)).collect(),
+        chart: Chart::of(&summary.days),
+        rules_with_hits,
+        quiet_rules,
+        examples,
+        notable,
+        breakdowns: tables::breakdowns(summary, Length::Full),
+        chains: summary.integrity.table(),
+    };
+    // Escaping leaves control codes and the characters that reorder text, so they go here.
+    Ok(printable(&with_unix_line_ends(&page.render()?)))
 }
 
+impl HtmlPage<'_> {
+    /// The large numbers at the top. Each has a name, a value, a colour and a remark.
+    fn figures(&self) -> Vec<(&'static str, u64, Tone, String)> {
+        let Summary { totals, readiness, incidents, .. } = self.summary;
+        let (counts, first, asks) = (totals.counts, totals.first_stops, totals.asks);
+        let with = |status| readiness.iter().filter(|rule| rule.status == status).count() as u64;
+        let allowed = Cell::rate(per_100(counts.allowed, counts.observed)).shown();
+        let firsts = |first| format!("{} first in a session", count(first));
+        let escalated = match asks.asked {
+            0 => firsts(first.escalated),
+            asked => format!("{} of {} approved", count(asks.approved), counted(asked, "ask")),
+        };
+        let enforced = format!("{} already enforced", count(with(Status::Enforced)));
+        let mut figures = vec![
+            ("Calls", counts.calls(), Tone::Plain, format!("{allowed}% allowed")),
+            ("Block", counts.stops.blocked, Tone::Bad, firsts(first.blocked)),
+            ("Escalate to a person", counts.stops.escalated, Tone::Warn, escalated),
+            ("Rules ready to enforce", with(Status::Ready), Tone::Good, enforced),
+        ];
+        let unjudged = incidents.undecided.count + incidents.ran_after_stop.count;
+        for (name, number, remark) in [
+            ("Depends on the work tree", counts.depends, "not known for past calls"),
+            ("Gate failures", incidents.failures.count, "errors and gaps in the log"),
+            ("Ran past the gate", unjudged, "undecided, or although stopped"),
+        ] {
+            figures.extend((number > 0).then(|| (name, number, Tone::Plain, remark.into())));
+        }
+        figures
+    }
+
+    fn strictest_verdict(&self, readiness: &Readiness) -> Option<Cell> {
+        let rule = self.summary.rules.iter().find(|rule| rule.rule == readiness.rule)?;
+        (rule.verdicts.total() > 0).then(|| Cell::verdict(rule.verdicts.strictest()))
+    }
+}
+
+/// How the content security policy names a style sheet or a script.
 fn fingerprint(source: &str) -> String {
-    // A browser hashes the text after it has normalised line ends.
-    format!("sha256-{}", STANDARD.encode(Sha256::digest(source.replace("\r\n", "\n"))))
+    format!("sha256-{}", STANDARD.encode(Sha256::digest(with_unix_line_ends(source))))
+}
+
+/// Git may check the templates out with CRLF, which a browser turns into LF before it hashes.
+fn with_unix_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
+/// Lets the templates write numbers as the tables do.
+#[allow(unreachable_pub, reason = "`filter_fn` generates public items")]
+mod filters {
+    use askama::{Result, Values, filter_fn};
+    use tallygate_view::page;
+
+    #[filter_fn]
+    pub(super) fn count(number: &u64, _: &dyn Values) -> Result<String> {
+        Ok(page::count(*number))
+    }
+
+    #[filter_fn]
+    pub(super) fn counted(number: &u64, _: &dyn Values, noun: &str) -> Result<String> {
+        Ok(page::counted(*number, noun))
+    }
 }

@@ -3,13 +3,13 @@
 use tallygate_core::{GateAction, Verdict};
 
 use super::Tally;
-use super::digest::{Event, Hit, Judged, Objection, shown};
-use super::sessions::Ask;
+use super::digest::{CallEvent, Event, Hit, Objection, shown};
+use super::sessions::AskedRules;
 use crate::UNKNOWN;
-use crate::summary::{Counts, Example, FirstStop, Session};
+use crate::summary::{Counts, Example, FirstStop, SessionRow};
 
 impl Tally {
-    pub(super) fn call(&mut self, event: &Event, call: &Judged) {
+    pub(super) fn call(&mut self, event: &Event, call: &CallEvent) {
         self.rules.policies.value(call.policy).last_seq = Some(event.seq);
         let has_policy = !self.rules.policies.name(call.policy).is_empty();
         self.health
@@ -36,7 +36,7 @@ impl Tally {
     }
 
     /// What one observed call adds to each group that it is in.
-    fn counts_of(&self, call: &Judged) -> Counts {
+    fn counts_of(&self, call: &CallEvent) -> Counts {
         let mut counts = Counts { observed: 1, ..Counts::default() };
         let hits = call.objection.as_ref().map_or(&[][..], |objection| &objection.hits);
         let has_rule =
@@ -61,7 +61,7 @@ impl Tally {
         !hits.is_empty() && hits.iter().all(|hit| self.depends(hit))
     }
 
-    fn count(&mut self, event: &Event, call: &Judged, counts: &Counts) {
+    fn count(&mut self, event: &Event, call: &CallEvent, counts: &Counts) {
         let day = event.at.date_naive();
         self.rules.policies.value(call.policy).count_call(day);
         self.days.entry(day).or_default().absorb(counts);
@@ -81,14 +81,20 @@ impl Tally {
         }
     }
 
-    fn objection(&mut self, event: &Event, call: &Judged, objection: &Objection, counts: &Counts) {
+    fn objection(
+        &mut self,
+        event: &Event,
+        call: &CallEvent,
+        objection: &Objection,
+        counts: &Counts,
+    ) {
         let matches = counts.calls() > 0;
         let interrupts = call.verdict != Verdict::Allow && !self.is_open_question(&objection.hits);
         let session = self.sessions.get(event.session);
         let is_first = interrupts && !std::mem::replace(&mut session.interrupted, true);
         let is_ask = objection.staged.is_some() || call.effect == GateAction::Asked;
 
-        let mut ask = Ask::new();
+        let mut ask = AskedRules::new();
         for hit in &objection.hits {
             let rule = self.observe(call, hit);
             if matches {
@@ -119,7 +125,7 @@ impl Tally {
     }
 
     /// Counts a hit towards its rule's readiness, and gives the rule's number.
-    fn observe(&mut self, call: &Judged, hit: &Hit) -> usize {
+    fn observe(&mut self, call: &CallEvent, hit: &Hit) -> usize {
         let depends = self.depends(hit);
         let number = self.rules.rules.number(&hit.rule);
         let rule = self.rules.rules.value(number);
@@ -135,7 +141,14 @@ impl Tally {
         number
     }
 
-    fn list(&mut self, event: &Event, call: &Judged, objection: &Objection, hit: &Hit, at: usize) {
+    fn list(
+        &mut self,
+        event: &Event,
+        call: &CallEvent,
+        objection: &Objection,
+        hit: &Hit,
+        at: usize,
+    ) {
         let depends = self.depends(hit);
         let verdict = if hit.certain || depends { hit.verdict } else { Verdict::Escalate };
         let rule = self.rules.rules.value(at);
@@ -162,13 +175,13 @@ impl Tally {
         }
     }
 
-    fn give_session_a_row(&mut self, event: &Event, call: &Judged, objection: &Objection) {
+    fn give_session_a_row(&mut self, event: &Event, call: &CallEvent, objection: &Objection) {
         let hits = objection.hits.iter().rev();
         let cause =
             hits.max_by_key(|hit| (self.filter.has_rule(&hit.rule), hit.certain, hit.verdict));
         let session = self.sessions.get(event.session);
         session.row.get_or_insert_with(|| {
-            Box::new(Session {
+            Box::new(SessionRow {
                 session: objection.session.clone(),
                 person: self.origins.name(call.origin).person.clone(),
                 counts: Counts::default(),
@@ -181,7 +194,13 @@ impl Tally {
         });
     }
 
-    fn await_answer(&mut self, event: &Event, call: &Judged, objection: &Objection, ask: Ask) {
+    fn await_answer(
+        &mut self,
+        event: &Event,
+        call: &CallEvent,
+        objection: &Objection,
+        ask: AskedRules,
+    ) {
         self.totals.asks.asked += 1;
         ask.iter().for_each(|&rule| self.rules.rules.value(rule).matched.asks.asked += 1);
         let session = self.sessions.get(event.session);
@@ -192,7 +211,7 @@ impl Tally {
         };
     }
 
-    fn compare_with_shadow(&mut self, call: &Judged, objection: &Objection) {
+    fn compare_with_shadow(&mut self, call: &CallEvent, objection: &Objection) {
         let Some((verdict, rules)) = &objection.shadow else { return };
         self.shadow.stricter += u64::from(*verdict > call.verdict);
         self.shadow.looser += u64::from(*verdict < call.verdict);

@@ -21,8 +21,8 @@ use crate::fleet::health::HostWiring;
 
 const LONGEST: usize = 400;
 
-/// A pseudonym, shortened. Keys are only compared within one log or one session.
-pub(super) type Key = u64;
+/// A pseudonym, hashed to a number. These are only compared within one log or one session.
+pub(super) type ShortPseudonym = u64;
 
 #[derive(Default)]
 pub(crate) struct Digest {
@@ -33,7 +33,7 @@ pub(crate) struct Digest {
     pub(super) policies: Numbered<String>,
     pub(super) actors: Numbered<String, Actor>,
     /// The id behind each session's pseudonym, where a body tells it.
-    pub(super) session_ids: HashMap<Key, String>,
+    pub(super) session_ids: HashMap<ShortPseudonym, String>,
     pub(super) events: Vec<Event>,
     origin_of_bytes: HashMap<Vec<u8>, usize>,
 }
@@ -41,17 +41,17 @@ pub(crate) struct Digest {
 pub(super) struct Event {
     pub(super) seq: u64,
     pub(super) at: Time,
-    pub(super) session: Key,
+    pub(super) session: ShortPseudonym,
     /// Whether the filter on sessions takes its pseudonym.
     pub(super) is_chosen: bool,
     /// Whether it passes the filters on time and session. The tally works that out.
     pub(super) in_scope: bool,
-    pub(super) what: What,
+    pub(super) what: EventKind,
 }
 
-pub(super) enum What {
-    Call(Judged),
-    Outcome { call: Option<Key>, tool: usize },
+pub(super) enum EventKind {
+    Call(CallEvent),
+    Outcome { call: Option<ShortPseudonym>, tool: usize },
     Approval(Box<ApprovalRecord>),
     SessionEnded,
     Change { record: Box<ConfigRecord>, policy: Option<usize>, wiring: Option<Box<HostWiring>> },
@@ -59,8 +59,8 @@ pub(super) enum What {
 }
 
 /// A call. Its numbers stand for names in the digest's tables.
-pub(super) struct Judged {
-    pub(super) call: Option<Key>,
+pub(super) struct CallEvent {
+    pub(super) call: Option<ShortPseudonym>,
     pub(super) tool: usize,
     pub(super) origin: usize,
     pub(super) actor: usize,
@@ -75,11 +75,11 @@ pub(super) struct Judged {
 #[derive(Default)]
 pub(super) struct Objection {
     pub(super) hits: Vec<Hit>,
-    /// Empty if the body is gone.
+    /// What the call acts on. It is empty if the body is gone.
     pub(super) target: String,
     pub(super) session: String,
     pub(super) failure: Option<String>,
-    /// The approval that it waits for.
+    /// The id of the approval that the call waits for.
     pub(super) staged: Option<String>,
     pub(super) shadow: Option<(Verdict, BTreeSet<String>)>,
 }
@@ -119,8 +119,8 @@ impl Digest {
         let pseudonym = receipt.session.as_deref().unwrap_or_default();
         let session = key(pseudonym);
         if body.is_some() && receipt.session.is_some() && !self.session_ids.contains_key(&session) {
-            let id = Names::of(body).session;
-            self.session_ids.extend((!id.is_empty()).then_some((session, id)));
+            let id = Names::of(body).session.filter(|id| !id.is_empty());
+            self.session_ids.extend(id.map(|id| (session, id)));
         }
         self.events.push(Event {
             seq: receipt.seq,
@@ -132,37 +132,37 @@ impl Digest {
         });
     }
 
-    fn what(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Option<What> {
+    fn what(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Option<EventKind> {
         Some(match receipt.kind {
-            Kind::Call => What::Call(self.judged(receipt, body)),
-            Kind::Outcome => What::Outcome {
+            Kind::Call => EventKind::Call(self.call_event(receipt, body)),
+            Kind::Outcome => EventKind::Outcome {
                 call: receipt.call.as_deref().map(key),
                 tool: self.tool(receipt, body),
             },
-            Kind::Approval => What::Approval(body::parsed(body)?),
+            Kind::Approval => EventKind::Approval(body::parse(body)?),
             Kind::Session => {
                 // With its body erased it may have been the end, and a session can always resume.
-                let event = body::parsed(body).map(|record: SessionRecord| record.event);
+                let event = body::parse(body).map(|record: SessionRecord| record.event);
                 (body.is_none() || event == Some(SessionEvent::Ended))
-                    .then_some(What::SessionEnded)?
+                    .then_some(EventKind::SessionEnded)?
             }
-            Kind::Config => What::Change {
-                record: body::parsed(body).unwrap_or_else(|| Box::new(change_of_line(receipt))),
+            Kind::Config => EventKind::Change {
+                record: body::parse(body).unwrap_or_else(|| Box::new(change_of_line(receipt))),
                 policy: receipt.policy.as_deref().map(|hash| self.policies.number(hash)),
                 wiring: wiring_of_line(receipt).map(Box::new),
             },
-            Kind::Gap => What::Gap(Gap::of(receipt).lack()),
+            Kind::Gap => EventKind::Gap(Gap::of(receipt).lack()),
             _ => return None,
         })
     }
 
-    fn judged(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Judged {
+    fn call_event(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> CallEvent {
         let verdict = receipt.verdict.unwrap_or(Verdict::Allow);
         let objected = verdict != Verdict::Allow || body.is_some_and(body::may_have_findings);
         let origin = self.origin(body);
         let actor = self.actors.number(receipt.actor.as_deref().unwrap_or_default());
         self.actors.value(actor).note_call(body.map(|_| self.origins.name(origin)));
-        Judged {
+        CallEvent {
             call: receipt.call.as_deref().map(key),
             tool: self.tool(receipt, body),
             origin,
@@ -171,7 +171,7 @@ impl Digest {
             verdict,
             effect: receipt.effect.unwrap_or(GateAction::Passed),
             has_body: body.is_some(),
-            objection: objected.then(|| match body::parsed(body) {
+            objection: objected.then(|| match body::parse(body) {
                 Some(body) => Box::new(Objection::of_body(&body)),
                 None => Box::new(Objection::of_line(receipt, verdict)),
             }),
@@ -190,7 +190,7 @@ impl Digest {
         if let Some(&number) = bytes.and_then(|bytes| self.origin_of_bytes.get(bytes)) {
             return number;
         }
-        let Origin { person, machine, project } = body::parsed(body).unwrap_or_default();
+        let Origin { person, machine, project } = body::parse(body).unwrap_or_default();
         let [person, machine, project] = [person, machine, project].map(|name| shown(&name));
         let number = self.origins.number(&Origin { person, machine, project });
         self.origin_of_bytes.extend(bytes.map(|bytes| (bytes.to_vec(), number)));
@@ -266,6 +266,6 @@ pub(super) fn shown(name: &str) -> String {
     if name.is_empty() { UNKNOWN.to_owned() } else { one_line(name, LONGEST) }
 }
 
-pub(super) fn key(pseudonym: &str) -> Key {
+pub(super) fn key(pseudonym: &str) -> ShortPseudonym {
     foldhash::quality::FixedState::default().hash_one(pseudonym)
 }

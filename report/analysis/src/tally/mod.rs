@@ -19,11 +19,11 @@ use tallygate_view::body::Origin;
 
 use digest::Digest;
 pub(crate) use digest::DigestReader;
-use digest::{Event, Key, What, key, shown};
+use digest::{Event, EventKind, ShortPseudonym, key, shown};
 use identities::Identities;
 use names::Numbered;
 use rules::Rules;
-use sessions::{Ask, Cause, Sessions};
+use sessions::{AskedRules, OutcomeOf, Sessions};
 use unrouted::UnroutedTally;
 
 use crate::UNKNOWN;
@@ -48,7 +48,7 @@ pub(crate) struct Tally {
     health: Health,
     identities: Identities,
     /// The pseudonyms of the sessions that the filter takes by their id.
-    chosen_sessions: HashSet<Key>,
+    chosen_sessions: HashSet<ShortPseudonym>,
     totals: Totals,
     tools: Numbered<String, Counts>,
     origins: Numbered<Origin, Counts>,
@@ -90,13 +90,13 @@ impl Tally {
 
         for mut event in digest.events {
             // Erasing writes `session` receipts too, which show nobody at work.
-            if !matches!(event.what, What::SessionEnded) {
+            if !matches!(event.what, EventKind::SessionEnded) {
                 self.last_at = self.last_at.max(Some(event.at));
             }
             event.in_scope = (event.is_chosen || self.chosen_sessions.contains(&event.session))
                 && self.filter.has_time(event.at);
             event.session = self.sessions.first_pseudonym(event.session);
-            if let What::Call(call) = &mut event.what {
+            if let EventKind::Call(call) = &mut event.what {
                 let of_actor = origins_of_actors[call.actor].filter(|_| !call.has_body);
                 call.origin = of_actor.unwrap_or(origins[call.origin]);
                 call.tool = tools[call.tool];
@@ -104,17 +104,17 @@ impl Tally {
                 self.last_origin = Some(call.origin);
             }
             match &event.what {
-                What::Call(call) => self.call(&event, call),
-                What::Outcome { call: Some(call), tool } => {
+                EventKind::Call(call) => self.call(&event, call),
+                EventKind::Outcome { call: Some(call), tool } => {
                     self.outcome(&event, *call, tools[*tool])
                 }
-                What::Outcome { call: None, .. } => {}
-                What::Approval(record) => {
+                EventKind::Outcome { call: None, .. } => {}
+                EventKind::Approval(record) => {
                     let ask = self.sessions.get(event.session).staged.remove(&record.approval);
                     ask.filter(|_| record.approved).into_iter().for_each(|ask| self.approve(ask));
                 }
-                What::SessionEnded => self.sessions.end(event.session),
-                What::Change { record, policy, wiring } => {
+                EventKind::SessionEnded => self.sessions.end(event.session),
+                EventKind::Change { record, policy, wiring } => {
                     self.health.note_change(record, policy.is_some(), wiring.as_deref());
                     if let Some(policy) = policy {
                         self.rules.policies.value(policies[*policy]).last_seq = Some(event.seq);
@@ -128,11 +128,11 @@ impl Tally {
                         self.incidents.changes.add(entry);
                     }
                 }
-                What::Gap(cause) if self.filter.has_time(event.at) => {
+                EventKind::Gap(cause) if self.filter.has_time(event.at) => {
                     let entry = self.entry(&event, "", "gap", cause);
                     self.incidents.failures.add(entry);
                 }
-                What::Gap(_) => {}
+                EventKind::Gap(_) => {}
             }
         }
     }
@@ -181,14 +181,14 @@ impl Tally {
         (std::mem::take(&mut self.log), latest)
     }
 
-    fn outcome(&mut self, event: &Event, call: Key, tool: usize) {
+    fn outcome(&mut self, event: &Event, call: ShortPseudonym, tool: usize) {
         let session = self.sessions.get(event.session);
         let origin = session.origin;
         let timeline: fn(&mut Incidents) -> &mut Timeline = match session.cause_of_outcome(call) {
-            Cause::Passed => return,
-            Cause::Approved(ask) => return self.approve(ask),
-            Cause::Stopped => |all| &mut all.ran_after_stop,
-            Cause::Nothing => |all| &mut all.undecided,
+            OutcomeOf::Passed => return,
+            OutcomeOf::Approved(ask) => return self.approve(ask),
+            OutcomeOf::Stopped => |all| &mut all.ran_after_stop,
+            OutcomeOf::Nothing => |all| &mut all.undecided,
         };
         let origin = origin.map(|origin| self.origins.name(origin));
         let (person, project) = origin.map_or(("", ""), |o| (&o.person, &o.project));
@@ -198,7 +198,7 @@ impl Tally {
         }
     }
 
-    fn approve(&mut self, ask: Ask) {
+    fn approve(&mut self, ask: AskedRules) {
         self.totals.asks.approved += 1;
         ask.into_iter().for_each(|rule| self.rules.rules.value(rule).matched.asks.approved += 1);
     }

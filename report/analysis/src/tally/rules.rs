@@ -18,9 +18,9 @@ const EXAMPLES: usize = 10;
 
 #[derive(Default)]
 pub(super) struct RuleTally {
-    /// Among the calls that pass every filter.
+    /// The rule's hits among the calls that pass every filter.
     pub(super) matched: Rule,
-    /// Among all that were observed: a filter on verdicts must not make a rule look quiet.
+    /// Its hits among all observed calls, since a filter on verdicts must not make it look quiet.
     pub(super) observed: Observed,
     pub(super) people: HashSet<String>,
     description: String,

@@ -6,8 +6,8 @@ use std::collections::hash_map::Entry;
 use foldhash::{HashMap, HashSet};
 use tallygate_core::GateAction;
 
-use super::digest::Key;
-use crate::summary::{Counts, Session};
+use super::digest::ShortPseudonym;
+use crate::summary::{Counts, SessionRow};
 
 /// How many ended sessions are held on to, in case they are resumed or an outcome arrives late.
 const RECENTLY_ENDED: usize = 512;
@@ -15,46 +15,46 @@ const RECENTLY_ENDED: usize = 512;
 const LISTED: usize = 100;
 
 /// The numbers of the rules that a person was asked about.
-pub(super) type Ask = Vec<usize>;
+pub(super) type AskedRules = Vec<usize>;
 
 #[derive(Default)]
-pub(super) struct Ongoing {
+pub(super) struct OpenSession {
     pub(super) counts: Counts,
-    /// Whether it has had its first interruption, be that among the filtered calls or not.
+    /// Whether the session has been interrupted, even by a call that the filters leave out.
     pub(super) interrupted: bool,
-    /// Its row, once it has earned one.
-    pub(super) row: Option<Box<Session>>,
+    /// The session's row in the report, which it gets at its first interruption.
+    pub(super) row: Option<Box<SessionRow>>,
     /// The origin of its latest call.
     pub(super) origin: Option<usize>,
-    pub(super) asked: HashMap<Key, Ask>,
-    pub(super) staged: HashMap<String, Ask>,
+    pub(super) asked: HashMap<ShortPseudonym, AskedRules>,
+    pub(super) staged: HashMap<String, AskedRules>,
     /// How many calls with each pseudonym may yet have an outcome.
-    running: HashMap<Key, u32>,
-    stopped: HashSet<Key>,
-    /// Its place among the sessions that have ended.
+    running: HashMap<ShortPseudonym, u32>,
+    stopped: HashSet<ShortPseudonym>,
+    /// The session's number in the order of endings. It is `None` while the session goes on.
     ending: Option<u64>,
-    /// Its id, if a body has told it.
-    id: Option<Key>,
-    /// Whether it was counted before it was resumed.
+    /// The hash of the host's id for the session, once a body has shown that id.
+    id: Option<ShortPseudonym>,
+    /// Whether the session was already counted before it was resumed.
     counted: bool,
 }
 
 /// The little that is kept of a session that ended long ago, so that it never counts twice.
-struct Closed {
+struct ClosedSession {
     counted: bool,
     interrupted: bool,
 }
 
-/// What an outcome turns out to be the outcome of.
-pub(super) enum Cause {
+/// What the gate had done with the call that an outcome belongs to.
+pub(super) enum OutcomeOf {
     Passed,
-    Approved(Ask),
+    Approved(AskedRules),
     Stopped,
     Nothing,
 }
 
-impl Ongoing {
-    pub(super) fn expect_outcome(&mut self, call: Key, effect: GateAction) {
+impl OpenSession {
+    pub(super) fn expect_outcome(&mut self, call: ShortPseudonym, effect: GateAction) {
         self.ending = None;
         // An earlier ask about the same call was refused, or there would have been an outcome.
         if !self.asked.is_empty() {
@@ -67,57 +67,57 @@ impl Ongoing {
         }
     }
 
-    pub(super) fn cause_of_outcome(&mut self, call: Key) -> Cause {
+    pub(super) fn cause_of_outcome(&mut self, call: ShortPseudonym) -> OutcomeOf {
         match self.running.entry(call) {
             Entry::Occupied(mut running) if *running.get() > 1 => *running.get_mut() -= 1,
             Entry::Occupied(running) => _ = running.remove(),
-            Entry::Vacant(_) if self.stopped.contains(&call) => return Cause::Stopped,
-            Entry::Vacant(_) => return Cause::Nothing,
+            Entry::Vacant(_) if self.stopped.contains(&call) => return OutcomeOf::Stopped,
+            Entry::Vacant(_) => return OutcomeOf::Nothing,
         }
-        self.asked.remove(&call).map_or(Cause::Passed, Cause::Approved)
+        self.asked.remove(&call).map_or(OutcomeOf::Passed, OutcomeOf::Approved)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Sessions {
-    ongoing: HashMap<Key, Ongoing>,
+    ongoing: HashMap<ShortPseudonym, OpenSession>,
     /// The pseudonym under which each ongoing session's id was first seen.
-    by_id: HashMap<Key, Key>,
+    by_id: HashMap<ShortPseudonym, ShortPseudonym>,
     /// The first pseudonym of a session that got another when the digest key was lost.
-    renamed: HashMap<Key, Key>,
-    ended: VecDeque<(Key, u64)>,
+    renamed: HashMap<ShortPseudonym, ShortPseudonym>,
+    ended: VecDeque<(ShortPseudonym, u64)>,
     endings: u64,
-    closed: HashMap<Key, Closed>,
+    closed: HashMap<ShortPseudonym, ClosedSession>,
     count: u64,
-    rows: Vec<(Key, Session)>,
+    rows: Vec<(ShortPseudonym, SessionRow)>,
 }
 
 impl Sessions {
-    pub(super) fn get(&mut self, session: Key) -> &mut Ongoing {
+    pub(super) fn get(&mut self, session: ShortPseudonym) -> &mut OpenSession {
         self.ongoing.entry(session).or_insert_with(|| {
-            let Some(Closed { counted, interrupted }) = self.closed.remove(&session) else {
-                return Ongoing::default();
+            let Some(ClosedSession { counted, interrupted }) = self.closed.remove(&session) else {
+                return OpenSession::default();
             };
             let place = self.rows.iter().rposition(|(key, _)| *key == session);
             let row = place.map(|place| Box::new(self.rows.swap_remove(place).1));
             let counts = row.as_ref().map(|row| row.counts).unwrap_or_default();
-            Ongoing { counts, interrupted, row, counted, ..Ongoing::default() }
+            OpenSession { counts, interrupted, row, counted, ..OpenSession::default() }
         })
     }
 
     /// Notes that a body gives this id to the session with this pseudonym.
-    pub(super) fn identify(&mut self, pseudonym: Key, id: Key) {
+    pub(super) fn identify(&mut self, pseudonym: ShortPseudonym, id: ShortPseudonym) {
         match *self.by_id.entry(id).or_insert(pseudonym) {
             first if first == pseudonym => self.get(pseudonym).id = Some(id),
             first => _ = self.renamed.insert(pseudonym, first),
         }
     }
 
-    pub(super) fn first_pseudonym(&self, pseudonym: Key) -> Key {
+    pub(super) fn first_pseudonym(&self, pseudonym: ShortPseudonym) -> ShortPseudonym {
         self.renamed.get(&pseudonym).copied().unwrap_or(pseudonym)
     }
 
-    pub(super) fn end(&mut self, session: Key) {
+    pub(super) fn end(&mut self, session: ShortPseudonym) {
         self.endings += 1;
         self.get(session).ending = Some(self.endings);
         self.ended.push_back((session, self.endings));
@@ -131,7 +131,7 @@ impl Sessions {
         }
     }
 
-    /// No session goes on in another log.
+    /// Closes every session at the end of a log, since none continues in another.
     pub(super) fn close_all(&mut self) {
         self.ended.clear();
         self.renamed.clear();
@@ -140,25 +140,26 @@ impl Sessions {
     }
 
     /// How many sessions had calls, and the most interrupted of them.
-    pub(super) fn finish(mut self) -> (u64, Vec<Session>) {
+    pub(super) fn finish(mut self) -> (u64, Vec<SessionRow>) {
         self.close_all();
         self.keep_top();
         (self.count, self.rows.into_iter().map(|(_, row)| row).collect())
     }
 
-    fn close(&mut self, key: Key, session: Ongoing) {
+    fn close(&mut self, key: ShortPseudonym, session: OpenSession) {
         session.id.iter().for_each(|id| _ = self.by_id.remove(id));
         let counted = session.counted || session.counts.calls() > 0;
         self.count += u64::from(counted && !session.counted);
-        self.closed.insert(key, Closed { counted, interrupted: session.interrupted });
-        self.rows.extend(session.row.map(|row| (key, Session { counts: session.counts, ..*row })));
+        self.closed.insert(key, ClosedSession { counted, interrupted: session.interrupted });
+        self.rows
+            .extend(session.row.map(|row| (key, SessionRow { counts: session.counts, ..*row })));
         if self.rows.len() >= 4 * LISTED {
             self.keep_top();
         }
     }
 
     fn keep_top(&mut self) {
-        let rank = |row: &Session| (row.counts.stops.total(), row.first_stop.at);
+        let rank = |row: &SessionRow| (row.counts.stops.total(), row.first_stop.at);
         self.rows.sort_by(|(_, a), (_, b)| {
             rank(b).cmp(&rank(a)).then_with(|| a.session.cmp(&b.session))
         });
@@ -187,6 +188,6 @@ mod tests {
         sessions.end(0);
         sessions.get(0).expect_outcome(7, GateAction::Passed);
         (1..2000).for_each(|session| sessions.end(session));
-        assert!(matches!(sessions.get(0).cause_of_outcome(7), Cause::Passed));
+        assert!(matches!(sessions.get(0).cause_of_outcome(7), OutcomeOf::Passed));
     }
 }

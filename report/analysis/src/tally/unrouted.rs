@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use tallygate_core::{Layer, Time};
 use tallygate_policy::{Policy, UNKNOWN_TOOL};
 
-use super::digest::Judged;
+use super::digest::CallEvent;
 use super::names::Numbered;
 use super::rules::PolicyUse;
 use crate::summary::Counts;
@@ -16,7 +16,7 @@ use crate::unrouted::{Unrouted, UnroutedTool};
 #[derive(Default)]
 struct ToolUse {
     calls: u64,
-    /// Those to which the rule on unknown tools objected. A policy can switch that rule off.
+    /// How many calls the rule on unknown tools objected to. A policy can switch that rule off.
     objections: u64,
     last_at: Time,
     /// The policy of the latest objection, or else of the latest call.
@@ -32,7 +32,7 @@ pub(super) struct UnroutedTally {
 }
 
 impl UnroutedTally {
-    pub(super) fn note_call(&mut self, call: &Judged, at: Time) {
+    pub(super) fn note_call(&mut self, call: &CallEvent, at: Time) {
         let mut hits = call.objection.iter().flat_map(|objection| &objection.hits);
         let objects = hits.any(|hit| hit.rule == UNKNOWN_TOOL);
         let used = self.uses.entry(call.tool).or_default();

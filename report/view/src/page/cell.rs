@@ -1,9 +1,9 @@
 //! One value in a table, and how numbers are written.
 
 use tallygate_core::text::one_line;
-use tallygate_core::{Time, Verdict};
+use tallygate_core::{Time, Verdict, spelled};
 
-/// No format shows more of one value than this.
+/// Every format cuts a value to this many characters.
 const LONGEST: usize = 400;
 
 /// One value in a table. Its text is on one line and holds no control codes.
@@ -33,8 +33,10 @@ pub enum Tone {
     Bad,
 }
 
+spelled!(Tone { Plain => "plain", Good => "good", Warn => "warn", Bad => "bad" });
+
 impl Cell {
-    /// Words.
+    /// Ordinary words, which are cut after code and before names.
     pub fn text(text: &str) -> Self {
         Self::of(Value::Text(one_line(text, LONGEST)))
     }

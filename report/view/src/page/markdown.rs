@@ -17,10 +17,10 @@ pub(super) fn render(page: &Page) -> String {
 fn section(table: &Table) -> String {
     let mut parts = vec![format!("## {}", escaped(&table.title))];
     if !table.rows.is_empty() {
-        let alignment = |column| if table.is_numeric(column) { "--:" } else { "---" }.to_owned();
+        let alignment = |is_numeric| if is_numeric { "--:" } else { "---" }.to_owned();
         let mut lines = vec![
             line(table.columns.iter().map(|heading| escaped(heading))),
-            line((0..table.columns.len()).map(alignment)),
+            line(table.numeric_columns().into_iter().map(alignment)),
         ];
         lines.extend(table.rows.iter().map(|row| line(row.iter().map(cell))));
         parts.push(lines.join("\n"));

@@ -15,6 +15,7 @@ use crate::console::print;
 
 pub use cell::{Cell, Tone, Value, count, counted};
 pub use format::Format;
+pub use terminal::listing;
 
 /// Headlines, sentences and tables, in reading order.
 #[derive(Clone, Debug, Default)]
@@ -129,7 +130,8 @@ impl Table {
         self.rows.is_empty() && self.notes.is_empty()
     }
 
-    pub fn is_numeric(&self, column: usize) -> bool {
-        self.rows.iter().any(|row| row[column].is_number())
+    /// For each column, whether it holds numbers and so aligns right.
+    pub fn numeric_columns(&self) -> Vec<bool> {
+        (0..self.columns.len()).map(|at| self.rows.iter().any(|row| row[at].is_number())).collect()
     }
 }

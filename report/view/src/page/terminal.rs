@@ -8,7 +8,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::{Block, Cell, Note, Page, Table, Tone, Value};
 
-const STYLE: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('─'));
+const RULED: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('─'));
 const GAP: u16 = 2;
 const BOLD: &str = "1";
 const BOLD_RED: &str = "1;31";
@@ -29,7 +29,7 @@ impl Screen {
         }
         let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let width = comfy_table::Table::new().width().map_or(0, usize::from);
+        let width = terminal_width().unwrap_or(0);
         Self { width: width.clamp(Self::PLAIN.width, 120), colour: !declined && !dumb }
     }
 
@@ -69,7 +69,8 @@ pub(super) fn render(page: &Page, screen: Screen) -> String {
 fn section(table: &Table, screen: Screen) -> String {
     let mut out = screen.paragraph(&table.title, Some(BOLD));
     if !table.rows.is_empty() {
-        out += &grid(table, screen);
+        out += &grid(table, &widths(table, screen.width), RULED, screen.colour);
+        out.push('\n');
     }
     for note in &table.notes {
         out += &match note {
@@ -81,33 +82,58 @@ fn section(table: &Table, screen: Screen) -> String {
     out
 }
 
-fn grid(table: &Table, screen: Screen) -> String {
-    let widths = widths(table, screen.width);
+/// Rows in bare columns, without a title, a rule or colour. Only the last column is cut to fit the
+/// terminal, so the others can hold ids that a person will copy.
+pub fn listing<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> String {
+    let mut table = Table::new("", &header);
+    rows.iter().for_each(|row| table.row(row.iter().map(|text| Cell::text(text))));
+    let mut widths = full_widths(&table);
+    if let Some((last, others)) = widths.split_last_mut() {
+        let screen = terminal_width().unwrap_or(Screen::PLAIN.width);
+        let taken: usize = others.iter().map(|width| width + usize::from(GAP)).sum();
+        *last = screen.saturating_sub(taken).max(20);
+    }
+    grid(&table, &widths, TableStyle::new(), false)
+}
+
+fn terminal_width() -> Option<usize> {
+    comfy_table::Table::new().width().map(usize::from)
+}
+
+fn grid(table: &Table, widths: &[usize], style: TableStyle, colour: bool) -> String {
     let mut grid = comfy_table::Table::new();
-    grid.load_style(STYLE).force_no_tty().style_text_only();
-    if screen.colour {
+    grid.load_style(style).force_no_tty().style_text_only();
+    if colour {
         grid.enforce_styling();
     }
     grid.set_header(&table.columns);
     for row in &table.rows {
-        grid.add_row(row.iter().zip(&widths).map(|(cell, &width)| fitted(cell, width)));
+        grid.add_row(row.iter().zip(widths).map(|(cell, &width)| fitted(cell, width)));
     }
+    let numeric = table.numeric_columns();
     for (index, column) in grid.column_iter_mut().enumerate() {
         column.set_padding((if index == 0 { 0 } else { GAP }, 0));
-        if table.is_numeric(index) {
+        if numeric[index] {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }
-    grid.trim_fmt() + "\n"
+    grid.trim_fmt()
 }
 
-/// Each column's width. Code gives way first, then words and paths, and names last.
+/// The width that each column needs to show all of its text.
+fn full_widths(table: &Table) -> Vec<usize> {
+    let widest = |(column, heading): (usize, &String)| {
+        table.rows.iter().map(|row| row[column].shown().width()).fold(heading.width(), Ord::max)
+    };
+    table.columns.iter().enumerate().map(widest).collect()
+}
+
+/// Each column's width on the screen. Code gives way first, then words and paths, and names last.
 fn widths(table: &Table, screen: usize) -> Vec<usize> {
     let columns = 0..table.columns.len();
     let cells = |column: usize| table.rows.iter().map(move |row| &row[column]);
     let heading = |column: usize| table.columns[column].width();
-    let widest = |column| cells(column).map(|c| c.shown().width()).fold(heading(column), Ord::max);
-    let mut widths: Vec<usize> = columns.clone().map(widest).collect();
+    let mut widths = full_widths(table);
     let room = screen.saturating_sub(usize::from(GAP) * widths.len().saturating_sub(1));
 
     for (firmness, floor) in [(0, 24), (1, 12), (2, 0)] {
@@ -122,6 +148,7 @@ fn widths(table: &Table, screen: usize) -> Vec<usize> {
     widths
 }
 
+/// How long a cell resists being cut. Numbers never are.
 fn firmness_of(cell: &Cell) -> u8 {
     match &cell.value {
         Value::Text(text) if text.is_empty() => 0,

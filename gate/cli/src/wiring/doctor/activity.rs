@@ -12,7 +12,8 @@ use tallygate_engine::{FileStore, Gate};
 use tallygate_hosts::Host;
 use tallygate_hosts::transcripts::{Fate, PastCall, PastSession, recent_sessions};
 use tallygate_hosts::wiring::{Scope, Wired, Wiring};
-use tallygate_receipts::Kind;
+use tallygate_receipts::{Kind, Receipt};
+use tallygate_view::body::{self, CallBody, Names};
 
 use super::unrouted::Unrouted;
 use super::{Check, Status};
@@ -56,22 +57,26 @@ impl Activity {
             {
                 activity.last_heard.entry(pseudonym.to_owned()).or_insert(receipt.at);
             }
-            activity.note(
-                receipt.at,
-                &body.and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default(),
-            );
+            activity.note(receipt, body);
             ControlFlow::Continue(())
         });
         activity
     }
 
-    fn note(&mut self, at: Time, body: &Value) {
-        self.unrouted.note(body);
-        if let Some(host) = body["call"]["platform"]["host"].as_str().and_then(Host::named) {
-            self.last_call.entry(host.name()).or_insert(at);
+    fn note(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) {
+        let mut session = None;
+        if receipt.kind != Kind::Call {
+            session = Names::of(body).session;
+        } else if let Some(body) = body::parse::<CallBody<'_>>(body) {
+            self.unrouted.note(&body);
+            let host = body.call.platform.get("host").and_then(Value::as_str);
+            if let Some(host) = host.and_then(Host::named) {
+                self.last_call.entry(host.name()).or_insert(receipt.at);
+            }
+            session = Some(body.call.session);
         }
-        if let Some(session) = body["call"]["session"].as_str().or(body["session"].as_str()) {
-            self.last_heard.entry(session.to_owned()).or_insert(at);
+        if let Some(session) = session {
+            self.last_heard.entry(session).or_insert(receipt.at);
         }
     }
 

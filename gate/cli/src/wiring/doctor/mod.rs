@@ -16,7 +16,7 @@ use tallygate_hosts::Host;
 use tallygate_hosts::wiring::{Flaw, Severity, Wiring};
 
 use super::wiring_here;
-use crate::output::{FINDING, Format, say, say_json};
+use crate::output::{FINDING, FormatFlag, say, say_json};
 
 /// Prove that the hook is wired, fires and can write, and find what switches it off
 #[derive(clap::Args)]
@@ -27,8 +27,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     #[arg(help = format!("Any of {} [default: each one that is wired]", Host::names()))]
     host: Vec<Host>,
-    #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag,
 }
 
 #[derive(Serialize)]
@@ -75,11 +75,12 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
 
     let count = |status| checks.iter().filter(|check| check.status == status).count();
     let (problems, warnings) = (count(Status::Problem), count(Status::Warning));
-    match args.format {
-        Format::Json => say_json(
+    if args.format.is_json() {
+        say_json(
             &json!({ "ok": problems == 0, "problems": problems, "warnings": warnings, "checks": checks }),
-        ),
-        Format::Text => print(&checks, problems),
+        );
+    } else {
+        print(&checks, problems);
     }
     Ok(if problems == 0 { ExitCode::SUCCESS } else { FINDING.into() })
 }

@@ -15,6 +15,7 @@ use tallygate_core::text;
 use tallygate_engine::Gate;
 use tallygate_hosts::PROBE_EVENT;
 use tallygate_hosts::wiring::{Scope, Wired};
+use tallygate_view::body;
 
 use super::{Check, Status};
 
@@ -98,7 +99,7 @@ fn complaint(wired: &Wired, output: &Output) -> String {
 fn has_receipt(gate: &Gate, token: &str) -> bool {
     let (mut found, mut searched) = (false, 0);
     let read = gate.home().log().read_back(|_, body| {
-        let record = body.and_then(|body| serde_json::from_slice::<ConfigRecord>(body).ok());
+        let record = body::parse::<ConfigRecord>(body);
         found = record.is_some_and(|record| record.detail == token);
         searched += 1;
         if found || searched == MAX_RECEIPTS_SEARCHED {

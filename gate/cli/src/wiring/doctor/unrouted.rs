@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use tallygate_core::text::one_line;
 use tallygate_policy::{Policy, ROUTE_ADVICE, UNKNOWN_TOOL, route_to_paste};
+use tallygate_view::body::CallBody;
 
 use super::{Check, Status};
 
@@ -15,15 +15,13 @@ const MAX_NAME: usize = 200;
 pub(super) struct Unrouted(BTreeMap<String, u64>);
 
 impl Unrouted {
-    pub(super) fn note(&mut self, body: &Value) {
-        let Some(tool) = body["call"]["tool"].as_str().filter(|tool| !tool.is_empty()) else {
-            return;
-        };
+    pub(super) fn note(&mut self, body: &CallBody<'_>) {
+        let CallBody { call, decision, .. } = body;
         // A policy that allows unknown tools has no finding, and one layer's route hides another's lack.
-        let mut findings = body["decision"]["findings"].as_array().into_iter().flatten();
-        let has_family = body["decision"]["family"].as_str().is_some_and(|name| !name.is_empty());
-        if !has_family || findings.any(|finding| finding["rule"] == UNKNOWN_TOOL) {
-            *self.0.entry(tool.to_owned()).or_default() += 1;
+        let lacks_route = decision.family.is_empty()
+            || decision.findings.iter().any(|finding| finding.rule == UNKNOWN_TOOL);
+        if lacks_route && !call.tool.is_empty() {
+            *self.0.entry(call.tool.clone()).or_default() += 1;
         }
     }
 
