@@ -195,14 +195,7 @@ pub enum Replay {
     Lossy,
 }
 
-impl Replay {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Exact => "exact",
-            Self::Lossy => "lossy",
-        }
-    }
-}
+tallygate_core::spelled!(Replay { Exact => "exact", Lossy => "lossy" });
 
 /// Where a chain ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::session::Advance;
-use crate::{Effects, Verdict};
+use crate::{Effects, Verdict, spelled};
 
 /// The findings on one call, and what deciding it worked out on the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -140,15 +140,7 @@ pub enum Layer {
     Project,
 }
 
-impl Layer {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Managed => "managed",
-            Self::User => "user",
-            Self::Project => "project",
-        }
-    }
-}
+spelled!(Layer { Managed => "managed", User => "user", Project => "project" });
 
 #[cfg(test)]
 mod tests {

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::effects::is_default;
-use crate::{Layer, Question, Time};
+use crate::{Layer, Question, Time, spelled};
 
 /// A set of package names with its own registries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -19,17 +19,9 @@ pub enum Ecosystem {
     Brew,
 }
 
-impl Ecosystem {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Npm => "npm",
-            Self::Python => "python",
-            Self::Cargo => "cargo",
-            Self::Go => "go",
-            Self::Brew => "brew",
-        }
-    }
+spelled!(Ecosystem { Npm => "npm", Python => "python", Cargo => "cargo", Go => "go", Brew => "brew" });
 
+impl Ecosystem {
     /// The one spelling of all those that mean the same package.
     pub fn fold(self, name: &str) -> String {
         let name = name.to_ascii_lowercase();
@@ -171,7 +163,7 @@ impl Ledger {
 
     pub(crate) fn add(&mut self, evidence: &Evidence, at: Time) {
         let plain = |text: &str| text.replace(['\t', '\n'], " ");
-        let start = format!("{}\t{}\t", evidence.layer.as_str(), plain(&evidence.key()));
+        let start = format!("{}\t{}\t", evidence.layer, plain(&evidence.key()));
         let line = format!("{start}{}\t{}", plain(&evidence.source), at.timestamp());
         let mut lines: Vec<&str> = self.0.lines().filter(|old| !old.starts_with(&start)).collect();
         lines.push(&line);

@@ -82,7 +82,7 @@ impl Policy {
     /// Sources that load as the same layers, without their comments, examples and keys.
     pub fn sources(&self) -> Vec<Source> {
         let sources = self.origin().layers.into_iter().map(|stored| {
-            let path = format!("the stored {} policy", stored.layer.as_str());
+            let path = format!("the stored {} policy", stored.layer);
             let text = toml::to_string(&stored.policy).unwrap_or_default();
             Source { trusted: stored.trusted, ..Source::new(stored.layer, path, text) }
         });
@@ -177,24 +177,15 @@ impl Policy {
         let mut warnings = self.head.warnings.clone();
         let day = |end| Time::from_timestamp_secs(end).unwrap_or_default().date_naive();
         let is_near = |end: &i64| *end - now.timestamp() <= NOTICE_SECONDS;
-        for unit in &self.head.units {
+        for unit @ Unit { layer, .. } in &self.head.units {
             if let Some(end) = unit.expires.filter(is_near) {
                 let verb = if end > now.timestamp() { "expires" } else { "expired" };
-                warnings.push(format!(
-                    "The mandate of the {} policy {verb} on {}",
-                    unit.layer.as_str(),
-                    day(end)
-                ));
+                warnings.push(format!("The mandate of the {layer} policy {verb} on {}", day(end)));
             }
-            for waiver in self.arena.each::<Waiver<'_>>(unit.expiring).flatten() {
-                if let Some(end) =
-                    waiver.expires.filter(|end| is_near(end) && *end > now.timestamp())
-                {
-                    warnings.push(format!(
-                        "The exception {} expires on {}",
-                        one_line(waiver.id, 100),
-                        day(end)
-                    ));
+            for Waiver { id, expires, .. } in self.arena.each(unit.expiring).flatten() {
+                if let Some(end) = expires.filter(|end| is_near(end) && *end > now.timestamp()) {
+                    let id = one_line(id, 100);
+                    warnings.push(format!("The exception {id} expires on {}", day(end)));
                 }
             }
         }

@@ -90,5 +90,5 @@ impl Facts for SourceFacts<'_> {
 fn supply(subject: &str) -> Option<Supply> {
     let (ecosystem, rest) = subject.split_once(' ')?;
     let (name, folder) = rest.split_once(' ')?;
-    Some(project::supply(serde_json::from_value(ecosystem.into()).ok()?, name, Path::new(folder)))
+    Some(project::supply(ecosystem.parse().ok()?, name, Path::new(folder)))
 }

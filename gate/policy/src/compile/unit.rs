@@ -92,7 +92,7 @@ fn prefix(layer: Layer, above: &[Unit]) -> String {
     match (layer, above.iter().filter(|unit| unit.layer == layer).count()) {
         (Layer::User, _) => String::new(),
         (_, 0) => layer.as_str().to_owned(),
-        (_, earlier) => format!("{}-{}", layer.as_str(), earlier + 1),
+        (_, earlier) => format!("{layer}-{}", earlier + 1),
     }
 }
 

@@ -109,7 +109,7 @@ fn effects_under(
 }
 
 fn suspension(layer: Layer) -> Finding {
-    let reason = format!("The {} policy has suspended the agent's mandate", layer.as_str());
+    let reason = format!("The {layer} policy has suspended the agent's mandate");
     let mut finding = Finding::new(Finding::SUSPENDED, Verdict::Block, layer, reason);
     finding.remedy = match layer {
         Layer::User => "Stop, and tell the person, who can run `tallygate resume`",

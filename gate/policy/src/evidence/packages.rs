@@ -1,7 +1,5 @@
 //! What a package manager is asked to do, going by its entry in the catalogue.
 
-use serde::Deserialize;
-use serde_json::Value;
 use tallygate_catalogue::{Level, Meaning, PackageUse};
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::{Ecosystem, Package};
@@ -42,8 +40,7 @@ fn read(
     let mut entries = tables.entries(name).chain(tables.entries(plain_name(name)));
     let command = entries.find_map(|(catalogue, program)| {
         let ecosystem = Some(program.ecosystem).filter(|word| !word.is_empty())?;
-        let ecosystem = Ecosystem::deserialize(Value::from(ecosystem)).ok()?;
-        ManagerCommand::of(ecosystem, catalogue.levels(program, args))
+        ManagerCommand::of(ecosystem.parse().ok()?, catalogue.levels(program, args))
     })?;
     let started = command.started.split_first().zip(launchers.checked_sub(1));
     let inner = started.and_then(|((name, args), left)| read(tables, name, args, left, false));
@@ -199,7 +196,7 @@ fn module_of(path: &str) -> Package {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
     use tallygate_core::form::{Form, Role, RouteKey};
     use tallygate_core::{Call, RecordedFacts, Time};
 
