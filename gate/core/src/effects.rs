@@ -86,6 +86,12 @@ impl Run {
         Self { program: program.into(), args, ..Self::default() }
     }
 
+    /// Its program as the command names it, which may be with a folder.
+    #[doc(hidden)]
+    pub fn as_named(&self) -> &str {
+        if self.written.is_empty() { &self.program } else { &self.written }
+    }
+
     /// Its options, one each and in full: `-u`, `-f`, `--force`, `--prune=now`.
     pub fn options(&self) -> impl Iterator<Item = &str> {
         let all = self.sorted.as_ref().map_or(&self.args, |sorted| &sorted.options);
@@ -155,6 +161,12 @@ pub struct Target {
 impl Target {
     pub fn new(path: impl Into<String>) -> Self {
         Self { path: path.into(), ..Self::default() }
+    }
+
+    /// Its real path, and then the one that the call names, if that differs.
+    #[doc(hidden)]
+    pub fn paths(&self) -> impl DoubleEndedIterator<Item = &str> {
+        [self.path.as_str(), self.written.as_str()].into_iter().filter(|path| !path.is_empty())
     }
 }
 

@@ -12,6 +12,17 @@ pub fn decode(bytes: &[u8]) -> (String, bool) {
     (text.into_owned(), has_strays)
 }
 
+/// `text` without a byte order mark, and with one kind of line ending. Its lines keep their numbers.
+pub fn plain(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
+/// Whether `word` is one of `words`, which are parted by white space. Lists are kept like this
+/// because an array of texts would cost the hook a relocation for each.
+pub fn among(words: &str, word: &str) -> bool {
+    words.split_ascii_whitespace().any(|listed| listed == word)
+}
+
 /// `text` on one line of at most `width` characters, with nothing in it that a terminal would obey.
 pub fn one_line(text: &str, width: usize) -> String {
     let spaced = text.split_whitespace().flat_map(|word| [" ", word]).skip(1);

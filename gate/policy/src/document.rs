@@ -36,11 +36,6 @@ pub(crate) enum Data {
     Table(Vec<(String, Item)>),
 }
 
-/// `text` without the marks that editors leave. Lines and columns stay as they were.
-pub(crate) fn clean(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
-}
-
 impl Item {
     /// Reads as much of a file as can be read, and gives its first syntax error.
     pub(crate) fn parse(file: usize, text: &str) -> (Self, Option<Flaw>) {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use tallygate_core::{Layer, text};
 
-use crate::document::{self, Data, Item};
+use crate::document::{Data, Item};
 
 /// The keys whose text is only shown to people, so that a stray byte in it changes no verdict.
 const PROSE: [&str; 8] =
@@ -51,7 +51,7 @@ impl Source {
 
 /// A path or a name with a lost character would never match, and so would silence its rule.
 fn line_of_harmful_stray(text: &str) -> Option<usize> {
-    let text = document::clean(text);
+    let text = text::plain(text);
     let offset = first_stray(&Item::parse(0, &text).0)?;
     Some(text.get(..offset)?.matches('\n').count() + 1)
 }

@@ -1,9 +1,9 @@
 //! What one policy file says about enforcing, told without loading it.
 
-use tallygate_core::Mode;
+use tallygate_core::{Mode, text};
 
 use crate::Source;
-use crate::document::{self, Item};
+use crate::document::Item;
 use crate::problem::closest;
 
 /// The switches that are written out in a file. One that is broken is read as far as it can be.
@@ -20,7 +20,7 @@ pub struct Stance {
 
 impl Stance {
     pub fn of(source: &Source) -> Self {
-        let file = Item::parse(0, &document::clean(&source.text)).0;
+        let file = Item::parse(0, &text::plain(&source.text)).0;
         // A misspelt word counts as the one that it is closest to.
         let word =
             |item: &Item, known: &'static [&'static str]| closest(item.as_text()?.trim(), known);

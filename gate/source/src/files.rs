@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use tallygate_core::paths;
+use tallygate_core::text::{among, plain};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// How far a repository is searched for the members of a workspace.
@@ -33,11 +34,6 @@ pub(crate) fn read(path: &Path) -> io::Result<String> {
 /// For a file that can only vouch for something: if it cannot be read, it vouches for nothing.
 pub(crate) fn text(path: &Path) -> String {
     read(path).unwrap_or_default()
-}
-
-/// Without a byte order mark, and with one kind of line ending.
-pub(crate) fn plain(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
 
 /// The names in a folder; none if it cannot be read.
@@ -86,9 +82,4 @@ pub(crate) fn real(path: &Path) -> PathBuf {
         .ancestors()
         .find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)));
     resolved.unwrap_or_else(|| path.to_owned())
-}
-
-/// Lists are kept as spaced words: an array of texts would cost the hook a relocation for each.
-pub(crate) fn among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|listed| listed == word)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use tallygate_core::form::{Form, Role};
 use tallygate_core::patch::{self, Action};
+use tallygate_core::text::plain;
 
 use crate::files;
 use crate::imports::Language;
@@ -74,7 +75,7 @@ impl Patched<'_> {
             };
             cursor = splice(&mut lines, cursor, &side('+'), &side('-'));
         }
-        files::plain(&lines.join("\n"))
+        plain(&lines.join("\n"))
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use tallygate_core::Layer;
+use tallygate_core::text::plain;
 
-use crate::document::{self, Item};
+use crate::document::Item;
 use crate::problem::{Flaw, Problem, Severity};
 use crate::snapshot::{self, BuiltIn, Origin, Semantics, StoredLayer};
 use crate::{Source, format, packs, routes};
@@ -116,7 +117,7 @@ impl Files {
     }
 
     fn parse(&mut self, path: &str, text: &str, keys: &[format::Key]) -> Item {
-        let text = document::clean(text);
+        let text = plain(text);
         let (mut file, syntax) = Item::parse(self.texts.len(), &text);
         let mut flaws = Vec::new();
         format::conform(&mut file, keys, &mut flaws);

@@ -93,7 +93,7 @@ impl<'a> Scope<'a> {
                 return Ok(true);
             }
         }
-        for names in paths(target).filter_map(|path| root.names_to(path)) {
+        for names in target.paths().filter_map(|path| root.names_to(path)) {
             let on_the_way = names
                 .iter()
                 .skip(1)
@@ -128,7 +128,7 @@ impl<'a> Scope<'a> {
     ) -> Result<Vec<Case>, Stop> {
         let mut cases = Vec::new();
         let mut all = from_above && reaches(target, &root.0[0]);
-        for names in paths(target).filter_map(|path| root.names_to(path)) {
+        for names in target.paths().filter_map(|path| root.names_to(path)) {
             match names[..] {
                 [] => all |= goes_deep(target),
                 [id, ..] if target.pattern && id.contains(['*', '?', '[']) => {
@@ -192,10 +192,6 @@ fn reaches(target: &Target, path: &str) -> bool {
     let mut whole = target.clone();
     whole.recursive = goes_deep(target);
     library::covers_as_spelled(&whole, path, as_written)
-}
-
-fn paths(target: &Target) -> impl Iterator<Item = &str> {
-    [&target.path, &target.written].into_iter().map(String::as_str).filter(|path| !path.is_empty())
 }
 
 /// Whether a delete that picks by name, as `find` does, could take one of these markers.

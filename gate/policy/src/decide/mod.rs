@@ -98,8 +98,7 @@ fn effects_under(
     let effects = earlier(&name).unwrap_or_else(|| tallygate_shell::effects_of(form, &[], facts));
     let taught = policy.programs_of(unit);
     let is_taught = |run: &Run| {
-        let named = if run.written.is_empty() { &run.program } else { &run.written };
-        let named = named.rsplit('/').next().unwrap_or(named);
+        let named = run.as_named().rsplit('/').next().unwrap_or_default();
         taught.iter().any(|catalogue| catalogue.find(named).is_some())
     };
     match own_name.filter(|_| effects.runs.iter().any(is_taught)) {

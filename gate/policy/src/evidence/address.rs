@@ -1,9 +1,8 @@
 //! Web addresses, and the package that one names on a registry.
 
 use tallygate_core::evidence::{Ecosystem, Package};
+use tallygate_core::text::among;
 use tallygate_source::package_in;
-
-use super::among;
 
 /// A host and a path, in small letters.
 #[derive(Clone, Debug, PartialEq, Eq)]

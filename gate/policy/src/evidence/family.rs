@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 use tallygate_core::evidence::Ecosystem;
+use tallygate_core::text::among;
 
 use super::address::Address;
-use super::among;
 use super::tables::Sources;
 
 /// A row of `[[evidence.family]]`. Rows may share a name.

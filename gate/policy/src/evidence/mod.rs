@@ -36,8 +36,3 @@ impl Policy {
         found
     }
 }
-
-/// Lists are kept as spaced words: an array of texts would cost the hook a relocation for each.
-fn among(words: &str, word: &str) -> bool {
-    words.split_ascii_whitespace().any(|listed| listed == word)
-}

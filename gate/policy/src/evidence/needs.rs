@@ -119,7 +119,7 @@ impl<'a> Needs<'a> {
                     class_of(self.tables, &from_project(path).to_lowercase())?,
                 ))
             };
-            if let Some((name, class)) = spellings(target).find_map(classed) {
+            if let Some((name, class)) = target.paths().rev().find_map(classed) {
                 files.push(self.sensitive_file(&target.path, name, class)?);
             }
         }
@@ -258,10 +258,6 @@ fn changes_text(target: &Target) -> bool {
     !target.pattern && matches!(target.how, How::Plain | How::Append | How::Edit)
 }
 
-fn spellings(target: &Target) -> impl Iterator<Item = &str> {
-    [target.written.as_str(), target.path.as_str()].into_iter().filter(|path| !path.is_empty())
-}
-
 /// The files that pass `test` under either of their names, and get text that the agent chose.
 fn written<'a>(
     tables: &'a Tables,
@@ -271,7 +267,7 @@ fn written<'a>(
     let types = |program: &str| tables.program(program).writes_own_text;
     let is_typed = move |target: &Target| {
         let name =
-            spellings(target).next().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+            target.paths().next_back().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
         let redirects_there = |run: &Run| {
             (run.program.is_empty() || types(&run.program))
                 && run.redirects.iter().any(|to| to.target.ends_with(name))
@@ -280,7 +276,7 @@ fn written<'a>(
     };
     let changed = effects.writes.iter().filter(|target| changes_text(target));
     changed.filter_map(move |target| {
-        spellings(target).find(|path| test(path)).filter(|_| is_typed(target))
+        target.paths().rfind(|path| test(path)).filter(|_| is_typed(target))
     })
 }
 

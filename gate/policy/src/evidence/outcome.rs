@@ -7,9 +7,9 @@ use tallygate_catalogue::{Args, BUILT_IN, Consults, Meaning, Prints, Program};
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::Evidence;
 use tallygate_core::form::{Form, Role};
+use tallygate_core::text::among;
 use tallygate_core::{Facts, Layer, Outcome};
 
-use super::among;
 use super::family::key_of;
 use super::lookup::{self, Lookup};
 use super::output::{Output, has_version};

@@ -1,8 +1,7 @@
 //! What a tool printed, read for signs of whether a lookup worked.
 
 use serde_json::Value;
-
-use super::among;
+use tallygate_core::text::among;
 
 /// Only this much is read, so that a long output costs no more than a short one.
 const MAX_BYTES: usize = 256 << 10;

@@ -3,9 +3,9 @@
 use tallygate_catalogue::{Level, Meaning, PackageUse};
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::{Ecosystem, Package};
+use tallygate_core::text::among;
 use tallygate_source::package_in;
 
-use super::among;
 use super::tables::Tables;
 
 /// How many programs may start one another, as in `uv run python -m pip`.

@@ -83,7 +83,7 @@ pub(super) fn any_choice(
 }
 
 pub(crate) fn fits(scope: &mut Scope<'_>, target: &Target, glob: &str) -> Result<bool, Stop> {
-    let mut paths = [&target.path, &target.written].into_iter().filter(|path| !path.is_empty());
+    let mut paths = target.paths();
     let (workspace, mut base, mut rest);
     (base, rest) = ("", glob);
     if !glob.starts_with('/') && !glob.starts_with("**") {

@@ -73,10 +73,9 @@ impl Shape {
 
 /// A run as an entry must match it: with its assignments, and its program as it was named.
 pub(super) fn line_of(run: &Run) -> String {
-    let program = if run.written.is_empty() { &run.program } else { &run.written };
-    let words =
-        run.env.iter().chain(Some(program).filter(|name| !name.is_empty())).chain(&run.args);
-    words.map(String::as_str).collect::<Vec<_>>().join(" ")
+    let program = Some(run.as_named()).filter(|name| !name.is_empty());
+    let (env, args) = (run.env.iter().map(String::as_str), run.args.iter().map(String::as_str));
+    env.chain(program).chain(args).collect::<Vec<_>>().join(" ")
 }
 
 fn is_harmless(Redirect { op, target, .. }: &Redirect) -> bool {

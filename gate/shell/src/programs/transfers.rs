@@ -100,9 +100,7 @@ impl Walker<'_> {
         let made = |path: &String| {
             let path = paths::tidy(path);
             let mut folders = self.effects.writes.iter().filter(|write| write.by == "mkdir");
-            folders.any(|made| {
-                [&made.path, &made.written].iter().any(|made| paths::below(made, &path).is_some())
-            })
+            folders.any(|made| made.paths().any(|made| paths::below(made, &path).is_some()))
         };
         self.absolute(word).iter().any(made) || self.kind(word) == Some(Kind::Folder)
     }

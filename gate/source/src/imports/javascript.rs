@@ -1,7 +1,8 @@
 //! Imports in JavaScript and TypeScript.
 
+use tallygate_core::text::among;
+
 use super::{is_word_byte, scan, span};
-use crate::files::among;
 
 /// A word after which a slash starts a regular expression.
 const BEFORE_A_VALUE: &str = "return typeof case in of do else void delete throw yield await";

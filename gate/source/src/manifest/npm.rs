@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 use tallygate_core::evidence::Ecosystem;
+use tallygate_core::text::among;
 
 use super::Declared;
-use crate::files::among;
 use crate::imports::javascript::{Token, tokens};
 use crate::package_in;
 

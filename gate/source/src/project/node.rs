@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use tallygate_core::evidence::{Ecosystem, Package};
+use tallygate_core::text::among;
 
 use super::{Around, Outside};
-use crate::files::{self, among};
+use crate::files;
 use crate::imports::javascript::Token::{self, Sign, Text, Word};
 use crate::imports::javascript::tokens;
 use crate::manifest::Manifest;

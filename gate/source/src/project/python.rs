@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use tallygate_core::evidence::Ecosystem::Python;
+use tallygate_core::text::among;
 
 use super::python_names::{is_namespace, is_standard, package_of, usual_names};
 use super::{Around, Outside};
-use crate::files::{self, among};
+use crate::files;
 use crate::manifest::Manifest;
 
 /// Files that declare dependencies and are not parsed: any word in them counts as declared.

@@ -2,8 +2,8 @@
 
 use tallygate_core::evidence::Ecosystem::Python;
 use tallygate_core::evidence::Package;
+use tallygate_core::text::among;
 
-use crate::files::among;
 use crate::package_in;
 
 /// Of Python 3.8 to 3.14. Names that start with an underscore are taken for private ones.
