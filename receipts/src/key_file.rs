@@ -15,34 +15,10 @@ const LARGEST_MIB: u64 = 64;
 const LONGEST_NAME: usize = 100;
 
 /// Headings in lower case and without spaces or signs, the most telling first.
-const MACHINE_HEADINGS: &[&str] = &[
-    "machine",
-    "machinename",
-    "devicename",
-    "computername",
-    "hostname",
-    "device",
-    "computer",
-    "host",
-    "laptop",
-    "name",
-    "serialnumber",
-    "serial",
-];
-const PERSON_HEADINGS: &[&str] = &[
-    "person",
-    "username",
-    "user",
-    "owner",
-    "assigneduser",
-    "primaryuser",
-    "primaryuserupn",
-    "userprincipalname",
-    "fullname",
-    "useremail",
-    "emailaddress",
-    "email",
-];
+const MACHINE_HEADINGS: &str = "machine machinename devicename computername hostname device \
+    computer host laptop name serialnumber serial";
+const PERSON_HEADINGS: &str = "person username user owner assigneduser primaryuser primaryuserupn \
+    userprincipalname fullname useremail emailaddress email";
 
 /// A public key, with the names that its file gives it.
 #[derive(Clone, Debug)]
@@ -61,11 +37,8 @@ impl Enrolled {
             let before = all.len();
             for file in files_at(path).doing("read", path)? {
                 let keys = parse(&text_of(&file).doing("read", &file)?);
-                all.extend(keys.map_err(|(line, cause)| Error::BadKeyFile {
-                    file,
-                    line,
-                    cause,
-                })?);
+                let refused = |(line, cause)| Error::BadKeyFile { file, line, cause };
+                all.extend(keys.map_err(refused)?);
             }
             if all.len() == before {
                 return Err(Error::NoKeys(path.clone()));
@@ -79,9 +52,8 @@ impl Enrolled {
 
 fn text_of(file: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
-    if File::open(file)?.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes)? as u64
-        > LARGEST_MIB << 20
-    {
+    File::open(file)?.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_MIB << 20 {
         return Err(io::Error::other(format!("it is over {LARGEST_MIB} MiB")));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
@@ -221,8 +193,8 @@ impl Columns {
     fn of(header: Option<&Row>, key: usize) -> Option<Self> {
         let plain = |cell: &String| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let headings: Vec<String> = header.iter().flat_map(|row| &row.cells).map(plain).collect();
-        let find = |known: &[&str]| {
-            known.iter().find_map(|known| headings.iter().position(|heading| heading == known))
+        let find = |known: &str| {
+            known.split(' ').find_map(|known| headings.iter().position(|heading| heading == known))
         };
         match (find(MACHINE_HEADINGS), find(PERSON_HEADINGS)) {
             (None, None) => (key == 0).then_some(Self { key, machine: Some(1), person: Some(2) }),

@@ -17,6 +17,8 @@ const FAILURES: &str = "404 not found|404: not found|404 - not found|404 page|ht
 /// How package managers and readers begin a complaint.
 const COMPLAINTS: &str = "npm err|npm warn 404|err_pnpm|error|fatal|usage error|warning: package(s) not found|\
     curl: (|wget: |gh: |jq: error|go: module|go: malformed|go: list|not found|404";
+/// How the lines begin that hosts and package managers put around the output.
+const FRAMES: &str = "process group pgid:|<shellid:|shell cwd was reset|[notice]|npm notice";
 /// Fields of a response that describe it, and are not what the tool printed.
 const ABOUT: &str = "type mode url codeText returnDisplay resultType result_type filePath exitMeaning \
     returnCodeInterpretation mimeType";
@@ -39,15 +41,7 @@ impl Output {
         gather(response, &mut text);
         let is_frame = |line: &str| {
             line.ends_with("untrusted_context>")
-                || [
-                    "process group pgid:",
-                    "<shellid:",
-                    "shell cwd was reset",
-                    "[notice]",
-                    "npm notice",
-                ]
-                .iter()
-                .any(|start| line.starts_with(start))
+                || FRAMES.split('|').any(|start| line.starts_with(start))
         };
         let lines = text
             .lines()
@@ -63,11 +57,8 @@ impl Output {
     /// Whether its opening, its title or its last HTTP status tells of a failure.
     pub(super) fn opens_with_failure(&self) -> bool {
         let opening = &self.0[..self.0.floor_char_boundary(OPENING_BYTES)];
-        let title = self
-            .0
-            .split_once("<title")
-            .and_then(|(_, rest)| rest.split("</title").next())
-            .unwrap_or_default();
+        let (_, from_title) = self.0.split_once("<title").unwrap_or_default();
+        let title = from_title.split("</title").next().unwrap_or_default();
         let status =
             self.0.lines().rev().find_map(|line| line.strip_prefix("http/")?.split(' ').nth(1));
         FAILURES.split('|').any(|phrase| opening.contains(phrase))
@@ -80,9 +71,8 @@ impl Output {
     /// Whether any line is a program's complaint: all there is to go by when no exit status tells.
     pub(super) fn complains(&self) -> bool {
         let endings = ["not found", "no such file or directory", "permission denied"];
-        self.0
-            .lines()
-            .any(|line| is_complaint(line) || endings.iter().any(|ending| line.ends_with(ending)))
+        let ends_badly = |line: &str| endings.iter().any(|ending| line.ends_with(ending));
+        self.0.lines().any(|line| is_complaint(line) || ends_badly(line))
     }
 
     pub(super) fn has_version(&self) -> bool {
@@ -92,9 +82,8 @@ impl Output {
     /// Whether a search lists exactly this name at the start of a line.
     pub(super) fn lists(&self, name: &str) -> bool {
         let folded = |name: &str| name.to_ascii_lowercase().replace('_', "-");
-        self.0
-            .lines()
-            .any(|line| line.split(' ').next().is_some_and(|first| folded(first) == folded(name)))
+        let mut firsts = self.0.lines().filter_map(|line| line.split(' ').next());
+        firsts.any(|first| folded(first) == folded(name))
     }
 
     /// Whether it holds a library's id, `/owner/name`, whose owner or name has this key.
@@ -121,10 +110,8 @@ fn is_complaint(line: &str) -> bool {
 fn gather(value: &Value, text: &mut String) {
     match value {
         Value::String(part) => {
-            text.push_str(
-                &part[..part.floor_char_boundary(MAX_BYTES.saturating_sub(text.len()))]
-                    .to_ascii_lowercase(),
-            );
+            let room = MAX_BYTES.saturating_sub(text.len());
+            text.push_str(&part[..part.floor_char_boundary(room)].to_ascii_lowercase());
             text.push('\n');
         }
         Value::Array(items) => items.iter().for_each(|item| gather(item, text)),

@@ -1,8 +1,13 @@
 //! The table of functions that are understood.
 
 use tallygate_core::effects::How;
+use tallygate_core::text::among;
 
 use super::Language;
+
+/// What scripts call JavaScript's modules for files and for processes.
+const FILE_MODULES: &str = "fs fsp promises node:fs fs/promises node:fs/promises Deno fse fs-extra";
+const PROCESS_MODULES: &str = "cp child_process node:child_process";
 
 #[derive(Clone, Copy)]
 pub(super) enum Call {
@@ -28,25 +33,15 @@ pub(super) fn is_path_method(name: &str) -> bool {
 
 /// What a function does. `owner` is the name or module before its dot, and is empty if it has no dot.
 pub(super) fn call_of(language: Language, owner: &str, name: &str) -> Option<Call> {
-    let is_fs = matches!(
-        owner,
-        "" | "fs"
-            | "fsp"
-            | "promises"
-            | "node:fs"
-            | "fs/promises"
-            | "node:fs/promises"
-            | "Deno"
-            | "fse"
-            | "fs-extra"
-    );
-    let is_process = matches!(owner, "" | "cp" | "child_process" | "node:child_process");
+    let is_of = |modules| owner.is_empty() || among(modules, owner);
     if language == Language::JavaScript {
         return Some(match name {
             "rmSync" | "rmdirSync" | "removeSync" | "rimrafSync" | "emptyDirSync" => {
                 Call::Delete { recursive: true }
             }
-            "rm" | "rmdir" | "remove" if is_fs && (name == "rm" || !owner.is_empty()) => {
+            "rm" | "rmdir" | "remove"
+                if is_of(FILE_MODULES) && (name == "rm" || !owner.is_empty()) =>
+            {
                 Call::Delete { recursive: true }
             }
             "unlinkSync" | "unlink" => Call::Delete { recursive: false },
@@ -63,7 +58,7 @@ pub(super) fn call_of(language: Language, owner: &str, name: &str) -> Option<Cal
             "renameSync" => Call::Move,
             "chdir" => Call::Enter,
             "execSync" => Call::Shell,
-            "exec" if is_process => Call::Shell,
+            "exec" if is_of(PROCESS_MODULES) => Call::Shell,
             "spawnSync" | "execFileSync" | "execFile" | "spawn" => Call::Spawn,
             _ => return None,
         });

@@ -3,6 +3,7 @@
 use std::mem;
 
 use tallygate_core::disk::{Selection, Test};
+use tallygate_core::text::among;
 
 use super::Started;
 use crate::limits::MAX_DEPTH;
@@ -55,9 +56,7 @@ fn passing(entries: &Entries, test: &Test) -> Entries {
 
 impl<'a> Expression<'a> {
     fn next(&mut self) -> Option<&'a str> {
-        let (first, rest) = self.words.split_first()?;
-        self.words = rest;
-        Some(first)
+        self.words.split_off_first().map(String::as_str)
     }
 
     fn at(&self, any: &[&str]) -> bool {
@@ -139,12 +138,10 @@ impl<'a> Expression<'a> {
             "-follow" => self.scope.follows_links = true,
             "-depth" | "-d" => self.is_depth_first = true,
             "-prune" => {
-                let certain = entries
-                    .iter()
-                    .filter(|tests| !tests.is_empty() && !tests.contains(&Test::Other));
-                self.scope.pruned.extend(
-                    certain.take(MAX_TERMS.saturating_sub(self.scope.pruned.len())).cloned(),
-                );
+                let is_certain =
+                    |tests: &&Vec<Test>| !tests.is_empty() && !tests.contains(&Test::Other);
+                let room = MAX_TERMS.saturating_sub(self.scope.pruned.len());
+                self.scope.pruned.extend(entries.iter().filter(is_certain).take(room).cloned());
             }
             "-printf" | "-regextype" => drop(self.next()),
             "-a" | "-and" | "-true" | "-ls" | "-xdev" | "-mount" | "-noleaf" | "-daystart"
@@ -173,23 +170,7 @@ impl<'a> Expression<'a> {
 
 impl Walker<'_> {
     pub(super) fn find(&mut self, started: &Started) -> Ended {
-        let is_flag = |word: &&String| {
-            matches!(
-                word.as_str(),
-                "-H" | "-L"
-                    | "-P"
-                    | "-E"
-                    | "-x"
-                    | "-s"
-                    | "-X"
-                    | "-d"
-                    | "-f"
-                    | "--"
-                    | "-O1"
-                    | "-O2"
-                    | "-O3"
-            )
-        };
+        let is_flag = |word: &&String| among("-H -L -P -E -x -s -X -d -f -- -O1 -O2 -O3", word);
         let (flags, words) =
             started.words.split_at(started.words.iter().take_while(is_flag).count());
         let is_root =
@@ -215,12 +196,9 @@ impl Walker<'_> {
         let mut output = String::new();
         for (action, entries) in actions {
             self.charge(roots.iter().map(|root| root.len() + 256).sum::<usize>() * entries.len());
-            let mut found = Found {
-                roots: roots.clone(),
-                folders: self.folders().to_vec(),
-                selection: scope.clone(),
-            };
-            found.selection.any = entries;
+            let mut selection = scope.clone();
+            selection.any = entries;
+            let found = Found { roots: roots.clone(), folders: self.folders().to_vec(), selection };
             match action {
                 _ if self.halted => break,
                 Action::Delete => self.touch_found(&found, &Touch::delete(started.name)),
