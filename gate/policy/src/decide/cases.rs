@@ -18,34 +18,33 @@ pub(crate) struct Case {
 }
 
 /// The folder of the cases: where it really is, and as the policy names it.
-struct Root([String; 2]);
+struct Root {
+    real: String,
+    named: String,
+}
 
 impl Root {
     /// The names that lead from the root to `path`, if it lies there. Some disks ignore letter case.
     fn names_to<'p>(&self, path: &'p str) -> Option<Vec<&'p str>> {
-        self.0.iter().find_map(|root| {
+        [&self.real, &self.named].into_iter().find_map(|root| {
             let start = path.get(..root.len()).filter(|start| start.eq_ignore_ascii_case(root))?;
             Some(glob::below(start, path)?.split_terminator('/').collect())
         })
     }
 
     fn case(&self, id: &str) -> Case {
-        Case { id: id.to_owned(), folder: format!("{}/{id}", self.0[0]) }
+        Case { id: id.to_owned(), folder: format!("{}/{id}", self.real) }
     }
 }
 
 impl<'a> Scope<'a> {
-    pub(crate) fn case(&self) -> Result<Option<Rc<Case>>, Stop> {
-        self.case.clone()
-    }
-
     pub(crate) fn markers(&mut self) -> Result<Option<Vec<String>>, Stop> {
-        self.case()?.map(|case| self.markers_of(&case)).transpose()
+        self.case.clone()?.map(|case| self.markers_of(&case)).transpose()
     }
 
     /// Every case that the call reads, writes, deletes or runs something in.
     pub(super) fn touched_cases(&mut self) -> Result<Vec<Rc<Case>>, Stop> {
-        let effects = self.effects()?;
+        let effects = self.effects;
         let changed =
             [&effects.writes, &effects.deletes].into_iter().flatten().map(|target| (target, true));
         let seen = [&effects.reads, &effects.scripts, &effects.discards].into_iter().flatten();
@@ -61,7 +60,7 @@ impl<'a> Scope<'a> {
 
     /// The writes and deletes that could make, change or remove a marker.
     pub(crate) fn marker_changes(&mut self) -> Result<Vec<&'a Target>, Stop> {
-        let effects = self.effects()?;
+        let effects = self.effects;
         // A program of which nothing is known may do anything with the path that it is handed.
         let handed = effects.reads.iter().filter(|target| target.how == How::Argument);
         let written =
@@ -89,16 +88,17 @@ impl<'a> Scope<'a> {
         if target.pattern {
             let inside =
                 |root: &String| format!("{}/*/{}/**", glob::escape(root), glob::escape(markers));
-            if root.0.iter().any(|root| glob::overlap(&target.path, &inside(root))) {
+            if [&root.real, &root.named]
+                .map(inside)
+                .iter()
+                .any(|it| glob::overlap(&target.path, it))
+            {
                 return Ok(true);
             }
         }
         for names in target.paths().filter_map(|path| root.names_to(path)) {
-            let on_the_way = names
-                .iter()
-                .skip(1)
-                .zip(markers.split('/'))
-                .all(|(a, b)| a.eq_ignore_ascii_case(b));
+            let mut pairs = names.iter().skip(1).zip(markers.split('/'));
+            let on_the_way = pairs.all(|(name, marker)| name.eq_ignore_ascii_case(marker));
             // A folder or a link that is put in the place of a case may bring markers along.
             let brings = !removes
                 && (target.recursive || target.by == "ln")
@@ -127,7 +127,7 @@ impl<'a> Scope<'a> {
         from_above: bool,
     ) -> Result<Vec<Case>, Stop> {
         let mut cases = Vec::new();
-        let mut all = from_above && reaches(target, &root.0[0]);
+        let mut all = from_above && reaches(target, &root.real);
         for names in target.paths().filter_map(|path| root.names_to(path)) {
             match names[..] {
                 [] => all |= goes_deep(target),
@@ -143,7 +143,7 @@ impl<'a> Scope<'a> {
             }
         }
         // A pattern with a wildcard before the root may lead into any case.
-        let within = format!("{}/*/**", glob::escape(&root.0[0]));
+        let within = format!("{}/*/**", glob::escape(&root.real));
         all |= from_above
             && target.pattern
             && root.names_to(&target.path).is_none()
@@ -153,11 +153,8 @@ impl<'a> Scope<'a> {
 
     fn cases_like(&mut self, root: &Root, pattern: &str) -> Result<Vec<Case>, Stop> {
         let mut cases = Vec::new();
-        for path in self.ask::<Matches>(&format!(
-            "{}/{}",
-            glob::escape(&root.0[0]),
-            pattern.replace("**", "*")
-        ))? {
+        let folders = format!("{}/{}", glob::escape(&root.real), pattern.replace("**", "*"));
+        for path in self.ask::<Matches>(&folders)? {
             if self.ask::<Kind>(&path)? == Kind::Folder {
                 cases.extend(path.rsplit('/').next().map(|id| root.case(id)));
             }
@@ -179,7 +176,7 @@ impl<'a> Scope<'a> {
             Err(Stop::Unknown(_)) => named.clone(),
             real => real?,
         };
-        Ok(Some(Root([real, named])))
+        Ok(Some(Root { real, named }))
     }
 }
 

@@ -27,10 +27,10 @@ pub(crate) struct Scope<'a> {
     pub(crate) call: &'a Call,
     pub(crate) form: &'a Form<'a>,
     pub(crate) facts: &'a mut dyn Facts,
-    effects: &'a Effects,
+    pub(crate) effects: &'a Effects,
     workspace: Option<Result<Rc<Workspace>, Stop>>,
     /// The case that is being judged.
-    pub(super) case: Result<Option<Rc<Case>>, Stop>,
+    pub(crate) case: Result<Option<Rc<Case>>, Stop>,
     pub(super) input_read: BTreeSet<&'a str>,
     /// What the allowlist lifted.
     pub(crate) excused: Vec<Excused>,
@@ -75,10 +75,6 @@ impl<'a> Scope<'a> {
     pub(crate) fn ask<Q: Question>(&mut self, subject: &str) -> Result<Q::Answer, Stop> {
         self.spend(STEPS_PER_QUESTION)?;
         Ok(Q::ask(self.facts, subject)?)
-    }
-
-    pub(crate) fn effects(&self) -> Result<&'a Effects, Stop> {
-        Ok(self.effects)
     }
 
     pub(crate) fn workspace(&mut self) -> Result<Rc<Workspace>, Stop> {

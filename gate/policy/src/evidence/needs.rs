@@ -16,6 +16,7 @@ use super::outcome::{ahead_of, fails_if_absent};
 use super::packages::request_of;
 use super::sensitive::{class_of, names_vendor};
 use super::tables::{Sources, Tables};
+use crate::decide::Scope;
 
 /// Something that a call depends on.
 #[derive(Serialize)]
@@ -49,14 +50,9 @@ pub(crate) struct Needs<'a> {
 }
 
 impl<'a> Needs<'a> {
-    pub(crate) fn of(
-        tables: &'a Tables<'a>,
-        layer: Layer,
-        call: &'a Call,
-        effects: &'a Effects,
-        facts: &'a mut dyn Facts,
-    ) -> Self {
-        Self { tables, layer, call, effects, facts, sources: OnceCell::new() }
+    pub(crate) fn of(tables: &'a Tables<'a>, scope: &'a mut Scope<'_>) -> Self {
+        let (layer, call, effects) = (scope.unit.layer, scope.call, scope.effects);
+        Self { tables, layer, call, effects, facts: &mut *scope.facts, sources: OnceCell::new() }
     }
 
     /// The packages that commands and manifest edits add or pin anew.

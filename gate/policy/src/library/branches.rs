@@ -25,7 +25,7 @@ type Names = Vec<Result<String, Stop>>;
 
 /// One that fits settles it, whatever else cannot be told.
 fn changed_branches<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
-    let (run, runs) = (args[0].run()?, &scope.effects()?.runs);
+    let (run, runs) = (args[0].run()?, &scope.effects.runs);
     let (mut fitting, mut doubt) = (Vec::new(), None);
     let Some(own) = run.branching.as_deref() else { return Ok(Value::list_of(fitting)) };
     let position = runs.iter().position(|other| std::ptr::eq(other, run)).unwrap_or_default();

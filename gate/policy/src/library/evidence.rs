@@ -71,7 +71,6 @@ fn needed<'a, T: Serialize>(
     find: fn(&mut Needs<'_>) -> Answer<Vec<T>>,
 ) -> Outcome<'a> {
     let Some(tables) = Tables::of(scope.policy, scope.unit)? else { return Ok(json!([]).into()) };
-    let effects = scope.effects()?;
-    let found = find(&mut Needs::of(&tables, scope.unit.layer, scope.call, effects, scope.facts))?;
+    let found = find(&mut Needs::of(&tables, scope))?;
     Ok(json!(found).into())
 }

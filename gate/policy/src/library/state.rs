@@ -28,9 +28,9 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |scope, args| Ok(scope.ask::<Rate>(&scope.unit.own_name(args[0].text()?))?.into())),
 
     Entry::optional("case.id", Type::TEXT, "The name of the case folder",
-        |scope, _| Ok(scope.case()?.map(|case| case.id.clone()).into())),
+        |scope, _| Ok(scope.case.clone()?.map(|case| case.id.clone()).into())),
     Entry::optional("case.folder", Type::TEXT, "Its path",
-        |scope, _| Ok(scope.case()?.map(|case| case.folder.clone()).into())),
+        |scope, _| Ok(scope.case.clone()?.map(|case| case.folder.clone()).into())),
     Entry::optional("case.markers", Type::TEXT.list(), "The names of the files in its marker folder, at this moment",
         |scope, _| Ok(scope.markers()?.map(Value::list_of).into())),
 

@@ -23,13 +23,12 @@ pub(super) fn admit(
     table: &Table,
     tier: Tier,
 ) -> Result<Result<(), String>, Stop> {
-    let (effects, cwd) = (scope.effects()?, scope.call.cwd.as_str());
+    let (effects, cwd) = (scope.effects, scope.call.cwd.as_str());
     let candidates = candidates(scope, table)?;
     let command = scope.command()?;
     let command = command.text()?.trim();
-    scope.spend(
-        command.len() * table.allow.iter().map(|entry| entry.command.len()).sum::<usize>() / 16,
-    )?;
+    let listed: usize = table.allow.iter().map(|entry| entry.command.len()).sum();
+    scope.spend(command.len() * listed / 16)?;
 
     let verbatim =
         |c: &&Candidate<'_>| spells(c.entry.command.trim(), command) && c.applies_in(cwd);
@@ -112,7 +111,8 @@ impl Candidate<'_> {
 fn note(scope: &mut Scope<'_>, table: &Table, tier: Tier, used: &[&Allowance]) {
     let rule = match tier {
         Tier::Irreversible => Some("tiers.irreversible"),
-        tier => Some("tiers.external").filter(|_| tier == Tier::External),
+        Tier::External => Some("tiers.external"),
+        _ => None,
     };
     for (rule, entry) in used.iter().filter_map(|entry| Some((rule?, entry))) {
         let mut excused = Excused::default();

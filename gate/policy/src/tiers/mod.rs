@@ -48,7 +48,7 @@ fn flagged(scope: &mut Scope<'_>, table: &Table) -> Result<Option<Rating>, Stop>
         return Ok(None);
     }
     let mut lines = vec![scope.command()?.text()?.to_owned()];
-    lines.extend(scope.effects()?.runs.iter().map(|run| Value::Run(run).to_string()));
+    lines.extend(scope.effects.runs.iter().map(|run| Value::Run(run).to_string()));
     let mut highest = None;
     for (pattern, tier) in &table.commands {
         scope.spend(lines.iter().map(String::len).sum::<usize>() * pattern.len() / 4)?;
@@ -61,17 +61,15 @@ fn flagged(scope: &mut Scope<'_>, table: &Table) -> Result<Option<Rating>, Stop>
 }
 
 fn guarded(scope: &mut Scope<'_>, table: &Table) -> Result<Option<Rating>, Stop> {
-    let effects = scope.effects()?;
+    let effects = scope.effects;
     for glob in &table.guarded {
         let choices = glob::choices(glob, scope.policy.head.semantics);
         for target in effects.writes.iter().chain(&effects.deletes).chain(&effects.discards) {
             scope.spend((choices.len() - 1) * glob.len())?;
             let each = choices.iter().map(|choice| choice.trim_end_matches('/'));
             if scope.any(true, each, |scope, choice| reaches(scope, target, choice))? {
-                return Ok(Some((
-                    Tier::Irreversible,
-                    format!("it changes {glob}, which is guarded"),
-                )));
+                let cause = format!("it changes {glob}, which is guarded");
+                return Ok(Some((Tier::Irreversible, cause)));
             }
         }
     }
