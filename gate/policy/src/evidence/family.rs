@@ -68,10 +68,8 @@ impl Sources {
         let listed = self.families(|family| {
             [&name, &typed].iter().any(|name| family.has(ecosystem.as_str(), name))
         });
-        let is_major =
-            |part: &str| part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
         let stem = match ecosystem {
-            Ecosystem::Go => typed.rsplit('/').find(|part| !is_major(part)),
+            Ecosystem::Go => typed.rsplit('/').find(|part| !is_major_version(part)),
             _ => typed.split('/').next(),
         };
         if listed.is_empty() { self.unlisted(key_of(stem.unwrap_or_default())) } else { listed }
@@ -92,44 +90,40 @@ impl Sources {
         let library = library.to_ascii_lowercase();
         let named = |name: &str| {
             let key = key_of(name);
-            (
-                self.families(|family| {
-                    key_of(&family.name) == key
-                        || family.has("npm", name)
-                        || family.has("python", name)
-                }),
-                key,
-            )
+            self.families(|family| {
+                key_of(&family.name) == key || family.has("npm", name) || family.has("python", name)
+            })
         };
-        let (listed, key) =
-            match library.split('/').filter(|part| !part.is_empty()).collect::<Vec<_>>()[..] {
-                // Context7's own copies of sites, named after their hosts.
-                ["websites" | "llmstxt", project, ..] => {
-                    let spelt = |site: &String| site.replace(['.', '/'], "_");
-                    let copied = self.families(|family| {
-                        family.sites.iter().any(|site| {
-                            project
-                                .trim_start_matches("docs_")
-                                .starts_with(spelt(site).trim_start_matches("docs_"))
-                        })
-                    });
-                    let (listed, key) = named(project);
-                    ([copied, listed].concat(), key)
-                }
-                [owner, project, ..] if !owner.starts_with('@') => {
-                    let repository = Address::of_repository(&[owner, project].join("/"));
-                    let is_generic =
-                        among("doc docs documentation website site www llms llmstxt", project);
-                    (
-                        repository.map(|at| self.families_at(&at)).unwrap_or_default(),
-                        key_of(if is_generic { owner } else { project }),
-                    )
-                }
-                [scope, _, ..] => (named(&library).0, key_of(scope)),
-                _ => named(&library),
-            };
-        if listed.is_empty() { self.unlisted(key) } else { listed }
+        let parts: Vec<&str> = library.split('/').filter(|part| !part.is_empty()).collect();
+        let (listed, name) = match parts[..] {
+            // Context7's own copies of sites, named after their hosts.
+            ["websites" | "llmstxt", project, ..] => {
+                let is_copied = |site: &String| {
+                    let site = site.replace(['.', '/'], "_");
+                    project
+                        .trim_start_matches("docs_")
+                        .starts_with(site.trim_start_matches("docs_"))
+                };
+                let copied = self.families(|family| family.sites.iter().any(is_copied));
+                ([copied, named(project)].concat(), project)
+            }
+            [owner, project, ..] if !owner.starts_with('@') => {
+                let repository = Address::of_repository(&[owner, project].join("/"));
+                let listed = repository.map(|at| self.families_at(&at)).unwrap_or_default();
+                let is_generic =
+                    among("doc docs documentation website site www llms llmstxt", project);
+                (listed, if is_generic { owner } else { project })
+            }
+            [scope, _, ..] => (named(&library), scope),
+            _ => (named(&library), library.as_str()),
+        };
+        if listed.is_empty() { self.unlisted(key_of(name)) } else { listed }
     }
+}
+
+/// Whether a part of a Go module's path is one such as `v2`.
+pub(super) fn is_major_version(part: &str) -> bool {
+    part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 fn words(name: &str) -> Vec<&str> {
@@ -140,11 +134,8 @@ fn words(name: &str) -> Vec<&str> {
 pub(super) fn key_of(name: &str) -> String {
     let name = name.to_ascii_lowercase();
     let mut words = words(&name);
-    while words.len() > 1
-        && words
-            .pop_if(|last| among("js ts dev io com org net app sh docs hq labs inc ai", last))
-            .is_some()
-    {}
+    let endings = "js ts dev io com org net app sh docs hq labs inc ai";
+    while words.len() > 1 && words.pop_if(|last| among(endings, last)).is_some() {}
     let key = words.concat();
     key.strip_suffix("js").filter(|rest| rest.len() > 2).unwrap_or(&key).to_owned()
 }

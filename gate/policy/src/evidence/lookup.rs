@@ -44,12 +44,9 @@ pub(super) fn by_run(tables: &Tables, run: &Run) -> Vec<Lookup> {
     let args = Args::parse(&run.args, &program);
     match (consults, args.operands.as_slice()) {
         (Consults::Files, _) => {
-            let located = |path: &&str| {
-                if path.starts_with('/') {
-                    (*path).to_owned()
-                } else {
-                    [&run.folder, "/", path].concat()
-                }
+            let located = |path: &str| match path.starts_with('/') {
+                true => path.to_owned(),
+                false => [&run.folder, "/", path].concat(),
             };
             // The operands of `find` go on with its tests.
             let files = args.select(program.reads.or(Some(Operands::All))).iter();
@@ -107,10 +104,8 @@ fn by_server(form: &Form<'_>) -> Vec<Lookup> {
             lookups.extend(library.map(|library| Lookup::Library(library.to_owned())));
         }
         "github" if ["file", "release", "search_code"].iter().any(|kind| tool.contains(kind)) => {
-            let name = form
-                .text(Role::RepositoryOwner)
-                .zip(form.text(Role::Repository))
-                .map(|(owner, repo)| [owner, repo].join("/"));
+            let parts = form.text(Role::RepositoryOwner).zip(form.text(Role::Repository));
+            let name = parts.map(|(owner, repository)| [owner, repository].join("/"));
             lookups.extend(name.as_deref().and_then(Address::of_repository).map(Lookup::Page));
         }
         _ => {}
@@ -142,10 +137,8 @@ impl Lookup {
                 let packages = listed.flat_map(|(ecosystem, sites)| {
                     sites.iter().filter_map(|site| address.package_on(*ecosystem, site))
                 });
-                packages
-                    .map(|package| one(&package, &address.host))
-                    .chain(docs(sources.families_at(address), &address.host))
-                    .collect()
+                let vouched = packages.map(|package| one(&package, &address.host));
+                vouched.chain(docs(sources.families_at(address), &address.host)).collect()
             }
         }
     }

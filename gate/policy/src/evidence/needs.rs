@@ -65,12 +65,9 @@ impl<'a> Needs<'a> {
             }
             let held = [self.held()?, self.looked_up_ahead(at)].concat();
             let folder = if run.folder.starts_with('/') { &run.folder } else { &self.call.cwd };
-            subjects.extend(
-                request
-                    .changes
-                    .iter()
-                    .filter_map(|package| self.subject(package, &held, folder, &request.program)),
-            );
+            for package in &request.changes {
+                subjects.extend(self.subject(package, &held, folder, &request.program));
+            }
         }
         for path in written(self.tables, self.effects, is_manifest) {
             let added = NewDependencies::ask(self.facts, path)?.unwrap_or_default();
@@ -106,14 +103,10 @@ impl<'a> Needs<'a> {
         let mut files = Vec::new();
         for target in self.effects.writes.iter().filter(|target| changes_text(target)) {
             let project = Workspace::ask(self.facts, "")?.project;
-            let from_project = |path: &'a str| {
-                path.strip_prefix(&project).and_then(|rest| rest.strip_prefix('/')).unwrap_or(path)
-            };
             let classed = |path: &'a str| {
-                Some((
-                    from_project(path),
-                    class_of(self.tables, &from_project(path).to_lowercase())?,
-                ))
+                let inside = path.strip_prefix(&project).and_then(|rest| rest.strip_prefix('/'));
+                let name = inside.unwrap_or(path);
+                Some((name, class_of(self.tables, &name.to_lowercase())?))
             };
             if let Some((name, class)) = target.paths().rev().find_map(classed) {
                 files.push(self.sensitive_file(&target.path, name, class)?);
@@ -126,16 +119,12 @@ impl<'a> Needs<'a> {
         let imported =
             if has_imports(path) { Imported::ask(self.facts, path)? } else { Vec::new() };
         let held = self.held()?;
-        let vendors: Vec<String> = self
-            .sources()
-            .vendors(class)
-            .filter(|vendor| names_vendor(&name.to_lowercase(), vendor))
-            .collect();
+        let mut vendors: Vec<String> = self.sources().vendors(class).collect();
+        vendors.retain(|vendor| names_vendor(&name.to_lowercase(), vendor));
         let mut subjects: Vec<String> =
             imported.iter().map(|package| package.name.clone()).collect();
-        subjects.extend(
-            vendors.iter().filter(|vendor| !subjects.contains(vendor)).cloned().collect::<Vec<_>>(),
-        );
+        let is_imported = |vendor: &String| imported.iter().any(|it| it.name == *vendor);
+        subjects.extend(vendors.iter().filter(|vendor| !is_imported(vendor)).cloned());
         let covered = imported.iter().any(|package| self.covers(&held, package))
             || vendors.iter().any(|vendor| self.covers_vendor(&held, vendor))
             || (subjects.is_empty() && !held.is_empty());
@@ -185,10 +174,8 @@ impl<'a> Needs<'a> {
 
     fn subjects_of_file(&mut self, packages: &[Package], path: &str) -> Answer<Vec<Subject>> {
         let held = if packages.is_empty() { Vec::new() } else { self.held()? };
-        Ok(packages
-            .iter()
-            .filter_map(|package| self.subject(package, &held, folder_of(path), ""))
-            .collect())
+        let subject = |package: &Package| self.subject(package, &held, folder_of(path), "");
+        Ok(packages.iter().filter_map(subject).collect())
     }
 
     /// `None` for a member of the project's own workspace, which no registry knows.
@@ -200,12 +187,7 @@ impl<'a> Needs<'a> {
         program: &str,
     ) -> Option<Subject> {
         let covered = self.covers(held, package);
-        let mut subject = Subject {
-            name: package.name.clone(),
-            ecosystem: package.ecosystem.as_str(),
-            covered,
-            remedy: String::new(),
-        };
+        let mut remedy = String::new();
         if !covered {
             // With the disk elsewhere, the package is taken to come from a registry.
             let supply =
@@ -213,22 +195,20 @@ impl<'a> Needs<'a> {
             if supply.local {
                 return None;
             }
-            subject.remedy = self.tables.remedy(package, [&supply.manager, program]);
+            remedy = self.tables.remedy(package, [&supply.manager, program]);
         }
-        Some(subject)
+        let (name, ecosystem) = (package.name.clone(), package.ecosystem.as_str());
+        Some(Subject { name, ecosystem, covered, remedy })
     }
 
     fn covers(&self, held: &[String], package: &Package) -> bool {
         let holds = |ecosystem, subject: &str| {
             held.contains(&Evidence::new(self.layer, ecosystem, subject, "").key())
         };
+        let families = || self.sources().families_of(package.ecosystem, &package.name);
+        let has_docs = held.iter().any(|key| key.starts_with("docs:"));
         package.names().any(|name| holds(Some(package.ecosystem), name))
-            || (held.iter().any(|key| key.starts_with("docs:"))
-                && self
-                    .sources()
-                    .families_of(package.ecosystem, &package.name)
-                    .iter()
-                    .any(|family| holds(None, family)))
+            || (has_docs && families().iter().any(|family| holds(None, family)))
     }
 
     /// By its docs, or by a look at one of its packages.
@@ -240,12 +220,8 @@ impl<'a> Needs<'a> {
     }
 
     fn site_of(&self, vendor: &str) -> Option<String> {
-        let site = self
-            .sources()
-            .family
-            .iter()
-            .filter(|family| family.name == vendor)
-            .find_map(|family| family.sites.first())?;
+        let mut rows = self.sources().family.iter().filter(|family| family.name == vendor);
+        let site = rows.find_map(|family| family.sites.first())?;
         Some(if site.contains("://") { site.clone() } else { format!("https://{site}") })
     }
 }

@@ -32,10 +32,9 @@ pub(super) fn evidence_in(
     let command = form.text(Role::Command).filter(|_| form.keystrokes().is_none());
     if form.family != "command" {
         for lookup in lookup::by_tool(form) {
-            if output
-                .as_ref()
-                .is_some_and(|output| form.has(Role::ReportsFailure) || worked(&lookup, output))
-            {
+            let counts =
+                |output: &Output| form.has(Role::ReportsFailure) || worked(&lookup, output);
+            if output.as_ref().is_some_and(counts) {
                 found.extend(lookup.evidence(&sources, layer));
             }
         }
@@ -107,12 +106,8 @@ pub(super) fn fails_if_absent(tables: &Tables, lookup: &Lookup, run: &Run) -> bo
         (Lookup::Asks { .. }, "go") => !run.args.iter().any(|arg| arg == "-e"),
         // It succeeds if any one of several is installed.
         (Lookup::Asks { .. }, _) => {
-            run.args
-                .iter()
-                .skip_while(|arg| *arg != "show")
-                .filter(|arg| !arg.starts_with('-'))
-                .count()
-                <= 2
+            let from_show = run.args.iter().skip_while(|arg| *arg != "show");
+            from_show.filter(|arg| !arg.starts_with('-')).count() <= 2
         }
         _ => true,
     }
@@ -131,7 +126,9 @@ struct Line<'a> {
     succeeded: Vec<usize>,
     /// The runs that may print something of their own.
     speakers: Vec<usize>,
+    /// Whether a run selects from its input or counts it, so that a complaint may be lost.
     picks: bool,
+    /// Whether the line has `||` or a test.
     branches: bool,
 }
 
@@ -150,16 +147,14 @@ impl<'a> Line<'a> {
                 _ => true,
             }
         };
+        let succeeded = last.into_iter().flat_map(|last| ahead_of(runs, last).chain([last]));
+        let picks =
+            |run: &Run| matches!(entry(run).prints, Some(Prints::Selection | Prints::Count));
         Self {
             runs,
-            succeeded: last
-                .into_iter()
-                .flat_map(|last| ahead_of(runs, last).chain([last]))
-                .collect(),
+            succeeded: succeeded.collect(),
             speakers: (0..runs.len()).filter(|at| speaks(&runs[*at])).collect(),
-            picks: runs
-                .iter()
-                .any(|run| matches!(entry(run).prints, Some(Prints::Selection | Prints::Count))),
+            picks: runs.iter().any(picks),
             branches: has_or || runs.iter().any(|run| among("test [ [[", &run.program)),
         }
     }
@@ -171,11 +166,8 @@ impl<'a> Line<'a> {
 
     /// Whether the output has no complaint, and would have one, or be empty, had this run failed.
     fn shows_failure_of(&self, at: usize, is_only: bool, output: &Output) -> bool {
-        let own = self
-            .runs
-            .iter()
-            .enumerate()
-            .filter(|(other, run)| *other == at || run.program.is_empty() || run.wraps);
+        let runs = self.runs.iter().enumerate();
+        let own = runs.filter(|(other, run)| *other == at || run.program.is_empty() || run.wraps);
         let hides = own.flat_map(|(_, run)| &run.redirects).any(|redirect| {
             match (redirect.op.as_str(), redirect.target.as_str()) {
                 ("2>&", "1") | ("2>", "&1") | ("|&", _) => self.picks,

@@ -6,6 +6,7 @@ use tallygate_core::evidence::{Ecosystem, Package};
 use tallygate_core::text::among;
 use tallygate_source::package_in;
 
+use super::family::is_major_version;
 use super::tables::Tables;
 
 /// How many programs may start one another, as in `uv run python -m pip`.
@@ -58,10 +59,8 @@ fn read(
 /// `pip` for `/usr/bin/pip3.12`, and `pnpm` for `pnpm@9`.
 pub(super) fn plain_name(program: &str) -> &str {
     let name = program.rsplit('/').next().unwrap_or(program);
-    name.split('@')
-        .next()
-        .unwrap_or(name)
-        .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
+    let name = name.split('@').next().unwrap_or(name);
+    name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
 
 /// A package manager's command that deals with packages, or starts another program.
@@ -168,29 +167,22 @@ fn scaffolder(spec: &str) -> String {
 fn dependency_in(setting: &str) -> Option<String> {
     let (key, range) = setting.split_once('=')?;
     let (section, name) = key.split_once(['.', '['])?;
-    section
-        .to_ascii_lowercase()
-        .ends_with("dependencies")
-        .then(|| format!("{}@{range}", name.trim_end_matches(']')))
+    let is_dependency = section.to_ascii_lowercase().ends_with("dependencies");
+    is_dependency.then(|| format!("{}@{range}", name.trim_end_matches(']')))
 }
 
 /// Go is given a package's path, and looks up the module that holds it: some start of that path.
 fn module_of(path: &str) -> Package {
     let parts: Vec<&str> = path.split('/').collect();
     let has_owners = among("github.com gitlab.com bitbucket.org codeberg.org golang.org", parts[0]);
-    let is_major =
-        |part: &&str| part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok());
-    let major = parts.iter().position(is_major).map(|at| at + 1);
+    let major = parts.iter().position(|part| is_major_version(part)).map(|at| at + 1);
     let shortest = major.unwrap_or(if has_owners { 3 } else { 2 }).min(parts.len());
     let before_commands = parts.iter().position(|part| *part == "cmd").unwrap_or(parts.len());
     let likeliest =
         if has_owners || major.is_some() { shortest } else { before_commands.max(shortest) };
     let mut module = Package::new(Ecosystem::Go, parts[..likeliest].join("/"));
-    module.or.extend(
-        (shortest..=parts.len())
-            .filter(|count| *count != likeliest)
-            .map(|count| parts[..count].join("/")),
-    );
+    let others = (shortest..=parts.len()).filter(|count| *count != likeliest);
+    module.or.extend(others.map(|count| parts[..count].join("/")));
     module
 }
 

@@ -60,10 +60,8 @@ pub(crate) fn compile(
     }
     let catalogue =
         tallygate_catalogue::compile(programs, Catalogue::EMPTY).unwrap_or_else(|fault| {
-            flaws.push(Flaw::error(
-                Default::default(),
-                format!("the pack's programs: {}", fault.message),
-            ));
+            let message = format!("the pack's programs: {}", fault.message);
+            flaws.push(Flaw::error(Default::default(), message));
             Vec::new()
         });
     let managers = programs.iter().filter(|entry| entry.get("remedy").is_some());
@@ -95,16 +93,12 @@ fn check(table: &Item, flaws: &mut Vec<Flaw>) {
     for site in listed.chain(table.list("family").iter().flat_map(|family| family.list("sites"))) {
         // Policies are stored with receipts, and go to auditors.
         let has_login = |text: &str| {
-            text.rsplit("//")
-                .next()
-                .and_then(|rest| rest.split('/').next())
-                .is_some_and(|host| host.contains('@'))
+            let host = text.rsplit("//").next().and_then(|rest| rest.split('/').next());
+            host.is_some_and(|host| host.contains('@'))
         };
         if site.as_text().is_some_and(|text| Address::of_site(text).is_none() || has_login(text)) {
-            let flaw = Flaw::error(site.span, "this is not the address of a site");
-            flaws.push(
-                flaw.help("write a host, with a path if only part of it counts, and no login"),
-            );
+            let help = "write a host, with a path if only part of it counts, and no login";
+            flaws.push(Flaw::error(site.span, "this is not the address of a site").help(help));
         }
     }
     for glob in table.list("sensitive").iter().flat_map(|class| class.list("paths")) {

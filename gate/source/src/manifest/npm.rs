@@ -15,12 +15,8 @@ const SECTIONS: &str = "/dependencies /devDependencies /peerDependencies /option
 pub(super) fn declared(text: &str) -> Option<Vec<Declared>> {
     let root: Value = serde_json::from_str(text).ok()?;
     let sections = SECTIONS.split(' ').filter_map(|section| root.pointer(section)?.as_object());
-    Some(
-        sections
-            .flatten()
-            .filter_map(|(name, range)| Some(declare(name, range.as_str()?)))
-            .collect(),
-    )
+    let pairs = sections.flatten();
+    Some(pairs.filter_map(|(name, range)| Some(declare(name, range.as_str()?))).collect())
 }
 
 /// Whatever looks like a name and a range, in text that is not JSON.

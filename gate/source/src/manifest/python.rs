@@ -26,22 +26,16 @@ pub(super) fn pyproject(root: &DeValue<'_>) -> Vec<Declared> {
     let poetry = poetry.chain(in_each("tool.poetry.group", "dependencies"));
     let mut elsewhere: Vec<&str> =
         at(root, "project.name").and_then(DeValue::as_str).into_iter().collect();
-    for (name, value) in
-        poetry.flat_map(|table| entries(Some(table))).filter(|(name, _)| *name != "python")
-    {
-        all.extend(
-            each(value)
-                .into_iter()
-                .map(|one| Declared::new(name, package_in(Python, name), version_of(one))),
-        );
+    let poetry = poetry.flat_map(|table| entries(Some(table)));
+    for (name, value) in poetry.filter(|(name, _)| *name != "python") {
+        for one in each(value) {
+            all.push(Declared::new(name, package_in(Python, name), version_of(one)));
+        }
         elsewhere.extend(is_elsewhere(value).then_some(name));
     }
-    let sources = entries(at(root, "tool.uv.sources"));
-    elsewhere.extend(
-        sources
-            .filter(|(_, source)| each(source).into_iter().all(is_elsewhere))
-            .map(|(name, _)| name),
-    );
+    for (name, source) in entries(at(root, "tool.uv.sources")) {
+        elsewhere.extend(each(source).into_iter().all(is_elsewhere).then_some(name));
+    }
 
     let elsewhere: Vec<String> = elsewhere.into_iter().map(|name| Python.fold(name)).collect();
     for entry in all.iter_mut().filter(|entry| elsewhere.contains(&Python.fold(&entry.name))) {

@@ -60,11 +60,8 @@ pub(crate) fn supply(ecosystem: Ecosystem, name: &str, folder: &Path) -> Supply 
             let names = |folder: &PathBuf| {
                 python_project_name(&files::text(&folder.join("pyproject.toml")))
             };
-            let local = around
-                .below_root("pyproject.toml")
-                .iter()
-                .filter_map(names)
-                .any(|own| own == ecosystem.fold(name));
+            let folders = around.below_root("pyproject.toml");
+            let local = folders.iter().filter_map(names).any(|own| own == ecosystem.fold(name));
             (around.folders.iter().find_map(|folder| python_manager(folder)), local)
         }
         _ => (None, false),

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -41,10 +42,8 @@ pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>) -> Vec<Ou
         if let Some(entry) = declared.iter().find(|entry| entry.name == name || entry.name == types)
         {
             let real = entry.package.clone()?;
-            return Some(Outside {
-                package: if entry.name == name { real } else { package },
-                lacking: false,
-            });
+            let package = if entry.name == name { real } else { package };
+            return Some(Outside { package, lacking: false });
         }
         let is_installed = |name: &str| {
             around.folders.iter().any(|folder| folder.join("node_modules").join(name).exists())
@@ -70,23 +69,14 @@ fn package_of(specifier: &str) -> Option<Package> {
 
 /// The names of the packages whose source is in the repository.
 pub(super) fn members(around: &Around<'_>) -> BTreeSet<String> {
-    let mut manifests: Vec<PathBuf> = around
-        .below_root("package.json")
-        .iter()
-        .map(|folder| folder.join("package.json"))
-        .collect();
-    manifests.extend(
-        around
-            .patched
-            .iter()
-            .map(|file| file.path.clone())
-            .filter(|path| path.ends_with("package.json")),
-    );
-    let name = |path: &PathBuf| {
-        let manifest: Value = serde_json::from_str(&around.text(path)).ok()?;
+    let folders = around.below_root("package.json");
+    let on_disk = folders.iter().map(|folder| folder.join("package.json"));
+    let patched = around.patched.iter().map(|file| file.path.clone());
+    let name = |path: PathBuf| {
+        let manifest: Value = serde_json::from_str(&around.text(&path)).ok()?;
         manifest["name"].as_str().map(str::to_owned)
     };
-    manifests.iter().filter_map(name).collect()
+    on_disk.chain(patched.filter(|path| path.ends_with("package.json"))).filter_map(name).collect()
 }
 
 /// The bare specifiers that a compiler or bundler sends to the project's own files.
@@ -122,12 +112,7 @@ impl Aliases {
         aliases
     }
 
-    fn read_compiler(
-        &mut self,
-        around: &Around<'_>,
-        path: &Path,
-        budget: &mut std::ops::Range<usize>,
-    ) {
+    fn read_compiler(&mut self, around: &Around<'_>, path: &Path, budget: &mut Range<usize>) {
         let (Some(folder), Some(_)) = (path.parent(), budget.next()) else { return };
         let text = around.text(path);
         let tokens = tokens(&text);
@@ -142,18 +127,11 @@ impl Aliases {
         );
         self.bases.extend(base);
         for parent in texts(value_of(&tokens, "extends")) {
-            let file = if parent.ends_with(".json") {
-                parent.to_owned()
-            } else {
-                [parent, ".json"].concat()
-            };
+            let file = format!("{}.json", parent.strip_suffix(".json").unwrap_or(parent));
             let installed =
                 around.folders.iter().map(|folder| folder.join("node_modules").join(&file));
-            if let Some(found) = [files::joined(folder, &file)]
-                .into_iter()
-                .chain(installed)
-                .find(|path| around.exists(path))
-            {
+            let mut places = [files::joined(folder, &file)].into_iter().chain(installed);
+            if let Some(found) = places.find(|path| around.exists(path)) {
                 self.read_compiler(around, &found, budget);
             }
         }

@@ -62,22 +62,18 @@ fn holds(around: &Around<'_>, folder: &Path, module: &str) -> bool {
 
 /// The folded names that the manifests above the file declare; `None` if there is no manifest.
 fn declared(around: &Around<'_>) -> Option<BTreeSet<String>> {
-    let folders = around
-        .folders
-        .iter()
-        .flat_map(|folder| [folder.to_path_buf(), folder.join("requirements")]);
+    let above = around.folders.iter();
+    let folders = above.flat_map(|folder| [folder.to_path_buf(), folder.join("requirements")]);
     let on_disk = folders
         .flat_map(|folder| files::names_in(&folder).into_iter().map(move |name| folder.join(name)));
     let mut declared: Option<BTreeSet<String>> = None;
     for path in on_disk.chain(around.patched.iter().map(|file| file.path.clone())) {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
         let names: Vec<String> = match Manifest::at(&path) {
             Some(manifest @ (Manifest::Pyproject | Manifest::Requirements)) => {
                 manifest.declared(&around.text(&path)).into_iter().map(|entry| entry.name).collect()
             }
-            _ if path
-                .file_name()
-                .is_some_and(|name| among(OLDER_MANIFESTS, &name.to_string_lossy())) =>
-            {
+            _ if among(OLDER_MANIFESTS, &file) => {
                 let ends_a_name = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
                 around.text(&path).split(ends_a_name).map(str::to_owned).collect()
             }
@@ -90,10 +86,8 @@ fn declared(around: &Around<'_>) -> Option<BTreeSet<String>> {
 
 /// The package folders of the project's environments, each with the names in it.
 fn site_packages(around: &Around<'_>) -> Vec<(PathBuf, Vec<String>)> {
-    let own = around
-        .folders
-        .iter()
-        .flat_map(|folder| [".venv", "venv", "env", ".env"].map(|name| folder.join(name)));
+    let usual = [".venv", "venv", "env", ".env"];
+    let own = around.folders.iter().flat_map(|folder| usual.map(|name| folder.join(name)));
     let active =
         ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
     let libraries = own.chain(active).map(|environment| environment.join("lib"));
