@@ -64,10 +64,8 @@ impl Item {
             )),
             DeValue::Table(table) => Some(Data::table(table.into_iter().map(|(key, value)| {
                 let key_span = span(file, key.span());
-                (
-                    key.into_inner().into_owned(),
-                    Self { key_span, ..Self::from_toml(file, value, flaw) },
-                )
+                let item = Self { key_span, ..Self::from_toml(file, value, flaw) };
+                (key.into_inner().into_owned(), item)
             }))),
         };
         if data.is_none() {
@@ -158,10 +156,8 @@ impl Item {
             (Data::List(items), _) => items.iter_mut().for_each(|item| item.remove(path)),
             (Data::Table(entries), None) => entries.retain(|(key, _)| key != path),
             (Data::Table(entries), Some((first, rest))) => {
-                entries
-                    .iter_mut()
-                    .filter(|(key, _)| key == first)
-                    .for_each(|(_, i)| i.remove(rest));
+                let inner = entries.iter_mut().filter(|(key, _)| key == first);
+                inner.for_each(|(_, item)| item.remove(rest));
             }
             _ => {}
         }
@@ -181,13 +177,9 @@ impl Item {
                 }
             }
             (Data::List(own), Data::List(theirs)) if holds_tables(own) => {
-                let replaced = |id| theirs.iter().any(|item| item.text("id") == Some(id));
-                let kept: Vec<Self> = own
-                    .iter()
-                    .filter(|item| !item.text("id").is_some_and(replaced))
-                    .cloned()
-                    .collect();
-                *own = [theirs, kept].concat();
+                let is_replaced = |id: &str| theirs.iter().any(|item| item.text("id") == Some(id));
+                own.retain(|item| !item.text("id").is_some_and(is_replaced));
+                own.splice(..0, theirs);
             }
             (_, data) => *self = Self { data, ..other },
         }

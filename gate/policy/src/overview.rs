@@ -46,22 +46,15 @@ fn of_layer(files: &Files, Merged { layer, policy }: &Merged) -> Vec<SettingInfo
     let info = |key: String, value: Value, from| {
         let needs_trust = NEEDS_TRUST.iter().any(|path| key.starts_with(path))
             || (key == "mandate.status" && value == "suspended");
-        SettingInfo {
-            layer: *layer,
-            ignored: needs_trust && *layer == Layer::Project,
-            key,
-            value,
-            from,
-        }
+        let ignored = needs_trust && *layer == Layer::Project;
+        SettingInfo { layer: *layer, ignored, key, value, from }
     };
     let unsaid = defaults().into_iter().filter(|(key, _)| policy.at(key).is_none());
     let mut all: Vec<SettingInfo> =
         unsaid.map(|(key, value)| info(key.to_owned(), value, None)).collect();
-    all.extend(
-        said.into_iter().map(|(key, value, file)| {
-            info(key, value, files.layers.get(file).map(|file| file.layer))
-        }),
-    );
+    for (key, value, file) in said {
+        all.push(info(key, value, files.layers.get(file).map(|file| file.layer)));
+    }
     // Plain keys first, as in a file. Routes keep their order.
     all.sort_by_key(|setting| setting.key.split_once('.').map(|(table, _)| table.to_owned()));
     all

@@ -121,11 +121,8 @@ impl Policy {
 
     /// The programs that one layer teaches.
     pub(crate) fn programs_of(&self, unit: &Unit) -> Vec<Catalogue<'_>> {
-        unit.programs
-            .iter()
-            .flat_map(|at| self.arena.get(*at))
-            .map(Catalogue::from_compiled)
-            .collect()
+        let compiled = unit.programs.iter().flat_map(|at| self.arena.get(*at));
+        compiled.map(Catalogue::from_compiled).collect()
     }
 
     /// The programs that the layers teach, but for an untrusted project's, which could otherwise hide

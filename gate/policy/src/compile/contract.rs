@@ -106,10 +106,8 @@ impl<'p> Contracts<'p> {
             _ => (constraint.parsed("otherwise").unwrap_or(Verdict::Block), self.modes.of(&id)),
         };
         if let Some(extra) = constraint.list("for_each").get(MAX_NESTED) {
-            checker.flaws.push(Flaw::error(
-                extra.span,
-                format!("`for_each` nests at most {MAX_NESTED} lists"),
-            ));
+            let message = format!("`for_each` nests at most {MAX_NESTED} lists");
+            checker.flaws.push(Flaw::error(extra.span, message));
         }
         let lists: Vec<At> =
             constraint.list("for_each").iter().map(|each| checker.bind(each)).collect();
@@ -185,9 +183,8 @@ impl<'p> Contracts<'p> {
     fn list(&mut self, about: &About<'_>, written: &Item, checker: &mut Checker<'_>) -> At {
         if self.rule_ids.iter().any(|id| id == about.id) {
             let span = written.get("id").unwrap_or(written).span;
-            checker
-                .flaws
-                .push(Flaw::error(span, format!("there is already a rule `{}`", about.id)));
+            let message = format!("there is already a rule `{}`", about.id);
+            checker.flaws.push(Flaw::error(span, message));
         }
         self.enforces |= about.mode == Some(Mode::Enforce);
         self.rule_ids.push(about.id.to_owned());
@@ -205,9 +202,8 @@ fn objection(constraint: &Item, checker: &mut Checker<'_>) -> At {
         (Some(holds), None) => checker.arena.add(&Node::Not(holds)),
         (None, Some(forbids)) => forbids,
         _ => {
-            checker
-                .flaws
-                .push(Flaw::error(constraint.span, "a rule needs either `holds` or `forbids`"));
+            let message = "a rule needs either `holds` or `forbids`";
+            checker.flaws.push(Flaw::error(constraint.span, message));
             checker.arena.add(&Node::Null)
         }
     };

@@ -65,10 +65,7 @@ impl Files {
     /// Reads the files of this build's packs that some layer loads.
     fn read_packs(&mut self) {
         let named = self.layers.iter().flat_map(|file| packs_of(&file.policy, Layer::User));
-        let always = packs::DEFAULT
-            .iter()
-            .copied()
-            .filter(|_| self.layers.is_empty() || self.has_only_untrusted());
+        let always = packs::DEFAULT.iter().copied().filter(|_| self.has_only_untrusted());
         let wanted: BTreeSet<String> =
             named.chain(always).chain([packs::GATE]).map(str::to_owned).collect();
         for file in packs::FILES.iter().filter(|file| wanted.contains(file.pack())) {

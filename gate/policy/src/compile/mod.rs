@@ -52,13 +52,11 @@ pub(crate) fn check(sources: &[Source], now: Time) -> Vec<Problem> {
         }
     }
     for file in &files.layers {
-        let dated = file.policy.list("exception").iter().map(|item| (item, "this exception"));
-        for (item, what) in
-            dated.chain(file.policy.get("mandate").map(|item| (item, "the mandate")))
-        {
-            let end = item
-                .get("expires")
-                .filter(|_| item.parsed("expires").is_some_and(|end: Time| end <= now));
+        let exceptions = file.policy.list("exception").iter().map(|item| (item, "this exception"));
+        let mandate = file.policy.get("mandate").map(|item| (item, "the mandate"));
+        for (item, what) in exceptions.chain(mandate) {
+            let has_expired = item.parsed("expires").is_some_and(|end: Time| end <= now);
+            let end = item.get("expires").filter(|_| has_expired);
             flaws.extend(end.map(|end| Flaw::warning(end.span, format!("{what} has expired"))));
         }
     }

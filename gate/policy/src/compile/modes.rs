@@ -84,17 +84,11 @@ impl<'p> Modes<'p> {
     /// Reports the patterns that fit none of the layer's `own` rules. Those of the layers `above`
     /// and of packs that are not loaded are no misspelling.
     pub(super) fn check_patterns(&self, own: &[String], above: &[String], flaws: &mut Vec<Flaw>) {
-        let of_rules = self.policy.table("rules").map(|(pattern, mode)| (pattern, mode.key_span));
-        let of_exceptions =
-            self.policy.list("exception").iter().filter_map(|exception| {
-                Some((exception.text("rule")?, exception.get("rule")?.span))
-            });
-        flaws.extend(
-            of_rules
-                .chain(of_exceptions)
-                .filter_map(|(pattern, span)| unmatched(pattern, span, own, above)),
-        );
+        for rule in self.policy.list("exception").iter().filter_map(|it| it.get("rule")) {
+            flaws.extend(rule.as_text().and_then(|it| unmatched(it, rule.span, own, above)));
+        }
         for (pattern, mode) in self.policy.table("rules") {
+            flaws.extend(unmatched(pattern, mode.key_span, own, above));
             if packs::protects_the_gate(pattern) && mode.as_text() != Some("enforce") {
                 let message =
                     "the `self` pack is enforced whenever any rule is, whatever this says";

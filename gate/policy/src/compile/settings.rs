@@ -38,10 +38,8 @@ pub(super) fn resolve(
         |path| highest(path).iter().flat_map(|m| m.policy.texts(path)).map(str::to_owned).collect();
     let text = |path| highest(path)?.policy.text(path).map(str::to_owned);
     let longest = |path| {
-        policies()
-            .filter_map(|policy| policy.int(path))
-            .max()
-            .map(|days| days.try_into().unwrap_or(u32::MAX))
+        let days = policies().filter_map(|policy| policy.int(path)).max();
+        days.map(|days| days.try_into().unwrap_or(u32::MAX))
     };
     let says = |path, word| policies().any(|policy| policy.text(path) == Some(word));
     let queues = merged.iter().any(|merged| merged.policy.text("escalation") == Some("queue"));
@@ -73,10 +71,8 @@ pub(super) fn resolve(
         policies().flat_map(|policy| policy.texts("receipts.redact")).map(str::to_owned).collect();
     receipts.keep_receipts_days = longest("receipts.keep_receipts_days");
     receipts.keep_bodies_days = longest("receipts.keep_bodies_days");
-    receipts.legal_hold = files
-        .layers
-        .iter()
-        .any(|file| !file.is_untrusted() && file.policy.flag("receipts.legal_hold") == Some(true));
+    let mut heard = files.layers.iter().filter(|file| !file.is_untrusted());
+    receipts.legal_hold = heard.any(|file| file.policy.flag("receipts.legal_hold") == Some(true));
 
     settings.serve.api_key = text("serve.api_key");
     settings.serve.approver_key = text("serve.approver_key");
@@ -95,10 +91,8 @@ fn shadow(files: &Files, item: &Item) -> Option<String> {
 
 fn ignore_what_needs_trust(policy: &Item, flaws: &mut Vec<Flaw>, warnings: &mut Vec<String>) {
     for (path, item) in NEEDS_TRUST.iter().filter_map(|path| Some((path, policy.at(path)?))) {
-        let flaw = Flaw::warning(
-            item.key_span,
-            format!("`{path}` is ignored while this policy is not trusted"),
-        );
+        let message = format!("`{path}` is ignored while this policy is not trusted");
+        let flaw = Flaw::warning(item.key_span, message);
         flaws.push(flaw.help("read it, and then run `tallygate policy trust`"));
         warnings.push(format!(
             "`{path}` in the project's policy is ignored until `tallygate policy trust`"

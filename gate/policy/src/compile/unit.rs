@@ -25,12 +25,8 @@ pub(super) fn compile(
 ) -> Unit {
     let loaded = packs_of(policy, *layer);
     let pack_files = |wanted: &[&str]| -> Vec<&Item> {
-        files
-            .packs
-            .iter()
-            .filter(|(name, _)| wanted.contains(&name.as_str()))
-            .map(|(_, file)| file)
-            .collect()
+        let packs = files.packs.iter().filter(|(name, _)| wanted.contains(&name.as_str()));
+        packs.map(|(_, file)| file).collect()
     };
     // The gate's own rules come last, since one of them follows the modes of the others.
     let all = [pack_files(&loaded), vec![policy], pack_files(&[packs::GATE])].concat();
@@ -68,15 +64,7 @@ pub(super) fn compile(
         principal: policy.text("mandate.principal").map(str::to_owned),
         expires: policy.parsed("mandate.expires").map(|at: Time| at.timestamp()),
         quiet_tools: policy.texts("mandate.quiet_tools").map(str::to_owned).collect(),
-        cases: policy.text("cases.root").map(|root| CaseLayout {
-            root: root.to_owned(),
-            markers: policy
-                .text("cases.markers")
-                .unwrap_or(".markers")
-                .trim_start_matches("./")
-                .trim_matches('/')
-                .to_owned(),
-        }),
+        cases: case_layout(policy),
         tables: tables.collect(),
         evidence,
         programs: super::programs::compile(policy, arena, flaws),
@@ -86,6 +74,12 @@ pub(super) fn compile(
         rules: arena.seq(&contracts.abouts),
         expiring: arena.seq(&contracts.modes.expiring()),
     }
+}
+
+fn case_layout(policy: &Item) -> Option<CaseLayout> {
+    let markers = policy.text("cases.markers").unwrap_or(".markers");
+    let markers = markers.trim_start_matches("./").trim_matches('/').to_owned();
+    Some(CaseLayout { root: policy.text("cases.root")?.to_owned(), markers })
 }
 
 fn prefix(layer: Layer, above: &[Unit]) -> String {

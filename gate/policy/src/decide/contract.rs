@@ -61,9 +61,8 @@ impl Scope<'_> {
             Ok(false) => return Ok(()),
             Err(Stop::Unknown(facts)) => doubts = facts,
             Err(Stop::Failed(cause)) => {
-                refusal = Some(Objection::Unreadable(format!(
-                    "Whether its contract applies cannot be told: {cause}"
-                )))
+                let reason = format!("Whether its contract applies cannot be told: {cause}");
+                refusal = Some(Objection::Unreadable(reason));
             }
         }
         let mut unknown = None;

@@ -16,10 +16,8 @@ const MAX_FILLED: usize = 300;
 const MAX_FILLED_LIST: usize = 5000;
 
 pub(super) enum Objection {
-    /// The rule's condition is met.
-    Certain,
-    /// It may be, depending on these facts.
-    Possible(Vec<String>),
+    /// The rule's condition is met, or may be, depending on these unknown facts.
+    Met { unless: Vec<String> },
     /// Evaluating it failed, for this cause.
     Failed(String),
     /// The contract cannot read its state, for this reason.
@@ -29,7 +27,7 @@ pub(super) enum Objection {
 impl From<Stop> for Objection {
     fn from(stop: Stop) -> Self {
         match stop {
-            Stop::Unknown(facts) => Self::Possible(facts),
+            Stop::Unknown(facts) => Self::Met { unless: facts },
             Stop::Failed(cause) => Self::Failed(cause),
         }
     }
@@ -61,7 +59,7 @@ impl Scope<'_> {
         let objection = match self.arena.positions(rule.for_each).nth(level) {
             None => match self.test(rule.objects) {
                 Ok(false) => return Ok(false),
-                Ok(true) => Objection::Certain,
+                Ok(true) => Objection::Met { unless: Vec::new() },
                 Err(stop) => stop.into(),
             },
             Some(list) => match self.eval(list).and_then(|list| list.elements()) {
@@ -79,11 +77,11 @@ impl Scope<'_> {
                 Err(stop) => stop.into(),
             },
         };
-        let is_final = matches!(objection, Objection::Certain);
+        let is_met = matches!(&objection, Objection::Met { unless } if unless.is_empty());
         let Some(finding) = self.finding(rule.about, objection, doubts, decision)? else {
             return Ok(false);
         };
-        let is_final = is_final && finding.is_certain() || self.is_spent();
+        let is_final = is_met && finding.is_certain() || self.is_spent();
         let rank = |finding: &Finding| (finding.is_certain(), finding.verdict);
         if worst.as_ref().is_none_or(|worst| rank(&finding) > rank(worst)) {
             *worst = Some(finding);
@@ -119,14 +117,10 @@ impl Scope<'_> {
         }
         let mut finding = Finding::new(about.id, about.verdict, self.unit.layer, String::new());
         match objection {
-            Objection::Certain => {
-                (finding.reason, finding.remedy) =
-                    (self.fill(about.reason)?, self.fill(about.remedy)?);
-            }
-            Objection::Possible(facts) => {
-                (finding.reason, finding.remedy) =
-                    (self.fill(about.reason)?, self.fill(about.remedy)?);
-                missing.extend(facts);
+            Objection::Met { unless } => {
+                finding.reason = self.fill(about.reason)?;
+                finding.remedy = self.fill(about.remedy)?;
+                missing.extend(unless);
             }
             Objection::Failed(cause) => {
                 finding.reason = format!("{NOT_EVALUATED}: {}", one_line(&cause, MAX_FILLED));

@@ -40,9 +40,8 @@ impl<'c> Checker<'c> {
         if let Some((_, kind)) = Macro::NAMED.iter().find(|(known, _)| known == name) {
             let [list, Expr { form: Form::Name(variable), .. }, body] = args else {
                 let flaw = self.flaw(bytes, format!("`{name}` takes a name and an expression"));
-                return Err(flaw
-                    .help(format!("as in `tool.runs.{name}(run, run.program == \"git\")`"))
-                    .into());
+                let help = format!("as in `tool.runs.{name}(run, run.program == \"git\")`");
+                return Err(flaw.help(help).into());
             };
             return self.comprehension(*kind, list, variable, body);
         }
@@ -54,10 +53,9 @@ impl<'c> Checker<'c> {
         if let (Some(validate), Some(last), Some(expr)) =
             (function.validate, typed.last(), args.last())
         {
-            let mut constants = last.constant.iter().flatten();
-            constants
-                .try_for_each(|text| validate(text))
-                .map_err(|why| self.flaw(&expr.bytes, why))?;
+            for text in last.constant.iter().flatten() {
+                validate(text).map_err(|why| self.flaw(&expr.bytes, why))?;
+            }
         }
         if let Some(globs) =
             typed.last_mut().filter(|last| function.takes_globs && last.constant.is_none())
@@ -103,10 +101,8 @@ impl<'c> Checker<'c> {
     }
 
     pub(super) fn native(&mut self, id: EntryId, entry: &Entry, args: &[Typed]) -> Typed {
-        let ty = args
-            .first()
-            .filter(|_| entry.gives == Type::SAME)
-            .map_or(entry.gives, |first| first.ty);
+        let first = args.first().filter(|_| entry.gives == Type::SAME);
+        let ty = first.map_or(entry.gives, |first| first.ty);
         let node = Node::Native(id, self.seq(args));
         self.emit(&node, ty)
     }
@@ -122,34 +118,28 @@ impl<'c> Checker<'c> {
         args: &[Typed],
         bytes: &Range<usize>,
     ) -> Option<Checked> {
-        let mut named = self
-            .file
-            .table("define")
-            .filter(|(key, _)| key.starts_with(name) && signature(key).0 == name);
-        let (key, body) = named.next()?;
-        if signature(key).1.len() != args.len() {
-            return Some(Err(self.flaw(bytes, format!("`{name}` is used as `{key}`")).into()));
+        let mut defined = self.file.table("define");
+        let (key, body) =
+            defined.find(|(key, _)| key.starts_with(name) && signature(key).0 == name)?;
+        Some(if signature(key).1.len() != args.len() {
+            self.refuse(bytes, format!("`{name}` is used as `{key}`"))
+        } else if self.applying.contains(&key) {
+            self.refuse(bytes, format!("`{name}` is defined in terms of itself"))
+        } else {
+            self.application(key, body, args)
+        })
+    }
+
+    fn application(&mut self, key: &'c str, body: &Item, args: &[Typed]) -> Checked {
+        let (body, reads_case) = self.body(key, body, args.iter().map(|arg| arg.ty).collect())?;
+        self.reads_case |= reads_case;
+        if args.is_empty() && body.constant.is_some() {
+            return Ok(body);
         }
-        if self.applying.contains(&key) {
-            return Some(Err(self
-                .flaw(bytes, format!("`{name}` is defined in terms of itself"))
-                .into()));
-        }
-        Some(self.body(key, body, args.iter().map(|arg| arg.ty).collect()).map(
-            |(body, reads_case)| {
-                self.reads_case |= reads_case;
-                if args.is_empty() && body.constant.is_some() {
-                    return body;
-                }
-                let node = Node::Apply(body.at, self.seq(args));
-                let applied = self.emit(&node, body.ty);
-                if args.is_empty() && !reads_case {
-                    self.emit(&Node::Once(applied.at), body.ty)
-                } else {
-                    applied
-                }
-            },
-        ))
+        let node = Node::Apply(body.at, self.seq(args));
+        let applied = self.emit(&node, body.ty);
+        let never_varies = args.is_empty() && !reads_case;
+        Ok(if never_varies { self.emit(&Node::Once(applied.at), body.ty) } else { applied })
     }
 
     /// A definition's body for arguments of these types, and whether it reads `case`.

@@ -96,9 +96,7 @@ impl<'c> Checker<'c> {
     pub(crate) fn path(&mut self, item: &Item) -> At {
         let checked = self.part(item, None, |checker, expr| match expr.form {
             Form::Member(..) | Form::Index(_) => checker.check(expr),
-            _ => Err(checker
-                .flaw(&expr.bytes, "expected a dotted path such as tool.input.amount")
-                .into()),
+            _ => checker.refuse(&expr.bytes, "expected a dotted path such as tool.input.amount"),
         });
         self.noted(checked).at
     }
@@ -181,7 +179,7 @@ impl<'c> Checker<'c> {
             return Err(Flaw::error(self.span, "the policy is too large to compile").into());
         }
         if self.depth == MAX_DEPTH {
-            return Err(self.flaw(&expr.bytes, "definitions nest too deeply here").into());
+            return self.refuse(&expr.bytes, "definitions nest too deeply here");
         }
         self.depth += 1;
         let checked = self.check_form(expr);
@@ -230,12 +228,9 @@ impl<'c> Checker<'c> {
         let Some(ty) = Type::of_binary(operator, left.ty, right.ty) else {
             let message = format!("`{}` cannot take {} and {}", operator.sign(), left.ty, right.ty);
             let flaw = self.flaw(bytes, message);
-            return Err(Box::new(match (operator, right.ty) {
-                (Operator::In, Type::TEXT) => {
-                    flaw.help("look for a part with `text.contains(part)`")
-                }
-                _ => flaw,
-            }));
+            let seeks_part = operator == Operator::In && right.ty == Type::TEXT;
+            let help = "look for a part with `text.contains(part)`";
+            return Err(Box::new(if seeks_part { flaw.help(help) } else { flaw }));
         };
         let node = match (operator, right.ty, right.constant.as_deref()) {
             (Operator::Equal, Type::TEXT, Some([text])) => Node::IsText(left.at, text.as_bytes()),
@@ -280,7 +275,7 @@ impl<'c> Checker<'c> {
         if wanted.admits(typed.ty) {
             return Ok(typed);
         }
-        Err(self.flaw(&expr.bytes, format!("expected {wanted}, but this is {}", typed.ty)).into())
+        self.refuse(&expr.bytes, format!("expected {wanted}, but this is {}", typed.ty))
     }
 
     fn conditions(&mut self, exprs: &[Expr<'_>]) -> Checked<Seq> {
@@ -300,14 +295,9 @@ impl<'c> Checker<'c> {
             None => Node::List(self.seq(&items)),
         };
         let list = self.emit(&node, ty);
-        match items.into_iter().map(|item| item.constant).collect::<Option<Vec<_>>>() {
-            Some(texts) => Typed {
-                constant: Some(texts.concat()),
-                joined,
-                ..self.emit(&Node::Once(list.at), ty)
-            },
-            None => list,
-        }
+        let texts: Option<Vec<_>> = items.into_iter().map(|item| item.constant).collect();
+        let Some(texts) = texts else { return list };
+        Typed { constant: Some(texts.concat()), joined, ..self.emit(&Node::Once(list.at), ty) }
     }
 
     pub(super) fn literal(&mut self, node: &Node<'_>, ty: Type) -> Typed {
@@ -321,6 +311,10 @@ impl<'c> Checker<'c> {
 
     pub(super) fn seq(&mut self, items: &[Typed]) -> Seq {
         self.arena.seq(&items.iter().map(|item| item.at).collect::<Vec<_>>())
+    }
+
+    pub(super) fn refuse<T>(&self, bytes: &Range<usize>, message: impl Into<String>) -> Checked<T> {
+        Err(self.flaw(bytes, message).into())
     }
 
     pub(super) fn flaw(&self, bytes: &Range<usize>, message: impl Into<String>) -> Flaw {

@@ -52,9 +52,8 @@ impl<'a> Scope<'a> {
             Node::IsAmong(value, texts) => {
                 self.spend(texts.len() / 16)?;
                 let mut texts = texts.split(|byte| *byte == APART);
-                Ok(
-                    matches!(self.eval(value)?, Value::Text(own) if texts.any(|text| own.as_bytes() == text)),
-                )
+                let Value::Text(own) = self.eval(value)? else { return Ok(false) };
+                Ok(texts.any(|text| own.as_bytes() == text))
             }
             Node::Matches(text, pattern, needs) => self.matches(text, pattern, needs),
             other => self.eval_node(other)?.truth(),
@@ -79,12 +78,9 @@ impl<'a> Scope<'a> {
             Node::Globs(globs) => {
                 let globs = self.eval(globs)?;
                 // Braces can make matching endless.
-                let is_braced = |glob: &&str| glob.contains('{');
-                globs
-                    .texts()?
-                    .filter(is_braced)
-                    .try_for_each(glob::validate)
-                    .map_err(Stop::Failed)?;
+                for braced in globs.texts()?.filter(|glob| glob.contains('{')) {
+                    glob::validate(braced).map_err(Stop::Failed)?;
+                }
                 globs
             }
             Node::Variable(index) => self.variable(index)?,
@@ -179,11 +175,8 @@ impl<'a> Scope<'a> {
                         kept.push(item.clone());
                     }
                 }
-                Ok(if kind == Macro::Filter {
-                    Value::list_of(kept)
-                } else {
-                    (kept.len() == 1).into()
-                })
+                let is_one = kept.len() == 1;
+                Ok(if kind == Macro::Filter { Value::list_of(kept) } else { is_one.into() })
             }
         }
     }

@@ -36,9 +36,7 @@ impl<'c> Checker<'c> {
     /// Checks `has(OWNER.NAME)`.
     pub(super) fn has(&mut self, expr: &Expr<'_>) -> Checked {
         let Some((owner, name, bytes)) = step_of(expr) else {
-            return Err(self
-                .flaw(&expr.bytes, "`has` takes a path such as tool.input.amount")
-                .into());
+            return self.refuse(&expr.bytes, "`has` takes a path such as tool.input.amount");
         };
         let node = match self.place(owner)? {
             Place::Field(_, field, _) if field.name == "tool.input" => Node::HasInput(name),
@@ -110,10 +108,8 @@ impl<'c> Checker<'c> {
                     variables.chain(self.defined()).chain(library::NAMESPACES).chain(["const"]);
                 let words =
                     ["true", "false", "null"].into_iter().filter(|w| w.eq_ignore_ascii_case(name));
-                Err(self
-                    .flaw(bytes, format!("unknown name `{name}`"))
-                    .suggest(name, known.chain(words))
-                    .into())
+                let flaw = self.flaw(bytes, format!("unknown name `{name}`"));
+                Err(flaw.suggest(name, known.chain(words)).into())
             }
         }
     }
@@ -236,9 +232,7 @@ impl<'c> Checker<'c> {
         let (key, ty) = match list.ty.element() {
             Some(element) if list.ty.is_list() => (Type::NUMBER, element),
             Some(key) => (key, Type::ANY),
-            None => {
-                return Err(self.flaw(&owner.bytes, format!("{} has no elements", list.ty)).into());
-            }
+            None => return self.refuse(&owner.bytes, format!("{} has no elements", list.ty)),
         };
         let index = self.expect(index, key)?;
         Ok(Place::Value(self.emit(&Node::Index(list.at, index.at), ty)))

@@ -42,18 +42,14 @@ impl Policy {
         let mut tester = Tester { files: &files, now, report: TestReport::default() };
         for file in &files.layers {
             tester.examples(&file.policy, file.decided_as(), sources)?;
-            file.policy
-                .list("scenario")
-                .iter()
-                .for_each(|scenario| tester.scenario(scenario, &policy));
+            for scenario in file.policy.list("scenario") {
+                tester.scenario(scenario, &policy);
+            }
         }
         for (pack, file) in &files.packs {
             let named = if pack == packs::GATE { String::new() } else { format!("{pack:?}") };
-            tester.examples(
-                file,
-                Layer::User,
-                &[Source::new(Layer::User, pack, format!("packs = [{named}]"))],
-            )?;
+            let source = Source::new(Layer::User, pack, format!("packs = [{named}]"));
+            tester.examples(file, Layer::User, &[source])?;
         }
         Ok(tester.report)
     }
@@ -117,18 +113,15 @@ impl Tester<'_> {
                     if verdict == Verdict::Allow
                         || verdict == Verdict::Escalate && step.flag("approved") == Some(true)
                     {
-                        world.ran(&call, &decision.advance);
+                        world.session.advance(&call.tool, &decision.advance, call.at);
                     }
                     continue;
                 }
             };
             let name = scenario.text("name").unwrap_or_default();
+            let message = format!("step {number} of \"{name}\" {fault}: {}", describe(&call));
             // The later steps would start from a session that is not the one meant.
-            return self.fail(
-                step,
-                format!("step {number} of \"{name}\" {fault}: {}", describe(&call)),
-                &decision,
-            );
+            return self.fail(step, message, &decision);
         }
     }
 
@@ -142,16 +135,9 @@ impl Tester<'_> {
 /// Each rule of a file, with its id.
 pub(crate) fn rules_in(file: &Item) -> impl Iterator<Item = (String, &Item)> {
     file.list("contract").iter().flat_map(|contract| {
-        contract.list("constraint").iter().map(move |rule| {
-            (
-                format!(
-                    "{}.{}",
-                    contract.text("id").unwrap_or_default(),
-                    rule.text("id").unwrap_or_default()
-                ),
-                rule,
-            )
-        })
+        let group = contract.text("id").unwrap_or_default();
+        let rules = contract.list("constraint").iter();
+        rules.map(move |rule| (format!("{group}.{}", rule.text("id").unwrap_or_default()), rule))
     })
 }
 
@@ -193,10 +179,9 @@ fn describe(call: &Call) -> String {
 }
 
 fn summary(finding: &Finding) -> String {
-    let missing = if finding.is_certain() {
-        String::new()
-    } else {
-        format!(" (unknown: {})", finding.missing.join(", "))
-    };
-    format!("{}: {}{missing}", finding.rule, finding.reason)
+    let Finding { rule, reason, missing, .. } = finding;
+    match finding.is_certain() {
+        true => format!("{rule}: {reason}"),
+        false => format!("{rule}: {reason} (unknown: {})", missing.join(", ")),
+    }
 }

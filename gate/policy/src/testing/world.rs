@@ -7,7 +7,7 @@ use tallygate_core::branches::{LocalBranches, RepositoryOf};
 use tallygate_core::disk::{
     Branch, FilesIn, KeyFiles, Kind, Matches, RealPath, Standing, Test, Unsaved, Work, Workspace,
 };
-use tallygate_core::session::{Advance, SessionState};
+use tallygate_core::session::{Mark, Rate, SessionState, Total};
 use tallygate_core::{Answer, Call, Facts, NoAnswer, Question, RecordedFacts, Time, paths};
 
 use crate::document::Item;
@@ -45,34 +45,27 @@ impl World {
             branch.clone_into(&mut self.branch);
         }
         let kind = |path: &str| if path.ends_with('/') { Kind::Folder } else { Kind::File };
-        for (path, standing) in said.table("unsaved") {
-            self.entries.insert(
-                absolute(path),
-                (kind(path), serde_json::from_value(standing.to_json()).ok()),
-            );
+        let standing =
+            |path: &str| serde_json::from_value(said.get("unsaved")?.get(path)?.to_json()).ok();
+        let named = said.table("unsaved").map(|(path, _)| path).chain(said.texts("files"));
+        let scripts = said.texts("scripts").map(|path| (path, Kind::Script));
+        for (path, kind) in named.map(|path| (path, kind(path))).chain(scripts) {
+            self.entries.insert(absolute(path), (kind, standing(path)));
         }
-        let files = said.texts("files").map(|path| (path, kind(path)));
-        for (path, kind) in files.chain(said.texts("scripts").map(|path| (path, Kind::Script))) {
-            let standing = said.table("unsaved").find(|(unsaved, _)| *unsaved == path);
-            let standing =
-                standing.and_then(|(_, word)| serde_json::from_value(word.to_json()).ok());
-            self.entries.insert(absolute(path), (kind, standing));
+        for (link, to) in said.table("links") {
+            self.links.extend(to.as_text().map(|to| (absolute(link), absolute(to))));
         }
-        let links = said
-            .table("links")
-            .filter_map(|(link, to)| Some((absolute(link), absolute(to.as_text()?))));
-        self.links.extend(links);
-        for (question, table) in [("session.total", "totals"), ("session.rate", "rates")] {
-            self.preset.extend(
-                said.table(table).map(|(name, n)| ((question, name.to_owned()), n.to_json())),
-            );
+        for (question, table) in [(Total::NAME, "totals"), (Rate::NAME, "rates")] {
+            for (name, amount) in said.table(table) {
+                self.preset.insert((question, name.to_owned()), amount.to_json());
+            }
         }
-        self.preset.extend(
-            said.texts("marks").map(|name| (("session.mark", name.to_owned()), true.into())),
-        );
-        self.facts
-            .0
-            .extend(said.table("facts").map(|(key, answer)| (key.to_owned(), answer.to_json())));
+        for name in said.texts("marks") {
+            self.preset.insert((Mark::NAME, name.to_owned()), true.into());
+        }
+        for (key, answer) in said.table("facts") {
+            self.facts.0.insert(key.to_owned(), answer.to_json());
+        }
     }
 
     pub(super) fn call(&self, said: &Item) -> Call {
@@ -87,10 +80,6 @@ impl World {
         call.platform
             .extend(said.table("platform").map(|(name, value)| (name.to_owned(), value.to_json())));
         call
-    }
-
-    pub(super) fn ran(&mut self, call: &Call, advance: &Advance) {
-        self.session.advance(&call.tool, advance, call.at);
     }
 
     fn of_session(&self, name: &str, subject: &str) -> Answer<Value> {
@@ -109,11 +98,9 @@ impl World {
     fn real(&self, path: &str) -> String {
         let mut path = paths::normal(path);
         for _ in 0..MAX_LINKS {
-            let followed = self
-                .links
-                .iter()
-                .find_map(|(link, to)| Some(paths::under(to, glob::below(link, &path)?)));
-            let Some(followed) = followed else { break };
+            let follow =
+                |(link, to): (&String, &String)| Some(paths::under(to, glob::below(link, &path)?));
+            let Some(followed) = self.links.iter().find_map(follow) else { break };
             path = followed;
         }
         path
