@@ -16,6 +16,8 @@ use calls::{Call, call_of, is_path_method};
 use tokens::Token::{self, Name, Sign, Text};
 use values::{Values, arguments};
 
+const MAX_ALIASES: usize = 64;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Language {
     Python,
@@ -38,6 +40,16 @@ fn owner<'t>(before: &'t [Token]) -> &'t str {
         ] => module,
         [.., Sign('.') | Name("def" | "function")] => "?",
         _ => "",
+    }
+}
+
+/// The new name and the real one, if `tokens` start by renaming a module or a function.
+fn alias_in<'t>(tokens: &'t [Token]) -> Option<(&'t str, &'t str)> {
+    match tokens {
+        [Name(real), Name("as"), Name(alias), ..] => Some((alias, real)),
+        [Name(alias), Sign('='), Name("require"), Sign('('), Text(real), Sign(')'), ..]
+        | [Name(alias), Name("from"), Text(real), ..] => Some((alias, real)),
+        _ => None,
     }
 }
 
@@ -70,22 +82,10 @@ impl Walker<'_> {
             let starts_term = !matches!(before.last(), Some(Sign('.')));
             match rest {
                 _ if self.halted => return,
-                [Name(module), Name("as"), Name(alias), ..] if aliases.len() < 64 => {
-                    aliases.push((*alias, *module))
-                }
-                [
-                    Name(alias),
-                    Sign('='),
-                    Name("require"),
-                    Sign('('),
-                    Text(module),
-                    Sign(')'),
-                    ..,
-                ]
-                | [Name(alias), Name("from"), Text(module), ..]
-                    if aliases.len() < 64 =>
+                _ if aliases.len() < MAX_ALIASES
+                    && let Some(alias) = alias_in(rest) =>
                 {
-                    aliases.push((*alias, module));
+                    aliases.push(alias)
                 }
                 [Name(name), Sign('='), value @ ..]
                     if starts_term
@@ -106,12 +106,8 @@ impl Walker<'_> {
                     drop(values.variables.remove(name))
                 }
                 [Name(name), Sign('('), after @ ..] => {
-                    let real = |name| {
-                        aliases
-                            .iter()
-                            .find(|(alias, _)| *alias == name)
-                            .map_or(name, |(_, real)| *real)
-                    };
+                    let real =
+                        |name| aliases.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
                     if let Some(call) = call_of(language, real(owner(before)), real(name)) {
                         self.inline_call(by, call, &arguments(after).0, &values);
                     }

@@ -1,8 +1,10 @@
 //! Python and JavaScript, as far as finding calls needs: names, strings and signs.
 
+use tallygate_core::text::among;
+
 use super::Language;
 use crate::marks;
-use crate::syntax::unescape;
+use crate::syntax::{closed_by, unescape};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Token<'c> {
@@ -22,22 +24,11 @@ pub(super) fn tokens(code: &str, language: Language) -> Vec<Token<'_>> {
             '#' if !is_script => up_to("\n"),
             '/' if is_script && rest.starts_with("//") => up_to("\n"),
             '/' if is_script && rest.starts_with("/*") => up_to("*/").max(2),
-            '/' if is_script
-                && matches!(
-                    tokens.last(),
-                    Some(Token::Sign('(' | ',' | '=' | ':' | '!' | '&' | '|'))
-                ) =>
-            {
-                1 + closed_by(&rest[1..], "/", false).1
-            }
+            '/' if is_script && expects_a_value(&tokens) => 1 + closed_by(&rest[1..], "/", false).1,
             '\'' | '"' | '`' => {
-                let prefix = tokens.pop_if(|last| {
-                    !is_script
-                        && matches!(
-                            last,
-                            Token::Name("r" | "b" | "f" | "u" | "rb" | "br" | "rf" | "fr")
-                        )
-                });
+                let is_prefix = |word: &str| !is_script && among("r b f u rb br rf fr", word);
+                let prefix =
+                    tokens.pop_if(|last| matches!(last, Token::Name(word) if is_prefix(word)));
                 let prefix = if let Some(Token::Name(prefix)) = prefix { prefix } else { "" };
                 let (text, length) = string(rest, prefix, is_script);
                 tokens.push(Token::Text(text));
@@ -59,6 +50,11 @@ pub(super) fn tokens(code: &str, language: Language) -> Vec<Token<'_>> {
     tokens
 }
 
+/// Whether a slash after these tokens starts a regular expression.
+fn expects_a_value(tokens: &[Token]) -> bool {
+    matches!(tokens.last(), Some(Token::Sign('(' | ',' | '=' | ':' | '!' | '&' | '|')))
+}
+
 /// The string that `code` starts with, and its length there.
 fn string<'c>(code: &'c str, prefix: &str, is_script: bool) -> (String, usize) {
     let is_triple = !is_script && (code.starts_with("'''") || code.starts_with("\"\"\""));
@@ -73,19 +69,4 @@ fn string<'c>(code: &'c str, prefix: &str, is_script: bool) -> (String, usize) {
         text.replace_range(start..=end, &marks::unknown(""));
     }
     (text, quote.len() + length)
-}
-
-/// The text before `closer`, and its length with that.
-fn closed_by<'c>(code: &'c str, closer: &str, spans_lines: bool) -> (&'c str, usize) {
-    let mut chars = code.char_indices();
-    while let Some((at, c)) = chars.next() {
-        if code[at..].starts_with(closer) {
-            return (&code[..at], at + closer.len());
-        } else if c == '\n' && !spans_lines {
-            return (&code[..at], at);
-        } else if c == '\\' {
-            chars.next();
-        }
-    }
-    (code, code.len())
 }

@@ -131,10 +131,8 @@ impl<'c> Values<'c> {
         let (parts, rest) = arguments(rest);
         let receiver = receiver.filter(|receiver| !marks::is_open(receiver));
         let path = || {
-            let parts = receiver
-                .map(str::to_owned)
-                .into_iter()
-                .chain(parts.iter().map(|part| self.text(part)));
+            let given = parts.iter().map(|part| self.text(part));
+            let parts = receiver.map(str::to_owned).into_iter().chain(given);
             parts.reduce(|path, part| joined(&path, &part)).unwrap_or_else(|| ".".to_owned())
         };
         let value = match *name {

@@ -17,11 +17,8 @@ impl Walker<'_> {
             (Reader::Tar, _) => self.tar(started, &pack, &unpack),
             (Reader::Zip, [archive, files @ ..]) => {
                 // What follows `-x` is left out.
-                let left_out = started
-                    .words
-                    .iter()
-                    .skip_while(|word| !matches!(word.as_str(), "-x" | "--exclude"));
-                let left_out = left_out.filter(|word| !word.starts_with('-')).count();
+                let after = started.words.iter().skip_while(|it| *it != "-x" && *it != "--exclude");
+                let left_out = after.filter(|word| !word.starts_with('-')).count();
                 self.read_files(&files[..files.len().saturating_sub(left_out)], &pack);
                 self.touch(archive, &Touch::write(name).how(How::Edit));
             }

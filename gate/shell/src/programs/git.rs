@@ -8,12 +8,13 @@ use tallygate_core::effects::{How, Run};
 
 use super::Started;
 use super::transfers::all_but;
-use super::wrappers::quoted;
+use super::wrappers::with_words;
 use crate::touch::Touch;
 use crate::walk::{Ended, Input, Walker};
 use crate::{marks, paths};
 
 const TRACKED: &[Standing] = &[Changed, Staged];
+const ALL_FILES: &[Standing] = &[Changed, Staged, Untracked, Ignored];
 
 /// The folder that `git clone` makes, given the operands after its source.
 pub(super) fn clone_folder<'a>(source: &'a str, rest: &[&'a str]) -> &'a str {
@@ -37,11 +38,8 @@ impl Walker<'_> {
         })?;
         let command =
             meaning.strip_prefix('!').map_or_else(|| format!("git {meaning}"), str::to_owned);
-        let line: Vec<_> =
-            [command].into_iter().chain(rest.iter().map(|word| quoted(word))).collect();
-        Some(self.wrapped_by(started, |walker| {
-            walker.new_shell(&line.join(" "), &[], &Input::Inherited)
-        }))
+        let line = with_words(&command, rest);
+        Some(self.wrapped_by(started, |walker| walker.new_shell(&line, &[], &Input::Inherited)))
     }
 
     pub(super) fn git(&mut self, started: &Started) {
@@ -73,32 +71,22 @@ impl Walker<'_> {
             },
             ("clean", _) => self.clean(started, &by),
             ("stash", ["drop" | "clear", ..]) => {
-                let stashed_here = self.effects.runs[..started.run].iter().any(|run| {
-                    run.program == "git"
-                        && matches!(
-                            *run.operands().take(2).collect::<Vec<_>>(),
-                            ["stash"] | ["stash", "push" | "save"]
-                        )
-                });
-                self.whole_repository(discard(if stashed_here {
-                    &[Stashed, Changed, Staged]
-                } else {
-                    &[Stashed]
-                }));
+                let stashes = |run: &Run| {
+                    let words: Vec<&str> = run.operands().take(2).collect();
+                    run.program == "git" && matches!(*words, ["stash"] | ["stash", "push" | "save"])
+                };
+                let stashed_here = self.effects.runs[..started.run].iter().any(stashes);
+                let lost = if stashed_here { &[Stashed, Changed, Staged][..] } else { &[Stashed] };
+                self.whole_repository(discard(lost));
             }
             ("worktree", ["remove", trees @ ..]) | ("submodule", ["deinit", trees @ ..])
                 if forced =>
             {
-                self.touch_all(
-                    trees,
-                    &discard(&[Changed, Staged, Untracked, Ignored]).follows(true),
-                );
+                self.touch_all(trees, &discard(ALL_FILES).follows(true));
             }
             ("submodule", ["foreach", ..]) => {
-                let code = started
-                    .words
-                    .iter()
-                    .skip_while(|word| *word == "foreach" || word.starts_with('-'));
+                let words = started.words.iter();
+                let code = words.skip_while(|word| *word == "foreach" || word.starts_with('-'));
                 let code = code.cloned().collect::<Vec<_>>().join(" ");
                 self.enter(&marks::unknown("PWD"));
                 self.git_starts(&code);
@@ -150,7 +138,7 @@ impl Walker<'_> {
                         () if has(&["-p", "--patch", "-k", "--keep-index", "-S", "--staged"]) => {
                             &[]
                         }
-                        () if has(&["-a", "--all"]) => &[Changed, Staged, Untracked, Ignored],
+                        () if has(&["-a", "--all"]) => ALL_FILES,
                         () if has(&["-u", "--include-untracked"]) => &[Changed, Staged, Untracked],
                         () => TRACKED,
                     };
@@ -253,10 +241,8 @@ impl Walker<'_> {
                 let mut only = Selection::default();
                 only.start = ".".to_owned();
                 only.any = vec![vec![Test::Path(format!("./{}", marks::shown(rest)))]];
-                self.touch(
-                    if folder.is_empty() { "." } else { folder },
-                    &touch.clone().only(Some(only)),
-                );
+                let folder = if folder.is_empty() { "." } else { folder };
+                self.touch(folder, &touch.clone().only(Some(only)));
             } else {
                 self.touch(spec, touch);
             }

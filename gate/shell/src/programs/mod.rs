@@ -12,7 +12,7 @@ mod transfers;
 mod uploads;
 mod wrappers;
 
-use tallygate_catalogue::{Args, BUILT_IN, Catalogue, Level, Meaning, Program, Reader};
+use tallygate_catalogue::{Args, BUILT_IN, Level, Meaning, Program, Reader};
 use tallygate_core::effects::{How, SortedArgs, Unreadable};
 
 use crate::inline::Language;
@@ -77,8 +77,6 @@ impl Walker<'_> {
         let plain = paths::name(written);
         let built_in = BUILT_IN.find(plain);
         let is_built_in = built_in.is_some();
-        let in_policy = |catalogue: &Catalogue<'_>| catalogue.find(plain).is_some();
-        let taught: Vec<Catalogue> = self.taught.iter().copied().filter(in_policy).collect();
         let (name, program) = built_in.unwrap_or((plain.into(), Program::default()));
         let position = self.list_program(&name, invocation);
 
@@ -89,11 +87,16 @@ impl Walker<'_> {
         let started = Started { name: &name, program, words, args, invocation, run: position };
         // A policy's entries add to what is built in, so that none can hide an effect.
         let mut ended = None;
-        for catalogue in taught {
+        for catalogue in self.taught {
             let Some((_, program)) = catalogue.find(plain) else { continue };
             let levels = catalogue.levels(program, words);
             let is_first = !is_built_in && ended.is_none();
-            ended = Some(self.subshell(|walker| walker.follow_taught(started, &levels, is_first)));
+            // A policy's `harmless` option is taken at its word: not even the other options touch anything.
+            let is_harmless = levels.iter().any(|level| level.args.is_harmless());
+            ended = Some(self.subshell(|walker| match is_harmless {
+                true => walker.ended(marks::unknown("")),
+                false => walker.follow(started, &levels, is_first),
+            }));
         }
         let ended = match ended.filter(|_| !is_built_in) {
             Some(ended) => ended,
@@ -121,19 +124,6 @@ impl Walker<'_> {
             self.touch(written, &Touch::run(name).how(How::Program));
         }
         position
-    }
-
-    /// A policy's `harmless` option is taken at its word: not even the other options touch anything.
-    fn follow_taught(
-        &mut self,
-        started: Started,
-        levels: &[Level<String>],
-        is_first: bool,
-    ) -> Ended {
-        if levels.iter().any(|level| level.args.is_harmless()) {
-            return self.ended(marks::unknown(""));
-        }
-        self.follow(started, levels, is_first)
     }
 
     /// Goes down through the program's subcommands, and reads the one that it ends at. The first entry
@@ -255,9 +245,8 @@ fn sort_into(sorted: &mut SortedArgs, args: &Args, operands: usize) {
         }
         (name, _) => marks::shown(name).into_owned(),
     }));
-    sorted
-        .operands
-        .extend(args.operands[..operands].iter().map(|word| marks::shown(word).into_owned()));
+    let own = args.operands[..operands].iter();
+    sorted.operands.extend(own.map(|word| marks::shown(word).into_owned()));
 }
 
 fn owned(words: &[&str]) -> Vec<String> {

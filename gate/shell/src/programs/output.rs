@@ -10,13 +10,14 @@ use crate::{marks, paths};
 impl Walker<'_> {
     pub(super) fn printed(&mut self, started: &Started) -> String {
         let Started { name, words, args, .. } = started;
+        let is_one_name = |it: &&str| !it.contains(['/', ';', ' ']) && marks::is_known(it);
         let line = match (*name, args.operands.as_slice()) {
             ("true" | "false" | ":", _) => return String::new(),
             ("printf", [format, values @ ..]) => {
                 self.charge(format.len() * values.len());
                 let text = if self.halted { String::new() } else { printf(format, values) };
                 let Some(variable) = args.value("-v") else { return text };
-                self.print_to(variable, text);
+                self.set(variable, vec![text]);
                 return String::new();
             }
             ("echo", _) => {
@@ -34,11 +35,8 @@ impl Walker<'_> {
             ("dirname", [path]) if !marks::is_open(path) => paths::parent(path).to_owned(),
             ("basename", [path, suffix @ ..]) if !marks::is_open(paths::name(path)) => {
                 let name = paths::name(path);
-                suffix
-                    .first()
-                    .and_then(|suffix| name.strip_suffix(suffix))
-                    .unwrap_or(name)
-                    .to_owned()
+                let stem = suffix.first().and_then(|suffix| name.strip_suffix(suffix));
+                stem.unwrap_or(name).to_owned()
             }
             ("realpath" | "readlink", [path])
                 if (*name == "realpath") != args.has("-f -e -m") && !args.has("--relative-to") =>
@@ -48,13 +46,7 @@ impl Walker<'_> {
                     .unwrap_or_else(|| marks::unknown(""))
             }
             ("seq", _) if !args.has("-f -s") => marks::plain(""),
-            ("date", formats)
-                if formats
-                    .iter()
-                    .all(|format| !format.contains(['/', ';', ' ']) && marks::is_known(format)) =>
-            {
-                marks::plain("")
-            }
+            ("date", formats) if formats.iter().all(is_one_name) => marks::plain(""),
             ("mktemp", _) => self.temporary(started),
             _ => marks::derived(&words.concat()),
         };
@@ -125,9 +117,8 @@ fn printf(format: &str, mut values: &[&str]) -> String {
         let mut rest = format.as_str();
         while let Some((before, after)) = rest.split_once('%') {
             text += before;
-            let mut letters = after
-                .trim_start_matches(|c: char| c.is_ascii_digit() || "-+.# ".contains(c))
-                .chars();
+            let is_modifier = |c: char| c.is_ascii_digit() || "-+.# ".contains(c);
+            let mut letters = after.trim_start_matches(is_modifier).chars();
             let letter = letters.next();
             let value = if letter == Some('%') {
                 "%"

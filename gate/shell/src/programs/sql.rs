@@ -4,6 +4,7 @@ use tallygate_catalogue::{Meaning, Reader};
 
 use super::Started;
 use crate::marks;
+use crate::syntax::closed_by;
 use crate::touch::Touch;
 use crate::walk::Walker;
 
@@ -22,12 +23,13 @@ impl Walker<'_> {
         let mut all: Vec<String> = Vec::new();
         for source in sources {
             self.charge(source.len());
-            match reader {
-                Reader::Mongo => all
-                    .extend(statements(&source.replace(['.', '('], " ").replace(')', ";"), false)),
-                Reader::Redis => all.extend(statements(&source.replace('\n', ";"), false)),
-                _ => all.extend(statements(source, reader == Reader::Mysql)),
-            }
+            all.extend(match reader {
+                Reader::Mongo => {
+                    statements(&source.replace(['.', '('], " ").replace(')', ";"), false)
+                }
+                Reader::Redis => statements(&source.replace('\n', ";"), false),
+                _ => statements(source, reader == Reader::Mysql),
+            });
         }
         if reader == Reader::Redis {
             all.extend(args.operands.first().map(|command| marks::shown(command).to_uppercase()));
@@ -56,7 +58,8 @@ fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
             // A client's own commands end with their line.
             '\\' | '.' if open[0].is_empty() => length = past(after, "\n"),
             '/' if after.starts_with('*') => length = past(after, "*/"),
-            '\'' | '"' | '`' => length = quoted_length(after, c, is_mysql),
+            '\'' | '"' | '`' if is_mysql => length = closed_by(after, &rest[..1], true).1,
+            '\'' | '"' | '`' => length = past(after, &rest[..1]),
             '(' => open.push(Vec::new()),
             ')' if open.len() > 1 => {
                 done.extend(
@@ -80,16 +83,4 @@ fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
     }
     done.extend(open.into_iter().take(1));
     done.iter().filter(|words| !words.is_empty()).map(|words| words.join(" ")).collect()
-}
-
-fn quoted_length(text: &str, quote: char, has_escapes: bool) -> usize {
-    let mut chars = text.char_indices();
-    while let Some((at, c)) = chars.next() {
-        if c == quote {
-            return at + 1;
-        } else if c == '\\' && has_escapes {
-            chars.next();
-        }
-    }
-    text.len()
 }

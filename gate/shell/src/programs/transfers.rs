@@ -37,15 +37,13 @@ impl Walker<'_> {
                 || sources.len() > 1
                 || to.ends_with('/')
                 || (is_local(to) && self.is_folder(to)));
-        let how = if args.has("-n --no-clobber --ignore-existing") && reader != Reader::Link {
-            How::Create
-        } else {
-            How::Plain
-        };
+        let spares_existing =
+            args.has("-n --no-clobber --ignore-existing") && reader != Reader::Link;
         let write = Touch::write(name)
-            .how(how)
+            .how(if spares_existing { How::Create } else { How::Plain })
             .recursive(recursive)
             .follows(!matches!(reader, Reader::Move | Reader::Link));
+        let copy = Touch::read(name).how(How::Copy).recursive(recursive);
         for source in sources {
             let spills =
                 source.ends_with("/.") || (reader == Reader::Rsync && source.ends_with('/'));
@@ -63,7 +61,7 @@ impl Walker<'_> {
                     self.touch(source, &Touch::write(name).how(How::Move).recursive(true))
                 }
                 Reader::Link if args.has("-s --symbolic") => {}
-                _ if is_local(source) => self.copy_from(started, source, recursive),
+                _ if is_local(source) => self.read_file(source, &copy),
                 _ => {}
             }
             if is_local(to) {
@@ -74,10 +72,6 @@ impl Walker<'_> {
                 self.relocate(source, &arrival, reader == Reader::Link);
             }
         }
-    }
-
-    fn copy_from(&mut self, started: &Started, source: &str, recursive: bool) {
-        self.read_file(source, &Touch::read(started.name).how(How::Copy).recursive(recursive));
     }
 
     /// `rsync --delete` removes from its destination whatever its source lacks.

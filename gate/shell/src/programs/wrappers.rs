@@ -12,8 +12,13 @@ use crate::walk::{Ended, Input, Invocation, Walker};
 use crate::{marks, paths};
 
 /// `word` as a shell would read it back.
-pub(super) fn quoted(word: &str) -> String {
+fn quoted(word: &str) -> String {
     ["'", &word.replace('\'', r"'\''"), "'"].concat()
+}
+
+/// A line for a shell, in which `words` follow `code` as its arguments.
+pub(super) fn with_words(code: &str, words: &[impl AsRef<str>]) -> String {
+    words.iter().fold(code.to_owned(), |line, word| line + " " + &quoted(word.as_ref()))
 }
 
 impl Walker<'_> {
@@ -78,13 +83,7 @@ impl Walker<'_> {
         let was_remote = self.remote;
         self.remote |= program.remote;
         let ended = self.wrapped_by(started, |walker| match code {
-            Some(code) => {
-                let line: Vec<_> = [code.to_owned()]
-                    .into_iter()
-                    .chain(command.iter().map(|word| quoted(word)))
-                    .collect();
-                walker.new_shell(&line.join(" "), &[], invocation.input)
-            }
+            Some(code) => walker.new_shell(&with_words(code, command), &[], invocation.input),
             None if command.is_empty() => walker.new_shell(
                 invocation.input.text().unwrap_or_default(),
                 &[],
@@ -93,10 +92,8 @@ impl Walker<'_> {
             None if joins => walker.new_shell(&command.join(" "), &[], invocation.input),
             None => {
                 let mut words = command.to_vec();
-                if let Some(version) = words[0]
-                    .rfind('@')
-                    .filter(|at| *at > 0 && !words[0].contains('/') && program.versioned)
-                {
+                let is_package = program.versioned && !words[0].contains('/');
+                if let Some(version) = words[0].rfind('@').filter(|at| *at > 0 && is_package) {
                     words[0].truncate(version);
                 }
                 walker.start(Invocation { words: &words, env: &env, ..*invocation })
@@ -215,7 +212,7 @@ impl Walker<'_> {
                 () if template.contains(placeholder) || template.contains(marks::FOUND) => {
                     template.replace(placeholder, &quoted(item))
                 }
-                () => [&template, " ", &quoted(item)].concat(),
+                () => with_words(&template, &[item]),
             };
             self.with_items(started, |walker| walker.new_shell(&code, &[], &Input::Inherited));
         }
@@ -227,10 +224,8 @@ impl Walker<'_> {
         let outer = self.found.take();
         let items = started.invocation.input.text().unwrap_or_default();
         let items = items.split(['\n', '\0', ' ']).filter(|item| !paths::name(item).is_empty());
-        let outer_items = mem::replace(
-            &mut self.piped,
-            items.take(crate::limits::MAX_MATCHES).map(str::to_owned).collect(),
-        );
+        let items = items.take(crate::limits::MAX_MATCHES).map(str::to_owned).collect();
+        let outer_items = mem::replace(&mut self.piped, items);
         self.aside(|walker| walker.wrapped_by(started, read));
         (self.found, self.piped) = (outer, outer_items);
     }

@@ -17,6 +17,21 @@ pub(crate) fn unescape(text: &str) -> String {
     plain
 }
 
+/// The text before the first `closer` without a backslash, and its length with that closer.
+pub(crate) fn closed_by<'c>(code: &'c str, closer: &str, spans_lines: bool) -> (&'c str, usize) {
+    let mut chars = code.char_indices();
+    while let Some((at, c)) = chars.next() {
+        if code[at..].starts_with(closer) {
+            return (&code[..at], at + closer.len());
+        } else if c == '\n' && !spans_lines {
+            return (&code[..at], at);
+        } else if c == '\\' {
+            chars.next();
+        }
+    }
+    (code, code.len())
+}
+
 fn named(chars: &mut Peekable<Chars>) -> Option<char> {
     match chars.next_if(|c| "abefnrtvEuUx\\'\"?".contains(*c))? {
         'a' => Some('\x07'),

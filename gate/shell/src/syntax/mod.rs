@@ -13,7 +13,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use cursor::Parser;
-pub(crate) use escapes::unescape;
+pub(crate) use escapes::{closed_by, unescape};
 pub use outline::outline;
 
 /// Parses `source`. After a fault, the list holds the commands before it, which a shell may run.

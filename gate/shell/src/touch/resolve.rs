@@ -88,10 +88,8 @@ impl Walker<'_> {
         }
         let mut target = self.literal(folder, touch);
         let workspace = self.workspace()?;
-        if [&workspace.home, &workspace.gate_home]
-            .iter()
-            .any(|kept| paths::below(kept, &target.path).is_some())
-        {
+        let holds = |kept: &str| paths::below(kept, &target.path).is_some();
+        if holds(&workspace.home) || holds(&workspace.gate_home) {
             return None;
         }
         let mut only = Selection::default();

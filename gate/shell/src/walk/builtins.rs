@@ -31,13 +31,10 @@ impl Walker<'_> {
             }),
             "read" | "mapfile" | "readarray" | "getopts" => {
                 let is_download = input.text().is_some_and(marks::is_download);
-                for name in
-                    operands.iter().copied().chain(args.values("-a")).filter(|name| is_name(name))
-                {
-                    self.set(
-                        name,
-                        vec![if is_download { marks::download() } else { marks::unknown(name) }],
-                    );
+                let names = operands.iter().copied().chain(args.values("-a"));
+                for name in names.filter(|name| is_name(name)) {
+                    let value = if is_download { marks::download() } else { marks::unknown(name) };
+                    self.set(name, vec![value]);
                 }
             }
             "let" => words.iter().for_each(|sum| self.calculate(sum)),
@@ -154,10 +151,5 @@ impl Walker<'_> {
         if !rest.is_empty() || words.last().is_some_and(|last| last == "--") {
             self.memory().positional = Some([&[marks::unknown("0")], rest].concat().into());
         }
-    }
-
-    /// `printf -v name`.
-    pub(crate) fn print_to(&mut self, name: &str, text: String) {
-        self.set(name, vec![text]);
     }
 }

@@ -74,12 +74,8 @@ impl Walker<'_> {
                 match atom {
                     Atom::Char(c) => bare.push(c),
                     Atom::Part(part) => {
-                        self.push_bare(
-                            &mem::take(&mut bare),
-                            mem::take(&mut is_first),
-                            false,
-                            fields,
-                        );
+                        self.push_bare(&mem::take(&mut bare), is_first, false, fields);
+                        is_first = false;
                         self.push_part(part, fields);
                     }
                 }

@@ -69,10 +69,8 @@ impl Memory {
         };
         either.functions.retain(|name, body| is_same(name, body));
         either.variables.retain(|name, value| other.variables.get(name) == Some(value));
-        for name in PRESET
-            .into_iter()
-            .filter(|name| self.variables.get(*name) != other.variables.get(*name))
-        {
+        let differs = |name: &&str| self.variables.get(*name) != other.variables.get(*name);
+        for name in PRESET.into_iter().filter(differs) {
             let values = [marks::unknown(name)].into();
             either.variables.insert(name.into(), Variable { values, exported: true });
         }
@@ -132,7 +130,7 @@ impl Walker<'_> {
         memory.previous = Some(std::mem::replace(&mut memory.folders, folders));
     }
 
-    pub(super) fn set(&mut self, name: &str, values: Vec<String>) {
+    pub(crate) fn set(&mut self, name: &str, values: Vec<String>) {
         let variables = &mut self.memory().variables;
         let exported = variables.get(name).map_or(name == "HOME", |old| old.exported);
         variables.insert(name.into(), Variable { values: values.into(), exported });
