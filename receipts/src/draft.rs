@@ -15,7 +15,7 @@ const RULES_BYTES: usize = 3584;
 /// What the writer of a receipt says. The log adds its place in the chain.
 ///
 /// None of it can be erased, so it must hold no command, path or name. Text is cut at 128 bytes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Draft {
     pub kind: Kind,
@@ -39,22 +39,7 @@ pub struct Draft {
 #[doc(hidden)]
 impl Draft {
     pub fn new(kind: Kind, at: Time) -> Self {
-        Self {
-            kind,
-            at,
-            session: None,
-            call: None,
-            actor: None,
-            tool: None,
-            mode: None,
-            verdict: None,
-            effect: None,
-            rules: Vec::new(),
-            policy: None,
-            replay: None,
-            counted: false,
-            details: Details::default(),
-        }
+        Self { kind, at, ..Self::default() }
     }
 
     /// Says whether `host` runs the hook after this change. A fleet has only the line to go by.
@@ -105,7 +90,7 @@ impl Draft {
             out.extend_from_slice(br#","counted":true"#);
         }
         field(out, "body", body)?;
-        if self.details != NO_DETAILS {
+        if self.details != *NO_DETAILS {
             let details = serde_json::to_vec(&self.details)?;
             out.push(b',');
             out.extend_from_slice(&details[1..details.len() - 1]);

@@ -7,10 +7,10 @@ use tallygate_core::Time;
 
 use crate::draft::Draft;
 use crate::error::Result;
+use crate::files;
 use crate::log::Log;
 use crate::receipt::{Details, Head, Kind};
 use crate::upkeep::{Doomed, Upkeep};
-use crate::{files, layout, parse};
 
 /// What is old enough to go. A segment goes only once all of it, and all before it, are that old.
 #[derive(Clone, Copy, Debug, Default)]
@@ -98,11 +98,9 @@ impl Log {
     fn sessions_in(&self, segments: impl Iterator<Item = u64>) -> Result<BTreeSet<String>> {
         let (store, mut sessions) = (self.store(), BTreeSet::new());
         for first in segments {
-            let mut lines = store.lines(&layout::chain(first))?;
-            while let Some(line) = lines.next_line()? {
-                let receipt = parse::receipt(line).ok().filter(|receipt| receipt.body.is_some());
-                sessions.extend(receipt.and_then(|receipt| Some(receipt.session?.into_owned())));
-            }
+            store.each_receipt(first, |receipt| {
+                sessions.extend(receipt.body.and(receipt.session).map(String::from));
+            })?;
         }
         Ok(sessions)
     }
@@ -131,9 +129,7 @@ impl Log {
             }
         }
         // The next segment's `prev` has to be named, and these do not tell it.
-        old.whole.truncate(
-            old.whole.iter().rposition(|(_, end)| !end.hash.is_empty()).map_or(0, |last| last + 1),
-        );
+        while old.whole.pop_if(|(_, end)| end.hash.is_empty()).is_some() {}
         Ok(old)
     }
 }
@@ -150,9 +146,8 @@ impl Old {
 
     /// Spares each segment after which no other starts, since a writer may still add to it.
     fn keep_closed(&mut self, segments: &[u64]) {
-        let closed = |(_, end): &(u64, Head)| segments.contains(&end.count);
         for part in [&mut self.whole, &mut self.bodies] {
-            part.truncate(part.iter().rposition(closed).map_or(0, |last| last + 1));
+            while part.pop_if(|(_, end)| !segments.contains(&end.count)).is_some() {}
         }
     }
 

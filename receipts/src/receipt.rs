@@ -1,6 +1,7 @@
 //! One line of the chain, as readers see it.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use tallygate_core::{GateAction, Mode, Time, Verdict};
@@ -63,7 +64,7 @@ fn borrowed<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Cow<'de, str>>,
 fn boxed_unless_empty<'de, D: Deserializer<'de>>(
     from: D,
 ) -> Result<Option<Box<Details>>, D::Error> {
-    Details::deserialize(from).map(|details| (details != NO_DETAILS).then(|| Box::new(details)))
+    Details::deserialize(from).map(|details| (details != *NO_DETAILS).then(|| Box::new(details)))
 }
 
 impl<'a> Receipt<'a> {
@@ -74,7 +75,7 @@ impl<'a> Receipt<'a> {
 
     /// The fields that few receipts have.
     pub fn details(&self) -> &Details {
-        self.details.as_deref().unwrap_or(&NO_DETAILS)
+        self.details.as_deref().unwrap_or(&*NO_DETAILS)
     }
 
     /// The head of a chain that ends in this receipt.
@@ -132,25 +133,12 @@ pub struct Details {
     pub unwired: Option<String>,
 }
 
-pub(crate) static NO_DETAILS: Details = Details {
-    more_rules: None,
-    torn: None,
-    imported: false,
-    cause: None,
-    unrecorded: None,
-    other_events: None,
-    exact: false,
-    follows: None,
-    erased: Vec::new(),
-    first_kept: None,
-    start_hash: None,
-    first_body: None,
-    wired: None,
-    unwired: None,
-};
+pub(crate) static NO_DETAILS: LazyLock<Details> = LazyLock::new(Details::default);
 
 /// What a receipt records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Kind {
@@ -165,6 +153,7 @@ pub enum Kind {
     Prune,
     Gap,
     /// A kind that a later release wrote.
+    #[default]
     #[serde(other)]
     Unknown,
 }

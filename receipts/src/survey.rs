@@ -5,7 +5,6 @@ use tallygate_core::Time;
 use crate::error::Result;
 use crate::log::Log;
 use crate::receipt::{Head, Receipt};
-use crate::{layout, parse};
 
 pub(crate) struct Span {
     pub(crate) first: u64,
@@ -22,15 +21,12 @@ impl Log {
     ) -> Result<impl Iterator<Item = Result<Span>>> {
         let store = self.store();
         Ok(self.segments()?.into_iter().map(move |first| {
-            let mut receipts = None;
-            let mut lines = store.lines(&layout::chain(first))?;
-            while let Some(line) = lines.next_line()? {
-                let Ok(receipt) = parse::receipt(line) else { continue };
+            let mut receipts: Option<(Time, Time, Head)> = None;
+            store.each_receipt(first, |receipt| {
                 let at = dated(&receipt);
-                let (from, to) =
-                    receipts.map_or((at, at), |(from, to, _)| (at.min(from), at.max(to)));
-                receipts = Some((from, to, receipt.head()));
-            }
+                let (from, to) = receipts.as_ref().map_or((at, at), |(from, to, _)| (*from, *to));
+                receipts = Some((at.min(from), at.max(to), receipt.head()));
+            })?;
             Ok(Span { first, receipts })
         }))
     }

@@ -82,10 +82,8 @@ impl Upkeep<'_> {
             None => Vec::new(),
         };
         let bytes = |carry: &Carry| ROOM_FOR_A_LINE + carry.body.as_ref().map_or(0, Vec::len);
-        self.make_room(
-            ROOM_FOR_RECEIPTS + carries.iter().map(bytes).sum::<usize>(),
-            &doomed.files,
-        )?;
+        let needed = ROOM_FOR_RECEIPTS + carries.iter().map(bytes).sum::<usize>();
+        self.make_room(needed, &doomed.files)?;
         if closes {
             writer.close_segment(self.now)?;
         }

@@ -213,11 +213,8 @@ impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
                 if at == 1 { word[..2].into() } else { format!("-{letter}").into() };
             let meanings = self.listed(&name).unwrap_or_default().1;
             if meanings.takes_value() || meanings.has(Meaning::Command) {
-                return self.push(
-                    name,
-                    meanings,
-                    Some(&word[at + 1..]).filter(|it| !it.is_empty()),
-                );
+                let attached = Some(&word[at + 1..]).filter(|it| !it.is_empty());
+                return self.push(name, meanings, attached);
             }
             self.push(name, meanings, None);
         }

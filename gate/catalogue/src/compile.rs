@@ -146,10 +146,8 @@ impl<'a> Drafts<'a> {
                 let cause = "its entry says what its operands are, and a subcommand would be one";
                 let help =
                     "move that to a subcommand of its own, which `*` names if it is any other";
-                return Err((
-                    "subcommand_of",
-                    format!("`{}` cannot have subcommands: {cause}; {help}", parent.path),
-                ));
+                let message = format!("`{}` cannot have subcommands: {cause}; {help}", parent.path);
+                return Err(("subcommand_of", message));
             }
             prefix = format!("{} ", parent.path);
             parent.program.has_subcommands = true;
@@ -162,20 +160,14 @@ impl<'a> Drafts<'a> {
             }
         }
         if program.packages.is_some() && program.ecosystem.is_empty() {
-            return Err((
-                "packages",
-                "`packages` needs `ecosystem` in the program's entry".to_owned(),
-            ));
+            let message = "`packages` needs `ecosystem` in the program's entry";
+            return Err(("packages", message.to_owned()));
         }
         let takes_secrets = program.input.is_some()
             || program.options.iter().any(|(_, meanings)| meanings.tells_of_secret());
         let at = self.drafts.len();
-        self.drafts.push(Draft {
-            path: prefix.clone() + names[0],
-            program,
-            shared_options,
-            parent,
-        });
+        let path = prefix.clone() + names[0];
+        self.drafts.push(Draft { path, program, shared_options, parent });
         let mut holder = Some(at).filter(|_| takes_secrets);
         while let Some(draft) = holder.map(|at| &mut self.drafts[at]) {
             (draft.program.takes_secrets, holder) = (true, draft.parent);

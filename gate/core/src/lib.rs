@@ -21,7 +21,6 @@ pub mod paths;
 pub mod record;
 mod ruling;
 pub mod session;
-mod session_step;
 pub mod spelling;
 pub mod text;
 mod verdict;
@@ -35,7 +34,7 @@ pub use effects::Effects;
 pub use event::{Event, Outcome, Prompt};
 pub use facts::{Answer, Facts, NoAnswer, Question, RecordedFacts, Recorder};
 pub use ruling::{Handover, ReceiptRef, Ruling};
-pub use session_step::SessionStep;
+pub use session::SessionStep;
 pub use verdict::{GateAction, Mode, Verdict};
 pub use word::UnknownWord;
 

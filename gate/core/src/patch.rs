@@ -38,11 +38,9 @@ pub fn sections(patch: &str) -> Vec<Section<'_>> {
                 continue;
             }
             None => {
-                sections
-                    .last_mut()
-                    .filter(|_| is_open)
-                    .into_iter()
-                    .for_each(|it| it.lines.push(line));
+                if let Some(section) = sections.last_mut().filter(|_| is_open) {
+                    section.lines.push(line);
+                }
                 continue;
             }
         };

@@ -3,12 +3,14 @@
 //! The names of totals, marks and rates are the policy's, which keeps each layer's apart.
 
 mod carried;
+mod step;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use carried::Carried;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+pub use step::SessionStep;
 
 use crate::evidence::{Evidence, Held, Ledger};
 use crate::{Answer, NoAnswer, Question, Time};
@@ -101,34 +103,22 @@ impl SessionState {
     }
 
     /// Holds the share of a call that waits for a person.
-    pub fn reserve(&mut self, call_id: &str, tool: &str, advance: &Advance, at: Time) {
+    fn reserve(&mut self, call_id: &str, tool: &str, advance: &Advance, at: Time) {
         // A call that fires again under its id has one share, but calls without an id cannot be told apart.
         self.waiting.retain(|(id, _)| id.is_empty() || id != call_id);
         self.waiting.push((call_id.to_owned(), Tally::of(tool, advance, at)));
     }
 
-    /// Makes a reservation final because its call ran. Returns whether there was one.
-    pub fn commit(&mut self, call_id: &str) -> bool {
-        let Some(index) = self.waiting.iter().position(|(id, _)| id == call_id) else {
-            return false;
-        };
-        self.ran.absorb(self.waiting.remove(index).1);
-        true
+    /// Makes a reservation final because its call ran.
+    fn commit(&mut self, call_id: &str) {
+        if let Some(index) = self.waiting.iter().position(|(id, _)| id == call_id) {
+            self.ran.absorb(self.waiting.remove(index).1);
+        }
     }
 
     /// Drops every reservation: those calls were refused.
-    pub fn release(&mut self) {
+    fn release(&mut self) {
         self.waiting.clear();
-    }
-
-    /// Takes in what the outcome of a call at `at` has shown.
-    pub fn learn(&mut self, advance: &Advance, at: Time) {
-        advance.evidence.iter().for_each(|evidence| self.ledger.add(evidence, at));
-    }
-
-    /// Empties the ledger: the model no longer has before it what it looked up.
-    pub fn forget_evidence(&mut self) {
-        self.ledger = Ledger::default();
     }
 
     pub fn lose(&mut self, lost: Lost) {
@@ -199,15 +189,12 @@ struct Tally {
 impl Tally {
     fn of(tool: &str, advance: &Advance, at: Time) -> Self {
         let end = |seconds: u32| at.timestamp_micros() + i64::from(seconds) * 1_000_000;
+        let rates = advance.rates.iter().map(|(name, window)| (name.clone(), vec![end(*window)]));
         Self {
             tools: BTreeMap::from([(tool.to_owned(), 1)]),
             totals: advance.totals.clone(),
             marks: advance.marks.clone(),
-            rates: advance
-                .rates
-                .iter()
-                .map(|(name, window)| (name.clone(), vec![end(*window)]))
-                .collect(),
+            rates: rates.collect(),
         }
     }
 
@@ -272,7 +259,7 @@ mod tests {
         state.reserve("refund", "pay", &spending(-20.0), at(0));
         assert_eq!(spent(&state), json!(35.0));
 
-        assert!(state.commit("a"));
+        state.commit("a");
         state.release();
         assert_eq!(spent(&state), json!(30.0));
         assert_eq!(state.answer(ToolCounts::NAME, "", at(0)), Ok(json!({ "pay": 1 })));

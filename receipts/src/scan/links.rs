@@ -298,11 +298,9 @@ impl<'a> Links<'a> {
             self.result.add(claim.problem(Status::BadCheckpoint, first, what));
         }
         if let Some(claim) = claims.last().filter(|claim| claim.head.count > count) {
-            let what = format!(
-                "covers the log up to receipt {}, so the last {} are missing",
-                claim.head.count - 1,
-                claim.head.count - count
-            );
+            let (last, missing) = (claim.head.count - 1, claim.head.count - count);
+            let what =
+                format!("covers the log up to receipt {last}, so the last {missing} are missing");
             self.result.add(claim.problem(Status::Shorter, count, &what));
         } else if self.manifest().is_some_and(|manifest| manifest.count > count) {
             self.result.add(Problem::new(Status::Shorter, count, "the bundle should go on"));

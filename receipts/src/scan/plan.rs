@@ -79,11 +79,8 @@ impl<'a> Plan<'a> {
         let note = |name: &String| Some((layout::count_of_note(name)?, name.clone()));
         let mut notes: Vec<_> = names.iter().filter_map(note).collect();
         notes.sort_unstable();
-        let manifest = if names.iter().any(|name| name == layout::MANIFEST) {
-            store.manifest()?
-        } else {
-            None
-        };
+        let is_bundle = names.iter().any(|name| name == layout::MANIFEST);
+        let manifest = if is_bundle { store.manifest()? } else { None };
 
         // A fleet has as many keys as stores, so they are not copied for each.
         let mut keys = Cow::Borrowed(&trust.keys[..]);
@@ -155,10 +152,7 @@ fn log_of(store: &Store, segments: &[u64]) -> Result<Option<String>> {
 fn head_of(store: &Store, segments: &[u64]) -> Result<Option<Head>> {
     let mut head = None;
     for &first in segments.iter().rev() {
-        let mut lines = store.lines(&layout::chain(first))?;
-        while let Some(line) = lines.next_line()? {
-            head = parse::receipt(line).ok().map(|receipt| receipt.head()).or(head);
-        }
+        store.each_receipt(first, |receipt| head = Some(receipt.head()))?;
         if head.is_some() {
             break;
         }

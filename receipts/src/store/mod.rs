@@ -16,7 +16,7 @@ use crate::error::{Doing, Error, Result, if_found};
 use crate::layout;
 use crate::log::Log;
 use crate::manifest::Manifest;
-use crate::receipt::Head;
+use crate::receipt::{Head, Receipt};
 
 const LARGEST_WHOLE_FILE: u64 = 64 << 20;
 
@@ -63,13 +63,8 @@ impl Store {
 
     /// `name` is what messages call it.
     pub fn new(name: impl Into<String>, files: impl Files + 'static) -> Self {
-        Self {
-            name: name.into(),
-            files: Arc::new(files),
-            start: None,
-            bodies_optional: false,
-            expected: None,
-        }
+        let (name, files) = (name.into(), Arc::new(files));
+        Self { name, files, start: None, bodies_optional: false, expected: None }
     }
 
     /// Says that the store holds only the receipts that follow `head`.
@@ -95,11 +90,6 @@ impl Store {
         (blake3::hash(&snapshot).to_hex().as_str() == hash).then_some(snapshot).ok_or_else(bad)
     }
 
-    /// Whether it is a bundle, packed or not.
-    pub fn is_bundle(&self) -> bool {
-        self.files.open(layout::MANIFEST).is_ok()
-    }
-
     pub(crate) fn manifest(&self) -> Result<Option<Manifest>> {
         let Some(bytes) = if_found(self.read(layout::MANIFEST))? else { return Ok(None) };
         let manifest = serde_json::from_slice(&bytes).map_err(io::Error::from);
@@ -119,6 +109,21 @@ impl Store {
 
     pub(crate) fn lines(&self, name: &str) -> Result<Stream<'_>> {
         Ok(Stream::new(self.file(name)?, self.path(name)))
+    }
+
+    /// Visits the sound receipts of the segment that starts at `first`.
+    pub(crate) fn each_receipt(
+        &self,
+        first: u64,
+        mut visit: impl FnMut(Receipt<'_>),
+    ) -> Result<()> {
+        let mut lines = self.lines(&layout::chain(first))?;
+        while let Some(line) = lines.next_line()? {
+            if let Some(receipt) = Receipt::parse(line) {
+                visit(receipt);
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn read(&self, name: &str) -> Result<Vec<u8>> {

@@ -1,7 +1,8 @@
 //! A session's next state. The gate and replay both move a session on through this one function.
 
+use super::{Advance, SessionState};
+use crate::evidence::Ledger;
 use crate::record::SessionEvent;
-use crate::session::{Advance, SessionState};
 use crate::{GateAction, Time};
 
 /// One thing that happened in a session, as one policy counts it.
@@ -26,12 +27,13 @@ impl SessionState {
             },
             SessionStep::Outcome { call_id, advance } => {
                 self.commit(call_id.unwrap_or_default());
-                self.learn(advance, at);
+                advance.evidence.iter().for_each(|evidence| self.ledger.add(evidence, at));
             }
             SessionStep::Turn(SessionEvent::Released | SessionEvent::Ended) => self.release(),
             SessionStep::Turn(SessionEvent::Cleared) => {
                 self.release();
-                self.forget_evidence();
+                // The model no longer has before it what it looked up.
+                self.ledger = Ledger::default();
             }
         }
     }
