@@ -75,7 +75,7 @@ impl<'a> Receipt<'a> {
 
     /// The fields that few receipts have.
     pub fn details(&self) -> &Details {
-        self.details.as_deref().unwrap_or(&*NO_DETAILS)
+        self.details.as_deref().unwrap_or(&NO_DETAILS)
     }
 
     /// The head of a chain that ends in this receipt.
@@ -158,23 +158,11 @@ pub enum Kind {
     Unknown,
 }
 
-impl Kind {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Call => "call",
-            Self::Outcome => "outcome",
-            Self::Approval => "approval",
-            Self::Config => "config",
-            Self::Session => "session",
-            Self::Carry => "carry",
-            Self::Erasure => "erasure",
-            Self::Prune => "prune",
-            Self::Gap => "gap",
-            Self::Unknown => "unknown",
-        }
-    }
-}
+tallygate_core::spelled!(Kind {
+    Open => "open", Call => "call", Outcome => "outcome", Approval => "approval",
+    Config => "config", Session => "session", Carry => "carry", Erasure => "erasure",
+    Prune => "prune", Gap => "gap", Unknown => "unknown"
+});
 
 /// Whether the stored form of a call decides as the call itself did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -201,23 +201,11 @@ pub enum How {
     Program,
 }
 
-impl How {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Plain => "plain",
-            Self::Copy => "copy",
-            Self::Search => "search",
-            Self::Argument => "argument",
-            Self::Append => "append",
-            Self::Edit => "edit",
-            Self::Create => "create",
-            Self::Permissions => "permissions",
-            Self::Move => "move",
-            Self::Repository => "repository",
-            Self::Program => "program",
-        }
-    }
-}
+crate::spelled!(How {
+    Plain => "plain", Copy => "copy", Search => "search", Argument => "argument",
+    Append => "append", Edit => "edit", Create => "create", Permissions => "permissions",
+    Move => "move", Repository => "repository", Program => "program"
+});
 
 /// A part of the call whose effects cannot be told.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

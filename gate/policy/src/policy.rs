@@ -13,7 +13,7 @@ use crate::compile::{self, Files};
 use crate::compiled::{About, Head, Unit, Waiver};
 use crate::expr::Regexes;
 use crate::snapshot::{self, Origin, Semantics};
-use crate::{LoadError, Problem, Recourse, Settings, Source, packs};
+use crate::{LoadError, Recourse, Settings, Source, packs};
 
 /// For how long before a mandate or an exception expires the person is warned.
 const NOTICE_SECONDS: i64 = 14 * 86_400;
@@ -40,21 +40,8 @@ pub struct RuleInfo {
     pub recourse: Recourse,
 }
 
-impl Policy {
-    /// With no sources, this is the built-in default. A broken policy of an untrusted project is
-    /// left out, and [`Self::warnings`] says so.
-    pub fn load(sources: &[Source]) -> Result<Self, LoadError> {
-        compile::load(sources)
-    }
-}
-
 #[doc(hidden)]
 impl Policy {
-    /// The errors in the sources, and what is doubtful in them at `now`.
-    pub fn check(sources: &[Source], now: Time) -> Vec<Problem> {
-        compile::check(sources, now)
-    }
-
     /// The form that is stored with receipts: JSON that holds the built-in packs and routes too,
     /// and none of the service's keys. Every later release opens it.
     pub fn snapshot(&self) -> Vec<u8> {

@@ -30,8 +30,10 @@ impl<'a> Form<'a> {
         let all_text = self.family == "file_write" || (search.writes && !is_content_named);
         match &self.call.input {
             Value::Object(fields) => search.visit(fields, &[], all_text),
-            input if is_patch(input) => search.note(Vec::new(), Withholding::AllButOutline),
-            input if all_text && holds_text(input) => search.note(Vec::new(), Withholding::Whole),
+            input if is_patch(input) => return [(Vec::new(), Withholding::AllButOutline)].into(),
+            input if all_text && holds_text(input) => {
+                return [(Vec::new(), Withholding::Whole)].into();
+            }
             _ => {}
         }
         search.found
@@ -78,14 +80,10 @@ impl<'f, 'a> Search<'f, 'a> {
                 search.declared.insert(place);
             }
             if role == Role::Patch && argument.value.is_string() {
-                search.note(place.to_vec(), Withholding::AllButOutline);
+                search.found.insert(place.to_vec(), Withholding::AllButOutline);
             }
         }
         search
-    }
-
-    fn note(&mut self, place: Place<'a>, withholding: Withholding) {
-        self.found.insert(place, withholding);
     }
 
     fn visit(&mut self, fields: &'a Map<String, Value>, outer: &[&'a str], all_text: bool) {
@@ -97,9 +95,9 @@ impl<'f, 'a> Search<'f, 'a> {
                 || self.is_name_of_content(name, is_of_a_file)
                 || (all_text && holds_text(value) && !self.is_path(name, value));
             if !is_needed && !all_text && is_patch(value) {
-                self.note(place, Withholding::AllButOutline);
+                self.found.insert(place, Withholding::AllButOutline);
             } else if !is_needed && is_content && !self.lists_files(value) {
-                self.note(place, Withholding::Whole);
+                self.found.insert(place, Withholding::Whole);
             } else {
                 for inner in items(value).iter().filter_map(Value::as_object) {
                     self.visit(inner, &place, is_content);

@@ -18,17 +18,44 @@ use crate::problem::{Flaw, Problem, Severity};
 use crate::routes::BuiltInRoutes;
 use crate::{LoadError, Policy, Source};
 
-/// Loads the layers. A broken policy of an untrusted project is left out, with a warning.
-pub(crate) fn load(sources: &[Source]) -> Result<Policy, LoadError> {
-    let is_untrusted = |source: &Source| source.layer == Layer::Project && !source.trusted;
-    let whole = compile(&Files::read(sources), Vec::new());
-    match whole {
-        Err(error) if sources.iter().any(is_untrusted) => {
-            let rest: Vec<Source> = sources.iter().filter(|s| !is_untrusted(s)).cloned().collect();
-            let warning = format!("The project's policy is ignored: {}", error.summary());
-            compile(&Files::read(&rest), vec![warning])
+impl Policy {
+    /// With no sources, this is the built-in default. A broken policy of an untrusted project is
+    /// left out, and [`Self::warnings`] says so.
+    pub fn load(sources: &[Source]) -> Result<Self, LoadError> {
+        let is_untrusted = |source: &Source| source.layer == Layer::Project && !source.trusted;
+        match compile(&Files::read(sources), Vec::new()) {
+            Err(error) if sources.iter().any(is_untrusted) => {
+                let rest: Vec<Source> =
+                    sources.iter().filter(|s| !is_untrusted(s)).cloned().collect();
+                let warning = format!("The project's policy is ignored: {}", error.summary());
+                compile(&Files::read(&rest), vec![warning])
+            }
+            loaded => loaded,
         }
-        loaded => loaded,
+    }
+
+    /// The errors in the sources, and what is doubtful in them at `now`.
+    #[doc(hidden)]
+    pub fn check(sources: &[Source], now: Time) -> Vec<Problem> {
+        let files = Files::read(sources);
+        let (policy, mut flaws) = build(&files, Vec::new());
+        let is_sound = flaws.iter().all(|flaw| flaw.severity != Severity::Error);
+        if let Some(policy) = policy.filter(|_| is_sound) {
+            for (unit, layer) in policy.head.units.iter().zip(files.merged()) {
+                flaws.extend(refills::doubts(&policy.arena, unit, &layer.policy));
+            }
+        }
+        for file in &files.layers {
+            let exceptions =
+                file.policy.list("exception").iter().map(|item| (item, "this exception"));
+            let mandate = file.policy.get("mandate").map(|item| (item, "the mandate"));
+            for (item, what) in exceptions.chain(mandate) {
+                let has_expired = item.parsed("expires").is_some_and(|end: Time| end <= now);
+                let end = item.get("expires").filter(|_| has_expired);
+                flaws.extend(end.map(|end| Flaw::warning(end.span, format!("{what} has expired"))));
+            }
+        }
+        files.problems(flaws)
     }
 }
 
@@ -39,28 +66,6 @@ pub(crate) fn compile(files: &Files, warnings: Vec<String>) -> Result<Policy, Lo
         Some(policy) if flaws.is_empty() => Ok(policy),
         _ => Err(LoadError { problems: files.problems(flaws), suspends: files.suspends(|_| true) }),
     }
-}
-
-/// Everything that is wrong with the layers, or doubtful in them.
-pub(crate) fn check(sources: &[Source], now: Time) -> Vec<Problem> {
-    let files = Files::read(sources);
-    let (policy, mut flaws) = build(&files, Vec::new());
-    let is_sound = flaws.iter().all(|flaw| flaw.severity != Severity::Error);
-    if let Some(policy) = policy.filter(|_| is_sound) {
-        for (unit, layer) in policy.head.units.iter().zip(files.merged()) {
-            flaws.extend(refills::doubts(&policy.arena, unit, &layer.policy));
-        }
-    }
-    for file in &files.layers {
-        let exceptions = file.policy.list("exception").iter().map(|item| (item, "this exception"));
-        let mandate = file.policy.get("mandate").map(|item| (item, "the mandate"));
-        for (item, what) in exceptions.chain(mandate) {
-            let has_expired = item.parsed("expires").is_some_and(|end: Time| end <= now);
-            let end = item.get("expires").filter(|_| has_expired);
-            flaws.extend(end.map(|end| Flaw::warning(end.span, format!("{what} has expired"))));
-        }
-    }
-    files.problems(flaws)
 }
 
 fn build(files: &Files, mut warnings: Vec<String>) -> (Option<Policy>, Vec<Flaw>) {

@@ -86,13 +86,11 @@ impl<'a> Scope<'a> {
         let markers = self.unit.cases.as_ref().map_or("", |layout| &layout.markers);
         let depth = 1 + markers.split('/').count();
         if target.pattern {
-            let inside =
-                |root: &String| format!("{}/*/{}/**", glob::escape(root), glob::escape(markers));
-            if [&root.real, &root.named]
-                .map(inside)
-                .iter()
-                .any(|it| glob::overlap(&target.path, it))
-            {
+            let overlaps = |root: &str| {
+                let inside = format!("{}/*/{}/**", glob::escape(root), glob::escape(markers));
+                glob::overlap(&target.path, &inside)
+            };
+            if overlaps(&root.real) || overlaps(&root.named) {
                 return Ok(true);
             }
         }

@@ -34,11 +34,11 @@ pub fn decide_from(
         decision.findings.push(suspension(unit.layer));
         return decision;
     }
-    let forms = policy.forms_by_layer(call);
+    let forms = policy.forms_by_layer(call).ok();
     for (index, unit) in policy.head.units.iter().enumerate() {
-        let decided = forms.as_ref().map_err(|_| Damaged).and_then(|forms| {
-            decide_layer(policy, unit, forms.of_unit(index), effects, facts, &mut decision)
-        });
+        let form = forms.as_ref().map(|forms| forms.of_unit(index)).ok_or(Damaged);
+        let decided =
+            form.and_then(|it| decide_layer(policy, unit, it, effects, facts, &mut decision));
         if decided.is_err() {
             let reason = "The compiled policy is damaged".to_owned();
             decision.findings.push(Finding::new(Finding::ERROR, unit.on_error, unit.layer, reason));
@@ -50,13 +50,12 @@ pub fn decide_from(
 fn decide_layer(
     policy: &Policy,
     unit: &Unit,
-    (form, effects_name): (&Form<'_>, String),
+    (form, name): (&Form<'_>, String),
     known: &BTreeMap<String, Effects>,
     facts: &mut dyn Facts,
     decision: &mut Decision,
 ) -> Result<(), Damaged> {
-    let (effects_name, effects) =
-        effects_under(policy, unit, (form, effects_name), known, facts, decision);
+    let (effects_name, effects) = effects_under(policy, unit, (form, name), known, facts, decision);
     if unit.layer != Layer::Project {
         form.family.clone_into(&mut decision.family);
         decision.effects_name.clone_from(&effects_name);

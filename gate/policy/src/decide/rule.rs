@@ -17,7 +17,7 @@ const MAX_FILLED_LIST: usize = 5000;
 
 pub(super) enum Objection {
     /// The rule's condition is met, or may be, depending on these unknown facts.
-    Met { unless: Vec<String> },
+    Met { unknown: Vec<String> },
     /// Evaluating it failed, for this cause.
     Failed(String),
     /// The contract cannot read its state, for this reason.
@@ -27,7 +27,7 @@ pub(super) enum Objection {
 impl From<Stop> for Objection {
     fn from(stop: Stop) -> Self {
         match stop {
-            Stop::Unknown(facts) => Self::Met { unless: facts },
+            Stop::Unknown(facts) => Self::Met { unknown: facts },
             Stop::Failed(cause) => Self::Failed(cause),
         }
     }
@@ -59,7 +59,7 @@ impl Scope<'_> {
         let objection = match self.arena.positions(rule.for_each).nth(level) {
             None => match self.test(rule.objects) {
                 Ok(false) => return Ok(false),
-                Ok(true) => Objection::Met { unless: Vec::new() },
+                Ok(true) => Objection::Met { unknown: Vec::new() },
                 Err(stop) => stop.into(),
             },
             Some(list) => match self.eval(list).and_then(|list| list.elements()) {
@@ -77,7 +77,7 @@ impl Scope<'_> {
                 Err(stop) => stop.into(),
             },
         };
-        let is_met = matches!(&objection, Objection::Met { unless } if unless.is_empty());
+        let is_met = matches!(&objection, Objection::Met { unknown } if unknown.is_empty());
         let Some(finding) = self.finding(rule.about, objection, doubts, decision)? else {
             return Ok(false);
         };
@@ -117,10 +117,10 @@ impl Scope<'_> {
         }
         let mut finding = Finding::new(about.id, about.verdict, self.unit.layer, String::new());
         match objection {
-            Objection::Met { unless } => {
+            Objection::Met { unknown } => {
                 finding.reason = self.fill(about.reason)?;
                 finding.remedy = self.fill(about.remedy)?;
-                missing.extend(unless);
+                missing.extend(unknown);
             }
             Objection::Failed(cause) => {
                 finding.reason = format!("{NOT_EVALUATED}: {}", one_line(&cause, MAX_FILLED));

@@ -40,8 +40,7 @@ fn read(
 ) -> Option<PackageRequest> {
     let mut entries = tables.entries(name).chain(tables.entries(plain_name(name)));
     let command = entries.find_map(|(catalogue, program)| {
-        let ecosystem = Some(program.ecosystem).filter(|word| !word.is_empty())?;
-        ManagerCommand::of(ecosystem.parse().ok()?, catalogue.levels(program, args))
+        ManagerCommand::of(program.ecosystem.parse().ok()?, catalogue.levels(program, args))
     })?;
     let started = command.started.split_first().zip(launchers.checked_sub(1));
     let inner = started.and_then(|((name, args), left)| read(tables, name, args, left, false));

@@ -39,11 +39,8 @@ pub(super) fn call_of(language: Language, owner: &str, name: &str) -> Option<Cal
             "rmSync" | "rmdirSync" | "removeSync" | "rimrafSync" | "emptyDirSync" => {
                 Call::Delete { recursive: true }
             }
-            "rm" | "rmdir" | "remove"
-                if is_of(FILE_MODULES) && (name == "rm" || !owner.is_empty()) =>
-            {
-                Call::Delete { recursive: true }
-            }
+            "rm" if is_of(FILE_MODULES) => Call::Delete { recursive: true },
+            "rmdir" | "remove" if among(FILE_MODULES, owner) => Call::Delete { recursive: true },
             "unlinkSync" | "unlink" => Call::Delete { recursive: false },
             "readFileSync" | "readFile" | "createReadStream" | "readTextFile"
             | "readTextFileSync" => Call::Read,
