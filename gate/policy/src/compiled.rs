@@ -70,7 +70,7 @@ pub(crate) struct CaseLayout {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Contract {
-    /// Texts.
+    /// The names of the families whose calls it sees. With none, it sees every call.
     pub(crate) families: Seq,
     /// Whether it is judged once for each case.
     pub(crate) per_case: bool,
@@ -114,7 +114,7 @@ pub(crate) struct About<'a> {
     /// Absent if it is off.
     pub(crate) mode: Option<Mode>,
     pub(crate) recourse: Recourse,
-    /// A text.
+    /// Where the text that describes the rule lies.
     pub(crate) description: At,
     pub(crate) reason: Seq,
     pub(crate) remedy: Seq,

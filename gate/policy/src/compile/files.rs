@@ -23,7 +23,7 @@ pub(crate) struct Files {
     /// The path and the text of each file.
     texts: Vec<(String, String)>,
     pub(super) flaws: Vec<Flaw>,
-    /// Those of the snapshot that this was read from.
+    /// The built-in packs, routes and programs of its day, if this was read from a snapshot.
     pub(super) stored: Option<BuiltIn>,
 }
 
@@ -228,7 +228,7 @@ pub(crate) fn packs_of(policy: &Item, layer: Layer) -> Vec<&str> {
         Some(_) => policy.texts("packs").collect(),
         None => packs::DEFAULT.to_vec(),
     };
-    // Some other layer always has it.
+    // An untrusted project does not get the `self` pack, since another layer always has it.
     named.retain(|pack| *pack != packs::SELF);
     named.extend((layer != Layer::Project).then_some(packs::SELF));
     named

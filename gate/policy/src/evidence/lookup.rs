@@ -72,7 +72,7 @@ pub(super) fn by_run(tables: &Tables, run: &Run) -> Vec<Lookup> {
     }
 }
 
-/// For a tool of any family but `command`.
+/// The lookups of a tool of any family but `command`.
 pub(super) fn by_tool(form: &Form<'_>) -> Vec<Lookup> {
     match form.family {
         "file_read" | "search" => {

@@ -33,7 +33,7 @@ pub(crate) struct Subject {
 pub(crate) struct Sensitive {
     path: String,
     class: String,
-    /// Covering any one is enough.
+    /// Its imports and vendors. Evidence for any one of them covers the file.
     subjects: Vec<String>,
     covered: bool,
     remedy: String,
@@ -211,7 +211,7 @@ impl<'a> Needs<'a> {
             || (has_docs && families().iter().any(|family| holds(None, family)))
     }
 
-    /// By its docs, or by a look at one of its packages.
+    /// A vendor is covered by its docs, or by a lookup of one of its packages.
     fn covers_vendor(&self, held: &[String], vendor: &str) -> bool {
         let rows = || self.sources().family.iter().filter(|family| family.name == vendor);
         held.iter()

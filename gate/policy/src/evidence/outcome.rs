@@ -72,7 +72,7 @@ pub(super) fn evidence_in(
     found
 }
 
-/// Spares most commands a second reading.
+/// A cheap test of the command's text, so that most commands need not be parsed a second time.
 fn may_look_up(tables: &Tables, command: &str) -> bool {
     let looks_up = |(_, program): (_, Program)| {
         !program.ecosystem.is_empty() || program.consults.is_some_and(|it| it != Consults::Files)
@@ -104,7 +104,7 @@ pub(super) fn fails_if_absent(tables: &Tables, lookup: &Lookup, run: &Run) -> bo
                 || Args::parse(&run.args, &program).has_any(Meaning::ChecksStatus)
         }
         (Lookup::Asks { .. }, "go") => !run.args.iter().any(|arg| arg == "-e"),
-        // It succeeds if any one of several is installed.
+        // `pip show` succeeds if any one of several packages is installed.
         (Lookup::Asks { .. }, _) => {
             let from_show = run.args.iter().skip_while(|arg| *arg != "show");
             from_show.filter(|arg| !arg.starts_with('-')).count() <= 2

@@ -17,7 +17,7 @@ const PLATFORM: [&str; 4] = ["host", "permission_mode", "model", "subagent"];
 /// Where a path has got to. Only some places are values.
 enum Place<'c> {
     Value(Typed),
-    /// By its position.
+    /// A variable, by its position among those that are in scope.
     Variable(usize),
     /// A namespace or a part of one, such as `session.totals`.
     Space(String),

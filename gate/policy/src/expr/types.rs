@@ -27,7 +27,7 @@ pub(crate) enum Kind {
     Map,
     /// Its fields are the library's entries that start with this name.
     Record(&'static str),
-    /// That of the first argument. Only results are of this kind.
+    /// The same type as the first argument has. Only results are of this kind.
     Same,
 }
 

@@ -23,7 +23,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
 /// Branches, or why one cannot be told. A name with a `*` stands for every branch that fits it.
 type Names = Vec<Result<String, Stop>>;
 
-/// One that fits settles it, whatever else cannot be told.
+/// If one branch is known to fit, it does not matter that others cannot be told.
 fn changed_branches<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let (run, runs) = (args[0].run()?, &scope.effects.runs);
     let (mut fitting, mut doubt) = (Vec::new(), None);
@@ -94,7 +94,7 @@ impl Git<'_, '_> {
                 && let Some(name) = &earlier.checks_out
                 && earlier.folders.iter().any(|folder| self.may_reach(earlier, folder))
             {
-                names.push(told(name));
+                names.push(known_name(name));
                 if has_succeeded && self.surely_switches(earlier, name) {
                     return names;
                 }
@@ -139,7 +139,7 @@ impl Git<'_, '_> {
             let current = self.checked_out();
             return each(current, |branch| self.pushed_by_default(push, branch));
         }
-        let given = push.refspecs.iter().map(|refspec| told(refspec.trim_start_matches('+')));
+        let given = push.refspecs.iter().map(|refspec| known_name(refspec.trim_start_matches('+')));
         each(given.collect(), |refspec| {
             let is_bare_name = !refspec.contains([':', '*', '^']) && !is_head(&refspec);
             match branch_of(&refspec).filter(|_| is_bare_name) {
@@ -160,7 +160,9 @@ impl Git<'_, '_> {
             "nothing" => Vec::new(),
             "matching" => self.local(),
             // A branch that has none yet may get one earlier in the call.
-            _ if follows_upstream(&settings) && settings.upstream.is_empty() => vec![told(UNKNOWN)],
+            _ if follows_upstream(&settings) && settings.upstream.is_empty() => {
+                vec![known_name(UNKNOWN)]
+            }
             _ if follows_upstream(&settings) => named(&settings.upstream),
             _ => vec![Ok(branch)],
         })
@@ -203,7 +205,7 @@ impl Git<'_, '_> {
     fn destinations(&mut self, refspec: &str, prunes: bool) -> Names {
         let (source, destination) = refspec.rsplit_once(':').unwrap_or((refspec, refspec));
         match destination {
-            // It only takes some of the others back.
+            // A negative refspec only takes back some of what the others name.
             _ if refspec.starts_with('^') => Vec::new(),
             "" if source.is_empty() => self.local(),
             "refs/*" if prunes => vec![Ok("*".into())],
@@ -223,7 +225,7 @@ fn each(names: Names, mut next: impl FnMut(String) -> Result<Names, Stop>) -> Na
     given.flat_map(|names| names.unwrap_or_else(|stop| vec![Err(stop)])).collect()
 }
 
-fn told(name: &str) -> Result<String, Stop> {
+fn known_name(name: &str) -> Result<String, Stop> {
     match name {
         UNKNOWN => Err(Stop::Unknown(vec!["the branch that git would change".into()])),
         name => Ok(name.to_owned()),

@@ -57,7 +57,7 @@ fn any<'a>(args: &[Value<'a>], test: fn(&str, &str) -> bool) -> Outcome<'a> {
     Ok(args[1].texts()?.any(|other| test(text, other)).into())
 }
 
-/// For a pattern that is not a constant.
+/// Only a pattern that is not a constant gets here. The checker compiles the others.
 fn matches<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let (text, pattern) = (args[0].text()?, args[1].text()?);
     scope.spend((100 + text.len()).saturating_mul(1 + pattern.len()))?;

@@ -27,14 +27,15 @@ pub(crate) struct Touch {
     action: Action,
     /// Whether a link at the end of the path is followed.
     follows: bool,
-    like: Target,
+    /// Every target of this touch is a copy of this, with its own path.
+    template: Target,
 }
 
 impl Touch {
     fn new(action: Action, by: &str) -> Self {
-        let mut like = Target::default();
-        like.by = marks::shown(by).into_owned();
-        Self { action, follows: !matches!(action, Action::Delete | Action::Discard), like }
+        let mut template = Target::default();
+        template.by = marks::shown(by).into_owned();
+        Self { action, follows: !matches!(action, Action::Delete | Action::Discard), template }
     }
 
     pub(crate) fn read(by: &str) -> Self {
@@ -58,13 +59,13 @@ impl Touch {
     }
 
     pub(crate) fn how(mut self, how: How) -> Self {
-        self.like.how = how;
+        self.template.how = how;
         self.follows &= how != How::Move;
         self
     }
 
     pub(crate) fn recursive(mut self, recursive: bool) -> Self {
-        self.like.recursive = recursive;
+        self.template.recursive = recursive;
         self
     }
 
@@ -74,12 +75,12 @@ impl Touch {
     }
 
     pub(crate) fn only(mut self, only: Option<Selection>) -> Self {
-        self.like.only = only;
+        self.template.only = only;
         self
     }
 
     pub(crate) fn takes(mut self, takes: &[Standing]) -> Self {
-        self.like.takes = takes.to_vec();
+        self.template.takes = takes.to_vec();
         self
     }
 }
@@ -185,14 +186,14 @@ impl Walker<'_> {
 
     fn touch_unknown(&mut self, word: &str, path: &str, touch: &Touch) {
         let place = if marks::is_open(word) { "" } else { " in a folder that is not known" };
-        let told = format!("{} {}{place}", touch.like.by, marks::shown(word));
-        let is_script = touch.like.how != How::Program || word.ends_with(".sh");
+        let part = format!("{} {}{place}", touch.template.by, marks::shown(word));
+        let is_script = touch.template.how != How::Program || word.ends_with(".sh");
         match touch.action {
             Action::Read => {}
-            Action::Write => self.unreadable(Unreadable::WRITE, &told),
-            Action::Delete => self.unreadable(Unreadable::DELETE, &told),
-            Action::Discard => return self.unreadable(Unreadable::DISCARD, &told),
-            Action::Run if is_script => return self.unreadable(Unreadable::CODE, &told),
+            Action::Write => self.unreadable(Unreadable::WRITE, &part),
+            Action::Delete => self.unreadable(Unreadable::DELETE, &part),
+            Action::Discard => return self.unreadable(Unreadable::DISCARD, &part),
+            Action::Run if is_script => return self.unreadable(Unreadable::CODE, &part),
             Action::Run => return,
         }
         // The known part of the path still tells something: `$DIR/.env`, `/usr/lib/$NAME`.
@@ -209,8 +210,8 @@ impl Walker<'_> {
 
     fn record(&mut self, action: Action, target: Target) {
         if action == Action::Run && self.is_rewritten(&target) {
-            let told = format!("{}, which this command writes first", target.path);
-            self.unreadable(Unreadable::CODE, &told);
+            let part = format!("{}, which this command writes first", target.path);
+            self.unreadable(Unreadable::CODE, &part);
         }
         let tests =
             target.only.iter().flat_map(|only| only.any.iter().chain(&only.pruned)).flatten();

@@ -29,7 +29,8 @@ impl Relocation {
             return None;
         }
         let glob = marks::as_glob(&tidy);
-        let holds = touch.like.recursive && fast_glob::glob_match(format!("{glob}/**"), &self.to);
+        let holds =
+            touch.template.recursive && fast_glob::glob_match(format!("{glob}/**"), &self.to);
         (holds || fast_glob::glob_match(&glob, &self.to)).then(|| self.from.clone())
     }
 }
@@ -55,7 +56,7 @@ impl Walker<'_> {
         let mut origins = vec![path.to_owned()];
         let follows_moves = match touch.action {
             Action::Delete => true,
-            Action::Read => !touch.like.recursive,
+            Action::Read => !touch.template.recursive,
             Action::Write | Action::Discard | Action::Run => false,
         };
         let mut cost = 0;

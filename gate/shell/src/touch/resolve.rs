@@ -69,7 +69,7 @@ impl Walker<'_> {
             matches.iter().flatten().map(|one| self.literal(one, touch)).collect();
         // `~/*` is more than the sum of its matches.
         let pattern = self.pattern(path, touch);
-        let empties = touch.action == Action::Delete || touch.like.how == How::Permissions;
+        let empties = touch.action == Action::Delete || touch.template.how == How::Permissions;
         let folder = pattern.path.trim_end_matches('*').strip_suffix('/').filter(|_| empties);
         if targets.is_empty()
             || folder.is_some_and(|folder| paths::below(&self.home(), folder).is_some())
@@ -82,7 +82,8 @@ impl Walker<'_> {
     /// A delete of `folder/glob` as one target, so that git is not asked about each of its matches.
     fn as_selection(&mut self, path: &str, touch: &Touch) -> Option<Target> {
         let (folder, glob) = paths::split_known(path);
-        let is_simple = !glob.contains('/') && !glob.starts_with('.') && touch.like.only.is_none();
+        let is_simple =
+            !glob.contains('/') && !glob.starts_with('.') && touch.template.only.is_none();
         if touch.action != Action::Delete || !is_simple {
             return None;
         }
@@ -106,7 +107,7 @@ impl Walker<'_> {
         let is_followed = touch.follows || path.ends_with('/') || matches!(name, "." | "..");
         let real = match is_followed {
             // Asking about every argument of every program would cost more than it tells.
-            _ if touch.like.how == How::Argument => Some(written.clone()),
+            _ if touch.template.how == How::Argument => Some(written.clone()),
             true => self.real(path),
             false => self.real(paths::parent(path)).map(|folder| paths::join(&folder, name)),
         };
@@ -131,7 +132,7 @@ impl Walker<'_> {
 }
 
 fn target(touch: &Touch, real: Option<String>, written: String) -> Target {
-    let mut target = touch.like.clone();
+    let mut target = touch.template.clone();
     target.unverified = real.is_none();
     match real.filter(|real| *real != written) {
         Some(real) => (target.path, target.written) = (real, written),

@@ -61,6 +61,7 @@ pub(crate) struct Walker<'f> {
     pub(crate) via: Vec<String>,
     /// Whether that one runs elsewhere, where paths mean other files.
     pub(crate) remote: bool,
+    /// What the `find` whose `-exec` is being read would hand to that command.
     pub(crate) found: Option<Found>,
     /// What `xargs` would hand to its command, as far as that is known.
     pub(crate) piped: Vec<String>,
@@ -78,6 +79,7 @@ pub(crate) struct Walker<'f> {
     locals: Vec<(String, Option<Variable>)>,
     /// Whether a failure is being tested for, so that `set -e` lets it be.
     tested: bool,
+    /// How many turns the enclosing `for` loops make together.
     turns: usize,
     depth: usize,
     commands: usize,

@@ -27,7 +27,7 @@ pub(super) struct Memory {
     /// Where `cd -` leads.
     pub(super) previous: Option<Rc<[String]>>,
     pub(super) pushed: Vec<Rc<[String]>>,
-    /// One that is absent is unknown.
+    /// A variable that is absent here has an unknown value.
     pub(super) variables: BTreeMap<Rc<str>, Variable>,
     pub(super) functions: BTreeMap<Rc<str>, Rc<Command>>,
     /// `$0`, `$1` and so on, if they are known.
