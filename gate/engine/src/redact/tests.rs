@@ -23,6 +23,7 @@ const WITH_SECRETS: &[&str] = &[
     "sshpass -p «s3cret» ssh -p 22 host",
     "docker login -u me \\\n  -p «s3cret» registry.example",
     "echo «s3cret» | docker login --password-stdin",
+    "mysql -uapp\\\r\n  -p«s3cret» app",
     "echo '«s3cret»' | sudo -S ls",
     "echo \"root:«s3cret»\" | chpasswd",
     "redis-cli -a «s3cret» ping",

@@ -53,6 +53,7 @@ pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
             match bytes[at] {
                 // An escape, such as `\n`, is no part of the word after it.
                 b'\\' if matches!(bytes.get(at + 1), Some(b'n' | b't' | b'\n')) => at += 1,
+                b'\\' if bytes[at + 1..].starts_with(b"\r\n") => at += 2,
                 b'\n' | b';' | b'|' | b'&' => commands.end_at(at),
                 _ => {}
             }

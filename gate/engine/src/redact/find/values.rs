@@ -46,7 +46,8 @@ pub(super) fn arguments(rest: &str) -> (Vec<&str>, usize) {
         while let Some(c) = left[end..].chars().next().filter(|c| !" \t\r\n;|&".contains(*c)) {
             let Some(quote) = QUOTES.into_iter().find(|quote| left[end..].starts_with(quote))
             else {
-                let escaped = left[end..].chars().nth(1).filter(|next| c == '\\' && *next != '\n');
+                let escaped =
+                    left[end..].chars().nth(1).filter(|next| c == '\\' && !"\r\n".contains(*next));
                 if c == '\\' && escaped.is_none() {
                     break;
                 }

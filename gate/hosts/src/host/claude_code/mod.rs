@@ -14,7 +14,7 @@ use crate::answer::Answers;
 use crate::event::{Events, Kind};
 use crate::{Dialect, Folders, Received, Reply};
 
-/// Hosts that follow Claude Code's hooks set this variable too.
+/// Some other hosts set this variable too.
 pub(super) const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
 
 pub const HOST: Host = Host(&Descriptor {

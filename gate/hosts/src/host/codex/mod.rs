@@ -21,7 +21,7 @@ pub(super) const HOST: Host = Host(&Descriptor {
             ("SessionStart", Kind::SessionStart),
             ("SessionEnd", Kind::SessionEnd),
         ],
-        project_variable: Some(claude_code::PROJECT_VARIABLE),
+        project_variable: None,
         runs_hooks_of: Some((claude_code::HOST, |payload| {
             payload.has("turn_id") && !payload.has("prompt_id")
         })),
