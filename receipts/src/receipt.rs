@@ -135,44 +135,32 @@ pub struct Details {
 
 pub(crate) static NO_DETAILS: LazyLock<Details> = LazyLock::new(Details::default);
 
-/// What a receipt records.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Kind {
-    Open,
-    Call,
-    Outcome,
-    Approval,
-    Config,
-    Session,
-    Carry,
-    Erasure,
-    Prune,
-    Gap,
-    /// A kind that a later release wrote.
-    #[default]
-    #[serde(other)]
-    Unknown,
+tallygate_core::words! {
+    /// What a receipt records.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Kind {
+        Open => "open",
+        Call => "call",
+        Outcome => "outcome",
+        Approval => "approval",
+        Config => "config",
+        Session => "session",
+        Carry => "carry",
+        Erasure => "erasure",
+        Prune => "prune",
+        Gap => "gap",
+        /// A kind that a later release wrote.
+        #[default]
+        #[serde(other)]
+        Unknown => "unknown",
+    }
 }
 
-tallygate_core::spelled!(Kind {
-    Open => "open", Call => "call", Outcome => "outcome", Approval => "approval",
-    Config => "config", Session => "session", Carry => "carry", Erasure => "erasure",
-    Prune => "prune", Gap => "gap", Unknown => "unknown"
-});
-
-/// Whether the stored form of a call decides as the call itself did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Replay {
-    Exact,
-    Lossy,
+tallygate_core::words! {
+    /// Whether the stored form of a call decides as the call itself did.
+    pub enum Replay { Exact => "exact", Lossy => "lossy" }
 }
-
-tallygate_core::spelled!(Replay { Exact => "exact", Lossy => "lossy" });
 
 /// Where a chain ends.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

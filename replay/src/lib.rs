@@ -1,5 +1,4 @@
-//! The commands of `tallygate-replay`, which decide past calls again. It is internal, and changes
-//! freely.
+//! The commands of `tallygate-replay`, which decide past calls again.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 

@@ -3,7 +3,7 @@
 //! The knowledge is data in the `programs` folder, whose README explains its words. The shell's
 //! reader, redaction and the evidence pack all look programs up here.
 //!
-//! This crate is internal to Tallygate, and changes freely.
+//! This crate is internal to Tallygate, and changes in any release.
 
 mod args;
 mod compile;

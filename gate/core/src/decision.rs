@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::session::Advance;
-use crate::{Effects, Verdict, spelled};
+use crate::{Effects, Verdict};
 
 /// The findings on one call, and what deciding it worked out on the way.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,16 +131,10 @@ pub struct Excused {
     pub owner: String,
 }
 
-/// Whose policy a rule comes from. A trusted project policy is part of the user's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Layer {
-    Managed,
-    User,
-    Project,
+crate::words! {
+    /// Whose policy a rule comes from. A trusted project policy is part of the user's.
+    pub enum Layer { Managed => "managed", User => "user", Project => "project" }
 }
-
-spelled!(Layer { Managed => "managed", User => "user", Project => "project" });
 
 #[cfg(test)]
 mod tests {

@@ -170,42 +170,37 @@ impl Target {
     }
 }
 
-/// The way in which a target is touched.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum How {
-    /// The usual way for the list that holds the target: read, written afresh, deleted, discarded,
-    /// or run by a shell.
-    #[default]
-    Plain,
-    /// Read: copied, archived or uploaded.
-    Copy,
-    /// Read: searched, or matched by name.
-    Search,
-    /// Read: handed to a program of which nothing is known.
-    Argument,
-    /// Written: added to.
-    Append,
-    /// Written: changed in place.
-    Edit,
-    /// Written: made if it is absent, and otherwise left as it is.
-    Create,
-    /// Written: its mode, owner or attributes.
-    Permissions,
-    /// Written: moved away, or removed if it is an empty folder.
-    Move,
-    /// Discarded: in the whole repository that holds it.
-    Repository,
-    /// Run: started as a program, so it may be a script or a binary.
-    Program,
+crate::words! {
+    /// The way in which a target is touched.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum How {
+        /// The usual way for the list that holds the target: read, written afresh, deleted, discarded,
+        /// or run by a shell.
+        #[default]
+        Plain => "plain",
+        /// Read: copied, archived or uploaded.
+        Copy => "copy",
+        /// Read: searched, or matched by name.
+        Search => "search",
+        /// Read: handed to a program of which nothing is known.
+        Argument => "argument",
+        /// Written: added to.
+        Append => "append",
+        /// Written: changed in place.
+        Edit => "edit",
+        /// Written: made if it is absent, and otherwise left as it is.
+        Create => "create",
+        /// Written: its mode, owner or attributes.
+        Permissions => "permissions",
+        /// Written: moved away, or removed if it is an empty folder.
+        Move => "move",
+        /// Discarded: in the whole repository that holds it.
+        Repository => "repository",
+        /// Run: started as a program, so it may be a script or a binary.
+        Program => "program",
+    }
 }
-
-crate::spelled!(How {
-    Plain => "plain", Copy => "copy", Search => "search", Argument => "argument",
-    Append => "append", Edit => "edit", Create => "create", Permissions => "permissions",
-    Move => "move", Repository => "repository", Program => "program"
-});
 
 /// A part of the call whose effects cannot be told.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -5,21 +5,19 @@
 use serde::{Deserialize, Serialize};
 
 use crate::effects::is_default;
-use crate::{Layer, Question, Time, spelled};
+use crate::{Layer, Question, Time};
 
-/// A set of package names with its own registries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Ecosystem {
-    Npm,
-    Python,
-    Cargo,
-    Go,
-    Brew,
+crate::words! {
+    /// A set of package names with its own registries.
+    #[non_exhaustive]
+    pub enum Ecosystem {
+        Npm => "npm",
+        Python => "python",
+        Cargo => "cargo",
+        Go => "go",
+        Brew => "brew",
+    }
 }
-
-spelled!(Ecosystem { Npm => "npm", Python => "python", Cargo => "cargo", Go => "go", Brew => "brew" });
 
 impl Ecosystem {
     /// The one spelling of all those that mean the same package.

@@ -1,38 +1,19 @@
 //! What the policy says, whether it is acted on, and what the gate then does.
 
-use serde::{Deserialize, Serialize};
-
-use crate::spelled;
-
-/// What the policy says of a call. Ordered by severity, so the strictest is the maximum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Verdict {
-    Allow,
-    Escalate,
-    Block,
+crate::words! {
+    /// What the policy says of a call. Ordered by severity, so the strictest is the maximum.
+    pub enum Verdict { Allow => "ALLOW", Escalate => "ESCALATE", Block => "BLOCK" }
 }
 
-/// Whether findings are acted on. The mode never changes a verdict.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    Observe,
-    Enforce,
+crate::words! {
+    /// Whether findings are acted on. The mode never changes a verdict.
+    pub enum Mode { Observe => "observe", Enforce => "enforce" }
 }
 
-/// What the gate did with a call: a receipt's `effect`. Ordered by severity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum GateAction {
-    Passed,
-    Asked,
-    Stopped,
+crate::words! {
+    /// What the gate did with a call: a receipt's `effect`. Ordered by severity.
+    pub enum GateAction { Passed => "passed", Asked => "asked", Stopped => "stopped" }
 }
-
-spelled!(Verdict { Allow => "ALLOW", Escalate => "ESCALATE", Block => "BLOCK" });
-spelled!(Mode { Observe => "observe", Enforce => "enforce" });
-spelled!(GateAction { Passed => "passed", Asked => "asked", Stopped => "stopped" });
 
 #[cfg(test)]
 mod tests {

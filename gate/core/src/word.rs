@@ -24,12 +24,23 @@ impl fmt::Display for UnknownWord {
 
 impl std::error::Error for UnknownWord {}
 
-/// Gives an enum its spellings. For Tallygate's own crates.
+/// Declares an enum with its spellings, which serde uses too. For Tallygate's own crates.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! spelled {
-    ($type:ident { $($variant:ident => $word:literal),+ }) => {
+macro_rules! words {
+    ($(#[$attribute:meta])* $visibility:vis enum $type:ident {
+        $($(#[$of_variant:meta])* $variant:ident => $word:literal),+ $(,)?
+    }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        $(#[$attribute])*
+        $visibility enum $type {
+            $($(#[$of_variant])* #[serde(rename = $word)] $variant),+
+        }
+
         impl $type {
+            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
+
             pub fn as_str(self) -> &'static str {
                 match self {
                     $(Self::$variant => $word),+
@@ -47,31 +58,10 @@ macro_rules! spelled {
             type Err = $crate::UnknownWord;
 
             fn from_str(word: &str) -> Result<Self, Self::Err> {
-                [$(Self::$variant),+]
-                    .into_iter()
-                    .find(|known| known.as_str().eq_ignore_ascii_case(word.trim()))
-                    .ok_or_else(|| $crate::UnknownWord::new(word, &[$($word),+]))
+                let fits = |known: &Self| known.as_str().eq_ignore_ascii_case(word.trim());
+                let found = Self::ALL.iter().copied().find(fits);
+                found.ok_or_else(|| $crate::UnknownWord::new(word, &[$($word),+]))
             }
         }
-    };
-}
-
-/// Declares an enum from its spellings, which serde uses too. For Tallygate's own crates.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! words {
-    ($(#[$attribute:meta])* $type:ident { $($variant:ident => $word:literal),+ }) => {
-        $(#[$attribute])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-        #[non_exhaustive]
-        pub enum $type {
-            $(#[serde(rename = $word)] $variant),+
-        }
-
-        impl $type {
-            pub const ALL: &'static [Self] = &[$(Self::$variant),+];
-        }
-
-        $crate::spelled!($type { $($variant => $word),+ });
     };
 }

@@ -32,7 +32,8 @@ pub struct Approval {
 
 tallygate_core::words! {
     /// Where an approval stands.
-    ApprovalStatus {
+    #[non_exhaustive]
+    pub enum ApprovalStatus {
         Pending => "pending",
         Approved => "approved",
         Denied => "denied",

@@ -62,6 +62,7 @@ pub use source::Source;
 pub use stance::Stance;
 pub use tallygate_shell::VERSION as READER_VERSION;
 pub use testing::TestReport;
+pub use tiers::Tier;
 pub use unrouted::{ROUTE_ADVICE, UNKNOWN_TOOL, route_to_paste};
 
 /// The stack that [`decide`] needs.

@@ -18,14 +18,10 @@ pub struct Recourse {
     pub tier: Option<HeldTier>,
 }
 
-/// A tier whose calls wait for a person. Ordered by severity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum HeldTier {
-    External,
-    Irreversible,
+tallygate_core::words! {
+    /// A tier whose calls wait for a person. Ordered by severity.
+    pub enum HeldTier { External => "external", Irreversible => "irreversible" }
 }
-
-tallygate_core::spelled!(HeldTier { External => "external", Irreversible => "irreversible" });
 
 impl Recourse {
     /// Reads the keys of `rule`, whose findings have this `verdict`.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use semver::Version;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tallygate_core::{Finding, GateAction, Layer, Mode, RELEASE, Verdict};
 use tallygate_engine::internal::can_be_overridden;
 use tallygate_policy::{Policy, READER_VERSION};
@@ -19,26 +19,20 @@ use crate::stored::StoredCall;
 /// The only release whose bodies name no reader.
 const FIRST_RELEASE: &str = "0.1.0";
 
-/// Something that a receipt says, named for the field that says it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Claim {
-    Kind,
-    At,
-    Tool,
-    Mode,
-    Verdict,
-    Effect,
-    Rules,
-    Policy,
-    Engine,
-    Replay,
-    Failure,
-}
-
-impl Claim {
-    pub(super) fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
+tallygate_core::words! {
+    /// Something that a receipt says, named for the field that says it.
+    pub(super) enum Claim {
+        Kind => "kind",
+        At => "at",
+        Tool => "tool",
+        Mode => "mode",
+        Verdict => "verdict",
+        Effect => "effect",
+        Rules => "rules",
+        Policy => "policy",
+        Engine => "engine",
+        Replay => "replay",
+        Failure => "failure",
     }
 }
 

@@ -220,7 +220,7 @@ impl Listed {
         let now = self.again.as_ref().map_or(was, |again| &again.rules);
         let gone = was.iter().filter(|rule| !now.contains(rule)).map(|rule| format!("-{rule}"));
         let new = now.iter().filter(|rule| !was.contains(rule)).map(|rule| format!("+{rule}"));
-        let claims = self.false_claims.iter().map(|claim| claim.name());
+        let claims = self.false_claims.iter().map(ToString::to_string);
         gone.chain(new).chain(claims).collect::<Vec<_>>().join(" ")
     }
 }

@@ -33,24 +33,15 @@ impl<'a> Deref for StoredCall<'a> {
     }
 }
 
-/// Why a call cannot be decided again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gone {
-    /// Its body was erased, or expired under the retention setting.
-    Erased,
-    /// Its body was left out of this copy of the store.
-    Omitted,
-    /// Its body or its policy is absent or altered, and no receipt says why.
-    Missing,
-}
-
-impl Gone {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Erased => "erased",
-            Self::Omitted => "omitted",
-            Self::Missing => "missing",
-        }
+tallygate_core::words! {
+    /// Why a call cannot be decided again.
+    pub(crate) enum Gone {
+        /// Its body was erased, or expired under the retention setting.
+        Erased => "erased",
+        /// Its body was left out of this copy of the store.
+        Omitted => "omitted",
+        /// Its body or its policy is absent or altered, and no receipt says why.
+        Missing => "missing",
     }
 }
 

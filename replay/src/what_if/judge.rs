@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use tallygate_core::session::{Advance, SessionState};
 use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
 use tallygate_engine::internal::{Course, FailureTerms};
@@ -12,29 +11,19 @@ use super::candidate::Trial;
 use super::sessions::EvidenceReader;
 use crate::stored::{Example, Gone, Range, StoredCall};
 
-/// How a call's verdict compares with its receipt's, in the order in which results are shown.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Change {
-    Loosened,
-    Tightened,
-    Unknown,
-    /// It is milder only because an earlier call of its session no longer runs.
-    Freed,
-    Unchanged,
+tallygate_core::words! {
+    /// How a call's verdict compares with its receipt's, in the order in which results are shown.
+    pub(super) enum Change {
+        Loosened => "loosened",
+        Tightened => "tightened",
+        Unknown => "unknown",
+        /// It is milder only because an earlier call of its session no longer runs.
+        Freed => "freed",
+        Unchanged => "unchanged",
+    }
 }
 
 impl Change {
-    pub(super) fn as_str(self) -> &'static str {
-        match self {
-            Self::Loosened => "loosened",
-            Self::Tightened => "tightened",
-            Self::Unknown => "unknown",
-            Self::Freed => "freed",
-            Self::Unchanged => "unchanged",
-        }
-    }
-
     /// An unknown that the gate had on the day is the same unknown now, so ranges compare end by
     /// end. With a new unknown, only ranges that do not overlap tell anything.
     fn between(was: Range, now: Range, has_new_unknown: bool) -> Self {

@@ -1,4 +1,4 @@
-//! Verifies Tallygate receipts, and makes the report of them. It is internal, and changes freely.
+//! Verifies Tallygate receipts, and makes the report of them.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 //!

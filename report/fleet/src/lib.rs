@@ -1,5 +1,4 @@
-//! A fleet's bucket: shipping to it, reading it and publishing its tables. It is internal, and
-//! changes freely.
+//! A fleet's bucket: shipping to it, reading it and publishing its tables.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 

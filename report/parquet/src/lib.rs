@@ -1,4 +1,4 @@
-//! Encodes the rows of Tallygate's tables as Parquet. It is internal, and changes freely.
+//! Encodes the rows of Tallygate's tables as Parquet.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 

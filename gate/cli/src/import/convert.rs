@@ -6,25 +6,12 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use tallygate_core::{Time, when};
+use tallygate_policy::Tier;
 use toml_edit::{Array, DocumentMut, Item, Table, value};
 
 use super::manifest::{self, Setting};
 use super::pattern;
 use crate::allow::Allowance;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tier {
-    Read,
-    Internal,
-    Draft,
-    External,
-    Irreversible,
-}
-
-tallygate_core::spelled!(Tier {
-    Read => "read", Internal => "internal", Draft => "draft", External => "external",
-    Irreversible => "irreversible"
-});
 
 /// Something that was not carried over as it stood.
 #[derive(Serialize)]

@@ -2,7 +2,8 @@
 
 tallygate_core::words! {
     /// Where a piece of text came from.
-    SourceKind {
+    #[non_exhaustive]
+    pub enum SourceKind {
         RepoPolicy => "repo_policy",
         ApprovedRule => "approved_rule",
         InstalledSkill => "installed_skill",
@@ -27,7 +28,8 @@ tallygate_core::words! {
 
 tallygate_core::words! {
     /// How far a source is believed.
-    Authority {
+    #[non_exhaustive]
+    pub enum Authority {
         TrustedPolicy => "trusted_policy",
         TrustedProcedure => "trusted_procedure",
         TrustedUser => "trusted_user",
@@ -39,7 +41,8 @@ tallygate_core::words! {
 
 tallygate_core::words! {
     /// What a piece of text becomes if the agent remembers it.
-    MemoryClass {
+    #[non_exhaustive]
+    pub enum MemoryClass {
         CanonicalRule => "canonical_rule",
         Preference => "preference",
         PendingDecision => "pending_decision",
@@ -53,7 +56,8 @@ tallygate_core::words! {
 
 tallygate_core::words! {
     /// What the agent wants to do with a piece of text.
-    Operation {
+    #[non_exhaustive]
+    pub enum Operation {
         Summarize => "summarize",
         ExtractFact => "extract_fact",
         StoreJournal => "store_journal",

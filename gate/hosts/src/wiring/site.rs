@@ -10,23 +10,19 @@ use super::json_hooks::{JsonHooks, entries};
 use super::{Settings, Wired, Wiring, WiringError};
 use crate::{Host, files};
 
-/// Whom a settings file is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Scope {
-    /// Everyone on the machine. Only its administrator changes it.
-    Managed,
-    User,
-    Project,
-    /// This user in this project.
-    Local,
-    /// A settings file that enables Tallygate's plugin.
-    Plugin,
+tallygate_core::words! {
+    /// Whom a settings file is for.
+    pub enum Scope {
+        /// Everyone on the machine. Only its administrator changes it.
+        Managed => "managed",
+        User => "user",
+        Project => "project",
+        /// This user in this project.
+        Local => "local",
+        /// A settings file that enables Tallygate's plugin.
+        Plugin => "plugin",
+    }
 }
-
-tallygate_core::spelled!(Scope {
-    Managed => "managed", User => "user", Project => "project", Local => "local", Plugin => "plugin"
-});
 
 /// One settings file of one host. It need not exist.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

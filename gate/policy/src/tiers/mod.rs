@@ -5,8 +5,9 @@ mod shape;
 mod table;
 
 use serde_json::json;
+use table::Table;
+pub use table::Tier;
 pub(crate) use table::check;
-use table::{Table, Tier};
 use tallygate_core::effects::{How, Target};
 use tallygate_core::form::Role;
 

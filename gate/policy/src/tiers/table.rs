@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tallygate_core::Time;
 
 use super::Rating;
@@ -38,15 +38,17 @@ const ALLOWANCE: &[Key] = &[
     Key::optional("note", Text, "Why it is safe"),
 ];
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Tier {
-    Read,
-    Internal,
-    Draft,
-    #[default]
-    External,
-    Irreversible,
+tallygate_core::words! {
+    /// How far the effects of a call reach. Ordered by severity.
+    #[derive(Default)]
+    pub enum Tier {
+        Read => "read",
+        Internal => "internal",
+        Draft => "draft",
+        #[default]
+        External => "external",
+        Irreversible => "irreversible",
+    }
 }
 
 #[derive(Default, Deserialize)]

@@ -1,7 +1,7 @@
 //! One value in a table, and how numbers are written.
 
 use tallygate_core::text::one_line;
-use tallygate_core::{Time, Verdict, spelled};
+use tallygate_core::{Time, Verdict};
 
 /// Every format cuts a value to this many characters.
 const LONGEST: usize = 400;
@@ -23,17 +23,17 @@ pub enum Value {
     Rate(f64),
 }
 
-/// What a colour says, where there is colour.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tone {
-    #[default]
-    Plain,
-    Good,
-    Warn,
-    Bad,
+tallygate_core::words! {
+    /// What a colour says, where there is colour.
+    #[derive(Default)]
+    pub enum Tone {
+        #[default]
+        Plain => "plain",
+        Good => "good",
+        Warn => "warn",
+        Bad => "bad",
+    }
 }
-
-spelled!(Tone { Plain => "plain", Good => "good", Warn => "warn", Bad => "bad" });
 
 impl Cell {
     /// Ordinary words, which are cut after code and before names.

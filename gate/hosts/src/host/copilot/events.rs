@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tallygate_core::{Call, Event};
+use tallygate_core::{Call, Event, patch};
 
 use super::HOST;
 use crate::event::{Events, Kind};
@@ -72,8 +72,7 @@ fn kind_by_fields(payload: &Payload) -> Kind {
 
 /// Copilot sends a patch as bare text, in the place of an object of arguments.
 pub(super) fn with_patch_as_command(input: Value) -> Value {
-    let is_patch =
-        input.as_str().is_some_and(|text| text.trim_start().starts_with("*** Begin Patch"));
+    let is_patch = input.as_str().is_some_and(|text| text.trim_start().starts_with(patch::BEGIN));
     if is_patch { json!({ "command": input }) } else { input }
 }
 
