@@ -67,6 +67,24 @@ fn a_taught_secret_is_kept_out_of_receipts() {
 }
 
 #[test]
+fn a_secret_on_a_programs_input_is_kept_out_of_receipts() {
+    let sandbox = Sandbox::with_policy("[[program]]\nname = \"Unseal\"\ninput = \"secret\"");
+    for command in [
+        "echo hunter2-a | unseal",
+        "echo 'hunter2;|&' | unseal",
+        "Unseal <<< 'hunter2 b'",
+        "unseal vault <<EOF\r\nhunter2-c\r\n\r\nhunter2-d\r\nEOF\r\nls",
+        "cat << 'EOF' | unseal\nhunter2-e\nEOF",
+        "sudo -S sh <<EOF\nhunter2-f\nmake kept\nEOF",
+    ] {
+        sandbox.bash(command);
+    }
+    let bodies = stored(&sandbox);
+    assert!(!bodies.contains("hunter2") && bodies.contains("make kept"), "{bodies}");
+    sandbox.tallygate(&["replay"]).exits(0);
+}
+
+#[test]
 fn the_allowlist_and_the_evidence_pack_read_taught_programs() {
     let allowed = "packs = [\"tiers\"]\ntiers.allow = [\"with-profile *\", \"make*\"]";
     let sandbox = Sandbox::with_policy(&manual(allowed));
@@ -104,6 +122,13 @@ fn a_faulty_entry_is_refused_at_load_with_its_line() {
         ("name = \"a\"\ndelete = \"operands\"", "unknown key `delete`"),
         ("name = \"a\"\noptions = { \"--keep\" = \"valeu\" }", "`value`"),
         ("name = \"a\"\noptions = { keep = \"value\" }", "`keep` cannot be an option"),
+        ("name = \"a\"\noptions = { \"-k|--key\" = \"secret\" }", "cannot be an option"),
+        ("name = \"a\"\noptions = { -k = [\"flag\", \"value\"] }", "either be a `flag`"),
+        ("name = \"a\"\noptions = { -k = \"flag\", \"-k -x\" = \"secret\" }", "listed twice"),
+        ("name = \"tidy-*\"", "no pattern"),
+        ("name = \"a\"\ndeletes = \"last\"\noperands = \"text\"", "are no files"),
+        ("name = \"a\"\nremote = true", "needs `starts`"),
+        ("name = \"a\"\nwriting = \"append\"", "needs `writes`"),
         ("name = \"git nuke\"", "use `subcommand_of`"),
         ("name = \"bin/a\"", "without a folder"),
         ("deletes = \"operands\"", "needs `name`"),

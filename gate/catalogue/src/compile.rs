@@ -45,6 +45,7 @@ pub fn compile(entries: &[Value], base: Catalogue) -> Result<Vec<u8>, Fault> {
         drafts.add(entry, base).map_err(|(key, message)| Fault { entry: at, key, message })?;
     }
     drafts.add_unlisted_subcommands();
+    drafts.add_lowercase_names();
     let programs = drafts.drafts.iter().map(|draft| {
         let Draft { path, program, .. } = draft;
         let options_first = program.options_first
@@ -74,6 +75,11 @@ impl<'a> Drafts<'a> {
             let help = "write one word without a folder, and use `subcommand_of` for a subcommand";
             return Err(("name", format!("`{name}` cannot be a program's name: {help}")));
         }
+        let is_pattern = |name: &&&str| name.contains(['*', '?', '|', ',']) && **name != ANY;
+        let is_any = |name: &&&str| **name == ANY && entry["subcommand_of"].is_null();
+        if let Some(name) = names.iter().find(|name| is_pattern(name) || is_any(name)) {
+            return Err(("name", format!("`{name}` is no pattern here: list each name in full")));
+        }
         if let Some(original) = entry["same_as"].as_str() {
             let at = self.position("same_as", original, Catalogue::EMPTY)?;
             return names.iter().try_for_each(|name| self.name((*name).to_owned(), at));
@@ -86,6 +92,7 @@ impl<'a> Drafts<'a> {
             .map_err(|error| ("name", error.to_string()))?;
         let shared = options(entry, "shared_options")?;
         program.options = [options(entry, "options")?, shared.clone()].concat();
+        check_keys(&program)?;
 
         let parents = texts(&entry["subcommand_of"]);
         if parents.is_empty() {
@@ -180,6 +187,13 @@ impl<'a> Drafts<'a> {
         self.names.insert(name, at).map_or(Ok(()), |_| Err(("name", message)))
     }
 
+    /// [`Catalogue::find`] also tries a name in lower case, as macOS would find it.
+    fn add_lowercase_names(&mut self) {
+        for (name, at) in self.names.clone().into_iter().filter(|(name, _)| !name.contains(' ')) {
+            self.names.entry(name.to_ascii_lowercase()).or_insert(at);
+        }
+    }
+
     /// A subcommand without an entry still has the options that its program shares.
     fn add_unlisted_subcommands(&mut self) {
         for at in 0..self.drafts.len() {
@@ -191,15 +205,39 @@ impl<'a> Drafts<'a> {
     }
 }
 
+/// Refuses a key that the entry's other keys would leave without effect.
+fn check_keys(program: &Program) -> Result<(), Refusal> {
+    let writes = program.writes.is_some()
+        || program.has_option_that(Meaning::Writes)
+        || program.has_option_that(Meaning::InPlace);
+    let (key, message) = if program.operands.is_some() && program.has_file_operands() {
+        ("operands", "`operands` is for a program whose operands are no files")
+    } else if program.remote && program.starts.is_none() {
+        ("remote", "`remote` needs `starts`")
+    } else if program.writing.is_some() && !writes {
+        ("writing", "`writing` needs `writes`")
+    } else {
+        return Ok(());
+    };
+    Err((key, message.to_owned()))
+}
+
 /// Each key of the table names options, parted by spaces, and its value says what they mean.
 fn options<'a>(entry: &'a Value, key: &'static str) -> Result<Options<'a>, Refusal> {
-    let mut options = Vec::new();
+    let mut options = Options::new();
     for (names, words) in entry[key].as_object().into_iter().flatten() {
         let meanings = texts(words).into_iter().map(|word| Meaning::deserialize(Value::from(word)));
         let meanings: Meanings =
             meanings.collect::<Result<_, _>>().map_err(|error| (key, error.to_string()))?;
+        if meanings == Meanings::default() || meanings.has(Meaning::Flag) && meanings.takes_value()
+        {
+            return Err((key, format!("`{names}` must either be a `flag` or take a value")));
+        }
         for name in names.split_whitespace() {
-            if !name.starts_with('-') || name == "-" || name.contains(['=', ',']) {
+            if options.iter().any(|(earlier, _)| *earlier == name) {
+                return Err((key, format!("`{name}` is listed twice: give it a list of words")));
+            }
+            if !name.starts_with('-') || name == "-" || name.contains(['=', ',', '|', '/']) {
                 let help = "write it as `-k` or `--keep`, and part several by spaces";
                 return Err((key, format!("`{name}` cannot be an option: {help}")));
             }

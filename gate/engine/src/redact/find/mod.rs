@@ -55,6 +55,10 @@ pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
                 b'\\' if matches!(bytes.get(at + 1), Some(b'n' | b't' | b'\n')) => at += 1,
                 b'\\' if bytes[at + 1..].starts_with(b"\r\n") => at += 2,
                 b'\n' | b';' | b'|' | b'&' => commands.end_at(at),
+                b'<' if bytes.get(at + 1) == Some(&b'<') => {
+                    commands.take_in_redirect(at, &mut found);
+                    at += 1;
+                }
                 _ => {}
             }
             at += 1;

@@ -1,4 +1,4 @@
-//! Secrets that only the program gives away: in one of its options, or piped in.
+//! Secrets that only the program gives away: in one of its options, or on its input.
 //!
 //! The text need not be a command line. It may be a script, a setting or a message that holds one, so
 //! any word that names a program is taken for the start of a command.
@@ -21,18 +21,42 @@ pub(super) struct Commands<'a> {
     /// Up to here, every name has been looked up or has no options after it.
     examined: usize,
     bytes_left: usize,
-    /// Where the text of an `echo` starts, in this command and in the one before.
-    echo: Option<usize>,
-    earlier_echo: Option<usize>,
+    /// What this command prints, and what the one before it did.
+    printed: Option<Text>,
+    printed_before: Option<Text>,
+}
+
+/// Text that is written out in the command line.
+#[derive(Clone)]
+enum Text {
+    Echoed(Range<usize>),
+    /// A heredoc or a here-string, whose `<<` is here.
+    Redirected(usize),
 }
 
 impl<'a> Commands<'a> {
     pub(super) fn new(text: &'a str, taught: &'a [Catalogue<'a>]) -> Self {
-        Self { text, taught, examined: 0, bytes_left: MOST_READ, echo: None, earlier_echo: None }
+        Self {
+            text,
+            taught,
+            examined: 0,
+            bytes_left: MOST_READ,
+            printed: None,
+            printed_before: None,
+        }
     }
 
     pub(super) fn end_at(&mut self, at: usize) {
-        (self.examined, self.earlier_echo) = (self.examined.max(at), self.echo.take());
+        self.examined = self.examined.max(at);
+        if !matches!(&self.printed, Some(Text::Echoed(quoted)) if quoted.contains(&at)) {
+            self.printed_before = self.printed.take().filter(|_| self.text[at..].starts_with('|'));
+        }
+    }
+
+    /// Takes in the `<<` at `at`.
+    pub(super) fn take_in_redirect(&mut self, at: usize, found: &mut Vec<Found>) {
+        self.examine_names_before(at, found);
+        self.printed = Some(Text::Redirected(at));
     }
 
     pub(super) fn take_in(&mut self, word: &Word<'_>, found: &mut Vec<Found>) {
@@ -42,10 +66,10 @@ impl<'a> Commands<'a> {
                 Some((first, rest)) if first == "-n" || first.contains("%s") => rest,
                 _ => text,
             };
-            self.echo = Some(word.offset_of(text));
+            self.printed = values::at(self.text, word.offset_of(text)).map(Text::Echoed);
         }
         // Most text has neither options nor a pipe, and so is spared the lookups.
-        if word.as_str().starts_with('-') || self.earlier_echo.is_some() {
+        if word.as_str().starts_with('-') || self.printed_before.is_some() {
             self.examine_names_before(word.span.end, found);
         }
     }
@@ -91,24 +115,35 @@ impl<'a> Commands<'a> {
             spans.extend(given(Meaning::UserAndSecret).filter_map(|span| after_user(text, span)));
             spans.extend(given(Meaning::Cookies).filter(|span| text[span.clone()].contains('=')));
             let by_option = level.args.has_any(Meaning::SecretOnInput).then_some(Input::Secret);
-            spans.extend(level.program.input.or(by_option).and_then(|input| {
-                let span = self.piped_in().or_else(|| here_string(text, &words))?;
-                if input == Input::UserAndSecret { after_user(text, span) } else { Some(span) }
+            let Some(input) = level.program.input.or(by_option) else { continue };
+            let mut lines = self.input_lines(&text[..reach], &words);
+            // What follows the password is for the command that it starts.
+            lines.truncate(if level.program.starts.is_some() { 1 } else { usize::MAX });
+            spans.extend(lines.into_iter().filter_map(|line| match input {
+                Input::UserAndSecret => after_user(text, line),
+                Input::Secret => Some(line),
             }));
         }
         spans
     }
 
-    fn piped_in(&self) -> Option<Range<usize>> {
-        let span = values::at(self.text, self.earlier_echo?)?;
-        self.text[span.end..].trim_start_matches(['"', '\'', ' ']).starts_with('|').then_some(span)
+    /// The input of the command whose arguments are `words`, as far as `text` spells it out.
+    fn input_lines(&mut self, text: &str, words: &[&str]) -> Vec<Range<usize>> {
+        let own = words.iter().find(|word| word.starts_with("<<"));
+        let own = own.map(|word| Text::Redirected(values::offset_in(text, word)));
+        match own.or(self.printed_before.clone()) {
+            None => Vec::new(),
+            Some(Text::Echoed(span)) => {
+                let is_all = text[span.end..].trim_start_matches(['"', '\'', ' ']).starts_with('|');
+                is_all.then_some(span).into_iter().collect()
+            }
+            Some(Text::Redirected(at)) => {
+                let (lines, read) = values::redirected(text, at);
+                self.bytes_left = self.bytes_left.saturating_sub(read);
+                lines
+            }
+        }
     }
-}
-
-fn here_string(text: &str, words: &[&str]) -> Option<Range<usize>> {
-    let at = words.iter().position(|word| word.starts_with("<<<"))?;
-    let attached = Some(&words[at][3..]).filter(|value| !value.is_empty());
-    values::span_of(text, attached.or(words.get(at + 1).copied())?)
 }
 
 fn after_user(text: &str, span: Range<usize>) -> Option<Range<usize>> {

@@ -25,9 +25,32 @@ pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
 
 /// The span of `value`, which is one of the [`arguments`] in `text`, or the end of one.
 pub(super) fn span_of(text: &str, value: &str) -> Option<Range<usize>> {
-    let start = value.as_ptr().addr().checked_sub(text.as_ptr().addr())?;
+    let start = offset_in(text, value);
     let opening = QUOTES.into_iter().find(|quote| text[..start].ends_with(quote));
     at(text, opening.map_or(start + usize::from(value.starts_with('=')), |it| start - it.len()))
+}
+
+/// Where `part`, which is a slice of `text`, starts.
+pub(super) fn offset_in(text: &str, part: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}
+
+/// The here-string, or each line of the heredoc, whose `<<` is at `start`. Also gives how many bytes
+/// were read.
+pub(super) fn redirected(text: &str, start: usize) -> (Vec<Range<usize>>, usize) {
+    if let Some(value) = text[start..].strip_prefix("<<<") {
+        return (at(text, offset_in(text, value.trim_start())).into_iter().collect(), 0);
+    }
+    let mut lines = text[start..].lines();
+    let opening =
+        lines.next().unwrap_or_default().trim_start_matches(['<', '-', ' ', '"', '\'', '\\']);
+    let delimiter = opening.split(|c| " \"';|&)>".contains(c)).next().unwrap_or_default();
+    // In a command that is itself quoted, the closing quote follows the delimiter.
+    let is_end = |line: &&str| line.trim_end_matches(['"', '\'']) == delimiter;
+    let body = lines.by_ref().map(str::trim).take_while(|line| !is_end(line));
+    let span = |line: &str| offset_in(text, line)..offset_in(text, line) + line.len();
+    let spans = body.filter(|line| !line.is_empty()).map(span).collect();
+    (spans, lines.next().map_or(text.len(), |rest| offset_in(text, rest)) - start)
 }
 
 /// The words of `rest`, which follows a program's name, up to the end of that command. One that is
