@@ -45,6 +45,12 @@ fn every_policy_on_every_page_draws_no_warning_and_passes_its_tests() {
 }
 
 #[test]
+fn the_example_of_a_built_in_program_is_the_real_entry() {
+    let entries = fs::read_to_string(root().join("gate/catalogue/programs/files.toml")).unwrap();
+    assert!(entries.contains(&examples_in("architecture.md", "toml catalogue")[0]));
+}
+
+#[test]
 fn the_policies_of_the_demo_and_the_clients_draw_no_warning() {
     for file in ["datasets/week/policy.toml", "gate/serve/clients/policy.toml"] {
         let sandbox = Sandbox::with_policy(&fs::read_to_string(root().join(file)).unwrap());

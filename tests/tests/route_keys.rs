@@ -18,6 +18,7 @@ route = [
     { tool = "mcp__vault__apply", family = "mcp", patch = "change", folder = "root" },
     { tool = "mcp__vault__admin", family = "mcp", when = { job = "drop" }, deletes = "location" },
     { tool = "mcp__vault__run", family = "deploy", command = ["setup", "script"] },
+    { tool = "mcp__vault__spawn", family = "command", arguments = "args", withhold = "auth.blob" },
 ]"#;
 
 /// Has the hook judge a call, and asserts its verdict and its rules.
@@ -202,4 +203,44 @@ fn a_what_if_reads_earlier_calls_by_the_new_keys() {
     let candidate = sandbox.write("candidate.toml", VAULT);
     let args = ["--policy", candidate.to_str().unwrap(), "--format", "json"];
     sandbox.run("tallygate-replay", &args).says("guard.privilege.sudo");
+}
+
+#[test]
+fn an_input_that_a_tool_might_read_either_way_is_asked_about() {
+    let sandbox = Sandbox::with_policy(VAULT);
+    for (tool, input) in [
+        ("admin", json!({ "Job": "drop", "location": "absent" })),
+        ("admin", json!({ "job": "DROP", "location": "absent" })),
+        ("mail", json!({ "attachments": ["README.md"] })),
+        ("batch", json!({ "items": json!([{ "to": "a", "text": TEXT }]).to_string() })),
+        ("spawn", json!({ "command": "ls", "workdir": ".", "cwd": "src" })),
+    ] {
+        sandbox.call(&format!("mcp__vault__{tool}"), input).host("asks");
+    }
+    sandbox.call("mcp__vault__admin", json!({ "job": "list", "location": "." })).host("runs");
+    let auth = json!({ "blob": TEXT }).to_string();
+    sandbox.call("mcp__vault__spawn", json!({ "command": "ls", "auth": auth })).host("runs");
+    assert_replays_without_contents(&sandbox);
+}
+
+#[test]
+fn a_command_is_judged_with_the_arguments_that_stand_apart() {
+    let sandbox = Sandbox::with_policy(VAULT);
+    sandbox.write("project/src/notes.txt", "not committed");
+    for (command, args, answer) in [
+        ("rm", json!(["-r", "src"]), "asks"),
+        ("rm -r", json!(["src"]), "asks"),
+        ("ls; rm -r src; ls", json!(["."]), "asks"),
+        ("echo", json!(["rm -r src"]), "runs"),
+    ] {
+        sandbox.call("mcp__vault__spawn", json!({ "command": command, "args": args })).host(answer);
+    }
+    assert_replays_without_contents(&sandbox);
+    sandbox.tallygate(&["explain", r#"{"command": "rm -r .", "workdir": "src"}"#]).exits(1);
+}
+
+#[test]
+fn a_slip_in_a_family_draws_a_warning() {
+    let sandbox = Sandbox::with_policy("route = [{ tool = 'run', family = 'comand' }]");
+    sandbox.tallygate(&["policy", "check"]).says("did you mean `command`?");
 }

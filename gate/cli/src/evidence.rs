@@ -20,7 +20,7 @@ use crate::output::{brief, current_folder, say, warn};
 const SHOWN_SESSIONS: usize = 3;
 const TRANSCRIPT_LAG: Duration = Duration::from_secs(2);
 
-/// Suspend the evidence pack, and no other, for 15 minutes
+/// Suspend the evidence pack, and rules with `settled_by = "override"`, for 15 minutes
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tallygate override\n\n\
                         It holds for every session. In Claude Code, a prompt with `hook override` at\n\
@@ -33,8 +33,9 @@ pub(crate) fn run_override(gate: &Gate) -> Result<ExitCode> {
         "The evidence pack is suspended for 15 minutes, until {}.",
         until.format("%H:%M UTC")
     ));
-    if gate.policy(&current_folder()?).is_ok_and(|policy| !policy.gathers_evidence()) {
-        warn("the policy for this folder does not have the evidence pack");
+    let rules = gate.policy(&current_folder()?).map(|policy| policy.rules());
+    if rules.is_ok_and(|rules| !rules.iter().any(|rule| rule.recourse.override_lifts)) {
+        warn("the policy for this folder has no rule that the override lifts");
     }
     Ok(ExitCode::SUCCESS)
 }

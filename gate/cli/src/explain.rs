@@ -79,7 +79,7 @@ fn call_of(args: &Args, gate: &Gate) -> Result<Call> {
         None => output::current_folder()?,
     };
     let input = match serde_json::from_str(text) {
-        Ok(input @ Value::Object(_)) if args.tool != "Bash" => input,
+        Ok(input @ Value::Object(_)) => input,
         _ => gate
             .policy(&cwd)?
             .input_that_runs(&args.tool, text)

@@ -20,10 +20,13 @@ pub(crate) fn read(walker: &mut Walker, form: &Form<'_>) {
 }
 
 pub(crate) fn enter_folder(walker: &mut Walker, form: &Form<'_>) {
-    if let Some(folder) = form.texts(Role::Folder).find(|folder| !folder.trim().is_empty()) {
-        let folder = local_path(walker, folder);
-        walker.enter(&folder);
+    let folders = form.texts(Role::Folder).filter(|folder| !folder.trim().is_empty());
+    let folders: Vec<String> = folders.map(|folder| local_path(walker, folder)).collect();
+    let Some(folder) = folders.first() else { return };
+    if folders.iter().any(|other| other != folder) {
+        walker.unreadable(Unreadable::SYNTAX, "the call names two folders to start in");
     }
+    walker.enter(folder);
 }
 
 pub(crate) fn run_commands(walker: &mut Walker, form: &Form<'_>) {

@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use semver::Version;
-use serde::de::IgnoredAny;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tallygate_core::{Finding, GateAction, Layer, Mode, RELEASE, Verdict};
 use tallygate_engine::internal::can_be_overridden;
 use tallygate_policy::{Policy, READER_VERSION};

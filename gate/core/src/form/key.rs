@@ -31,6 +31,7 @@ pub enum Role {
     When,
 
     Command,
+    Arguments,
     Keystrokes,
     Folder,
     Reads,
@@ -73,8 +74,8 @@ pub enum Role {
 impl Role {
     /// Whether the call's effects are worked out from the argument, so that a receipt must keep it.
     pub fn shapes_effects(self) -> bool {
-        self.names_files()
-            || matches!(self, Self::When | Self::Command | Self::Keystrokes | Self::Folder)
+        use Role::{Arguments, Command, Folder, Keystrokes, When};
+        self.names_files() || matches!(self, When | Command | Arguments | Keystrokes | Folder)
     }
 
     pub fn names_files(self) -> bool {

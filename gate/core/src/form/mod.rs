@@ -54,6 +54,9 @@ impl<'a> Form<'a> {
                 if is_lost || !found.iter().all(Argument::fits_its_role) {
                     form.unreadable.push(key.name);
                 }
+                // It may hold contents as well as paths.
+                let misplaced = found.iter_mut().filter(|argument| !argument.is_at_its_name());
+                misplaced.for_each(|argument| argument.key.role = Role::Withhold);
             }
             form.arguments.append(&mut found);
         }
@@ -84,8 +87,17 @@ impl<'a> Form<'a> {
 
     /// Each command, as one line for a shell or as a program with its arguments.
     pub fn commands(&self) -> impl Iterator<Item = Vec<&'a str>> {
-        let words = |value| items(value).iter().filter_map(Value::as_str).collect();
-        self.values(Role::Command).map(words)
+        self.values(Role::Command).flat_map(|value| {
+            let given: Vec<&str> = items(value).iter().filter_map(Value::as_str).collect();
+            if self.texts(Role::Arguments).next().is_none() {
+                return vec![given];
+            }
+            let words = given.iter().flat_map(|text| text.split_whitespace());
+            let joined = words.chain(self.texts(Role::Arguments)).collect();
+            // The tool may hand a command of several words to a shell.
+            let is_line = given.iter().any(|text| text.contains(char::is_whitespace));
+            [joined].into_iter().chain(is_line.then_some(given)).collect()
+        })
     }
 
     /// The keys that the call types into a running shell, if its tool does that.
@@ -110,6 +122,12 @@ impl<'a> Form<'a> {
         &self.unreadable
     }
 
+    /// Notes that the tool may or may not read the call as the route's `when` says.
+    pub fn doubt_condition(&mut self) {
+        let conditions = self.keys.iter().filter(|key| key.role == Role::When);
+        self.unreadable.extend(conditions.map(|key| key.name));
+    }
+
     /// Whether the call's effects depend on this field of the input, present or not.
     pub fn reads_field(&self, field: &str) -> bool {
         let names_it = |key: &RouteKey<'_>| key.field().eq_ignore_ascii_case(field);
@@ -130,9 +148,15 @@ impl<'a> Form<'a> {
 }
 
 impl Argument<'_> {
+    /// False for what stands where a dotted name expects an object.
+    fn is_at_its_name(&self) -> bool {
+        self.place.len() == self.key.name.split('.').count()
+    }
+
     fn fits_its_role(&self) -> bool {
         match (self.key.role, self.value) {
             (_, Value::Null) => true,
+            _ if !self.is_at_its_name() => false,
             (Role::Patch, Value::String(text)) => !patch::sections(text).is_empty(),
             (Role::Patch | Role::Folder | Role::Keystrokes, value) => value.is_string(),
             (_, value) => items(value).iter().all(Value::is_string),
@@ -148,7 +172,15 @@ fn find<'a>(
     place: &[&'a str],
     found: &mut Vec<Argument<'a>>,
 ) {
-    let Some(fields) = within.as_object() else { return };
+    let Some(fields) = within.as_object() else {
+        // The tool may take it all the same, such as an object that is written out as text.
+        let is_misplaced = key.is_from_policy && !place.is_empty() && !within.is_null();
+        return found.extend(is_misplaced.then(|| Argument {
+            key,
+            place: place.to_vec(),
+            value: within,
+        }));
+    };
     let (first, rest) = name.split_once('.').map_or((name, None), |(a, b)| (a, Some(b)));
     let entry = match fields.get_key_value(first) {
         None if key.is_from_policy => fields.iter().find(|(it, _)| folded(it) == folded(first)),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tallygate_core::form::{Role, RouteKey};
 
-use super::{ANY_FAMILY, Condition, Route};
+use super::{ANY_FAMILY, Condition, FAMILIES_WITH_EFFECTS, Route};
 use crate::arena::{ArenaWriter, At, Seq};
 use crate::compile::Files;
 use crate::document::{Data, Item};
@@ -83,6 +83,7 @@ impl<'a> Compiler<'a> {
         let condition = (values.is_some() || !only_with.is_empty()).then(|| {
             self.arena.add(&Condition { values: values.as_deref().unwrap_or("{}"), only_with })
         });
+        self.check_family(route);
         let keys = self.keys(route);
         let mut own_keys = String::new();
         if self.is_from_policy && !keys.is_empty() {
@@ -99,6 +100,17 @@ impl<'a> Compiler<'a> {
             keys,
             own_keys: &own_keys,
         })
+    }
+
+    /// A slip makes a family of the user's own, in which the guard sees nothing.
+    fn check_family(&mut self, route: &Item) {
+        let Some(item) = route.get("family").filter(|_| self.is_from_policy) else { return };
+        let family = item.as_text().unwrap_or_default();
+        let is_slip = |known: &&str| strsim::damerau_levenshtein(family, known) == 1;
+        if let Some(meant) = FAMILIES_WITH_EFFECTS.into_iter().find(is_slip) {
+            let flaw = Flaw::warning(item.span, format!("`{family}` is no built-in family"));
+            self.flaws.push(flaw.help(format!("did you mean `{meant}`?")));
+        }
     }
 
     fn keys(&mut self, table: &'a Item) -> Vec<RouteKey<'a>> {

@@ -25,6 +25,7 @@ const MATCHING: &[Key] = &[
 #[rustfmt::skip]
 const MEANINGS: &[Key] = &[
     Key::optional("command", NAMES, "The arguments that hold a shell command, as a line or as a list of words"),
+    Key::optional("arguments", NAMES, "The argument that lists further words of that command"),
     Key::optional("keystrokes", NAMES, "The argument that holds keys which are typed into a running shell"),
     Key::optional("powershell", Bool, "Whether the command is PowerShell, which cannot be read"),
     Key::optional("folder", NAMES, "The argument that holds the folder from which the command and the paths start"),

@@ -8,6 +8,7 @@ pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tallygate_core::form::{Form, Role, RouteKey};
+use tallygate_core::spelling::folded;
 use tallygate_core::wildcard::like;
 use tallygate_core::{Call, Layer};
 
@@ -42,6 +43,15 @@ struct Condition<'a> {
     values: &'a str,
     /// If there are any, the call may have no other arguments.
     only_with: Vec<&'a str>,
+}
+
+/// How well a call meets a [`Condition`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    None,
+    /// Only for a tool that ignores letter case, or takes `"true"` for `true`.
+    Loose,
+    Exact,
 }
 
 /// A call's form under each layer.
@@ -89,20 +99,23 @@ impl Policy {
             !self.head.semantics.is_first()
                 || self.family_among(arguments, &call.tool).is_ok_and(|it| it == Some(route.family))
         };
-        let described = self.route_of_call(arguments, call, is_open)?;
+        let described = self.route_of_call(arguments, call, Fit::Exact, is_open)?;
         let route = match families == arguments {
             true => described,
-            false => self.route_of_call(families, call, |_| true)?,
+            false => self.route_of_call(families, call, Fit::Exact, |_| true)?,
         };
         let family = route.map_or("", |route| route.family);
         let built_in = self.form(call, family, Vec::new(), described)?;
         let mut own: Vec<Option<(Form<'a>, &str)>> = Vec::new();
         for unit in &self.head.units {
-            let Some(route) = self.route_of_call(unit.routes, call, |_| true)? else {
+            let Some(route) = self.route_of_call(unit.routes, call, Fit::Loose, |_| true)? else {
                 own.push(None);
                 continue;
             };
             let mut form = self.form(call, route.family, self.arena.get(route.keys)?, described)?;
+            if self.fit(&route, call)? == Fit::Loose {
+                form.doubt_condition();
+            }
             form.keep_off_contents_of(&built_in);
             if unit.layer == Layer::Project {
                 own.iter().flatten().for_each(|(above, _)| form.keep_off_contents_of(above));
@@ -148,18 +161,22 @@ impl Policy {
         &self,
         routes: Seq,
         call: &Call,
+        least: Fit,
         is_open: impl Fn(&Route<'_>) -> bool,
     ) -> Result<Option<Route<'_>>, Damaged> {
         for route in self.arena.each::<Route<'_>>(routes) {
             let route = route?;
-            if route.takes(&call.tool) && is_open(&route) {
-                let condition = route.condition.map(|at| self.arena.get::<Condition<'_>>(at));
-                if condition.transpose()?.is_none_or(|condition| condition.holds_for(call)) {
-                    return Ok(Some(route));
-                }
+            if route.takes(&call.tool) && is_open(&route) && self.fit(&route, call)? >= least {
+                return Ok(Some(route));
             }
         }
         Ok(None)
+    }
+
+    fn fit(&self, route: &Route<'_>, call: &Call) -> Result<Fit, Damaged> {
+        route
+            .condition
+            .map_or(Ok(Fit::Exact), |at| Ok(self.arena.get::<Condition<'_>>(at)?.fit(call)))
     }
 
     /// The tool's family where no argument chooses another. Empty if it has no route.
@@ -221,12 +238,29 @@ impl Route<'_> {
 }
 
 impl Condition<'_> {
-    fn holds_for(&self, call: &Call) -> bool {
+    fn fit(&self, call: &Call) -> Fit {
         let values: Map<String, Value> = serde_json::from_str(self.values).unwrap_or_default();
+        let fields = || call.input.as_object().into_iter().flatten();
         // A stored call still had the arguments that its receipt leaves out.
-        let mut given =
-            call.input.as_object().into_iter().flat_map(Map::keys).chain(&call.withheld);
-        values.iter().all(|(name, value)| call.input.get(name) == Some(value))
-            && (self.only_with.is_empty() || given.all(|it| self.only_with.contains(&it.as_str())))
+        let mut given = fields().map(|(name, _)| name).chain(&call.withheld);
+        if !self.only_with.is_empty() && !given.all(|it| self.only_with.contains(&it.as_str())) {
+            return Fit::None;
+        }
+        let loosely = |value: &Value| match value {
+            Value::String(text) => Some(folded(text.trim())),
+            Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+            _ => None,
+        };
+        let fit = |(name, value): (&String, &Value)| {
+            let is_alike = |(field, given): (&String, &Value)| {
+                folded(field) == folded(name) && loosely(given) == loosely(value)
+            };
+            match call.input.get(name) == Some(value) {
+                true => Fit::Exact,
+                false if fields().any(is_alike) => Fit::Loose,
+                false => Fit::None,
+            }
+        };
+        values.iter().map(fit).min().unwrap_or(Fit::Exact)
     }
 }
