@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use chrono::SecondsFormat;
 use tallygate_core::{GateAction, Mode, RELEASE, Time, Verdict};
 
-use crate::parse::{FORMAT, HASHED_FROM};
+use crate::parse::{COUNTED, FORMAT, HASHED_FROM};
 use crate::receipt::{Details, Head, Kind, NO_DETAILS, Replay};
 
 /// Five fields of this length, with every byte escaped, and the rules still fit in 8 KiB.
@@ -87,7 +87,7 @@ impl Draft {
         field(out, "engine", Some(RELEASE))?;
         field(out, "replay", self.replay.map(Replay::as_str))?;
         if self.counted {
-            out.extend_from_slice(br#","counted":true"#);
+            out.extend_from_slice(COUNTED.as_bytes());
         }
         field(out, "body", body)?;
         if self.details != *NO_DETAILS {

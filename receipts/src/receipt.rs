@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 
 /// The `prev` of a log's first receipt.
@@ -13,58 +13,34 @@ pub(crate) const ZEROS: &str = "000000000000000000000000000000000000000000000000
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[non_exhaustive]
 pub struct Receipt<'a> {
-    #[serde(borrow)]
     pub hash: Cow<'a, str>,
-    #[serde(borrow)]
     pub log: Cow<'a, str>,
     pub seq: u64,
-    #[serde(borrow)]
     pub prev: Cow<'a, str>,
     /// What the clock claimed. Only `seq` orders receipts.
     pub at: Time,
     pub kind: Kind,
-    #[serde(borrow, default, deserialize_with = "borrowed")]
     pub session: Option<Cow<'a, str>>,
-    #[serde(borrow, default, deserialize_with = "borrowed")]
     pub call: Option<Cow<'a, str>>,
-    #[serde(borrow, default, deserialize_with = "borrowed")]
     pub actor: Option<Cow<'a, str>>,
-    #[serde(borrow, default, deserialize_with = "borrowed")]
     pub tool: Option<Cow<'a, str>>,
     pub mode: Option<Mode>,
     pub verdict: Option<Verdict>,
     pub effect: Option<GateAction>,
     #[serde(default)]
     pub rules: Vec<Cow<'a, str>>,
-    #[serde(borrow, default, deserialize_with = "borrowed")]
     pub policy: Option<Cow<'a, str>>,
     /// The release that wrote it.
-    #[serde(borrow, default)]
+    #[serde(default)]
     pub engine: Cow<'a, str>,
     pub replay: Option<Replay>,
     /// Whether its body adds to a total, a mark, a rate or a count of calls that a rule has read.
     #[serde(default)]
     pub counted: bool,
     /// The hash of its body, if it has one.
-    #[serde(borrow, default, deserialize_with = "borrowed")]
     pub body: Option<Cow<'a, str>>,
-    #[serde(rename = "v")]
-    pub(crate) format: u64,
-    #[serde(flatten, deserialize_with = "boxed_unless_empty")]
+    #[serde(skip)]
     pub(crate) details: Option<Box<Details>>,
-}
-
-/// By itself, serde borrows a `Cow` only outside an `Option`.
-fn borrowed<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Cow<'de, str>>, D::Error> {
-    #[derive(Deserialize)]
-    struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-    Ok(Option::deserialize(from)?.map(|Text(text)| text))
-}
-
-fn boxed_unless_empty<'de, D: Deserializer<'de>>(
-    from: D,
-) -> Result<Option<Box<Details>>, D::Error> {
-    Details::deserialize(from).map(|details| (details != *NO_DETAILS).then(|| Box::new(details)))
 }
 
 impl<'a> Receipt<'a> {

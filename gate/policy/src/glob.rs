@@ -32,6 +32,15 @@ pub(crate) fn matches(glob: &str, path: &str) -> bool {
 /// `**/name` is the commonest glob, and can only fit the last few names of a path. Giving the
 /// matcher only those makes the default packs' globs over twice as fast.
 fn fits(glob: &str, path: &str) -> bool {
+    // Most globs end in a letter, and most paths in another.
+    if let [b'!', ..] | [.., b'\\', _] = glob.as_bytes() {
+        return fast_glob::glob_match(glob, path);
+    } else if let [.., last] = glob.as_bytes()
+        && last.is_ascii_alphanumeric()
+        && path.as_bytes().last() != Some(last)
+    {
+        return false;
+    }
     let is_plain = |end: &&str| !end.contains("**") && !end.starts_with('!') && !end.is_empty();
     let Some(end) = glob.strip_prefix("**/").filter(is_plain) else {
         return fast_glob::glob_match(glob, path);

@@ -99,7 +99,7 @@ fn seek(
         let line = lines.peek(0)?;
         let size = line.len();
         match seq_of(line) {
-            Some(own) if own == seq && parse::spells(hash.as_bytes(), &blake3::hash(line)) => {
+            Some(own) if own == seq && parse::spells(hash.as_bytes(), &lines.hash_next(0)?) => {
                 return Ok(Ok(size));
             }
             None if size == 0 => return Ok(Err(lack)),

@@ -84,7 +84,13 @@ pub(super) fn check<R: Reader>(
     let mut lacking = Lacking::default();
     let (mut line_number, mut next_seq) = (0, 0);
 
-    while let Some(line) = lines.next_line()? {
+    loop {
+        let size = lines.peek(0)?.len();
+        if size == 0 {
+            break;
+        }
+        let hash = lines.hash_next(parse::HASHED_FROM)?;
+        let line = lines.take(size);
         line_number += 1;
         if checked.torn.take().is_some()
             || (!line.ends_with(b"\n") && parse::lost_its_newline(line))
@@ -95,8 +101,8 @@ pub(super) fn check<R: Reader>(
             checked.torn = Some(blake3::hash(line).to_string());
             continue;
         }
-        let (receipt, hash) = match parse::receipt_and_hash(line) {
-            Ok(read) => read,
+        let receipt = match parse::hashed_receipt(line, &hash) {
+            Ok(receipt) => receipt,
             Err(fault) => {
                 checked.add_bad_line(line_number, fault);
                 continue;

@@ -2,6 +2,7 @@
 
 mod archive;
 mod folder;
+mod lanes;
 pub(crate) mod stream;
 
 use std::io::{self, Read};

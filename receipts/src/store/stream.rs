@@ -3,6 +3,9 @@
 use std::io::{self, Read};
 use std::path::PathBuf;
 
+use blake3::Hash;
+
+use super::lanes;
 use crate::body;
 use crate::error::{Doing, Result};
 
@@ -17,11 +20,13 @@ pub(crate) struct Stream<'a> {
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
+    /// Lines that were hashed ahead: where each starts in the buffer, the nearest last.
+    hashed: Vec<(usize, Hash)>,
 }
 
 impl<'a> Stream<'a> {
     pub(crate) fn new(source: Box<dyn Read + 'a>, path: PathBuf) -> Self {
-        Self { source, path, buffer: vec![0; BUFFER_BYTES], start: 0, end: 0 }
+        Self { source, path, buffer: vec![0; BUFFER_BYTES], start: 0, end: 0, hashed: Vec::new() }
     }
 
     pub(crate) fn next_line(&mut self) -> Result<Option<&[u8]>> {
@@ -42,6 +47,29 @@ impl<'a> Stream<'a> {
         }
     }
 
+    /// The hash of the next line, less its first `skip` bytes. `skip` must not vary in one stream.
+    pub(crate) fn hash_next(&mut self, skip: usize) -> Result<Hash> {
+        loop {
+            match self.hashed.last() {
+                Some(&(start, hash)) if start == self.start => return Ok(hash),
+                Some(&(start, _)) if start < self.start => _ = self.hashed.pop(),
+                _ => self.hash_ahead(skip)?,
+            }
+        }
+    }
+
+    /// Hashes the next line, and each whole one that has been read beyond it.
+    fn hash_ahead(&mut self, skip: usize) -> Result<()> {
+        let second = self.peek(0)?.len() + self.start;
+        let ends = memchr::memchr_iter(b'\n', &self.buffer[second..self.end]);
+        let mut bounds = vec![self.start, second];
+        bounds.extend(ends.map(|at| second + at + 1));
+        let hashed = |line: &[usize]| self.buffer[line[0]..line[1]].get(skip..).unwrap_or_default();
+        let hashes = lanes::hash_each(&Vec::from_iter(bounds.windows(2).map(hashed)));
+        self.hashed = bounds.into_iter().zip(hashes).rev().collect();
+        Ok(())
+    }
+
     /// Moves past `size` bytes that have been peeked at.
     pub(crate) fn take(&mut self, size: usize) -> &[u8] {
         self.start += size;
@@ -50,6 +78,7 @@ impl<'a> Stream<'a> {
 
     /// Whether there was more to read.
     fn fill(&mut self) -> Result<bool> {
+        self.hashed.clear();
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
         if self.end > self.buffer.len() / 2 {

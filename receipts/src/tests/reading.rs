@@ -86,6 +86,25 @@ fn a_line_stays_under_8_kib_whatever_its_draft_holds() {
 }
 
 #[test]
+fn the_fast_reader_never_disagrees_with_the_general_one() {
+    let scratch = Scratch::with_days(&[1]);
+    let line = lines_of(&scratch.log.chain_file(0)).remove(1).replace("[]", r#"["a","b"]"#);
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut accepted = 0;
+    for _ in 0..20_000 {
+        let mut line = line.clone().into_bytes();
+        let at = random.usize(75..line.len() - 1);
+        let byte = *random.choice(b"\"\\,:[]{} 0169a\x01\xff").unwrap();
+        line.splice(at..at + random.usize(..2), random.bool().then_some(byte));
+        if let Some(receipt) = crate::parse::usual(&line) {
+            assert_eq!(crate::parse::any(&line), Ok(receipt));
+            accepted += 1;
+        }
+    }
+    assert!(accepted > 1000);
+}
+
+#[test]
 fn a_file_of_one_endless_line_is_damage() {
     let scratch = Scratch::with_days(&[1, 1]);
     for file in [scratch.log.bodies_file(0), scratch.log.chain_file(2)] {

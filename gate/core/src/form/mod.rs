@@ -181,8 +181,10 @@ fn find<'a>(
             value: within,
         }));
     };
-    let (first, rest) = name.split_once('.').map_or((name, None), |(a, b)| (a, Some(b)));
-    let entry = match fields.get_key_value(first) {
+    // This runs for every usual name, and names and inputs are short: plain loops beat hashing.
+    let dot = name.bytes().position(|byte| byte == b'.');
+    let (first, rest) = dot.map_or((name, None), |at| (&name[..at], Some(&name[at + 1..])));
+    let entry = match fields.iter().find(|(field, _)| *field == first) {
         None if key.is_from_policy => fields.iter().find(|(it, _)| folded(it) == folded(first)),
         exact => exact,
     };

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tallygate_core::form::{Role, RouteKey};
 
-use super::{ANY_FAMILY, Condition, FAMILIES_WITH_EFFECTS, Route};
+use super::{ANY_FAMILY, Condition, FAMILIES_WITH_EFFECTS, Route, bit_of};
 use crate::arena::{ArenaWriter, At, Seq};
 use crate::compile::Files;
 use crate::document::{Data, Item};
@@ -92,7 +92,9 @@ impl<'a> Compiler<'a> {
             own_keys = meanings.to_json().to_string();
         }
         let keys = self.arena.add(&keys);
+        let of_patterns = if patterns.is_empty() { 0 } else { u64::MAX };
         self.arena.add(&Route {
+            tool_bits: names.iter().fold(of_patterns, |bits, name| bits | bit_of(name)),
             tools: &names.join("\n"),
             patterns: &patterns.join("\n"),
             family: route.text("family").unwrap_or_default(),

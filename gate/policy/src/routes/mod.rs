@@ -21,9 +21,11 @@ const FAMILIES_WITH_EFFECTS: [&str; 4] = ["command", "file_read", "file_write", 
 /// In `[usual]`, this stands for every family.
 const ANY_FAMILY: &str = "any";
 
-/// What is decoded of each route while the one for a tool is sought.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Route<'a> {
+    /// The [`bit_of`] each tool that it may take. It comes first, so that a search need not decode
+    /// the rest of most routes.
+    tool_bits: u64,
     /// Exact names, one on each line.
     tools: &'a str,
     /// Those with a `*`, likewise.
@@ -164,9 +166,9 @@ impl Policy {
         least: Fit,
         is_open: impl Fn(&Route<'_>) -> bool,
     ) -> Result<Option<Route<'_>>, Damaged> {
-        for route in self.arena.each::<Route<'_>>(routes) {
+        for route in self.routes_of(routes, &call.tool) {
             let route = route?;
-            if route.takes(&call.tool) && is_open(&route) && self.fit(&route, call)? >= least {
+            if is_open(&route) && self.fit(&route, call)? >= least {
                 return Ok(Some(route));
             }
         }
@@ -188,19 +190,28 @@ impl Policy {
     }
 
     fn family_among(&self, routes: Seq, tool: &str) -> Result<Option<&str>, Damaged> {
-        for route in self.arena.each::<Route<'_>>(routes) {
-            let route = route?;
-            if route.condition.is_none() && route.takes(tool) {
-                return Ok(Some(route.family));
-            }
-        }
-        Ok(None)
+        let is_for_all = |route: &Route<'_>| route.condition.is_none();
+        let found =
+            self.routes_of(routes, tool).find(|route| route.as_ref().map_or(true, is_for_all));
+        Ok(found.transpose()?.map(|route| route.family))
+    }
+
+    /// Those of `routes` that take `tool`, whatever their conditions.
+    fn routes_of(
+        &self,
+        routes: Seq,
+        tool: &str,
+    ) -> impl Iterator<Item = Result<Route<'_>, Damaged>> {
+        let bit = bit_of(tool);
+        let may_take = move |at: &At| self.arena.get(*at).map_or(true, |bits: u64| bits & bit != 0);
+        let routes = self.arena.positions(routes).filter(may_take).map(|at| self.arena.get(at));
+        routes
+            .filter(move |route| route.as_ref().map_or(true, |route: &Route<'_>| route.takes(tool)))
     }
 
     /// Whether a built-in route names the tool exactly, so that its name tells nothing private.
     pub fn is_known_tool(&self, tool: &str) -> bool {
-        let mut routes = self.arena.each::<Route<'_>>(self.head.routes.families).flatten();
-        routes.any(|route| route.names(tool))
+        self.routes_of(self.head.routes.families, tool).flatten().any(|route| route.names(tool))
     }
 
     /// The input with which `tool` would run `command`, if its route gives it a command.
@@ -217,19 +228,24 @@ impl Policy {
 
 /// Adds those of `defaults` whose key is not set, and whose argument has no other meaning yet.
 fn fill_in<'a>(keys: &mut Vec<RouteKey<'a>>, mut defaults: Vec<RouteKey<'a>>) {
-    defaults.retain(|default| {
-        let is_set = keys.iter().any(|key| key.role == default.role);
-        let takes_it = |key: &RouteKey<'_>| key.name == default.name && key.role != Role::When;
-        let is_taken = !default.name.is_empty() && keys.iter().any(takes_it);
+    let set = keys.iter().fold(0_u64, |roles, key| roles | 1 << key.role as u8);
+    defaults.retain(|RouteKey { role, name, .. }| {
+        let takes_it = |key: &RouteKey<'_>| key.name == *name && key.role != Role::When;
+        let is_taken = || role.shapes_effects() && !name.is_empty() && keys.iter().any(takes_it);
         // What is withheld only ever grows.
-        default.role == Role::Withhold || !(is_set || (is_taken && default.role.shapes_effects()))
+        *role == Role::Withhold || !(set & 1 << *role as u8 != 0 || is_taken())
     });
     keys.append(&mut defaults);
 }
 
+/// One of 64 bits, by a cheap hash of the name.
+fn bit_of(tool: &str) -> u64 {
+    1 << (tool.bytes().map(usize::from).sum::<usize>() % 64)
+}
+
 impl Route<'_> {
     fn names(&self, tool: &str) -> bool {
-        self.tools.contains(tool) && self.tools.lines().any(|name| name == tool)
+        self.tools.lines().any(|name| name == tool)
     }
 
     fn takes(&self, tool: &str) -> bool {
