@@ -12,6 +12,15 @@ pub fn folded(name: &str) -> String {
     lower.filter(|letter| *letter != DOT_OF_TURKISH_I).collect()
 }
 
+/// Whether two names fold to the same. Nearly all are plain ASCII, and are then not copied.
+pub fn folds_to(one: &str, other: &str) -> bool {
+    let is_plain = |name: &str| name.bytes().all(|byte| matches!(byte, 1..128));
+    match is_plain(one) && is_plain(other) {
+        true => one.eq_ignore_ascii_case(other),
+        false => folded(one) == folded(other),
+    }
+}
+
 /// Two keys of one object, at any depth, that fold to the same and hold different values.
 pub fn rival_keys(value: &Value) -> Option<[&str; 2]> {
     match value {

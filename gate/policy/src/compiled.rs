@@ -70,7 +70,8 @@ pub(crate) struct CaseLayout {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Contract {
-    /// The names of the families whose calls it sees. With none, it sees every call.
+    /// The names of the families whose calls it sees. With none, it sees every call. They come
+    /// first, so that the rest need not be decoded for other calls.
     pub(crate) families: Seq,
     /// Whether it is judged once for each case.
     pub(crate) per_case: bool,

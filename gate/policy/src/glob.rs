@@ -24,6 +24,14 @@ pub(crate) fn choices(glob: &str, semantics: Semantics) -> Vec<String> {
     if semantics.is_first() { vec![glob.to_owned()] } else { without_braces(glob) }
 }
 
+/// The letter or digit in which every path that fits `glob` ends, if there is one.
+pub(crate) fn last_letter(glob: &str) -> Option<u8> {
+    match glob.as_bytes() {
+        [b'!', ..] | [.., b'\\', _] => None,
+        bytes => bytes.last().copied().filter(u8::is_ascii_alphanumeric),
+    }
+}
+
 /// Whether `path` fits `glob`. `folder/**` takes in the folder itself.
 pub(crate) fn matches(glob: &str, path: &str) -> bool {
     fits(glob, path) || glob.strip_suffix("/**").is_some_and(|folder| fits(folder, path))
@@ -32,15 +40,6 @@ pub(crate) fn matches(glob: &str, path: &str) -> bool {
 /// `**/name` is the commonest glob, and can only fit the last few names of a path. Giving the
 /// matcher only those makes the default packs' globs over twice as fast.
 fn fits(glob: &str, path: &str) -> bool {
-    // Most globs end in a letter, and most paths in another.
-    if let [b'!', ..] | [.., b'\\', _] = glob.as_bytes() {
-        return fast_glob::glob_match(glob, path);
-    } else if let [.., last] = glob.as_bytes()
-        && last.is_ascii_alphanumeric()
-        && path.as_bytes().last() != Some(last)
-    {
-        return false;
-    }
     let is_plain = |end: &&str| !end.contains("**") && !end.starts_with('!') && !end.is_empty();
     let Some(end) = glob.strip_prefix("**/").filter(is_plain) else {
         return fast_glob::glob_match(glob, path);
@@ -159,6 +158,9 @@ mod tests {
             let end = made_of(&["a", "b", "/a", "*", "?", "[ab]", "[!a]", "{a,b/a}", "{,.}", "!"]);
             let (glob, path) = (format!("**/{end}"), made_of(&["/a", "/b", "a", "b", "/.a", "!"]));
             assert_eq!(fits(&glob, &path), fast_glob::glob_match(&glob, &path), "{glob} {path}");
+            let ends_otherwise =
+                last_letter(&glob).is_some_and(|it| !path.ends_with(char::from(it)));
+            assert!(!(ends_otherwise && matches(&glob, &path)), "{glob} {path}");
         }
     }
 

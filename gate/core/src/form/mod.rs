@@ -11,7 +11,7 @@ pub use contents::Withholding;
 pub use key::{Role, RouteKey};
 use serde_json::Value;
 
-use crate::spelling::folded;
+use crate::spelling::folds_to;
 use crate::{Call, patch};
 
 /// Where an argument lies: a field of the input, then the names inside it. Lists are passed through.
@@ -185,7 +185,7 @@ fn find<'a>(
     let dot = name.bytes().position(|byte| byte == b'.');
     let (first, rest) = dot.map_or((name, None), |at| (&name[..at], Some(&name[at + 1..])));
     let entry = match fields.iter().find(|(field, _)| *field == first) {
-        None if key.is_from_policy => fields.iter().find(|(it, _)| folded(it) == folded(first)),
+        None if key.is_from_policy => fields.iter().find(|(it, _)| folds_to(it, first)),
         exact => exact,
     };
     let Some((field, value)) = entry else { return };

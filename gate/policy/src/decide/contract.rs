@@ -11,13 +11,12 @@ use crate::expr::{Stop, Value, add};
 
 impl Scope<'_> {
     pub(super) fn judge_contracts(&mut self, decision: &mut Decision) -> Result<(), Damaged> {
-        let mut touched = None;
-        for contract in self.arena.each::<Contract>(self.unit.contracts) {
-            let contract = contract?;
-            if !self.is_among(contract.families)? {
+        let (mut touched, mut gained) = (None, Advance::default());
+        for at in self.arena.positions(self.unit.contracts) {
+            if !self.is_among(self.arena.get(at)?)? {
                 continue;
             }
-            let mut gained = Advance::default();
+            let contract: Contract = self.arena.get(at)?;
             match contract.per_case.then(|| touched.get_or_insert_with(|| self.touched_cases())) {
                 Some(Ok(cases)) if !cases.is_empty() => {
                     for case in cases {
@@ -32,7 +31,7 @@ impl Scope<'_> {
                 }
             }
             if !contract.gains.is_empty() {
-                absorb(&mut decision.advance, gained);
+                absorb(&mut decision.advance, std::mem::take(&mut gained));
             }
         }
         Ok(())

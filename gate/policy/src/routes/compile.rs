@@ -12,14 +12,15 @@ use crate::problem::Flaw;
 /// Among the names of arguments, this stands for the usual names of a file's path.
 const USUAL_PATHS: &str = "<path>";
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct BuiltInRoutes {
     /// The routes that give tools their families.
     pub(super) families: Seq,
     /// The routes that say what their arguments mean. They differ only for a snapshot of release 0.1.
     pub(super) arguments: Seq,
-    /// Pairs of a family and its usual keys, with those of every family last.
-    pub(super) usual: Seq,
+    /// Each family's usual keys, with those of every family last. Each call needs some, so they are
+    /// decoded once.
+    pub(super) usual: Vec<(String, Vec<(Role, String)>)>,
 }
 
 impl BuiltInRoutes {
@@ -31,12 +32,10 @@ impl BuiltInRoutes {
             let mut keys = compiler.keys(table);
             let paths = compiler.paths.iter().filter(|_| family == ANY_FAMILY);
             keys.extend(paths.map(|name| RouteKey::built_in(Role::Path, name)));
-            let keys = compiler.arena.add(&keys);
-            compiler.arena.add(&(family, keys))
+            (family.to_owned(), keys.iter().map(|key| (key.role, key.name.to_owned())).collect())
         });
-        let usual: Vec<At> = usual.collect();
         Self {
-            usual: compiler.arena.seq(&usual),
+            usual: usual.collect(),
             families: compiler.routes(&files.routes),
             arguments: compiler.routes(&files.route_arguments),
         }
@@ -79,9 +78,11 @@ impl<'a> Compiler<'a> {
         let (patterns, names): (Vec<&str>, Vec<&str>) =
             route.texts("tool").partition(|tool| tool.contains('*'));
         let only_with: Vec<&str> = route.texts("only_with").collect();
-        let values = route.get("when").map(|when| when.to_json().to_string());
-        let condition = (values.is_some() || !only_with.is_empty()).then(|| {
-            self.arena.add(&Condition { values: values.as_deref().unwrap_or("{}"), only_with })
+        let values = route.table("when").map(|(name, value)| (name, value.to_json().to_string()));
+        let values: Vec<_> = values.collect();
+        let condition = (!values.is_empty() || !only_with.is_empty()).then(|| {
+            let values = values.iter().map(|(name, json)| (*name, json.as_str())).collect();
+            self.arena.add(&Condition { values, only_with })
         });
         self.check_family(route);
         let keys = self.keys(route);

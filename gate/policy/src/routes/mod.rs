@@ -8,7 +8,7 @@ pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tallygate_core::form::{Form, Role, RouteKey};
-use tallygate_core::spelling::folded;
+use tallygate_core::spelling::{folded, folds_to};
 use tallygate_core::wildcard::like;
 use tallygate_core::{Call, Layer};
 
@@ -41,8 +41,9 @@ struct Route<'a> {
 
 #[derive(Serialize, Deserialize)]
 struct Condition<'a> {
-    /// A JSON object of the values that arguments must have.
-    values: &'a str,
+    /// The names of arguments, each with the value that it must have, as JSON.
+    #[serde(borrow)]
+    values: Vec<(&'a str, &'a str)>,
     /// If there are any, the call may have no other arguments.
     only_with: Vec<&'a str>,
 }
@@ -135,7 +136,7 @@ impl Policy {
         mut keys: Vec<RouteKey<'a>>,
         built_in: Option<Route<'a>>,
     ) -> Result<Form<'a>, Damaged> {
-        let BuiltInRoutes { arguments, usual, .. } = self.head.routes;
+        let BuiltInRoutes { arguments, ref usual, .. } = self.head.routes;
         if let Some(built_in) = built_in {
             // A route that repeats the tool's built-in family also follows it from call to call.
             if built_in.condition.is_some()
@@ -145,14 +146,16 @@ impl Policy {
             }
             let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
             if family == built_in.family || !(has_effects(family) || has_effects(built_in.family)) {
-                fill_in(&mut keys, self.arena.get(built_in.keys)?);
+                fill_in(&mut keys, self.arena.get::<Vec<_>>(built_in.keys)?.into_iter());
             }
         }
         let has_command = keys.iter().any(|key| key.role == Role::Command && !key.name.is_empty());
-        for entry in self.arena.each::<(&str, At)>(usual) {
-            let (of, usual) = entry?;
+        for (of, usual) in usual {
             if of == family || of == ANY_FAMILY || (of == "command" && has_command) {
-                fill_in(&mut keys, self.arena.get(usual)?);
+                fill_in(
+                    &mut keys,
+                    usual.iter().map(|(role, name)| RouteKey::built_in(*role, name)),
+                );
             }
         }
         keys.retain(|key| !key.name.is_empty());
@@ -227,15 +230,22 @@ impl Policy {
 }
 
 /// Adds those of `defaults` whose key is not set, and whose argument has no other meaning yet.
-fn fill_in<'a>(keys: &mut Vec<RouteKey<'a>>, mut defaults: Vec<RouteKey<'a>>) {
+fn fill_in<'a>(
+    keys: &mut Vec<RouteKey<'a>>,
+    defaults: impl ExactSizeIterator<Item = RouteKey<'a>>,
+) {
+    let given = keys.len();
     let set = keys.iter().fold(0_u64, |roles, key| roles | 1 << key.role as u8);
-    defaults.retain(|RouteKey { role, name, .. }| {
-        let takes_it = |key: &RouteKey<'_>| key.name == *name && key.role != Role::When;
-        let is_taken = || role.shapes_effects() && !name.is_empty() && keys.iter().any(takes_it);
+    keys.reserve(defaults.len());
+    for default @ RouteKey { role, name, .. } in defaults {
+        let takes_it = |key: &RouteKey<'_>| key.name == name && key.role != Role::When;
+        let is_taken =
+            role.shapes_effects() && !name.is_empty() && keys[..given].iter().any(takes_it);
         // What is withheld only ever grows.
-        *role == Role::Withhold || !(set & 1 << *role as u8 != 0 || is_taken())
-    });
-    keys.append(&mut defaults);
+        if role == Role::Withhold || !(set & 1 << role as u8 != 0 || is_taken) {
+            keys.push(default);
+        }
+    }
 }
 
 /// One of 64 bits, by a cheap hash of the name.
@@ -255,7 +265,6 @@ impl Route<'_> {
 
 impl Condition<'_> {
     fn fit(&self, call: &Call) -> Fit {
-        let values: Map<String, Value> = serde_json::from_str(self.values).unwrap_or_default();
         let fields = || call.input.as_object().into_iter().flatten();
         // A stored call still had the arguments that its receipt leaves out.
         let mut given = fields().map(|(name, _)| name).chain(&call.withheld);
@@ -267,16 +276,16 @@ impl Condition<'_> {
             Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
             _ => None,
         };
-        let fit = |(name, value): (&String, &Value)| {
-            let is_alike = |(field, given): (&String, &Value)| {
-                folded(field) == folded(name) && loosely(given) == loosely(value)
-            };
-            match call.input.get(name) == Some(value) {
-                true => Fit::Exact,
-                false if fields().any(is_alike) => Fit::Loose,
-                false => Fit::None,
-            }
+        let fit = |(name, json): &(&str, &str)| {
+            let named = fields().filter(|(field, _)| folds_to(field, name));
+            let fits =
+                named.map(|(field, given)| match json.parse::<Value>().unwrap_or_default() {
+                    value if field == name && *given == value => Fit::Exact,
+                    value if loosely(given) == loosely(&value) => Fit::Loose,
+                    _ => Fit::None,
+                });
+            fits.max().unwrap_or(Fit::None)
         };
-        values.iter().map(fit).min().unwrap_or(Fit::Exact)
+        self.values.iter().map(fit).min().unwrap_or(Fit::Exact)
     }
 }
