@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 /// Some hundred times what 500 rules offer.
 const MAX_OFFERED: usize = 64 << 20;
 
-/// Where a record starts.
+/// Where a record starts. Positions have a fixed width, which decodes without a loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct At(u32);
+pub(crate) struct At(#[serde(with = "postcard::fixint::le")] u32);
 
 /// A list of records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Seq {
+    #[serde(with = "postcard::fixint::le")]
     start: u32,
+    #[serde(with = "postcard::fixint::le")]
     len: u32,
 }
 

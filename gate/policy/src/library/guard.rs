@@ -68,15 +68,16 @@ fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
         let workspace = (!is_absolute).then(|| scope.workspace()).transpose()?;
         let (base, glob) = match (workspace.as_deref(), glob::below("~", glob)) {
             (None, _) => (None, glob),
-            (Some(workspace), Some(rest)) => (Some(lowercase(&workspace.home)), rest),
-            (Some(workspace), None) => (Some(lowercase(&workspace.project)), glob),
+            (Some(workspace), Some(rest)) => (Some(&workspace.home), rest),
+            (Some(workspace), None) => (Some(&workspace.project), glob),
         };
         // Each target meets dozens of globs, and the last letter rules out most of them.
         let last = glob::last_letter(glob).map(|letter| letter.to_ascii_lowercase());
         let may_fit = |end: &u8| last.is_none_or(|last| last == *end);
         let paths = paths.iter().filter(|path| path.as_bytes().last().is_some_and(may_fit));
-        let mut inside = paths
-            .filter_map(|path| base.as_ref().map_or(Some(&**path), |base| glob::below(base, path)));
+        let mut inside = paths.filter_map(|path| {
+            base.map_or(Some(&**path), |base| glob::below(&lowercase(base), path))
+        });
         Ok(inside.any(|path| glob::matches(&lowercase(glob), path)))
     };
     Ok(scope.any(true, args[1].texts()?, |scope, glob| any_choice(scope, glob, fits))?.into())
