@@ -35,3 +35,18 @@ pub fn rival_keys(value: &Value) -> Option<[&str; 2]> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_for_plain_names_agrees_with_folding() {
+        let names = ["", "\0", "task", "TASK", "tasks", "task\0s", "ta\u{17f}\u{212a}", "id", "İD"];
+        for one in names {
+            for other in names {
+                assert_eq!(folds_to(one, other), folded(one) == folded(other), "{one:?} {other:?}");
+            }
+        }
+    }
+}
