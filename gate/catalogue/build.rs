@@ -14,6 +14,8 @@ mod index;
 mod meaning;
 #[path = "src/program.rs"]
 mod program;
+#[path = "src/reader.rs"]
+mod reader;
 
 use std::error::Error;
 use std::path::PathBuf;

@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::program::{Program, Reader};
+use crate::program::Program;
+use crate::reader::Reader;
 
 #[derive(Clone, Copy)]
 pub struct Catalogue<'a>(&'a [u8]);

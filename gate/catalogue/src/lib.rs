@@ -10,15 +10,16 @@ mod compile;
 mod index;
 mod meaning;
 mod program;
+mod reader;
 
 pub use args::{Args, Level};
 pub use compile::{Fault, compile, texts};
 pub use index::Catalogue;
 pub use meaning::Meaning;
 pub use program::{
-    Consults, Input, OperandKind, Operands, PackageUse, Prints, Program, Reader, Reading, Starts,
-    Writing,
+    Consults, Input, OperandKind, Operands, PackageUse, Program, Reading, Starts, Writing,
 };
+pub use reader::{Prints, Reader};
 
 /// The programs that every policy knows.
 pub const BUILT_IN: Catalogue<'static> =

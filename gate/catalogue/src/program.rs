@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::meaning::{Meaning, Meanings};
+use crate::reader::{Prints, Reader};
 
 /// A program, or one of its subcommands. The default is a program of which nothing is known.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -148,19 +149,6 @@ pub enum Starts {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Prints {
-    Nothing,
-    /// The lines that it is given, or some of them, as they are.
-    Input,
-    /// What it picks from its input, so that a complaint in that may be lost.
-    Selection,
-    /// How much its input holds.
-    Count,
-    Download,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
 pub enum Input {
     Secret,
     UserAndSecret,
@@ -205,50 +193,4 @@ pub enum Consults {
     Github,
     /// Libraries, named as Context7's client names them.
     Context7,
-}
-
-/// A reader in `gate/shell`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Reader {
-    Builtin,
-    /// Its output can be told from its arguments.
-    KnownOutput,
-    Shell,
-    Powershell,
-    Python,
-    Javascript,
-    /// Its first operand is JavaScript.
-    JavascriptOperand,
-    Perl,
-    Find,
-    Xargs,
-    Fd,
-    Parallel,
-    Yq,
-    Dd,
-    ApplyPatch,
-    Copy,
-    Install,
-    Move,
-    Link,
-    /// It copies, and `host:path` is elsewhere.
-    RemoteCopy,
-    Rsync,
-    /// Some of its subcommands upload files.
-    CloudClient,
-    Tar,
-    Zip,
-    Unzip,
-    SevenZip,
-    Compressor,
-    Sql,
-    Mysql,
-    Sqlite,
-    Mongo,
-    Redis,
-    /// Git itself, whose aliases and branches are followed.
-    Git,
-    /// A subcommand of git that can throw work away, or shows files.
-    GitSubcommand,
 }

@@ -7,7 +7,7 @@ mod find;
 mod git;
 mod interpreters;
 mod output;
-mod sql;
+pub(crate) mod sql;
 mod transfers;
 mod uploads;
 mod wrappers;

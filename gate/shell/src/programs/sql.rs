@@ -43,7 +43,7 @@ impl Walker<'_> {
 
 /// Each statement's words in capitals, without strings and comments. A bracketed part is dropped,
 /// unless it is a `DELETE` of its own.
-fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
+pub(crate) fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
     let mut done = Vec::new();
     let mut open: Vec<Vec<String>> = vec![Vec::new()];
     let mut rest = sql;
