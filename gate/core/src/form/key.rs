@@ -46,6 +46,13 @@ pub enum Role {
     Deletes,
     Patch,
 
+    Part,
+    Pattern,
+    Literal,
+    IgnoreCase,
+    OutputMode,
+    NamesOnly,
+
     Content,
     OldText,
     NewText,
@@ -65,6 +72,7 @@ pub enum Role {
 
     // These are settings, and name no argument.
     AlwaysReads,
+    AlwaysIgnoresCase,
     DeletesWorktreeIn,
     Powershell,
     Watches,
@@ -75,7 +83,15 @@ impl Role {
     /// Whether the call's effects are worked out from the argument, so that a receipt must keep it.
     pub fn shapes_effects(self) -> bool {
         use Role::{Arguments, Command, Folder, Keystrokes, When};
-        self.names_files() || matches!(self, When | Command | Arguments | Keystrokes | Folder)
+        self.names_files()
+            || self.is_switch()
+            || matches!(self, When | Command | Arguments | Keystrokes | Folder | Self::Pattern)
+    }
+
+    /// Whether the argument only chooses how the tool works, and so may hold any kind of value.
+    pub fn is_switch(self) -> bool {
+        use Role::{IgnoreCase, Literal, NamesOnly, OutputMode, Part};
+        matches!(self, Part | Literal | IgnoreCase | OutputMode | NamesOnly)
     }
 
     pub fn names_files(self) -> bool {
@@ -97,5 +113,6 @@ impl Role {
     pub fn is_setting(self) -> bool {
         use Role::{AlwaysReads, DeletesWorktreeIn, Powershell, ReportsFailure, Watches};
         matches!(self, AlwaysReads | DeletesWorktreeIn | Powershell | Watches | ReportsFailure)
+            || self == Self::AlwaysIgnoresCase
     }
 }

@@ -5,6 +5,7 @@
 mod change;
 mod contents;
 mod key;
+mod shown;
 
 pub use change::Change;
 pub use contents::Withholding;
@@ -157,6 +158,7 @@ impl Argument<'_> {
         match (self.key.role, self.value) {
             (_, Value::Null) => true,
             _ if !self.is_at_its_name() => false,
+            (role, _) if role.is_switch() => true,
             (Role::Patch, Value::String(text)) => !patch::sections(text).is_empty(),
             (Role::Patch | Role::Folder | Role::Keystrokes, value) => value.is_string(),
             (_, value) => items(value).iter().all(Value::is_string),

@@ -46,6 +46,14 @@ const MEANINGS: &[Key] = &[
     Key::optional("deletes_worktree_in", NAMES, "The folder of worktrees, if the tool deletes the worktree that it is called in"),
     Key::optional("patch", NAMES, "The arguments that hold a patch in the apply_patch format"),
 
+    Key::optional("part", NAMES, "The arguments with which only a part of the file is read"),
+    Key::optional("pattern", NAMES, "The argument that holds the regular expression whose matching lines a search prints"),
+    Key::optional("literal", NAMES, "The argument that, if true, makes the pattern plain text"),
+    Key::optional("ignore_case", NAMES, "The argument that, if true, makes a search ignore letter case"),
+    Key::optional("always_ignores_case", Bool, "Whether a search may ignore letter case without being asked to"),
+    Key::optional("output_mode", NAMES, "The argument that must be \"content\" for a search to print lines"),
+    Key::optional("names_only", NAMES, "The argument that, if true, makes a search print only the names of files"),
+
     Key::optional("content", NAMES, "The argument that holds the whole text of the file that is written"),
     Key::optional("old_text", NAMES, "The argument that holds the text which an edit replaces"),
     Key::optional("new_text", NAMES, "The argument that holds the text which an edit puts in"),

@@ -9,5 +9,6 @@ mod expressions;
 mod layers;
 mod recourse;
 mod refills;
+mod shown;
 mod snapshots;
 mod support;
