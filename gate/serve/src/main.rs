@@ -17,6 +17,7 @@ use anyhow::Result;
 use checker::Checker;
 use clap::{Parser, Subcommand};
 use tallygate_engine::{Gate, Home};
+use tallygate_hosts::Folders;
 
 #[global_allocator]
 static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
@@ -61,7 +62,9 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
-    let gate = Gate::open(Home::from_env_or(cli.home)?);
+    let home = Home::from_env_or(cli.home)?;
+    let moved = Folders::from_env(home.dir(), home.user_home()).moved();
+    let gate = Gate::open(home.with_moved_settings(moved));
     let timeout = Duration::from_secs(cli.timeout);
     let runtime = Checker::runtime()?;
     let ended = runtime.block_on(async {

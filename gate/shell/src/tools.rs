@@ -1,5 +1,8 @@
 //! From the normal form of a call to its effects.
 
+mod equivalents;
+mod handed;
+
 use tallygate_core::effects::{How, Unreadable};
 use tallygate_core::form::{Form, Role};
 use tallygate_core::patch::{self, Action};
@@ -9,6 +12,11 @@ use crate::touch::Touch;
 use crate::walk::{Input, Walker};
 use crate::{keys, marks, paths};
 
+const FILE_ROLES: [Role; 8] = {
+    use Role::{Appends, Copies, Creates, Deletes, Edits, Patch, Reads, Writes};
+    [Reads, Copies, Writes, Edits, Appends, Creates, Deletes, Patch]
+};
+
 pub(crate) fn read(walker: &mut Walker, form: &Form<'_>) {
     for name in form.unreadable_arguments() {
         walker.unreadable(Unreadable::SYNTAX, &format!("`{name}` is not what its route says"));
@@ -17,20 +25,38 @@ pub(crate) fn read(walker: &mut Walker, form: &Form<'_>) {
     touch_files(walker, form);
     search(walker, form);
     run_commands(walker, form);
+    equivalents::read(walker, form);
+    handed::read(walker, form);
 }
 
 pub(crate) fn enter_folder(walker: &mut Walker, form: &Form<'_>) {
+    // A server stays where the host started it, wherever the agent's shell has gone since.
+    if let Some(start) = form.call.started_in.as_deref().filter(|_| form.has(Role::Guessed)) {
+        let start = local_path(walker, form, start);
+        walker.enter(&start);
+    }
     let folders = form.texts(Role::Folder).filter(|folder| !folder.trim().is_empty());
-    let folders: Vec<String> = folders.map(|folder| local_path(walker, folder)).collect();
+    let folders: Vec<String> = folders.map(|folder| local_path(walker, form, folder)).collect();
     let Some(folder) = folders.first() else { return };
-    if folders.iter().any(|other| other != folder) {
+    if folders.iter().any(|other| other != folder) && !form.has(Role::Guessed) {
         walker.unreadable(Unreadable::SYNTAX, "the call names two folders to start in");
     }
     walker.enter(folder);
 }
 
 pub(crate) fn run_commands(walker: &mut Walker, form: &Form<'_>) {
+    let earlier = walker.effects.unreadable.len();
+    run_as_shell(walker, form);
+    if form.has(Role::MayBeNoShell) {
+        let is_no_shell =
+            |part: &mut Unreadable| matches!(&*part.kind, Unreadable::SYNTAX | Unreadable::PROGRAM);
+        walker.effects.unreadable.extract_if(earlier.., is_no_shell).for_each(drop);
+    }
+}
+
+fn run_as_shell(walker: &mut Walker, form: &Form<'_>) {
     let typed = match form.keystrokes().map(keys::typed_text) {
+        Some(None) if form.has(Role::MayBeNoShell) => None,
         Some(None) => {
             return walker.unreadable(Unreadable::CODE, "cursor or control keys edit the line");
         }
@@ -42,7 +68,8 @@ pub(crate) fn run_commands(walker: &mut Walker, form: &Form<'_>) {
     if form.has(Role::Powershell) {
         return walker.unreadable(Unreadable::POWERSHELL, first_word.unwrap_or(&""));
     }
-    let may_lack_one = form.family != "command" || (commands.is_empty() && form.has(Role::Watches));
+    let may_lack_one = form.family != "command"
+        || (commands.is_empty() && (form.has(Role::Watches) || form.has(Role::Runs)));
     if first_word.is_none() && !may_lack_one {
         walker.unreadable(Unreadable::SYNTAX, "the call holds no command");
     }
@@ -67,21 +94,23 @@ fn touch_files(walker: &mut Walker, form: &Form<'_>) {
     let touch_of = |role| {
         let tool = &form.call.tool;
         match role {
-            Role::Copies => Touch::read(tool).how(How::Copy),
+            Role::Copies => Touch::read(tool).how(How::Copy).recursive(form.has(Role::Guessed)),
             Role::Writes => Touch::write(tool),
             Role::Edits => Touch::write(tool).how(How::Edit),
+            Role::Appends => Touch::write(tool).how(How::Append),
+            Role::Creates => Touch::write(tool).how(How::Create),
             Role::Deletes => Touch::delete(tool).recursive(true),
             _ => Touch::read(tool),
         }
     };
-    let (mut expects_a_file, mut names_a_file) = (false, false);
-    for role in [Role::Reads, Role::Copies, Role::Writes, Role::Edits, Role::Deletes, Role::Patch] {
+    let (mut expects_a_file, mut names_a_file) = (false, form.has(Role::Runs));
+    for role in FILE_ROLES {
         expects_a_file |= form.has(role);
         for text in form.texts(role) {
             names_a_file = true;
             match role {
                 Role::Patch => apply_patch(walker, text),
-                role => touch_path(walker, text, &touch_of(role)),
+                role => touch_path(walker, form, text, &touch_of(role)),
             }
         }
     }
@@ -93,7 +122,7 @@ fn touch_files(walker: &mut Walker, form: &Form<'_>) {
         walker.touch_named(".", glob, &touch_of(Role::Reads));
     }
     for file in form.keys(Role::AlwaysReads) {
-        touch_path(walker, file.name, &touch_of(Role::Reads));
+        touch_path(walker, form, file.name, &touch_of(Role::Reads));
     }
     for worktrees in form.keys(Role::DeletesWorktreeIn) {
         walker.touch(worktree_of(&form.call.cwd, worktrees.name), &touch_of(Role::Deletes));
@@ -115,10 +144,10 @@ fn search(walker: &mut Walker, form: &Form<'_>) {
     let globs: Vec<&str> =
         globs.filter(|glob| !glob.is_empty() && !glob.starts_with('!')).collect();
     for root in roots {
-        let root = local_path(walker, root);
+        let root = local_path(walker, form, root);
         walker.touch(&root, &touch);
         for glob in &globs {
-            let glob = local_path(walker, glob);
+            let glob = local_path(walker, form, glob);
             walker.touch_named(&root, &glob, &touch);
         }
     }
@@ -131,8 +160,8 @@ fn worktree_of<'f>(folder: &'f str, worktrees: &str) -> &'f str {
     name.and_then(|name| Some(&folder[..name + folder[name..].find('/')?])).unwrap_or(folder)
 }
 
-fn touch_path(walker: &mut Walker, path: &str, touch: &Touch) {
-    let path = local_path(walker, path);
+fn touch_path(walker: &mut Walker, form: &Form<'_>, path: &str, touch: &Touch) {
+    let path = local_path(walker, form, path);
     walker.touch(&path, touch);
     // Some hosts resolve `..` by name before they open the file.
     if path.contains("..") {
@@ -143,10 +172,13 @@ fn touch_path(walker: &mut Walker, path: &str, touch: &Touch) {
 }
 
 /// Hosts trim a tool's path and expand a leading `~`, and MCP servers often take a `file:` address.
-fn local_path(walker: &mut Walker, path: &str) -> String {
+fn local_path(walker: &mut Walker, form: &Form<'_>, path: &str) -> String {
     let path = path.trim().replace(marks::is_mark, "\u{fffd}");
     if let Some(address) = path.strip_prefix("file://") {
         let local = address.strip_prefix("localhost").unwrap_or(address);
+        if form.has(Role::Guessed) {
+            return handed::decoded(local);
+        }
         if !local.starts_with('/') || local.contains(['%', '?', '#']) {
             walker.unreadable(Unreadable::SYNTAX, &format!("{path} is not a plain path"));
         }

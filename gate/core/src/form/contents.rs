@@ -22,6 +22,11 @@ impl<'a> Form<'a> {
         needed.any(|argument| argument.place.starts_with(place))
     }
 
+    /// Whether a policy's own route has receipts leave out the argument of this name.
+    pub fn is_told_to_withhold(&self, name: &str) -> bool {
+        self.keys.iter().any(|it| it.is_from_policy && it.role.holds_content() && it.name == name)
+    }
+
     /// The places that hold contents. The empty place stands for an input that has no fields.
     pub fn contents(&self) -> BTreeMap<Place<'a>, Withholding> {
         let mut search = Search::new(self);
@@ -73,7 +78,7 @@ impl<'f, 'a> Search<'f, 'a> {
         let mut search = Self { form, writes: false, needed, declared, found };
         for argument in &form.arguments {
             let (role, place) = (argument.key.role, argument.place.as_slice());
-            search.writes |= matches!(role, Role::Writes | Role::Edits | Role::Patch);
+            search.writes |= role.writes_files();
             if role.shapes_effects() {
                 search.needed.extend((1..=place.len()).map(|length| &place[..length]));
             } else if role.holds_content() && argument.key.is_from_policy {

@@ -31,8 +31,12 @@ pub enum Role {
     When,
 
     Command,
+    CommandLines,
     Arguments,
     Keystrokes,
+    Sql,
+    /// An argument that a template under `runs` names. No route gives it.
+    Operand,
     Folder,
     Reads,
     ReadsMatching,
@@ -43,8 +47,12 @@ pub enum Role {
     Filters,
     Writes,
     Edits,
+    Appends,
+    Creates,
     Deletes,
     Patch,
+    Handed,
+    HandedIfAbsolute,
 
     Part,
     Pattern,
@@ -77,31 +85,46 @@ pub enum Role {
     Powershell,
     Watches,
     ReportsFailure,
+    Runs,
+    Statement,
+    MayBeNoShell,
+    /// The keys were chosen by the name of an MCP server's tool. No route gives it.
+    Guessed,
 }
 
 impl Role {
     /// Whether the call's effects are worked out from the argument, so that a receipt must keep it.
     pub fn shapes_effects(self) -> bool {
-        use Role::{Arguments, Command, Folder, Keystrokes, When};
+        use Role::{Arguments, Folder, Pattern, When};
         self.names_files()
             || self.is_switch()
-            || matches!(self, When | Command | Arguments | Keystrokes | Folder | Self::Pattern)
+            || self.holds_code()
+            || matches!(self, When | Arguments | Folder | Pattern)
     }
 
-    /// Whether the argument only chooses how the tool works, and so may hold any kind of value.
+    /// Whether the argument may only choose how the tool works, and so may hold any kind of value.
     pub fn is_switch(self) -> bool {
-        use Role::{IgnoreCase, Literal, NamesOnly, OutputMode, Part};
-        matches!(self, Part | Literal | IgnoreCase | OutputMode | NamesOnly)
+        use Role::{IgnoreCase, Literal, NamesOnly, Operand, OutputMode, Part};
+        matches!(self, Part | Literal | IgnoreCase | OutputMode | NamesOnly | Operand)
+    }
+
+    pub fn holds_code(self) -> bool {
+        matches!(self, Self::Command | Self::CommandLines | Self::Keystrokes | Self::Sql)
     }
 
     pub fn names_files(self) -> bool {
-        use Role::{Copies, Filters, Globs, Lists, Reads, ReadsMatching, Searches};
+        use Role::{Copies, Filters, Globs, Handed, Lists, Reads, ReadsMatching, Searches};
         self.changes_files()
-            || matches!(self, Reads | ReadsMatching | Copies | Lists | Searches | Globs | Filters)
+            || matches!(self, Reads | ReadsMatching | Copies | Handed | Self::HandedIfAbsolute)
+            || matches!(self, Lists | Searches | Globs | Filters)
     }
 
     pub fn changes_files(self) -> bool {
-        matches!(self, Self::Writes | Self::Edits | Self::Deletes | Self::Patch)
+        self.writes_files() || self == Self::Deletes
+    }
+
+    pub fn writes_files(self) -> bool {
+        matches!(self, Self::Writes | Self::Edits | Self::Appends | Self::Creates | Self::Patch)
     }
 
     /// Whether the argument holds text that receipts leave out.
@@ -111,8 +134,9 @@ impl Role {
     }
 
     pub fn is_setting(self) -> bool {
-        use Role::{AlwaysReads, DeletesWorktreeIn, Powershell, ReportsFailure, Watches};
+        use Role::{AlwaysIgnoresCase, AlwaysReads, DeletesWorktreeIn, Guessed, MayBeNoShell};
+        use Role::{Powershell, ReportsFailure, Runs, Statement, Watches};
         matches!(self, AlwaysReads | DeletesWorktreeIn | Powershell | Watches | ReportsFailure)
-            || self == Self::AlwaysIgnoresCase
+            || matches!(self, AlwaysIgnoresCase | Runs | Statement | MayBeNoShell | Guessed)
     }
 }

@@ -6,11 +6,13 @@ mod change;
 mod contents;
 mod key;
 mod shown;
+mod template;
 
 pub use change::Change;
 pub use contents::Withholding;
 pub use key::{Role, RouteKey};
 use serde_json::Value;
+pub use template::template_arguments;
 
 use crate::spelling::folds_to;
 use crate::{Call, patch};
@@ -39,7 +41,8 @@ struct Argument<'a> {
 impl<'a> Form<'a> {
     pub fn new(call: &'a Call, family: &'a str, keys: Vec<RouteKey<'a>>) -> Self {
         let mut form = Self { call, family, keys, arguments: Vec::new(), unreadable: Vec::new() };
-        let takes_paths = [Role::Writes, Role::Edits, Role::Deletes].iter().any(|it| form.has(*it));
+        let takes_paths =
+            form.keys.iter().any(|it| it.role.changes_files() && it.role != Role::Patch);
         // Some names only help to find contents, which most readers of a form never ask for.
         let is_hint = |role| matches!(role, Role::Path | Role::WithholdBesidePath);
         for key in form.keys.iter().filter(|key| !key.role.is_setting() && !is_hint(key.role)) {
@@ -88,7 +91,7 @@ impl<'a> Form<'a> {
 
     /// Each command, as one line for a shell or as a program with its arguments.
     pub fn commands(&self) -> impl Iterator<Item = Vec<&'a str>> {
-        self.values(Role::Command).flat_map(|value| {
+        let commands = self.values(Role::Command).flat_map(|value| {
             let given: Vec<&str> = items(value).iter().filter_map(Value::as_str).collect();
             if self.texts(Role::Arguments).next().is_none() {
                 return vec![given];
@@ -98,7 +101,8 @@ impl<'a> Form<'a> {
             // The tool may hand a command of several words to a shell.
             let is_line = given.iter().any(|text| text.contains(char::is_whitespace));
             [joined].into_iter().chain(is_line.then_some(given)).collect()
-        })
+        });
+        commands.chain(self.texts(Role::CommandLines).map(|line| vec![line]))
     }
 
     /// The keys that the call types into a running shell, if its tool does that.
@@ -109,7 +113,7 @@ impl<'a> Form<'a> {
     /// Whether the call has a command, a patch, or a file to write or delete.
     pub fn may_change_files(&self) -> bool {
         let mut roles = self.arguments.iter().map(|argument| argument.key.role);
-        roles.any(|role| role.changes_files() || matches!(role, Role::Command | Role::Keystrokes))
+        roles.any(|role| role.changes_files() || (role.holds_code() && role != Role::Sql))
     }
 
     /// Whether the host reports the call when it starts, and not when it ends.
@@ -137,12 +141,13 @@ impl<'a> Form<'a> {
 
     /// The field of the input that best tells a person what the call acts on.
     pub fn target_field(&self) -> Option<&'a str> {
-        use Role::{Command, Deletes, Edits, Keystrokes, Patch, Reads, Url, Writes};
+        use Role::{Appends, Command, Creates, Deletes, Edits, Keystrokes, Patch, Reads};
+        use Role::{Sql, Url, Writes};
         let in_role = |role| {
             let mut arguments = self.arguments.iter().filter(|it| it.key.role == role);
             arguments.find(|it| it.place.len() == 1 && it.value.is_string()).map(|it| it.place[0])
         };
-        [Keystrokes, Command, Patch, Deletes, Writes, Edits, Reads, Url]
+        [Keystrokes, Command, Sql, Patch, Deletes, Writes, Edits, Appends, Creates, Reads, Url]
             .into_iter()
             .find_map(in_role)
     }

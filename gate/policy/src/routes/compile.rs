@@ -1,9 +1,10 @@
 //! Checks routes, and writes them into the compiled policy.
 
 use serde::{Deserialize, Serialize};
-use tallygate_core::form::{Role, RouteKey};
+use tallygate_core::form::{Role, RouteKey, template_arguments};
 
-use super::{ANY_FAMILY, Condition, FAMILIES_WITH_EFFECTS, Route, bit_of};
+use super::servers::ServerTool;
+use super::{ANY_FAMILY, Condition, Route, bit_of, doubts};
 use crate::arena::{ArenaWriter, At, Seq};
 use crate::compile::Files;
 use crate::document::{Data, Item};
@@ -18,6 +19,8 @@ pub(crate) struct BuiltInRoutes {
     pub(super) families: Seq,
     /// The routes that say what their arguments mean. They differ only for a snapshot of release 0.1.
     pub(super) arguments: Seq,
+    /// The tools of MCP servers. A snapshot has only those of its day.
+    pub(super) servers: Seq,
     /// Each family's usual keys, with those of every family last. Each call needs some, so they are
     /// decoded once.
     pub(super) usual: Vec<(String, Vec<(Role, String)>)>,
@@ -38,6 +41,7 @@ impl BuiltInRoutes {
             usual: usual.collect(),
             families: compiler.routes(&files.routes),
             arguments: compiler.routes(&files.route_arguments),
+            servers: compiler.server_tools(&files.routes),
         }
     }
 }
@@ -49,11 +53,14 @@ pub(crate) fn compile(
     arena: &mut ArenaWriter,
     flaws: &mut Vec<Flaw>,
 ) -> Seq {
+    flaws.extend(doubts::about(policy.list("route"), files.routes.list("route")));
     Compiler::new(files, true, arena, flaws).routes(policy)
 }
 
 struct Compiler<'a> {
     paths: Vec<&'a str>,
+    /// The table of further names for which a word in angle brackets stands.
+    groups: Option<&'a Item>,
     is_from_policy: bool,
     arena: &'a mut ArenaWriter,
     flaws: &'a mut Vec<Flaw>,
@@ -66,7 +73,8 @@ impl<'a> Compiler<'a> {
         arena: &'a mut ArenaWriter,
         flaws: &'a mut Vec<Flaw>,
     ) -> Self {
-        Self { paths: files.route_arguments.texts("paths").collect(), is_from_policy, arena, flaws }
+        let paths = files.route_arguments.texts("paths").collect();
+        Self { paths, groups: None, is_from_policy, arena, flaws }
     }
 
     fn routes(&mut self, file: &'a Item) -> Seq {
@@ -77,14 +85,7 @@ impl<'a> Compiler<'a> {
     fn route(&mut self, route: &'a Item) -> At {
         let (patterns, names): (Vec<&str>, Vec<&str>) =
             route.texts("tool").partition(|tool| tool.contains('*'));
-        let only_with: Vec<&str> = route.texts("only_with").collect();
-        let values = route.table("when").map(|(name, value)| (name, value.to_json().to_string()));
-        let values: Vec<_> = values.collect();
-        let condition = (!values.is_empty() || !only_with.is_empty()).then(|| {
-            let values = values.iter().map(|(name, json)| (*name, json.as_str())).collect();
-            self.arena.add(&Condition { values, only_with })
-        });
-        self.check_family(route);
+        let condition = self.conditions(route);
         let keys = self.keys(route);
         let mut own_keys = String::new();
         if self.is_from_policy && !keys.is_empty() {
@@ -105,19 +106,54 @@ impl<'a> Compiler<'a> {
         })
     }
 
-    /// A slip makes a family of the user's own, in which the guard sees nothing.
-    fn check_family(&mut self, route: &Item) {
-        let Some(item) = route.get("family").filter(|_| self.is_from_policy) else { return };
-        let family = item.as_text().unwrap_or_default();
-        let is_slip = |known: &&str| strsim::damerau_levenshtein(family, known) == 1;
-        if let Some(meant) = FAMILIES_WITH_EFFECTS.into_iter().find(is_slip) {
-            let flaw = Flaw::warning(item.span, format!("`{family}` is no built-in family"));
-            self.flaws.push(flaw.help(format!("did you mean `{meant}`?")));
+    fn server_tools(mut self, file: &'a Item) -> Seq {
+        self.groups = file.get("server_arguments");
+        let tools: Vec<At> =
+            file.list("server_tool").iter().map(|entry| self.server_tool(entry)).collect();
+        self.arena.seq(&tools)
+    }
+
+    fn server_tool(&mut self, entry: &'a Item) -> At {
+        let lines = |key| entry.texts(key).collect::<Vec<_>>().join("\n");
+        let mut keys = self.keys(entry);
+        keys.push(RouteKey::built_in(Role::Guessed, "guessed"));
+        let (condition, keys) = (self.conditions(entry), self.arena.add(&keys));
+        let (names, mentions) = (&lines("name"), &lines("mentions"));
+        self.arena.add(&ServerTool { names, mentions, condition, keys })
+    }
+
+    fn conditions(&mut self, route: &Item) -> Option<At> {
+        let values = route.table("when").map(|(name, value)| (name, value.to_json().to_string()));
+        let values: Vec<_> = values.collect();
+        let condition = Condition {
+            values: values.iter().map(|(name, json)| (*name, json.as_str())).collect(),
+            only_with: route.texts("only_with").collect(),
+            with: route.texts("with").collect(),
+        };
+        (condition != Condition::default()).then(|| self.arena.add(&condition))
+    }
+
+    /// The arguments that the templates under `runs` name, each once.
+    fn operands(&mut self, table: &'a Item) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        for item in table.list("runs") {
+            match template_arguments(item.as_text().unwrap_or_default()) {
+                Ok(found) => names.extend(found),
+                Err(word) => {
+                    let help =
+                        "write `{name}`, `--option={name}`, `{one|other}` or `{name?--option}`";
+                    let flaw = Flaw::error(item.span, format!("`{word}` cannot be filled in"));
+                    self.flaws.push(flaw.help(help));
+                }
+            }
         }
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 
     fn keys(&mut self, table: &'a Item) -> Vec<RouteKey<'a>> {
-        let mut keys = Vec::new();
+        let (mut keys, is_from_policy) = (Vec::new(), self.is_from_policy);
         for (key, item) in table.entries() {
             let Ok(role) = serde_json::from_value::<Role>(key.into()) else { continue };
             let names: Vec<&str> = match &item.data {
@@ -128,14 +164,16 @@ impl<'a> Compiler<'a> {
             };
             // A key that is empty or false still keeps the usual names away.
             let names = if names.is_empty() { vec![""] } else { names };
-            let is_from_policy = self.is_from_policy;
             keys.extend(names.into_iter().map(|name| RouteKey { role, name, is_from_policy }));
         }
+        let operands = self.operands(table).into_iter();
+        keys.extend(operands.map(|name| RouteKey { role: Role::Operand, name, is_from_policy }));
         keys
     }
 
     fn condition(&mut self, (name, value): (&'a str, &Item)) -> &'a str {
-        if name.contains('.') || matches!(value.data, Data::List(_) | Data::Table(_)) {
+        let is_compound = matches!(value.data, Data::List(_) | Data::Table(_));
+        if name.contains('.') || (is_compound && self.is_from_policy) {
             let message = format!("`when` cannot compare `{name}` with this");
             let help = "it takes the tool's own arguments, each with one text, number or truth";
             self.flaws.push(Flaw::error(value.span, message).help(help));
@@ -146,8 +184,11 @@ impl<'a> Compiler<'a> {
     /// The names that one entry under a key stands for.
     fn argument(&mut self, role: Role, item: &'a Item, earlier: &[RouteKey<'_>]) -> Vec<&'a str> {
         let name = item.as_text().unwrap_or_default();
-        if name == USUAL_PATHS {
-            return self.paths.clone();
+        let group = name.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        let mut names = if name == USUAL_PATHS { self.paths.clone() } else { Vec::new() };
+        names.extend(self.groups.zip(group).into_iter().flat_map(|(all, group)| all.texts(group)));
+        if !names.is_empty() {
+            return names;
         }
         let is_opposed = |one: Role, other: Role| one.holds_content() && other.shapes_effects();
         let clashes = |key: &RouteKey<'_>| {

@@ -12,6 +12,8 @@ pub(crate) const BUILT_IN_FILE: &[Key] = &[
     Key::optional("paths", NAMES, "The usual names of a file's path, for which <path> stands"),
     Key::optional("usual", Map(&Table(&[MEANINGS])), "For each family, the keys that a route leaves out"),
     Key::optional("route", List(&ROUTE), "The built-in routes"),
+    Key::optional("server_arguments", Map(&NAMES), "The names for which <KEY> stands in a server's tool"),
+    Key::optional("server_tool", List(&Table(&[SERVER_MATCHING, MEANINGS])), "The tools of MCP servers"),
 ];
 
 #[rustfmt::skip]
@@ -23,11 +25,24 @@ const MATCHING: &[Key] = &[
 ];
 
 #[rustfmt::skip]
+const SERVER_MATCHING: &[Key] = &[
+    Key::required("name", NAMES, "The tool's name without its server's, in which * stands for anything"),
+    Key::optional("mentions", NAMES, "The entry is only for tools that have one of these words in their name or their server's"),
+    Key::optional("when", Map(&Any), "The entry is only for calls whose arguments have these values"),
+    Key::optional("with", NAMES, "The entry is only for calls that have one of these arguments"),
+];
+
+#[rustfmt::skip]
 const MEANINGS: &[Key] = &[
     Key::optional("command", NAMES, "The arguments that hold a shell command, as a line or as a list of words"),
+    Key::optional("command_lines", NAMES, "The arguments that list several shell commands, each as a line"),
     Key::optional("arguments", NAMES, "The argument that lists further words of that command"),
     Key::optional("keystrokes", NAMES, "The argument that holds keys which are typed into a running shell"),
     Key::optional("powershell", Bool, "Whether the command is PowerShell, which cannot be read"),
+    Key::optional("may_be_no_shell", Bool, "Whether the command may be meant for another program, so that it need not parse"),
+    Key::optional("runs", NAMES, "The commands that the tool stands for, with `{NAME}` for an argument's text and `{NAME?WORD}` for a word that a true argument adds"),
+    Key::optional("sql", NAMES, "The arguments that hold SQL"),
+    Key::optional("statement", NAMES, "The SQL that every call amounts to"),
     Key::optional("folder", NAMES, "The argument that holds the folder from which the command and the paths start"),
     Key::optional("background", NAMES, "The arguments that, if true or \"async\", leave the command running"),
     Key::optional("watches", Bool, "Whether the tool always keeps running, and may watch something other than a command"),
@@ -42,6 +57,10 @@ const MEANINGS: &[Key] = &[
     Key::optional("filters", NAMES, "The same, where several globs may be parted by commas or spaces"),
     Key::optional("writes", NAMES, "The arguments that name files which are written afresh"),
     Key::optional("edits", NAMES, "The arguments that name files which are changed in place"),
+    Key::optional("appends", NAMES, "The arguments that name files which are added to"),
+    Key::optional("creates", NAMES, "The arguments that name files which are made only if they are absent"),
+    Key::optional("handed", NAMES, "The arguments that may name files, of which it is not known what the tool does with them"),
+    Key::optional("handed_if_absolute", NAMES, "The same, for a tool whose relative paths lie on another machine"),
     Key::optional("deletes", NAMES, "The arguments that name files or folders which are deleted"),
     Key::optional("deletes_worktree_in", NAMES, "The folder of worktrees, if the tool deletes the worktree that it is called in"),
     Key::optional("patch", NAMES, "The arguments that hold a patch in the apply_patch format"),

@@ -1,7 +1,9 @@
 //! From a tool's name to its route, and from the route to a call's normal form.
 
 mod compile;
+mod doubts;
 mod keys;
+mod servers;
 
 pub(crate) use compile::{BuiltInRoutes, compile};
 pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
@@ -39,13 +41,15 @@ struct Route<'a> {
     own_keys: &'a str,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 struct Condition<'a> {
     /// The names of arguments, each with the value that it must have, as JSON.
     #[serde(borrow)]
     values: Vec<(&'a str, &'a str)>,
     /// If there are any, the call may have no other arguments.
     only_with: Vec<&'a str>,
+    /// If there are any, the call must have one of these arguments.
+    with: Vec<&'a str>,
 }
 
 /// How well a call meets a [`Condition`].
@@ -60,7 +64,8 @@ enum Fit {
 /// A call's form under each layer.
 pub(crate) struct Forms<'a> {
     built_in: Form<'a>,
-    /// For each unit that has a route of its own for the call: the form, and that route's keys.
+    /// For each unit that has a route of its own for the call, or else guesses what an MCP server's
+    /// tool does: the form, and that route's keys.
     own: Vec<Option<(Form<'a>, &'a str)>>,
 }
 
@@ -78,8 +83,8 @@ impl<'a> Forms<'a> {
 
 #[doc(hidden)]
 impl Policy {
-    /// The call's form under the built-in routes, and then under each layer with a route of its own
-    /// for it, from the managed one down. There are none if the compiled policy is damaged.
+    /// The call's form under the built-in routes, and then under each layer that reads it otherwise,
+    /// as each does an MCP server's tool, from the managed one down. There are none if the compiled policy is damaged.
     pub fn forms<'a>(&'a self, call: &'a Call) -> Vec<Form<'a>> {
         self.forms_among(call, |_| true)
     }
@@ -108,15 +113,25 @@ impl Policy {
             false => self.route_of_call(families, call, Fit::Exact, |_| true)?,
         };
         let family = route.map_or("", |route| route.family);
-        let built_in = self.form(call, family, Vec::new(), described)?;
+        let built_in = self.form(call, family, Vec::new(), described, Vec::new())?;
+        // A guess stays out of the built-in form, where it would outrank what a policy's route says.
+        let mut guessed = if family == "mcp" { self.guessed_keys(call)? } else { Vec::new() };
         let mut own: Vec<Option<(Form<'a>, &str)>> = Vec::new();
         for unit in &self.head.units {
+            if unit.layer == Layer::Project {
+                let is_withheld =
+                    |name| own.iter().flatten().any(|(above, _)| above.is_told_to_withhold(name));
+                guessed.retain(|key| !(key.role.shapes_effects() && is_withheld(key.name)));
+            }
             let Some(route) = self.route_of_call(unit.routes, call, Fit::Loose, |_| true)? else {
-                own.push(None);
+                let form = || self.form(call, family, Vec::new(), described, guessed.clone());
+                own.push((!guessed.is_empty()).then(form).transpose()?.map(|form| (form, "")));
                 continue;
             };
-            let mut form = self.form(call, route.family, self.arena.get(route.keys)?, described)?;
-            if self.fit(&route, call)? == Fit::Loose {
+            let keys: Vec<_> = self.arena.get(route.keys)?;
+            let guessed = servers::left_by(&keys, &guessed);
+            let mut form = self.form(call, route.family, keys, described, guessed)?;
+            if self.fit(route.condition, call)? == Fit::Loose {
                 form.doubt_condition();
             }
             form.keep_off_contents_of(&built_in);
@@ -128,15 +143,18 @@ impl Policy {
         Ok(Forms { built_in, own })
     }
 
-    /// A key that `keys` lack comes from the tool's built-in route, or else from the usual names.
+    /// A key that `keys` lack comes from the tool's built-in route, from what is `guessed` of it, or
+    /// else from the usual names.
     fn form<'a>(
         &'a self,
         call: &'a Call,
         mut family: &'a str,
         mut keys: Vec<RouteKey<'a>>,
         built_in: Option<Route<'a>>,
+        mut guessed: Vec<RouteKey<'a>>,
     ) -> Result<Form<'a>, Damaged> {
         let BuiltInRoutes { arguments, ref usual, .. } = self.head.routes;
+        let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
         if let Some(built_in) = built_in {
             // A route that repeats the tool's built-in family also follows it from call to call.
             if built_in.condition.is_some()
@@ -144,10 +162,12 @@ impl Policy {
             {
                 family = built_in.family;
             }
-            let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
             if family == built_in.family || !(has_effects(family) || has_effects(built_in.family)) {
                 fill_in(&mut keys, self.arena.get::<Vec<_>>(built_in.keys)?.into_iter());
             }
+        }
+        if !guessed.is_empty() && !has_effects(family) {
+            fill_in(&mut keys, std::mem::take(&mut guessed).into_iter());
         }
         let has_command = keys.iter().any(|key| key.role == Role::Command && !key.name.is_empty());
         for (of, usual) in usual {
@@ -158,6 +178,17 @@ impl Policy {
                 );
             }
         }
+        // A family's usual names come first, but do not hide what else the tool is known to do.
+        guessed.retain(|it| {
+            let is_settled = |key: &RouteKey<'_>| {
+                key.role == it.role || (key.role.holds_content() && key.name == it.name)
+            };
+            !matches!(
+                it.role,
+                Role::Handed | Role::HandedIfAbsolute | Role::Guessed | Role::MayBeNoShell
+            ) && !keys.iter().any(is_settled)
+        });
+        keys.append(&mut guessed);
         keys.retain(|key| !key.name.is_empty());
         Ok(Form::new(call, family, keys))
     }
@@ -171,17 +202,15 @@ impl Policy {
     ) -> Result<Option<Route<'_>>, Damaged> {
         for route in self.routes_of(routes, &call.tool) {
             let route = route?;
-            if is_open(&route) && self.fit(&route, call)? >= least {
+            if is_open(&route) && self.fit(route.condition, call)? >= least {
                 return Ok(Some(route));
             }
         }
         Ok(None)
     }
 
-    fn fit(&self, route: &Route<'_>, call: &Call) -> Result<Fit, Damaged> {
-        route
-            .condition
-            .map_or(Ok(Fit::Exact), |at| Ok(self.arena.get::<Condition<'_>>(at)?.fit(call)))
+    fn fit(&self, condition: Option<At>, call: &Call) -> Result<Fit, Damaged> {
+        condition.map_or(Ok(Fit::Exact), |at| Ok(self.arena.get::<Condition<'_>>(at)?.fit(call)))
     }
 
     /// The tool's family where no argument chooses another. Empty if it has no route.
@@ -248,6 +277,12 @@ fn fill_in<'a>(
     }
 }
 
+fn is_blank(value: &Value) -> bool {
+    value.is_null()
+        || value.as_array().is_some_and(Vec::is_empty)
+        || value.as_object().is_some_and(Map::is_empty)
+}
+
 /// One of 64 bits, by a cheap hash of the name.
 fn bit_of(tool: &str) -> u64 {
     1 << (tool.bytes().map(usize::from).sum::<usize>() % 64)
@@ -271,6 +306,10 @@ impl Condition<'_> {
         if !self.only_with.is_empty() && !given.all(|it| self.only_with.contains(&it.as_str())) {
             return Fit::None;
         }
+        let is_given = |name: &&str| call.withholds(name) || !is_blank(&call.input[name]);
+        if !self.with.is_empty() && !self.with.iter().any(is_given) {
+            return Fit::None;
+        }
         let loosely = |value: &Value| match value {
             Value::String(text) => Some(folded(text.trim())),
             Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
@@ -281,7 +320,9 @@ impl Condition<'_> {
             let fits =
                 named.map(|(field, given)| match json.parse::<Value>().unwrap_or_default() {
                     value if field == name && *given == value => Fit::Exact,
-                    value if loosely(given) == loosely(&value) => Fit::Loose,
+                    value if loosely(given).is_some_and(|it| Some(it) == loosely(&value)) => {
+                        Fit::Loose
+                    }
                     _ => Fit::None,
                 });
             fits.max().unwrap_or(Fit::None)
