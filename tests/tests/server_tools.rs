@@ -98,6 +98,8 @@ fn file_tools_touch_the_files_that_they_name() {
                 json!({ "substring_pattern": ".", "relative_path": ".env" }),
                 SECRET,
             ),
+            ("read_file", json!({ "path": "https://example.com/.env", "isUrl": true }), RUNS),
+            ("read_file", json!({ "path": ".env", "isUrl": true }), SECRET),
             ("get_file_info", json!({ "path": ".env" }), RUNS),
             ("list_directory", json!({ "path": "~/.tallygate" }), RUNS),
             ("write_file", json!({ "path": "new.md", "content": TEXT }), RUNS),
