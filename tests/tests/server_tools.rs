@@ -4,6 +4,8 @@
 #![allow(clippy::unwrap_used)]
 
 use serde_json::{Value, json};
+use tallygate_core::{Call, RecordedFacts, Time};
+use tallygate_policy::{Policy, decide};
 use tallygate_tests::{Ran, Sandbox, Service};
 
 /// Stands for the contents of a file.
@@ -352,4 +354,15 @@ fn the_service_guards_settings_that_a_variable_has_moved() {
     let input = json!({ "path": moved.join("settings.json"), "content": "{}" });
     let answer = service.check(&sandbox.event("mcp__files__write_file", input));
     assert!(answer.to_string().contains("self.files.hook-settings"), "{answer}");
+}
+
+#[test]
+fn a_snapshot_of_the_first_release_guesses_nothing() {
+    let snapshot = include_bytes!("../../gate/policy/tests/policy/first-release.snapshot.json");
+    let input = json!({ "path": "/app/.env" });
+    let call = Call::new("mcp__files__read_file", input, "s1", "/app", Time::default());
+    let has_effects =
+        |policy| !decide(&policy, &call, &mut RecordedFacts::default()).effects.is_empty();
+    assert!(!has_effects(Policy::from_snapshot(snapshot).unwrap()));
+    assert!(has_effects(Policy::load(&[]).unwrap()));
 }
