@@ -72,10 +72,29 @@ fn with_own_temporary_names(sandbox: &Sandbox, text: &str) -> String {
     })
 }
 
+/// Puts into the project the files that any of the `kinds` brings.
+fn add_files(sandbox: &Sandbox, kinds: &Value) {
+    for standing in ["committed", "unsaved"] {
+        let files =
+            kinds.as_object().unwrap().values().filter_map(|kind| kind[standing].as_object());
+        let mut names = Vec::new();
+        for (name, text) in files.flatten() {
+            let path = sandbox.write(&format!("project/{name}"), text.as_str().unwrap());
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+            names.push(name.as_str());
+        }
+        if standing == "committed" && !names.is_empty() {
+            sandbox.git(&[&["add", "--"], &names[..]].concat());
+            sandbox.git(&[&["commit", "-qm", "Add files", "--"], &names[..]].concat());
+        }
+    }
+}
+
 /// Judges a table of cases, and then every command that one of their remedies suggests.
 fn check_cases(table: &str) {
     let sandbox = home();
     let kinds: Value = toml::from_str(&with_own_temporary_names(&sandbox, table)).unwrap();
+    add_files(&sandbox, &kinds);
     let (mut wrong, mut remedies) = (Vec::new(), Vec::new());
     for (kind, cases) in kinds.as_object().unwrap() {
         for expected in ["allow", "escalate", "block"] {
@@ -117,6 +136,21 @@ fn only_what_would_lose_work_is_asked_about() {
 #[test]
 fn the_system_secrets_infrastructure_and_the_gate_are_guarded() {
     check_cases(include_str!("../../datasets/cases/harm.toml"));
+}
+
+#[test]
+fn scripts_are_judged_by_what_they_would_do() {
+    check_cases(include_str!("../../datasets/cases/scripts.toml"));
+}
+
+#[test]
+fn unseen_work_is_not_written_over() {
+    check_cases(include_str!("../../datasets/cases/overwrites.toml"));
+}
+
+#[test]
+fn a_secret_may_be_used_but_not_shown_or_sent_away() {
+    check_cases(include_str!("../../datasets/cases/exposures.toml"));
 }
 
 fn quoted(text: &str) -> String {

@@ -13,6 +13,8 @@ pub enum Prints {
     Selection,
     /// How much its input holds.
     Count,
+    /// Nothing of its input that could be read back, as a hash.
+    Digest,
     Download,
 }
 
@@ -35,6 +37,12 @@ pub enum Reader {
     Fd,
     Parallel,
     Yq,
+    Awk,
+    Make,
+    Just,
+    /// Its operands name scripts of the nearest `package.json`.
+    RunAll,
+    Printenv,
     Dd,
     ApplyPatch,
     Copy,
@@ -60,4 +68,5 @@ pub enum Reader {
     Git,
     /// A subcommand of git that can throw work away, or shows files.
     GitSubcommand,
+    GitAdd,
 }

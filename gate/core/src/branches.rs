@@ -32,6 +32,29 @@ pub struct Branching {
     pub commits: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub push: Option<Push>,
+    /// The branches that it deletes or points elsewhere, whatever they hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drops: Vec<String>,
+    /// The commits at which it then points them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps: Vec<String>,
+}
+
+/// Which of some branches hold work that nothing else does. Its subject is this, as JSON.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unmerged {
+    pub folder: String,
+    /// The branches that go.
+    pub drops: Vec<String>,
+    /// Commits that stay, besides the other branches, the tags and what remotes hold.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps: Vec<String>,
+}
+
+impl Question for Unmerged {
+    const NAME: &'static str = "unmerged";
+    type Answer = Vec<String>;
 }
 
 /// A push, with options such as `--all` and `--delete` turned into the refspecs that they mean.

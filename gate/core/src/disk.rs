@@ -13,6 +13,9 @@ pub struct Workspace {
     pub home: String,
     /// The temporary folders, the usual one first.
     pub temp: Vec<String>,
+    /// Whether `$TMPDIR` is set, to the first of those.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_tmpdir: bool,
     /// `$TALLYGATE_HOME`.
     pub gate_home: String,
     /// The managed policy files and, for one that is a link, the file it leads to.
@@ -90,6 +93,22 @@ impl Question for Kind {
     type Answer = Self;
 }
 
+/// What the call's session knows of the file that is the subject, as that now is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Familiarity {
+    Unseen,
+    /// The session has read or written all of it, or has made every change since the last commit.
+    Seen,
+    /// The session wrote its text from nothing, and nobody else has changed it.
+    Own,
+}
+
+impl Question for Familiarity {
+    const NAME: &'static str = "familiarity";
+    type Answer = Self;
+}
+
 /// The state in git of work that no commit holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -134,6 +153,19 @@ pub struct Unsaved {
     /// commits that no remote holds.
     #[serde(skip_serializing_if = "is_default")]
     pub temporary: bool,
+    /// Look only in the submodules at or under the path.
+    #[serde(skip_serializing_if = "is_default")]
+    pub submodules: bool,
+    /// If any are given, an ignored file counts only if it, or a folder that holds it, has a name
+    /// that fits one of these patterns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub precious: Vec<String>,
+    /// Files are written over. Links, empty files and compiled programs do not count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub replaced: bool,
+    /// Only the files count that this file or folder has too, and with other contents.
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: String,
 }
 
 impl Unsaved {
@@ -142,6 +174,7 @@ impl Unsaved {
         Self {
             path: target.path.clone(),
             repository: target.how == How::Repository,
+            submodules: target.how == How::Submodules,
             shallow: !target.recursive,
             only: target.only.clone(),
             takes: target.takes.clone(),

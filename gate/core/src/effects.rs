@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::branches::Branching;
 use crate::disk::{Selection, Standing};
+use crate::exposure::Exposure;
 
 /// Everything that a call would do, as far as it can be told without running it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +30,10 @@ pub struct Effects {
     pub scripts: Vec<Target>,
     #[serde(skip_serializing_if = "is_default")]
     pub unreadable: Vec<Unreadable>,
+    /// Variables and whole folders that would be shown, sent away or staged.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "is_default")]
+    pub exposures: Vec<Exposure>,
 }
 
 /// A program or shell builtin that would start.
@@ -77,6 +82,27 @@ pub struct Run {
     /// What a git command does to branches.
     #[serde(skip_serializing_if = "is_default")]
     pub branching: Option<Box<Branching>>,
+    /// What becomes of what it prints.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output: Output,
+    /// The way to the script or recipe that starts it. Empty if the call itself does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub script: String,
+}
+
+crate::words! {
+    /// What becomes of a program's output.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Output {
+        /// It reaches the call's output, and so the model.
+        #[default]
+        Shown => "shown",
+        /// What a filter such as `grep` or `jq` picks from it is shown.
+        Filtered => "filtered",
+        /// It is captured, counted, saved or handed to a program.
+        Used => "used",
+    }
 }
 
 impl Run {
@@ -156,6 +182,50 @@ pub struct Target {
     /// If any are named, only work of these kinds is touched.
     #[serde(skip_serializing_if = "is_default")]
     pub takes: Vec<Standing>,
+    /// Whether a glob found it, so that the call does not name it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub matched: bool,
+    /// Read: how much of it comes out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub yields: Yields,
+    /// Read: how many lines from its start reach the model as they are.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shown_lines: u32,
+    /// Written: whether the call itself holds the text.
+    #[serde(skip_serializing_if = "is_default")]
+    pub authored: bool,
+    /// Written: whether what it held outlasts the write, since the call first moves or copies it
+    /// away, makes the new text from it, or has found it absent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub keeps: bool,
+    /// Written: the file or folder that is copied or moved there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: String,
+    /// Run: whether the script's text has been read, so that its effects are among the call's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub followed: bool,
+    /// The way to the script or recipe that touches it. Empty if the call itself does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub script: String,
+    /// Whether a commit holds that script as it is.
+    #[serde(skip_serializing_if = "is_default")]
+    pub routine: bool,
+}
+
+crate::words! {
+    /// How much of a file that is read comes out.
+    #[derive(Default)]
+    #[non_exhaustive]
+    pub enum Yields {
+        #[default]
+        Text => "text",
+        /// What stands before the `=` of each line.
+        Names => "names",
+        /// The keys of its JSON.
+        Keys => "keys",
+        /// How many lines there are, or whether there is one.
+        Count => "count",
+    }
 }
 
 impl Target {
@@ -197,6 +267,8 @@ crate::words! {
         Move => "move",
         /// Discarded: in the whole repository that holds it.
         Repository => "repository",
+        /// Discarded: in the submodules at or under it.
+        Submodules => "submodules",
         /// Run: started as a program, so it may be a script or a binary.
         Program => "program",
     }
@@ -211,6 +283,9 @@ pub struct Unreadable {
     pub kind: String,
     /// The part, or what is wrong with it, on one short line.
     pub text: String,
+    /// The way to the script or recipe that holds it. Empty if the call itself does.
+    #[serde(skip_serializing_if = "is_default")]
+    pub script: String,
 }
 
 impl Unreadable {
@@ -218,7 +293,7 @@ impl Unreadable {
     pub const SYNTAX: &'static str = "syntax";
     /// The command is too long, too deep, or expands to too much.
     pub const LIMIT: &'static str = "limit";
-    /// The command is PowerShell.
+    /// The command is for PowerShell or `cmd.exe`.
     pub const POWERSHELL: &'static str = "powershell";
     /// The name of a program is not known.
     pub const PROGRAM: &'static str = "program";
@@ -234,7 +309,7 @@ impl Unreadable {
     pub const WRITE: &'static str = "write";
 
     pub fn new(kind: &str, text: impl Into<String>) -> Self {
-        Self { kind: kind.to_owned(), text: text.into() }
+        Self { kind: kind.to_owned(), text: text.into(), script: String::new() }
     }
 }
 

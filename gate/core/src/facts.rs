@@ -11,11 +11,36 @@ pub trait Facts {
     /// Answers the question called `name` about `subject`, which is empty if it has none.
     fn answer(&mut self, name: &str, subject: &str) -> Answer<Value>;
 
+    /// Like [`Self::answer`], but if there is none, `work` makes it from other answers. Only the
+    /// result is recorded, so those others may hold what a receipt must not.
+    #[doc(hidden)]
+    fn derive(&mut self, name: &str, subject: &str, work: Derivation<'_>) -> Answer<Value> {
+        match self.answer(name, subject) {
+            Err(NoAnswer::Unknown(_)) => {
+                work(&mut Asking(&mut |name, subject| self.answer(name, subject)))
+            }
+            answer => answer,
+        }
+    }
+
     /// All that a caller has vouched for, asked for or not. An approval is bound to it.
     fn vouched_for(&self) -> Option<&RecordedFacts> {
         None
     }
 }
+
+/// Any source of answers under one type, which keeps [`Facts::derive`] from nesting types without end.
+struct Asking<'a>(&'a mut dyn FnMut(&str, &str) -> Answer<Value>);
+
+impl Facts for Asking<'_> {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        self.0(name, subject)
+    }
+}
+
+/// Works out an answer from others.
+#[doc(hidden)]
+pub type Derivation<'a> = &'a mut dyn FnMut(&mut dyn Facts) -> Answer<Value>;
 
 /// A kind of question. Its name and the shape of its answer are stored, so both are permanent.
 pub trait Question {
@@ -121,18 +146,31 @@ impl<'a> Recorder<'a> {
     pub fn finish(self) -> RecordedFacts {
         self.recorded
     }
-}
 
-impl Facts for Recorder<'_> {
-    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+    fn once(
+        &mut self,
+        name: &str,
+        subject: &str,
+        ask: impl FnOnce(&mut dyn Facts) -> Answer<Value>,
+    ) -> Answer<Value> {
         match self.recorded.get(name, subject) {
             Err(NoAnswer::Unknown(_)) => {
-                let answer = self.source.answer(name, subject);
+                let answer = ask(self.source);
                 self.recorded.record(name, subject, &answer);
                 answer
             }
             remembered => remembered,
         }
+    }
+}
+
+impl Facts for Recorder<'_> {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        self.once(name, subject, |source| source.answer(name, subject))
+    }
+
+    fn derive(&mut self, name: &str, subject: &str, work: Derivation<'_>) -> Answer<Value> {
+        self.once(name, subject, |source| source.derive(name, subject, work))
     }
 }
 

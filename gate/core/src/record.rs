@@ -50,6 +50,41 @@ pub struct CallRecord {
     /// What the person was told about the policy, if this call told them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The files that the call would change, as they were before it.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileState>,
+}
+
+/// One file at one moment. Both digests are keyed, so a receipt lets nobody guess a path or a text.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileState {
+    pub file: String,
+    /// Empty if the file is absent.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub fingerprint: String,
+    /// What the call has done with it. Only an outcome says so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub handled: Option<Handled>,
+}
+
+/// What a call has done with a file, as far as that tells what its session knows of it.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handled {
+    /// Shown whole.
+    Read,
+    /// Given all its text by the call.
+    Authored,
+    /// Changed in part, with text of the call's.
+    Edited,
+    /// Given all its text by a program, a copy or a download.
+    Generated,
+    /// Changed in part by a program.
+    Reworked,
 }
 
 /// The reader's version for a body that has no `reader` field.
@@ -102,6 +137,10 @@ pub struct OutcomeRecord {
     /// What the session gains under the shadow policy.
     #[serde(skip_serializing_if = "Advance::is_empty")]
     pub shadow: Advance,
+    /// The files that the call read or wrote, as they now are.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileState>,
 }
 
 /// The body of an `approval` receipt: a person's answer to a staged call.

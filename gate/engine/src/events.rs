@@ -1,9 +1,13 @@
 //! The events that need no verdict: outcomes, and the turns of a session's life.
 
 use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
-use tallygate_core::{Event, Outcome};
+use tallygate_core::{Call, Event, Outcome};
+use tallygate_policy::Policy;
 
 use crate::approval::identity_of;
+use crate::disk::Disk;
+use crate::gate::pseudonym;
+use crate::known_files::{self, Expected};
 use crate::{Body, Entry, Error, Gate};
 
 #[doc(hidden)]
@@ -53,17 +57,41 @@ impl Gate {
         if let Some(policy) = &policy {
             self.gather_evidence(outcome, policy, project.as_deref(), &mut record);
         }
+        let is_on_this_disk = self.acts && project.is_some();
+        let quiet = policy.as_ref().filter(|policy| policy.is_quiet(&call.tool));
+        let unrecorded = quiet.filter(|_| is_on_this_disk).map(|it| self.files_of_quiet(call, it));
+
         let mut turn = self.begin()?;
-        let teaches = !record.advance.is_empty() || !record.shadow.is_empty();
-        let quiet = !teaches && policy.as_ref().is_some_and(|policy| policy.is_quiet(&call.tool));
-        if quiet && !turn.session_without_approvals(&call.session)?.state.has_reservations() {
+        let (key, identity) = (turn.key()?, identity_of(call));
+        let session = turn.session_without_approvals(&call.session)?;
+        if is_on_this_disk {
+            let on_line =
+                pseudonym(&key, &[session.pseudonym.as_deref().unwrap_or_default(), &identity]);
+            let expected = Some(session.files.expected(&on_line)).filter(|it| !it.is_empty());
+            record.files = known_files::after(
+                &key,
+                expected.or(unrecorded.as_deref()).unwrap_or_default(),
+                outcome,
+            );
+        }
+        let teaches =
+            !record.advance.is_empty() || !record.shadow.is_empty() || !record.files.is_empty();
+        if quiet.is_some() && !teaches && !session.state.has_reservations() {
             return Ok(());
         }
         (record.session, record.call_id) = (call.session.clone(), call.id.clone());
         (record.tool, record.succeeded) = (call.tool.clone(), outcome.succeeded);
 
         let entry = Entry::new(Body::Outcome(record), call.at, policy.as_deref());
-        self.commit(turn, entry, Some(&identity_of(call)), false).map(drop)
+        self.commit(turn, entry, Some(&identity), false).map(drop)
+    }
+
+    fn files_of_quiet(&self, call: &Call, policy: &Policy) -> Vec<Expected> {
+        let mut disk = Disk::new(call, &self.home);
+        // By now a shell may be in another folder than the one that it started in.
+        let form = policy.forms(call).pop().filter(|form| form.family != "command");
+        let effects = form.map(|form| tallygate_shell::effects_of(&form, &[], &mut disk));
+        known_files::expected_of_quiet(&effects.unwrap_or_default(), &mut disk)
     }
 
     /// Writes a receipt only if the event changes something.

@@ -30,6 +30,7 @@ mod evidence;
 mod files;
 mod gate;
 mod home;
+mod known_files;
 mod policy;
 mod program;
 mod redact;

@@ -7,6 +7,7 @@ use tallygate_core::{GateAction, Question, SessionStep, Time};
 
 use crate::approval::Approvals;
 use crate::evidence::Overrides;
+use crate::known_files::KnownFiles;
 use crate::{Body, Entry};
 
 /// A session's state. A store keeps it as it is, or folds it again from the entries.
@@ -20,6 +21,7 @@ pub struct Session {
     pub(crate) shadow: SessionState,
     pub(crate) approvals: Approvals,
     pub(crate) overrides: Overrides,
+    pub(crate) files: KnownFiles,
     /// What the person was last warned of.
     pub(crate) warned: Vec<String>,
     /// Whether any of it [counts](is_counted) towards a limit.
@@ -41,12 +43,17 @@ impl Session {
         if self.id.is_empty() {
             entry.body.session().unwrap_or_default().clone_into(&mut self.id);
         }
+        let call = entry.line.call.as_deref().unwrap_or_default();
         match &entry.body {
             Body::Call(record) => {
+                if entry.line.effect.is_some_and(|effect| effect != GateAction::Stopped) {
+                    self.files.expect(call, record);
+                }
                 self.apply_call(record, entry.line.effect);
                 self.approvals.apply_call(record, entry.line.call.as_ref());
             }
             Body::Outcome(record) => {
+                self.files.learn(call, &record.files);
                 let call_id = record.call_id.as_deref();
                 let step = |advance| SessionStep::Outcome { call_id, advance };
                 self.state.apply(step(&record.advance), entry.line.at);
@@ -57,7 +64,7 @@ impl Session {
                 self.state.apply(SessionStep::Turn(&record.event), entry.line.at);
                 self.shadow.apply(SessionStep::Turn(&record.event), entry.line.at);
                 if record.event == SessionEvent::Cleared {
-                    self.overrides = Overrides::default();
+                    (self.overrides, self.files) = Default::default();
                 }
             }
             Body::Config(record) => self.overrides.apply(record),

@@ -49,6 +49,7 @@ mod unrouted;
 
 pub use decide::{decide, decide_from};
 pub use format::json_schema;
+pub use library::LineFilter;
 pub use overview::SettingInfo;
 pub use packs::protects_the_gate;
 pub use policy::{Policy, RuleInfo};

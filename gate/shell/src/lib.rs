@@ -3,7 +3,8 @@
 //! This crate is internal to Tallygate, and changes in any release.
 //!
 //! A command line is parsed (`syntax`), followed through every branch (`walk`), and each program's
-//! entry in the catalogue is followed (`programs`). Nothing here does I/O or reaches a verdict: what
+//! entry in the catalogue is followed (`programs`), on into the files that it runs (`scripts`) and to
+//! where its output ends (`trace`). Nothing here does I/O or reaches a verdict: what
 //! depends on the disk is asked through [`Facts`], and what cannot be told is listed as unreadable.
 //!
 //! ```
@@ -23,18 +24,19 @@ mod limits;
 mod marks;
 mod paths;
 mod programs;
+mod scripts;
 mod syntax;
 mod tools;
 mod touch;
+mod trace;
 mod walk;
-mod written;
 
 pub use keys::typed_text;
 pub use syntax::outline;
 use tallygate_catalogue::Catalogue;
 use tallygate_core::form::Form;
 use tallygate_core::{Effects, Facts};
-pub use written::texts_written;
+pub use trace::texts_written;
 
 /// The reader's own version, which each call's body records. Raise it in any release that reads some
 /// call differently: replay reads a call afresh only under the version that first read it.
@@ -48,5 +50,8 @@ pub fn effects_of(form: &Form<'_>, taught: &[Catalogue], facts: &mut dyn Facts) 
     let mut walker = walk::Walker::new(&form.call.cwd, facts);
     walker.taught = taught;
     tools::read(&mut walker, form);
+    walker.trace_tool(form);
+    walker.finish_trace();
+    walker.add_scripts();
     walker.effects
 }

@@ -29,3 +29,15 @@ pub(crate) const MAX_FOLDERS: usize = 16;
 
 /// Matches of a glob that are listed one by one. Past that, the glob stands for them.
 pub(crate) const MAX_MATCHES: usize = 64;
+
+/// Scripts and recipes that one call starts itself.
+pub(crate) const MAX_SCRIPT_STARTS: usize = 128;
+
+/// Levels of scripts and recipes that start one another.
+pub(crate) const MAX_SCRIPT_DEPTH: usize = 12;
+
+/// Files that one start of a script leads to.
+pub(crate) const MAX_SCRIPT_FILES: usize = 128;
+
+/// Bytes that the effects of all of a call's scripts take in its receipt.
+pub(crate) const MAX_SCRIPT_EFFECTS: usize = 64 << 10;

@@ -18,11 +18,15 @@ const DOWNLOAD: char = '\u{fdd5}';
 const END: char = '\u{fdd6}';
 /// Opens the name of a pipe from `<(…)`. Its number and `END` follow.
 const PIPE: char = '\u{fdd7}';
+/// Inside an unknown part, it stands before each thing that the part is made from.
+const SOURCE: char = '\u{fdd8}';
+/// A part keeps no more sources than this. The others count as shown.
+const MAX_SOURCES: usize = 32;
 /// Stands for each entry that `find` hands to a command.
 pub(crate) const FOUND: &str = "\u{fdd3}·\u{fdd6}";
 
 pub(crate) fn is_mark(c: char) -> bool {
-    (STAR..=PIPE).contains(&c)
+    (STAR..=SOURCE).contains(&c)
 }
 
 pub(crate) fn has_marks(text: &str) -> bool {
@@ -66,7 +70,38 @@ fn opened(opener: char, name: &str) -> String {
 
 /// Something made from `text` in a way that is not followed.
 pub(crate) fn derived(text: &str) -> String {
-    if is_download(text) { download() } else { unknown("") }
+    made_from(text, sources(text))
+}
+
+/// The output with this number, which is a download if `text` is one.
+pub(crate) fn output(number: usize, text: &str) -> String {
+    made_from(text, [number.to_string().as_str()].into_iter())
+}
+
+fn made_from<'s>(text: &str, sources: impl Iterator<Item = &'s str>) -> String {
+    let mut part = String::from(if is_download(text) { DOWNLOAD } else { ANYTHING });
+    for source in sources.take(MAX_SOURCES) {
+        part.push(SOURCE);
+        part.push_str(source);
+    }
+    part.push(END);
+    part
+}
+
+/// What the unknown parts are made from: the numbers of programs' outputs, and the names of
+/// variables that could come from the environment.
+pub(crate) fn sources(text: &str) -> impl Iterator<Item = &str> {
+    let marked = if text.is_ascii() { "" } else { text };
+    let parts = marked.split([ANYTHING, DOWNLOAD]).skip(1).filter_map(|it| it.split_once(END));
+    let is_source = |name: &&str| {
+        !name.is_empty() && name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
+    };
+    parts.flat_map(move |(inside, _)| {
+        let mut names = inside.split(SOURCE);
+        // `$1` is no output.
+        let variable = names.next().filter(|name| name.parse::<usize>().is_err());
+        variable.into_iter().chain(names).filter(is_source)
+    })
 }
 
 /// Whether some part could be anything at all.
@@ -143,13 +178,26 @@ fn rewrite(
             QUESTION => to.push('?'),
             BRACKET => to.push('['),
             ANYTHING | PLAIN | DOWNLOAD | PIPE => {
-                let name = chars.by_ref().take_while(|c| *c != END);
-                let name: String = name.filter(|c| !is_mark(*c)).collect();
-                unknown(&mut to, c, &name);
+                let inside: String = chars.by_ref().take_while(|c| *c != END).collect();
+                let name = inside.split(SOURCE).next().unwrap_or_default();
+                unknown(&mut to, c, &name.replace(is_mark, ""));
             }
-            END => {}
+            END | SOURCE => {}
             c => literal(&mut to, c),
         }
     }
     to
+}
+
+/// `text` with the unknown variables replaced whose values `known` gives.
+pub(crate) fn fill(text: &str, known: impl Fn(&str) -> Option<String>) -> String {
+    let mut parts = text.split(ANYTHING);
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |mut filled, part| {
+        match part.split_once(END).and_then(|(name, rest)| Some((known(name)?, rest))) {
+            Some((value, rest)) => filled.extend([&value, rest]),
+            None => filled.extend([ANYTHING].into_iter().chain(part.chars())),
+        }
+        filled
+    })
 }

@@ -128,7 +128,7 @@ fn what_the_disk_does_not_answer_stays_open() {
         .with::<RealPath>("/p", "/real".into());
     assert_eq!(
         json!(read_with("rm *.log", facts).deletes),
-        json!([{ "path": "/real/b.log", "written": "/p/b.log", "by": "rm" }])
+        json!([{ "path": "/real/b.log", "written": "/p/b.log", "by": "rm", "matched": true }])
     );
 }
 
@@ -177,7 +177,8 @@ fn no_jumble_of_syntax_makes_the_reader_panic_or_leak_its_marks() {
     const PIECES: &str = "$( ) ( (( )) ${ } { ` ' \" \\ \n ; ;; & && | < > << <<- <( [[ ]] [ ] = += \
         , .. * ? ~ / # % :- @ ! $ $' a é 1 -c -e -- {} if then fi for in do done case esac while \
         rm find -exec -name sh eval cd mv git checkout xargs parallel printf echo python3 node \
-        open( psql tar zip aws cp set shift trap local curl -d ssh";
+        open( psql tar zip aws cp set shift trap local curl -d ssh env grep -r awk system( print cat \
+        cut sed tee make just npm run add branch -D test -f >! ./a.sh";
     let pieces: Vec<&str> = PIECES.split(' ').collect();
     let mut rng = fastrand::Rng::with_seed(12);
     for _ in 0..20_000 {

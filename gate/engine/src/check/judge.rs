@@ -3,11 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use tallygate_core::disk::Workspace;
+use serde_json::Value;
+use tallygate_core::disk::{Familiarity, Workspace};
 use tallygate_core::form::Role;
 use tallygate_core::record::{CallRecord, Shadow};
 use tallygate_core::session::SessionState;
-use tallygate_core::{Call, Decision, Finding, Mode, Question, Recorder, Verdict};
+use tallygate_core::{Answer, Call, Decision, Finding, Mode, Question, Recorder, Verdict};
 use tallygate_policy::{READER_VERSION, decide};
 use tallygate_receipts::Replay;
 
@@ -56,7 +57,7 @@ impl Check<'_> {
         let call = self.call;
         let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
             true => view.get()?.state.answer(name, subject, call.at),
-            false => world.answer(name, subject),
+            false => answer_of_disk(name, subject, world, view),
         };
         let mut recorder = Recorder::new(&mut live);
         // Recorded even if no rule asks, so that a what-if can place the call's paths.
@@ -102,14 +103,16 @@ impl Check<'_> {
             if SessionState::covers(name) {
                 return view.get()?.shadow.answer(name, subject, self.call.at);
             }
-            let answer = world.answer(name, subject);
-            record.facts.record(name, subject, &answer);
-            answer
+            answer_of_disk(name, subject, world, view)
         };
+        let mut recorder = Recorder::new(&mut live);
         let decided = shadow.as_ref().map_err(Error::summary).and_then(|policy| {
-            let decision = catch_unwind(AssertUnwindSafe(|| decide(policy, self.call, &mut live)));
+            let decision =
+                catch_unwind(AssertUnwindSafe(|| decide(policy, self.call, &mut recorder)));
             Ok((policy, decision.map_err(super::failure::panic_text)?))
         });
+        let asked = recorder.finish().0.into_iter();
+        record.facts.0.extend(asked.filter(|(question, _)| !SessionState::covers(question)));
         match decided {
             Ok((policy, decision)) => {
                 let mut found = Shadow::default();
@@ -135,6 +138,18 @@ impl Gate {
         record.machine.clone_from(&self.machine);
         record.reader = READER_VERSION;
         record
+    }
+}
+
+fn answer_of_disk(
+    name: &str,
+    subject: &str,
+    world: &mut World<'_>,
+    view: &mut SessionView<'_>,
+) -> Answer<Value> {
+    match name {
+        Familiarity::NAME if world.is_this_machine() => view.familiarity(subject, world),
+        _ => world.answer(name, subject),
     }
 }
 

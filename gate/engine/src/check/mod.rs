@@ -35,7 +35,7 @@ use world::{FactSource, SessionView, World};
 use crate::approval::identity_of;
 use crate::disk::Disk;
 use crate::evidence::{Typed, with_source};
-use crate::{ActivePolicy, Approval, Entry, Error, Flush, Gate, Transaction, program};
+use crate::{ActivePolicy, Approval, Entry, Error, Flush, Gate, Transaction, known_files, program};
 
 /// Each new attempt starts with more facts, so a few are enough unless the policy keeps changing.
 const MAX_ATTEMPTS: usize = 16;
@@ -229,6 +229,9 @@ impl Check<'_> {
             self.decider = self.consult_decider(&policy, &decided, world);
         }
 
+        let is_on_this_disk = gate.acts && world.is_this_machine();
+        let files = if is_on_this_disk { known_files::before(&decided.record) } else { Vec::new() };
+
         let opened = gate
             .begin()
             .and_then(|mut turn| Ok((turn.session_without_approvals(&self.call.session)?, turn)));
@@ -241,7 +244,7 @@ impl Check<'_> {
                 reason,
             )));
         }
-        let (session, turn) = match opened {
+        let (session, mut turn) = match opened {
             Ok(opened) => opened,
             Err(error) => return Ok(Some(self.unrecorded(&policy, decided.findings, &error))),
         };
@@ -258,6 +261,12 @@ impl Check<'_> {
         }
         if decided.record.warnings == session.warned {
             decided.record.warnings.clear();
+        }
+        if !files.is_empty() {
+            let key = turn.key()?;
+            let states =
+                files.iter().map(|(path, found)| known_files::state_of(&key, path, found.as_ref()));
+            decided.record.files = states.collect();
         }
         let findings = decided.findings.clone();
         let recorded = self.record(turn, &policy, decided, world);

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tallygate_core::{Answer, Facts, NoAnswer, RecordedFacts};
+use tallygate_core::disk::Familiarity;
+use tallygate_core::{Answer, Facts, NoAnswer, Question, RecordedFacts};
 
+use crate::disk::Fingerprint;
 use crate::{Error, Gate, Session};
 
 /// Who answers the questions about files and git.
@@ -45,6 +47,10 @@ impl<'a> World<'a> {
         self.known.entry(question).or_insert_with(|| facts.answer(name, subject)).clone()
     }
 
+    pub(super) fn is_this_machine(&self) -> bool {
+        matches!(self.source, FactSource::ThisMachine(_))
+    }
+
     /// The facts that the caller vouched for, to which an approval is bound. If the caller cannot
     /// list them all, they are those that the decision `asked` for.
     pub(super) fn vouched_for<'f>(&'f self, asked: &'f RecordedFacts) -> Option<&'f RecordedFacts> {
@@ -60,20 +66,40 @@ pub(super) struct SessionView<'a> {
     gate: &'a Gate,
     id: &'a str,
     pub(super) seen: Option<Result<Session, Error>>,
+    /// The store's key, once the session has been read.
+    key: [u8; 32],
 }
 
 impl<'a> SessionView<'a> {
     pub(super) fn on_demand(gate: &'a Gate, id: &'a str) -> Self {
-        Self { gate, id, seen: None }
+        Self { gate, id, seen: None, key: [0; 32] }
     }
 
     pub(super) fn get(&mut self) -> Answer<&Session> {
-        let read = || self.gate.begin()?.session_without_approvals(self.id);
+        let read = || {
+            let mut turn = self.gate.begin()?;
+            self.key = turn.key()?;
+            turn.session_without_approvals(self.id)
+        };
         let session = self.seen.get_or_insert_with(read).as_ref();
         session.map_err(|_| NoAnswer::Failed("the session's state cannot be read".into()))
     }
 
+    /// What the session knows of the file at `path`. Only the answer is recorded.
+    pub(super) fn familiarity(&mut self, path: &str, world: &mut World<'_>) -> Answer<Value> {
+        let mut disk = |name: &str, subject: &str| world.answer(name, subject);
+        let Some(found) = Fingerprint::ask(&mut disk, path)? else {
+            return Familiarity::reply(Ok(Familiarity::Unseen));
+        };
+        self.get()?;
+        let key = self.key;
+        Familiarity::reply(self.get()?.files.familiarity(&key, path, &found, &mut disk))
+    }
+
     pub(super) fn differs_from(&self, now: &Session) -> bool {
-        matches!(&self.seen, Some(Ok(seen)) if seen.state != now.state || seen.shadow != now.shadow)
+        let differs = |seen: &Session| {
+            seen.state != now.state || seen.shadow != now.shadow || seen.files != now.files
+        };
+        matches!(&self.seen, Some(Ok(seen)) if differs(seen))
     }
 }

@@ -1,8 +1,10 @@
-//! A repository's branches, and its settings for pushing them.
+//! A repository's branches, and git's settings.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::time::Instant;
 
-use tallygate_core::branches::{PushQuestion, PushSettings};
+use tallygate_core::branches::{PushQuestion, PushSettings, Unmerged};
 use tallygate_core::{Answer, NoAnswer};
 
 use super::files::start_of;
@@ -23,6 +25,54 @@ pub(super) fn local(repository: &Repository) -> Answer<Vec<String>> {
     let names =
         ask_git(repository, &["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"])?;
     Ok(names.lines().map(str::to_owned).collect())
+}
+
+pub(super) fn unmerged(repository: &Repository, asked: &Unmerged) -> Answer<Vec<String>> {
+    let excluded: Vec<String> =
+        asked.drops.iter().map(|name| format!("--exclude={name}")).collect();
+    let mut unmerged = Vec::new();
+    for name in &asked.drops {
+        let branch = format!("refs/heads/{name}");
+        let mut args = vec!["rev-list", "-n1", "--ignore-missing", &branch, "--not"];
+        args.extend(excluded.iter().map(String::as_str).chain([
+            "--branches",
+            "--tags",
+            "--remotes",
+        ]));
+        args.extend(
+            asked.keeps.iter().map(String::as_str).filter(|commit| !commit.starts_with('-')),
+        );
+        let has_own = !ask_git(repository, &[&args[..], &["--"]].concat())?.is_empty();
+        let holders = ["HEAD", "refs/remotes/origin/HEAD"].into_iter();
+        let mut holders =
+            holders.filter(|it| *it != "HEAD" || current(repository).is_ok_and(|it| it != *name));
+        if has_own && !holders.any(|holder| has_landed(repository, &branch, holder)) {
+            unmerged.push(name.clone());
+        }
+    }
+    Ok(unmerged)
+}
+
+/// Whether every file that `branch` changes is the same in `holder`, as after a squashed merge.
+fn has_landed(repository: &Repository, branch: &str, holder: &str) -> bool {
+    let differing = |option| {
+        let listed =
+            ask_git(repository, &["diff-tree", "-r", "--name-only", option, holder, branch, "--"])
+                .ok()?;
+        Some(listed.lines().map(str::to_owned).collect::<BTreeSet<_>>())
+    };
+    differing("--merge-base").is_some_and(|own| {
+        differing("-r").is_some_and(|all| !own.is_empty() && own.is_disjoint(&all))
+    })
+}
+
+pub(super) fn aliases(folder: &Path) -> BTreeMap<String, String> {
+    let anywhere = Repository::found_from(folder).unwrap_or(Repository { root: folder.to_owned() });
+    let listed =
+        ask_git(&anywhere, &["config", "-z", "--get-regexp", r"^alias\."]).unwrap_or_default();
+    let pairs =
+        listed.split('\0').filter_map(|setting| setting.strip_prefix("alias.")?.split_once('\n'));
+    pairs.map(|(name, meaning)| (name.to_lowercase(), meaning.to_owned())).collect()
 }
 
 pub(super) fn push_settings(repository: &Repository, asked: &PushQuestion) -> Answer<PushSettings> {

@@ -108,13 +108,19 @@ fn is_shell_script(start: &str, is_executable: bool) -> bool {
         .any(|word| matches!(word, "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish"))
 }
 
-/// Up to `limit` bytes of a file. A FIFO in its place does not hold this up.
+/// The text in up to `limit` bytes of a file.
 pub(super) fn start_of(path: &Path, limit: u64) -> Option<String> {
+    Some(String::from_utf8_lossy(&bytes_of(path, limit)?).into_owned())
+}
+
+/// Up to `limit` bytes of a file. A FIFO or a device in its place does not hold this up, and is not read.
+pub(super) fn bytes_of(path: &Path, limit: u64) -> Option<Vec<u8>> {
+    let length = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(usize::try_from(length.min(limit)).ok()? + 1);
     file.take(limit).read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(bytes)
 }
 
 pub(super) fn files_in(folder: &Path) -> Answer<Vec<String>> {

@@ -4,8 +4,11 @@ mod branches;
 mod files;
 mod git;
 mod glob;
+mod hidden;
+mod named;
 mod repository;
 mod selection;
+mod texts;
 mod unsaved;
 
 use std::cell::Cell;
@@ -16,16 +19,19 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tallygate_core::branches::{LocalBranches, PushQuestion, RepositoryOf};
+use tallygate_core::branches::{LocalBranches, PushQuestion, RepositoryOf, Unmerged};
 use tallygate_core::disk::{
     Branch, EachUnsaved, FilesIn, KeyFiles, Kind, Matches, RealPath, Unsaved, Work, Workspace,
 };
+use tallygate_core::exposure::{Looks, NamedFiles, PassingVariables};
 use tallygate_core::letter_case::IgnoresCase;
+use tallygate_core::scripts::{CommittedText, FileText, GitAliases};
 use tallygate_core::{Answer, Call, Facts, NoAnswer, Question};
 
 use crate::Home;
 use files::Links;
 use repository::{Repositories, Repository};
+pub(crate) use texts::Fingerprint;
 
 /// The usual temporary folders. macOS keeps them in `/private`, with each user's own in `/var/folders`.
 const TEMPORARY: [&str; 4] = ["/tmp", "/var/tmp", "/private/tmp", "/var/folders"];
@@ -68,6 +74,7 @@ impl<'a> Disk<'a> {
         let own = own
             .map(|folder| real(Path::new(&folder)))
             .filter(|own| !Path::new(&home).starts_with(own));
+        let has_tmpdir = own.is_some();
         let mut temp: Vec<String> = own.into_iter().collect();
         for folder in TEMPORARY.map(|folder| real(Path::new(folder))) {
             if !temp.contains(&folder) {
@@ -85,7 +92,16 @@ impl<'a> Disk<'a> {
         let linked_policy = link.iter().map(|file| real(file)).collect();
         let moved_settings = self.home.moved_settings.iter().map(|folder| real(folder)).collect();
         let project = self.project();
-        Workspace { project, home, temp, gate_home, managed_policy, linked_policy, moved_settings }
+        Workspace {
+            project,
+            home,
+            temp,
+            has_tmpdir,
+            gate_home,
+            managed_policy,
+            linked_policy,
+            moved_settings,
+        }
     }
 
     /// The first few things that no commit holds, and at most as many as are `wanted`.
@@ -152,6 +168,26 @@ impl Facts for Disk<'_> {
                 let repository = self.repository_in(&question.folder);
                 let settings = repository.map(|it| branches::push_settings(&it, &question));
                 PushQuestion::reply(settings.transpose().map(Option::unwrap_or_default))
+            }
+            Unmerged::NAME => {
+                let question: Unmerged = parsed(subject)?;
+                let repository = self.repository_in(&question.folder);
+                Unmerged::reply(
+                    repository.map_or(Ok(Vec::new()), |it| branches::unmerged(&it, &question)),
+                )
+            }
+            GitAliases::NAME => GitAliases::reply(Ok(branches::aliases(Path::new(subject)))),
+            FileText::NAME => FileText::reply(Ok(texts::text_of(Path::new(subject)))),
+            CommittedText::NAME => {
+                CommittedText::reply(Ok(self.repositories.committed_text(Path::new(subject))))
+            }
+            Looks::NAME => Looks::reply(Ok(texts::looks(Path::new(subject)))),
+            Fingerprint::NAME => Fingerprint::reply(Ok(Fingerprint::of(Path::new(subject)))),
+            NamedFiles::NAME => {
+                NamedFiles::reply(Ok(named::files(&parsed(subject)?, &mut self.repositories)))
+            }
+            PassingVariables::NAME => {
+                PassingVariables::reply(Ok(named::variables(&parsed::<Vec<_>>(subject)?)))
             }
             _ => Err(NoAnswer::unknown(name, subject)),
         }

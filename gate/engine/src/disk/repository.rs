@@ -9,9 +9,12 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use tallygate_core::disk::Standing;
+use tallygate_core::exposure::Among;
+use tallygate_core::scripts::FileText;
+use tallygate_core::text;
 
 use super::files::{ignores_case, start_of};
-use super::git;
+use super::{git, hidden};
 
 /// How long git may take over all the questions of one call.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
@@ -52,6 +55,47 @@ impl Repositories {
             (code @ (0 | 1), _) => Some(code == 0),
             _ => None,
         }
+    }
+
+    /// What the last commit holds of `file`, as far as a file's text is read.
+    pub(super) fn committed_text(&mut self, file: &Path) -> Option<String> {
+        let root = Repository::holding(file.parent()?)?.root;
+        let mut name = std::ffi::OsString::from("HEAD:");
+        name.push(file.strip_prefix(&root).ok()?);
+        let mut git = git::command(&root);
+        let (0, mut bytes) =
+            git::output(git.args(["cat-file", "blob"]).arg(name), self.deadline())?
+        else {
+            return None;
+        };
+        FileText::cut(&mut bytes);
+        Some(text::decode(&bytes).0)
+    }
+
+    /// Those of the `files` under `folder` that stand in git as `among` says. If git fails, all do.
+    pub(super) fn those_among(
+        &mut self,
+        folder: &Path,
+        mut files: Vec<PathBuf>,
+        among: Among,
+    ) -> Vec<PathBuf> {
+        let options: &[&str] = match among {
+            Among::All | Among::NotIgnored => &["--cached", "--others", "--exclude-standard"],
+            Among::Tracked => &["--cached"],
+            Among::Untracked => &["--others", "--exclude-standard"],
+            Among::NotTracked => &["--others"],
+        };
+        let Some(Repository { root }) = Repository::holding(folder) else { return files };
+        let mut git = git::command(&root);
+        git.args(["--literal-pathspecs", "ls-files", "-z"]).args(options).arg("--").args(&files);
+        if let Some((0, listed)) = git::output(&mut git, self.deadline()) {
+            let listed: Vec<PathBuf> = listed
+                .split(|byte| *byte == 0)
+                .map(|it| root.join(OsStr::from_bytes(it)))
+                .collect();
+            files.retain(|file| listed.contains(file));
+        }
+        files
     }
 
     /// Whether a branch or the stash has a commit that no remote is known to hold.
@@ -154,6 +198,9 @@ impl Repository {
             };
             status.extend(standings.into_iter().flatten().map(|standing| (path.clone(), standing)));
         }
+        status.extend(
+            hidden::changes(self, deadline)?.into_iter().map(|path| (path, Standing::Changed)),
+        );
         status.sort_by(|one, other| one.0.cmp(&other.0));
         Some(status.into())
     }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use tallygate_core::disk::{Standing, Unsaved, Work};
 use tallygate_core::letter_case::respelled;
+use tallygate_core::wildcard::like;
 
 use super::repository::{Repositories, Repository, Status};
 use super::selection::Entry;
-use super::{Budget, TooMuch};
+use super::{Budget, TooMuch, texts};
 
 pub(super) struct Search<'a> {
     pub(super) question: &'a Unsaved,
@@ -71,11 +72,12 @@ impl Search<'_> {
             None if self.question.temporary => return self.in_repositories_under(&path),
             None => return self.lost(&path, &path, Standing::OutsideGit),
         };
-        if self.question.repository {
+        if self.question.submodules {
+            return self.in_submodules(&path, &repository);
+        } else if self.question.repository {
             path.clone_from(&repository.root);
         } else if kind.is_none()
-            && self.takes(Standing::Changed)
-            && self.takes(Standing::Untracked)
+            && self.takes(Standing::Ignored)
             && let Some(root) =
                 path.strip_prefix(self.project).ok().and_then(|name| repository.worktree(name))
         {
@@ -94,6 +96,43 @@ impl Search<'_> {
         self.in_repository(&path, &repository)
     }
 
+    /// `repository` is the innermost that holds `path`, and so may be the submodule that is meant.
+    fn in_submodules(&mut self, path: &Path, repository: &Repository) -> Searched {
+        if repository.root == path && path != self.project && path.join(".git").is_file() {
+            self.in_repository(path, repository)?;
+        }
+        for submodule in repository.submodules().iter().filter(|it| it.root.starts_with(path)) {
+            self.in_repository(&submodule.root, submodule)?;
+        }
+        Continue(())
+    }
+
+    /// Whether a file that the search has got to counts.
+    fn is_work(&self, path: &Path, standing: Standing) -> bool {
+        let Unsaved { precious, replaced, from, .. } = self.question;
+        let is_precious = |name: &std::ffi::OsStr| {
+            let name = name.to_string_lossy().to_lowercase();
+            precious.iter().any(|pattern| like(pattern, &name))
+        };
+        if standing == Standing::Ignored
+            && !precious.is_empty()
+            && !path.strip_prefix(self.project).unwrap_or(path).iter().any(is_precious)
+        {
+            return false;
+        }
+        let differs_from_source = || {
+            let below =
+                path.strip_prefix(&self.question.path).ok().filter(|it| *it != Path::new(""));
+            let source =
+                below.map_or_else(|| PathBuf::from(from), |below| Path::new(from).join(below));
+            (below.is_none() || source.is_file()) && !texts::are_same(path, &source)
+        };
+        !replaced
+            || path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+                && (from.is_empty() || differs_from_source())
+                && !texts::is_compiled(path)
+    }
+
     fn note(&mut self, path: &Path, standing: Standing) -> Searched {
         let work = Work { path: path.to_string_lossy().into_owned(), standing };
         if !self.found.contains(&work) {
@@ -104,7 +143,11 @@ impl Search<'_> {
 
     fn takes(&self, standing: Standing) -> bool {
         let takes = &self.question.takes;
-        takes.contains(&standing) || (takes.is_empty() && standing != Standing::Stashed)
+        // The index keeps what is staged when its file is written over.
+        let outlasts =
+            self.question.replaced && matches!(standing, Standing::Staged | Standing::History);
+        takes.contains(&standing)
+            || (takes.is_empty() && standing != Standing::Stashed && !outlasts)
     }
 
     /// A repository that holds a whole temporary folder does not make all of that work.
@@ -215,7 +258,9 @@ impl Search<'_> {
                 if standing == Standing::History {
                     return self.note(unsaved, standing);
                 }
-                self.note(&path, standing)?;
+                if self.is_work(&path, standing) {
+                    self.note(&path, standing)?;
+                }
             }
         }
         Continue(())

@@ -17,7 +17,7 @@ use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, n
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;

@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 
 pub(crate) use rule::NOT_EVALUATED;
 pub(crate) use scope::Scope;
+use serde_json::Value;
 use tallygate_core::effects::Run;
 use tallygate_core::form::Form;
-use tallygate_core::{Call, Decision, Effects, Facts, Finding, Layer, Verdict};
+use tallygate_core::{Answer, Call, Decision, Derivation, Effects, Facts, Finding, Layer, Verdict};
 
 use crate::Policy;
 use crate::arena::Damaged;
@@ -101,8 +102,30 @@ fn effects_under(
         taught.iter().any(|catalogue| catalogue.find(named).is_some())
     };
     match own_name.filter(|_| effects.runs.iter().any(is_taught)) {
-        Some(name) => (name, tallygate_shell::effects_of(form, &taught, facts)),
+        Some(name) => {
+            let mut facts = Taught { facts, digest: unit.programs_digest.to_string() };
+            (name, tallygate_shell::effects_of(form, &taught, &mut facts))
+        }
         None => (name, effects),
+    }
+}
+
+/// Keeps apart what a script comes to with a layer's own programs, and without.
+struct Taught<'f> {
+    facts: &'f mut dyn Facts,
+    digest: String,
+}
+
+impl Facts for Taught<'_> {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        self.facts.answer(name, subject)
+    }
+
+    fn derive(&mut self, name: &str, subject: &str, work: Derivation<'_>) -> Answer<Value> {
+        // A receipt has the script only as the policy of its day read it.
+        let own =
+            self.facts.derive(name, &format!("{subject} with programs {}", self.digest), work);
+        own.or_else(|_| self.facts.answer(name, subject))
     }
 }
 

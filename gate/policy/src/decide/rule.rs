@@ -119,6 +119,10 @@ impl Scope<'_> {
         match objection {
             Objection::Met { unknown } => {
                 finding.reason = self.fill(about.reason)?;
+                if let Some(way) = self.variables.iter().find_map(way_to) {
+                    let reason = finding.reason.trim_end_matches('.');
+                    finding.reason = format!("{reason} (by way of {})", one_line(way, MAX_FILLED));
+                }
                 finding.remedy = self.fill(about.remedy)?;
                 missing.extend(unknown);
             }
@@ -148,6 +152,19 @@ impl Scope<'_> {
         }
         Ok(text)
     }
+}
+
+/// The way to the script that an element of a rule's list comes from, if it comes from one.
+fn way_to<'v>(element: &'v Value<'_>) -> Option<&'v str> {
+    let way = match element {
+        Value::Run(run) => &run.script,
+        Value::Target(target) => &target.script,
+        Value::Map(fields) if fields.contains_key("kind") || fields.contains_key("by") => {
+            fields.get("script")?.as_str()?
+        }
+        _ => "",
+    };
+    Some(way).filter(|way| !way.is_empty())
 }
 
 fn filled(value: &Value<'_>) -> String {

@@ -77,6 +77,17 @@ impl<'a> Scope<'a> {
         Ok(Q::ask(self.facts, subject)?)
     }
 
+    /// Like [`Self::ask`], for a question that a rule can do without.
+    pub(crate) fn ask_if_known<Q: Question>(
+        &mut self,
+        subject: &str,
+    ) -> Result<Option<Q::Answer>, Stop> {
+        match self.ask::<Q>(subject) {
+            Err(Stop::Unknown(_)) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
     pub(crate) fn workspace(&mut self) -> Result<Rc<Workspace>, Stop> {
         let ask = || Ok(Rc::new(Workspace::ask(self.facts, "")?));
         self.workspace.get_or_insert_with(ask).clone()

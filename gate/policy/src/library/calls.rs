@@ -36,7 +36,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::field("tool.scripts", TARGETS, "The files that it would run",
         |scope, _| Ok(Value::list_of(&scope.effects.scripts))),
     Entry::field("tool.unreadable", Type::record("part").list(), "The parts of it whose effects cannot be told",
-        |scope, _| Ok(Value::list_of(scope.effects.unreadable.iter().map(|part| json!({ "kind": part.kind, "text": part.text }))))),
+        |scope, _| Ok(Value::list_of(scope.effects.unreadable.iter().map(|part| json!({ "kind": part.kind, "text": part.text, "script": part.script }))))),
 
     Entry::field("run.program", Type::TEXT, "The program's name, without a folder",
         |_, args| Ok((&args[0].run()?.program).into())),
@@ -68,6 +68,10 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |_, args| Ok(args[0].run()?.remote.into())),
     Entry::field("run.statements", TEXTS, "What a database client is told, in capitals and without strings or comments",
         |_, args| Ok(Value::list_of(&args[0].run()?.statements))),
+    Entry::field("run.output", Type::TEXT, "What becomes of what it prints: `shown` to the model, `filtered` and then shown, or only `used`",
+        |_, args| Ok(args[0].run()?.output.as_str().into())),
+    Entry::field("run.script", Type::TEXT, "The way to the script or recipe that starts it; empty if the call itself does",
+        |_, args| Ok((&args[0].run()?.script).into())),
     Entry::function("hasOption", &[Type::RUN, Type::TEXTS], Type::BOOL, "Whether it has the option, with or without `=value`",
         |_, args| Ok(has_option(args[0].run()?, args[1].texts()?).into())),
 
@@ -75,6 +79,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::member("redirect.target", Type::TEXT, "What follows the operator"),
     Entry::member("part.kind", Type::TEXT, "What cannot be told, such as `syntax`, `program`, `code`, `delete` or `write`"),
     Entry::member("part.text", Type::TEXT, "The part, or what is wrong with it"),
+    Entry::member("part.script", Type::TEXT, "The way to the script or recipe that holds it; empty if the call itself does"),
 ]};
 
 fn has_option<'n>(run: &Run, names: impl Iterator<Item = &'n str> + Clone) -> bool {

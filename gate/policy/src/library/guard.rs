@@ -26,7 +26,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
 ]};
 
 /// The innermost of the workspace's folders that holds the target decides.
-fn place(scope: &mut Scope<'_>, target: &Target) -> Result<&'static str, Stop> {
+pub(super) fn place(scope: &mut Scope<'_>, target: &Target) -> Result<&'static str, Stop> {
     let workspace = scope.workspace()?;
     let place = |spelled: Spelling| {
         let path = spelled(&target.path);

@@ -4,14 +4,17 @@
 mod branches;
 mod calls;
 mod evidence;
+mod exposures;
 mod guard;
 mod keys;
 mod lists;
+mod losses;
 mod state;
 mod targets;
 mod text;
 mod time;
 
+pub use exposures::LineFilter;
 use serde::{Deserialize, Serialize};
 pub(crate) use targets::{covers, covers_as_spelled, fits};
 
@@ -38,6 +41,8 @@ static LIBRARIES: &[Library] = &[
     guard::LIBRARY,
     keys::LIBRARY,
     branches::LIBRARY,
+    losses::LIBRARY,
+    exposures::LIBRARY,
 ];
 
 /// What one subject adds to the language and to the policy format.

@@ -34,6 +34,18 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |_, args| Ok(args[0].target()?.only.is_some().into())),
     Entry::field("target.takes", Type::TEXT.list(), "The only kinds of work that are touched; empty if all are",
         |_, args| Ok(json!(args[0].target()?.takes).into())),
+    Entry::field("target.matched", Type::BOOL, "Whether a glob found it, so that the call does not name it",
+        |_, args| Ok(args[0].target()?.matched.into())),
+    Entry::field("target.yields", Type::TEXT, "What comes out of a file that is read: its `text`, the `names` before each `=`, the `keys` of its JSON, or a `count`",
+        |_, args| Ok(args[0].target()?.yields.as_str().into())),
+    Entry::field("target.keeps", Type::BOOL, "Whether its old text outlasts a write: it is first moved or copied away, goes into the new text, or a test has found the file absent",
+        |_, args| Ok(args[0].target()?.keeps.into())),
+    Entry::field("target.followed", Type::BOOL, "Whether a script's text has been read, so that its effects are among the call's",
+        |_, args| Ok(args[0].target()?.followed.into())),
+    Entry::field("target.script", Type::TEXT, "The way to the script or recipe that touches it; empty if the call itself does",
+        |_, args| text_of(&args[0], |target| &target.script)),
+    Entry::field("target.routine", Type::BOOL, "Whether a commit holds that script as it is",
+        |_, args| Ok(args[0].target()?.routine.into())),
     Entry::member("work.path", Type::TEXT, "What no commit holds"),
     Entry::member("work.standing", Type::TEXT, "`changed`, `staged`, `untracked`, `ignored`, `outside-git`, `history`, `stashed`, or `unchecked` if git failed"),
 
@@ -51,6 +63,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |scope, args| expand(scope, args[0].target()?).map(Value::list_of)),
     Entry::function("unsaved", TARGET, Type::WORK.list(), "The first thing there that no commit holds, as a list of none or one", unsaved),
     Entry::function("unsaved", TARGET_AND_TEXTS, Type::WORK.list(), "The same, but in folders with these names only changes to tracked files count", unsaved),
+    Entry::function("unsaved", &[Type::TARGET, Type::TEXTS, Type::TEXTS], Type::WORK.list(), "The same, but if the second list has patterns, an ignored file counts only if its name or a folder's fits one", unsaved),
     Entry::function("unsavedInRepositories", TARGET_AND_TEXTS, Type::WORK.list(), "The same for a temporary target: only what lies in a repository counts, and of its history only commits that no remote holds", unsaved_in_repositories),
 ]};
 
@@ -169,6 +182,9 @@ fn first_unsaved(
     question.temporary = temporary;
     if let Some(spare) = args.get(1) {
         question.spare = spare.texts()?.map(str::to_owned).collect();
+    }
+    if let Some(precious) = args.get(2) {
+        question.precious = precious.texts()?.map(str::to_owned).collect();
     }
     for found in expand(scope, target)? {
         question.path = found.path;

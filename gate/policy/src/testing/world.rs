@@ -7,6 +7,7 @@ use tallygate_core::branches::{LocalBranches, RepositoryOf};
 use tallygate_core::disk::{
     Branch, FilesIn, KeyFiles, Kind, Matches, RealPath, Standing, Test, Unsaved, Work, Workspace,
 };
+use tallygate_core::exposure::NamedFiles;
 use tallygate_core::session::{Mark, Rate, SessionState, Total};
 use tallygate_core::{Answer, Call, Facts, NoAnswer, Question, RecordedFacts, Time, paths};
 
@@ -136,6 +137,15 @@ impl World {
         names.filter(|name| !name.is_empty() && !name.contains('/')).map(str::to_owned).collect()
     }
 
+    /// The files have no text, so a search finds a line in each.
+    fn files_under(&self, asked: &NamedFiles) -> Vec<String> {
+        let files = self.entries.iter().filter(|(_, (kind, _))| *kind != Kind::Folder);
+        files
+            .map(|(path, _)| path.clone())
+            .filter(|path| glob::below(&asked.tree.path, path).is_some())
+            .collect()
+    }
+
     fn unsaved(&self, asked: &Unsaved) -> Option<Work> {
         let in_project = asked.repository && glob::below(PROJECT, &asked.path).is_some();
         let start = if in_project { PROJECT } else { &asked.path };
@@ -184,6 +194,9 @@ impl Facts for World {
             (_, Unsaved::NAME) => {
                 Unsaved::reply(Ok(self.unsaved(&serde_json::from_str(subject).unwrap_or_default())))
             }
+            (_, NamedFiles::NAME) => NamedFiles::reply(Ok(
+                self.files_under(&serde_json::from_str(subject).unwrap_or_default())
+            )),
             _ if SessionState::covers(name) => self.of_session(name, subject),
             (unknown, _) => unknown,
         }

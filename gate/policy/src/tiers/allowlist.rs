@@ -37,7 +37,12 @@ pub(super) fn admit(
         None if effects.runs.is_empty() || !effects.unreadable.is_empty() => {
             Err("what it would run cannot be told".into())
         }
-        None => cover(&candidates, &effects.runs, cwd),
+        // An entry that admits a script admits what that starts. Those runs come after the call's own.
+        None => cover(
+            &candidates,
+            &effects.runs[..effects.runs.partition_point(|run| run.script.is_empty())],
+            cwd,
+        ),
     };
     Ok(used.map(|used| note(scope, table, tier, &used)))
 }

@@ -1,19 +1,25 @@
-//! Plain calls in inline Python and JavaScript that delete, read, write or start something.
+//! Plain calls in Python and JavaScript that delete, read, write or start something.
 //!
 //! This is no interpreter. It finds calls by name, outside strings and comments, and works out
 //! arguments that are literal, or are built from literals in a simple way.
 
+mod awk;
 mod calls;
+mod databases;
+mod printing;
 mod tokens;
+mod unused;
 mod values;
 
 use tallygate_core::effects::How;
 
 use crate::marks;
 use crate::touch::Touch;
-use crate::walk::{Input, Walker};
+use crate::trace::{Passes, Printed};
+use crate::walk::{Input, Invocation, Walker};
 use calls::{Call, call_of, is_path_method};
 use tokens::Token::{self, Name, Sign, Text};
+pub(crate) use unused::without_unused_functions;
 use values::{Values, arguments};
 
 const MAX_ALIASES: usize = 64;
@@ -24,6 +30,7 @@ pub(crate) enum Language {
     JavaScript,
     /// Perl and Ruby, in which only the calls that look like Python's are found.
     Other,
+    Awk,
 }
 
 /// What stands before the dot of the name that follows `before`.
@@ -59,19 +66,62 @@ fn says(parts: &[&[Token]], key: &str) -> bool {
     parts.iter().any(|part| part.windows(3).any(sets))
 }
 
+/// Whether a command that `function` starts prints where the script does.
+fn passes_output_on(function: &str, parts: &[&[Token]]) -> bool {
+    let mut tokens = parts.iter().copied().flatten();
+    match function {
+        "system" | "call" | "check_call" | "run" | "Popen" | "execv" | "execvp" => {
+            !tokens.any(|token| matches!(token, Name("capture_output" | "stdout")))
+        }
+        _ => tokens.any(|token| matches!(token, Text(text) if text == "inherit")),
+    }
+}
+
 /// An argument without the keyword in front of it.
 fn unnamed<'t, 'c>(part: &'t [Token<'c>]) -> &'t [Token<'c>] {
     if let [Name(_), Sign('='), value @ ..] = part { value } else { part }
 }
 
 impl Walker<'_> {
-    pub(crate) fn inline(&mut self, by: &str, code: &str, language: Language) {
-        if !calls::may_call(code, language) {
-            return;
+    /// Reads `code`, and gives what it prints as far as that matters. `words` are its file and its arguments.
+    pub(crate) fn inline(
+        &mut self,
+        by: &str,
+        code: &str,
+        language: Language,
+        words: &[&str],
+    ) -> String {
+        let is_telling = match language {
+            Language::Awk => {
+                code.contains(['|', '>']) || code.contains("system") || code.contains("ENVIRON")
+            }
+            _ => {
+                calls::may_call(code, language)
+                    || printing::may_show_variables(code)
+                    || databases::may_tell(code)
+            }
+        };
+        if !is_telling {
+            return String::new();
         }
         self.charge(4 * code.len());
         let tokens = tokens::tokens(if self.halted { "" } else { code }, language);
-        let mut values = Values { variables: Default::default(), home: self.home() };
+        if language == Language::Awk {
+            return self.awk_program(by, &tokens);
+        }
+        let mut words = crate::programs::owned(words);
+        if let Some(file) = words.first_mut() {
+            *file = self
+                .scripts
+                .file()
+                .map(str::to_owned)
+                .or_else(|| self.sole_path(file))
+                .unwrap_or_else(|| marks::unknown(""));
+        }
+        let mut values = Values { variables: Default::default(), home: self.home(), words };
+        self.tell_databases(by, &tokens);
+        let mut output = self.printed_variables(by, &tokens);
+        let mut printing = 0..0;
         let mut aliases = Vec::new();
         let has_path_methods = language == Language::Python
             && tokens
@@ -80,8 +130,12 @@ impl Walker<'_> {
         for at in 0..tokens.len() {
             let (before, rest) = tokens.split_at(at);
             let starts_term = !matches!(before.last(), Some(Sign('.')));
+            let first_read = self.trace.reads.len();
+            if let Some(length) = printing::printed_at(rest).map(<[_]>::len) {
+                printing = at..at + length + 5;
+            }
             match rest {
-                _ if self.halted => return,
+                _ if self.halted => break,
                 _ if aliases.len() < MAX_ALIASES
                     && let Some(alias) = alias_in(rest) =>
                 {
@@ -109,7 +163,12 @@ impl Walker<'_> {
                     let real =
                         |name| aliases.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
                     if let Some(call) = call_of(language, real(owner(before)), real(name)) {
-                        self.inline_call(by, call, &arguments(after).0, &values);
+                        let parts = arguments(after).0;
+                        let started = self.inline_call(by, call, &parts, &values);
+                        match printing.contains(&at) || passes_output_on(real(name), &parts) {
+                            true => output += &started,
+                            false => self.deliver(&started, None),
+                        }
                     }
                 }
                 _ => {}
@@ -117,7 +176,13 @@ impl Walker<'_> {
             if has_path_methods && starts_term && matches!(rest, [Name(_) | Sign('('), ..]) {
                 self.path_method(by, rest, &values);
             }
+            let reads = first_read..self.trace.reads.len();
+            if printing.contains(&at) && !reads.is_empty() {
+                let (by, passes) = (by.to_owned(), Passes::Changed);
+                output += &self.trace.add(Printed { by, reads, passes, ..Printed::default() }, "");
+            }
         }
+        output
     }
 
     /// `Path("notes.txt").unlink()` and its kind.
@@ -144,20 +209,43 @@ impl Walker<'_> {
         call: Call,
         parts: &[&[Token<'c>]],
         values: &Values<'c>,
-    ) {
+    ) -> String {
         let text = |at: usize| parts.get(at).map(|part| values.text(unnamed(part)));
-        let Some(first) = text(0) else { return };
+        let Some(first) = text(0) else { return String::new() };
         self.charge(first.len());
         match call {
             Call::Delete { recursive } => {
                 self.touch(&first, &Touch::delete(by).recursive(recursive))
             }
-            Call::Open => self.open_as(by, &first, text(1)),
+            // Perl names the handle first, and then the mode and the file, in one text or in two.
+            Call::Open
+                if let Some(mode) = text(1).filter(|mode| {
+                    mode.starts_with(['<', '>']) || matches!(parts[0], [Name("my"), ..])
+                }) =>
+            {
+                let file = mode.trim_start_matches(['<', '>']);
+                let letter =
+                    ["r", "w", "a"][mode.bytes().take(2).filter(|sign| *sign == b'>').count()];
+                self.open_as(
+                    by,
+                    text(2).as_deref().unwrap_or(file.trim()),
+                    Some(letter.to_owned()),
+                );
+            }
+            Call::Open => {
+                let named = parts.iter().find(|part| matches!(part, [Name("mode"), Sign('='), ..]));
+                self.open_as(
+                    by,
+                    &first,
+                    named.map(|part| values.text(unnamed(part))).or_else(|| text(1)),
+                );
+            }
             Call::Read => self.read_file(&first, &Touch::read(by)),
             Call::Write(how) => self.touch(&first, &Touch::write(by).how(how)),
             Call::Copy | Call::Move => {
                 let to = text(1).unwrap_or_default();
-                self.touch(&to, &Touch::write(by));
+                let from = self.sole_path(&first);
+                self.touch(&to, &Touch::write(by).from(from));
                 if matches!(call, Call::Copy) {
                     self.read_file(&first, &Touch::read(by).how(How::Copy).recursive(true));
                 } else {
@@ -178,23 +266,30 @@ impl Walker<'_> {
                     (more.first() == Some(&first)).then(|| more.clone())
                 });
                 let words = listed.unwrap_or_else(|| [first].into_iter().chain(more).collect());
-                self.subshell(|walker| {
+                let start = |walker: &mut Self| {
                     folder.inspect(|folder| walker.enter(folder));
                     if matches!(call, Call::Shell) || says(parts, "shell") {
-                        walker.new_shell(&words.join(" "), &[], &Input::Inherited);
+                        walker.new_shell(&words.join(" "), &[], &Input::Inherited)
                     } else if words.first().is_some_and(|program| !marks::is_open(program)) {
-                        walker.start_words(&words);
+                        walker.deeper(|walker| {
+                            walker.start(Invocation::new(&words, &Input::Inherited))
+                        })
+                    } else {
+                        walker.ended(String::new())
                     }
-                    walker.ended(String::new())
-                });
+                };
+                return self.subshell(start).output;
             }
         }
+        String::new()
     }
 
     fn open_as(&mut self, by: &str, path: &str, mode: Option<String>) {
         let mode = mode.filter(|mode| mode.chars().all(|letter| "rwaxbt+".contains(letter)));
         match mode.as_deref().unwrap_or("r") {
-            mode if mode.contains(['w', 'x']) => self.touch(path, &Touch::write(by)),
+            mode if mode.contains(['w', 'x']) => {
+                self.touch(path, &Touch::write(by).keeps(mode.contains('x')))
+            }
             mode if mode.contains('a') => self.touch(path, &Touch::write(by).how(How::Append)),
             mode => {
                 self.read_file(path, &Touch::read(by));

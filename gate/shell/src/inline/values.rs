@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use super::tokens::OWN;
 use super::tokens::Token::{self, Name, Sign, Text};
 use crate::limits::MAX_PATH;
 use crate::{marks, paths};
 
 /// How many tokens of a call's arguments are looked at, which also bounds the recursion.
-const MAX_TOKENS: usize = 120;
+pub(super) const MAX_TOKENS: usize = 120;
 
 /// The comma-separated parts up to the bracket that closes, and the tokens after that.
 pub(super) fn arguments<'t, 'c>(
@@ -41,6 +42,8 @@ fn trimmed<'t, 'c>(mut tokens: &'t [Token<'c>]) -> &'t [Token<'c>] {
 pub(super) struct Values<'c> {
     pub(super) variables: BTreeMap<&'c str, String>,
     pub(super) home: String,
+    /// The path of the script and its arguments. Empty for code that is in no file.
+    pub(super) words: Vec<String>,
 }
 
 impl<'c> Values<'c> {
@@ -85,7 +88,34 @@ impl<'c> Values<'c> {
 
     fn term<'t>(&self, tokens: &'t [Token<'c>]) -> (String, &'t [Token<'c>]) {
         let (mut value, mut rest) = match tokens {
-            [Text(text), rest @ ..] => (text.clone(), rest),
+            [Text(text), rest @ ..] => (self.interpolated(text), rest),
+            [Name("__file__" | "__filename"), rest @ ..] => (self.word("0", 0), rest),
+            [Name("__dirname"), rest @ ..]
+            | [
+                Name("import"),
+                Sign('.'),
+                Name("meta"),
+                Sign('.'),
+                Name("dirname" | "dir"),
+                rest @ ..,
+            ] => (parent(&self.word("0", 0)), rest),
+            [
+                Name("import"),
+                Sign('.'),
+                Name("meta"),
+                Sign('.'),
+                Name("url" | "filename"),
+                rest @ ..,
+            ] => (self.word("0", 0), rest),
+            [
+                Name(module @ ("sys" | "process")),
+                Sign('.'),
+                Name("argv"),
+                Sign('['),
+                Name(at),
+                Sign(']'),
+                rest @ ..,
+            ] => (self.word(at, usize::from(*module == "process")), rest),
             [
                 Name("os"),
                 Sign('.'),
@@ -115,10 +145,36 @@ impl<'c> Values<'c> {
                     (value, rest) = self.call(Some(&value), &rest[1..]);
                 }
                 [Sign('.'), Name("path" | "Path"), Sign('.'), ..] => rest = &rest[2..],
+                [Sign('.'), Name("parent"), after @ ..] => (value, rest) = (parent(&value), after),
+                [Sign('.'), Name("parents"), Sign('['), Name(level), Sign(']'), after @ ..] => {
+                    let levels = 0..=level.parse::<u8>().unwrap_or(u8::MAX);
+                    (value, rest) = (levels.fold(value, |path, _| parent(&path)), after);
+                }
                 _ => break,
             }
         }
         (value, rest)
+    }
+
+    /// The script's word at `position`, counted with `skipped` words before the script's own path.
+    fn word(&self, position: &str, skipped: usize) -> String {
+        let at = position.parse::<usize>().ok().and_then(|at| at.checked_sub(skipped));
+        at.and_then(|at| self.words.get(at)).cloned().unwrap_or_else(|| marks::unknown(""))
+    }
+
+    /// A string with the values of the plain names that are put into it.
+    fn interpolated(&self, text: &str) -> String {
+        marks::fill(text, |name| match name {
+            "HOME" => Some(self.home.clone()),
+            _ => {
+                let own = self.variables.get(name.strip_suffix(OWN)?);
+                Some(
+                    own.filter(|value| value.len() <= MAX_PATH)
+                        .cloned()
+                        .unwrap_or_else(|| marks::unknown("")),
+                )
+            }
+        })
     }
 
     /// `name(…)`, perhaps as a method of `receiver`.
@@ -137,7 +193,8 @@ impl<'c> Values<'c> {
         };
         let value = match *name {
             "Path" | "PurePath" | "str" | "joinpath" | "resolve" | "abspath" | "realpath"
-            | "absolute" => path(),
+            | "absolute" | "fileURLToPath" | "normpath" => path(),
+            "dirname" => parent(&path()),
             "join" if receiver.is_none() => path(),
             "expanduser" | "expand_path" => {
                 let path = path();
@@ -156,4 +213,11 @@ impl<'c> Values<'c> {
 
 fn joined(folder: &str, name: &str) -> String {
     if name.starts_with('/') { name.to_owned() } else { [folder, "/", name].concat() }
+}
+
+fn parent(path: &str) -> String {
+    match marks::is_open(path) || matches!(paths::name(path), "." | "..") {
+        true => [path, "/.."].concat(),
+        false => paths::parent(path).to_owned(),
+    }
 }

@@ -3,6 +3,7 @@
 use tallygate_catalogue::Args;
 use tallygate_core::branches::{Branching, Push, PushSettings, UNKNOWN};
 use tallygate_core::disk::Kind;
+use tallygate_core::effects::Unreadable;
 
 use super::Started;
 use super::git::clone_folder;
@@ -68,7 +69,8 @@ impl Walker<'_> {
             }
             _ => {}
         }
-        if branching.checks_out.is_none() && !branching.commits && branching.push.is_none() {
+        self.note_dropped(verb, args, &mut branching);
+        if branching == Branching::default() {
             return;
         }
         let told = |path: String| match self.remote || marks::has_marks(&path) {
@@ -79,6 +81,51 @@ impl Walker<'_> {
         self.charge(branching.folders.iter().map(String::len).sum());
         if let Some(run) = self.effects.runs.get_mut(git.run) {
             run.branching = Some(branching.into());
+        }
+    }
+
+    /// Notes the branches that are deleted or pointed elsewhere without git asking what they hold.
+    fn note_dropped(&mut self, verb: &str, args: &Args, branching: &mut Branching) {
+        let is_forced = args.has("-f --force");
+        let operands = args.operands.as_slice();
+        let start =
+            |given: Option<&&'_ str>| vec![given.map_or("HEAD".to_owned(), |it| (*it).to_owned())];
+        let (dropped, kept): (Vec<&str>, _) = match (verb, operands) {
+            ("branch", _) if args.has("-r --remotes") => return,
+            ("branch", _) if args.has("-D") || is_forced && args.has("-d --delete") => {
+                (operands.to_vec(), Vec::new())
+            }
+            ("branch", [.., new])
+                if args.has("-M -C") || is_forced && args.has("-m --move -c --copy") =>
+            {
+                (vec![*new], start(operands.first().filter(|_| operands.len() > 1)))
+            }
+            ("branch", [name, rest @ ..]) if is_forced => (vec![*name], start(rest.first())),
+            ("checkout" | "switch", _) if let Some(name) = args.value("-B -C --force-create") => {
+                (vec![name], start(operands.first()))
+            }
+            ("update-ref", [name, rest @ ..])
+                if let Some(name) = name.strip_prefix("refs/heads/") =>
+            {
+                (vec![name], if args.has("-d") { Vec::new() } else { start(rest.first()) })
+            }
+            _ => return,
+        };
+        // Git has just listed such branches as held by another.
+        let are_merged = self.effects.runs.iter().any(|run| {
+            run.program == "git" && run.options().any(|option| option.starts_with("--merged"))
+        });
+        for name in dropped {
+            match marks::has_marks(name) {
+                true if kept.is_empty() && !are_merged => {
+                    self.unreadable(Unreadable::DISCARD, &format!("git deletes the branch {name}"));
+                }
+                true => {}
+                false => branching.drops.push(name.to_owned()),
+            }
+        }
+        if !branching.drops.is_empty() {
+            branching.keeps = kept.into_iter().filter(|commit| !marks::has_marks(commit)).collect();
         }
     }
 }

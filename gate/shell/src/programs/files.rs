@@ -47,6 +47,9 @@ impl Walker<'_> {
                 Some(Writing::Move) => How::Move,
             };
             let write = Touch::write(name).how(how).recursive(started.is_recursive(false));
+            let write = write.authored(*name == "touch");
+            // With `git diff | patch -R`, the changes are taken back.
+            self.take_back(started);
             self.touch_all(args.select(program.writes), &write);
         }
         if program.deletes.is_some() {
@@ -60,7 +63,7 @@ impl Walker<'_> {
             // In BSD's `sed -i '' script file`, the empty word is the option's.
             let skipped = usize::from(args.operands.first() == Some(&""));
             let files = files.get(skipped..).unwrap_or_default();
-            return self.touch_all(files, &Touch::write(name).how(How::Edit));
+            return self.touch_all(files, &Touch::write(name).how(How::Edit).authored(true));
         }
         let recursive = started.is_recursive(false);
         let how = match program.reading {

@@ -207,7 +207,9 @@ impl Walker<'_> {
                 Action::Exec { words, in_folder } => self.exec(started, found, words, in_folder),
             }
         }
-        self.ended(if output.trim().is_empty() { marks::unknown("") } else { output })
+        let output = if output.trim().is_empty() { marks::unknown("") } else { output };
+        let inner = mem::take(&mut self.trace.inner);
+        self.ended(output + &inner)
     }
 
     fn exec(&mut self, started: &Started, found: Found, words: &[String], in_folder: bool) {

@@ -8,9 +8,8 @@ use tallygate_core::effects::{How, Run};
 
 use super::Started;
 use super::transfers::all_but;
-use super::wrappers::with_words;
 use crate::touch::Touch;
-use crate::walk::{Ended, Input, Walker};
+use crate::walk::{Input, Walker};
 use crate::{marks, paths};
 
 const TRACKED: &[Standing] = &[Changed, Staged];
@@ -30,18 +29,6 @@ impl Walker<'_> {
         }
     }
 
-    /// Follows an alias that `-c alias.NAME=…` defines on the same line.
-    pub(super) fn git_alias(&mut self, started: &Started) -> Option<Ended> {
-        let (verb, rest) = started.args.operands.split_first()?;
-        let meaning = started.args.values("-c").find_map(|setting| {
-            setting.strip_prefix("alias.")?.strip_prefix(verb)?.strip_prefix('=')
-        })?;
-        let command =
-            meaning.strip_prefix('!').map_or_else(|| format!("git {meaning}"), str::to_owned);
-        let line = with_words(&command, rest);
-        Some(self.wrapped_by(started, |walker| walker.new_shell(&line, &[], &Input::Inherited)))
-    }
-
     pub(super) fn git(&mut self, started: &Started) {
         let args = started.args;
         let run = self.effects.runs.get(started.run);
@@ -50,7 +37,15 @@ impl Walker<'_> {
         let stashed = self.just_stashed(started.run);
         let discard = |takes| Touch::discard(&by).takes(takes);
         let forced = args.has("-f --force");
+        let in_submodules = |takes| discard(takes).how(How::Submodules);
+        let takes_changes = forced || args.has("--hard --discard-changes") || verb == "restore";
+        if args.has("--recurse-submodules") && takes_changes {
+            let top = self.top_of_repository();
+            self.touch(&top, &in_submodules(TRACKED));
+        }
         match (verb.as_str(), args.operands.as_slice()) {
+            ("checkout-index", _) if args.has("--prefix --temp") => {}
+            ("apply", _) => self.take_back(started),
             ("reset" | "switch" | "checkout" | "restore", _) if !stashed.is_empty() => {}
             ("clean", _)
                 if stashed.contains(if args.has("-x -X") { &Ignored } else { &Untracked }) => {}
@@ -79,10 +74,25 @@ impl Walker<'_> {
                 let lost = if stashed_here { &[Stashed, Changed, Staged][..] } else { &[Stashed] };
                 self.whole_repository(discard(lost));
             }
-            ("worktree", ["remove", trees @ ..]) | ("submodule", ["deinit", trees @ ..])
-                if forced =>
+            // Without force git refuses to lose work, but ignored files are none to it.
+            ("worktree", ["remove", trees @ ..]) => {
+                let takes = if forced { ALL_FILES } else { &[Ignored] };
+                self.touch_all(trees, &discard(takes).follows(true));
+            }
+            ("submodule", [job @ ("deinit" | "update"), named @ ..])
+                if forced || *job == "deinit" =>
             {
-                self.touch_all(trees, &discard(ALL_FILES).follows(true));
+                let takes = match *job {
+                    "update" => TRACKED,
+                    _ if forced => ALL_FILES,
+                    _ => &[Ignored],
+                };
+                let top = self.top_of_repository();
+                let all = [top.as_str()];
+                self.touch_all(
+                    if named.is_empty() { &all } else { named },
+                    &in_submodules(takes).follows(true),
+                );
             }
             ("submodule", ["foreach", ..]) => {
                 let words = started.words.iter();
@@ -93,6 +103,7 @@ impl Walker<'_> {
             }
             ("rm", paths) if forced && !args.has("--cached") => {
                 self.pathspecs(args, paths, &Touch::delete(&by).recursive(true).takes(TRACKED));
+                self.touch_all(paths, &in_submodules(ALL_FILES));
             }
             // Without force, git removes only what a commit holds.
             ("rm", paths) if !args.has("--cached") => {
@@ -114,6 +125,34 @@ impl Walker<'_> {
             }
             _ => {}
         }
+    }
+
+    /// A patch that `git diff` has just made, and that is applied in reverse, undoes the changes.
+    pub(super) fn take_back(&mut self, started: &Started) {
+        let Started { args, invocation, name, .. } = started;
+        if !args.has("-R --reverse") || args.has("--check --stat --cached") {
+            return;
+        }
+        let piped = started.words.iter().find_map(|word| self.pipe(word));
+        let is_piped = piped.as_deref().or(invocation.input.text()).is_some_and(marks::is_open);
+        let earlier = self.effects.runs[..started.run].last().filter(|_| is_piped);
+        let Some(diff) =
+            earlier.filter(|run| run.program == "git" && run.operands().next() == Some("diff"))
+        else {
+            return;
+        };
+        let named: Vec<String> =
+            diff.operands().skip(1).filter(|word| *word != "--").map(str::to_owned).collect();
+        let is_of_index = diff.options().any(|option| matches!(option, "--cached" | "--staged"));
+        let (files, commits): (Vec<&str>, Vec<&str>) =
+            named.iter().map(String::as_str).partition(|it| self.may_exist(it));
+        // A commit holds what lies between two commits.
+        if commits.len() > 1 || commits.iter().any(|commit| commit.contains("..")) {
+            return;
+        }
+        let takes = if commits.is_empty() && !is_of_index { &[Changed] } else { TRACKED };
+        let touch = Touch::discard(if *name == "git" { "git apply" } else { name }).takes(takes);
+        if files.is_empty() { self.whole_repository(touch) } else { self.touch_all(&files, &touch) }
     }
 
     /// The work that a `git stash` has put away if the run at `position` starts at all.

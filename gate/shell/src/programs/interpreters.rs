@@ -7,7 +7,7 @@ use super::{Started, owned};
 use crate::inline::Language;
 use crate::marks;
 use crate::touch::Touch;
-use crate::walk::{Ended, Invocation, Walker};
+use crate::walk::{Ended, Input, Invocation, Walker};
 
 impl Walker<'_> {
     /// Gives an ending if the interpreter only starts another program.
@@ -16,6 +16,11 @@ impl Walker<'_> {
         let mut operands = args.operands.as_slice();
         let mut code: Vec<&str> = args.values_of(Meaning::Code).collect();
         let is_python = language == Language::Python;
+        code.extend(args.value("-c").filter(|_| is_python));
+        if let Some(script) = args.value("--run") {
+            self.run_script(name, script, operands);
+            return None;
+        }
         if args.has_any(Meaning::Command) {
             let words = &owned(&args.command);
             return Some(
@@ -34,6 +39,16 @@ impl Walker<'_> {
             let reads_input = matches!(operands, [] | ["-" | "/dev/stdin", ..]);
             code.extend(piped.as_deref().or(invocation.input.text().filter(|_| reads_input)));
         }
+        let file = match (operands, invocation.input) {
+            _ if !code.is_empty() || language == Language::Other => None,
+            ([] | ["-", ..], Input::File(file)) => Some(file.as_str()),
+            (operands, _) => operands.first().copied().filter(|_| !self.remote),
+        };
+        if let Some(file) = file {
+            let output =
+                self.program_file(name, file, operands.get(1..).unwrap_or_default(), language);
+            self.also_prints(&output);
+        }
         match language {
             Language::Other if args.has("-i") => {
                 self.touch_all(operands, &Touch::write(name).how(How::Edit))
@@ -47,8 +62,8 @@ impl Walker<'_> {
             }
             self.aside(|walker| {
                 walker.started_by(name, |walker| {
-                    walker.inline(name, code, language);
-                    walker.ended(String::new())
+                    let output = walker.inline(name, code, language, &[]);
+                    walker.ended(output)
                 })
             });
         }

@@ -1,6 +1,7 @@
 //! Follows what the catalogue says of a program. One with a grammar of its own has a reader here.
 
 mod archives;
+mod awk;
 mod branches;
 mod files;
 mod find;
@@ -8,29 +9,30 @@ mod git;
 mod interpreters;
 mod output;
 pub(crate) mod sql;
+mod staging;
 mod transfers;
 mod uploads;
 mod wrappers;
 
 use tallygate_catalogue::{Args, BUILT_IN, Level, Meaning, Program, Reader};
-use tallygate_core::effects::{How, SortedArgs, Unreadable};
+use tallygate_core::effects::{SortedArgs, Unreadable};
 
 use crate::inline::Language;
-use crate::touch::Touch;
 use crate::walk::{Ended, Input, Invocation, Walker};
 use crate::{marks, paths};
+pub(crate) use wrappers::with_words;
 
 /// A program that is being read, at one of its subcommands if it has any.
 #[derive(Clone, Copy)]
-struct Started<'a> {
-    name: &'a str,
-    program: &'a Program<'a>,
+pub(crate) struct Started<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) program: &'a Program<'a>,
     /// What follows its name and subcommands.
-    words: &'a [String],
-    args: &'a Args<'a>,
-    invocation: Invocation<'a>,
+    pub(crate) words: &'a [String],
+    pub(crate) args: &'a Args<'a>,
+    pub(crate) invocation: Invocation<'a>,
     /// Its position among the runs.
-    run: usize,
+    pub(crate) run: usize,
 }
 
 impl<'a> Started<'a> {
@@ -79,6 +81,7 @@ impl Walker<'_> {
         let is_built_in = built_in.is_some();
         let (name, program) = built_in.unwrap_or((plain.into(), Program::default()));
         let position = self.list_program(&name, invocation);
+        let script_output = self.start_file(&name, invocation);
 
         let stays_in_shell = program.in_same_shell
             || matches!(program.read_as, Some(Reader::Builtin | Reader::KnownOutput));
@@ -98,11 +101,12 @@ impl Walker<'_> {
                 false => walker.follow(started, &levels, is_first),
             }));
         }
-        let ended = match ended.filter(|_| !is_built_in) {
+        let mut ended = match ended.filter(|_| !is_built_in) {
             Some(ended) => ended,
             None if stays_in_shell => self.follow(started, &levels, true),
             None => self.subshell(|walker| walker.follow(started, &levels, true)),
         };
+        ended.output += &script_output;
         self.succeed(position);
         ended
     }
@@ -120,8 +124,6 @@ impl Walker<'_> {
             self.unreadable(Unreadable::DOWNLOAD, "a download is run as a command");
         } else if marks::is_open(name) || (marks::has_marks(name) && marks::is_known(name)) {
             self.unreadable(Unreadable::PROGRAM, written);
-        } else if written.contains('/') {
-            self.touch(written, &Touch::run(name).how(How::Program));
         }
         position
     }
@@ -135,6 +137,7 @@ impl Walker<'_> {
         is_first: bool,
     ) -> Ended {
         let mut sorted = SortedArgs::default();
+        let first = (self.trace.reads.len(), self.trace.writes.len());
         for (at, level) in levels.iter().enumerate() {
             started = started.at(level);
             self.touch_options(&started);
@@ -144,7 +147,7 @@ impl Walker<'_> {
             if let Some(next) = next.filter(|_| level.program.read_as == Some(Reader::Git)) {
                 self.note_branching(&started, &next.args);
                 self.enter_work_tree(started.args);
-                if let Some(ended) = self.git_alias(&started) {
+                if let Some(ended) = self.git_alias(&started, &next.program) {
                     return ended;
                 }
             }
@@ -159,10 +162,16 @@ impl Walker<'_> {
         if is_first && !is_explained {
             self.hand_over(started.name, levels[0].words);
         }
-        self.act(&started).unwrap_or_else(|| {
-            let output = self.passed_on(&started);
+        let outer = std::mem::take(&mut self.trace.inner);
+        let ended = self.act(&started).unwrap_or_else(|| {
+            if is_first {
+                self.package_scripts(&started, levels);
+            }
+            let output = self.output_of_program(&started, first);
             self.ended(output)
-        })
+        });
+        self.trace.inner = outer;
+        ended
     }
 
     /// Keeps the sorted arguments only where a leading dash would not tell the same.
@@ -204,6 +213,12 @@ impl Walker<'_> {
             Xargs | Fd => self.xargs(started),
             Parallel => self.parallel(started),
             Yq => self.yq(started),
+            Awk => self.awk(started),
+            Make => self.make(started),
+            Just => self.just(started),
+            RunAll => self.run_all(started),
+            Printenv => return Some(self.printenv(started)),
+            GitAdd => self.stage(started),
             Dd => self.dd(started),
             ApplyPatch => self.patch_by_command(started),
             Copy | Install | Move | Link | RemoteCopy | Rsync => self.transfer(started, reader),
@@ -225,11 +240,23 @@ impl Walker<'_> {
         self.via.push(marks::shown(name).into_owned());
         let ended = self.deeper(read);
         self.via.pop();
+        self.also_prints(&ended.output);
         ended
     }
 
+    /// Adds to the output of the program that is being read.
+    pub(crate) fn also_prints(&mut self, output: &str) {
+        if marks::sources(output).next().is_some() {
+            self.trace.inner += &marks::derived(output);
+        }
+    }
+
     /// Like [`Self::started_by`], for a program that does little but start it.
-    fn wrapped_by(&mut self, started: &Started, read: impl FnOnce(&mut Self) -> Ended) -> Ended {
+    pub(crate) fn wrapped_by(
+        &mut self,
+        started: &Started,
+        read: impl FnOnce(&mut Self) -> Ended,
+    ) -> Ended {
         if let Some(run) = self.effects.runs.get_mut(started.run) {
             run.wraps = true;
         }
@@ -249,6 +276,6 @@ fn sort_into(sorted: &mut SortedArgs, args: &Args, operands: usize) {
     sorted.operands.extend(own.map(|word| marks::shown(word).into_owned()));
 }
 
-fn owned(words: &[&str]) -> Vec<String> {
+pub(crate) fn owned(words: &[&str]) -> Vec<String> {
     words.iter().map(|word| (*word).to_owned()).collect()
 }

@@ -1,10 +1,12 @@
 //! What a program prints, where a later command may use it as a path or as code.
 
-use tallygate_catalogue::Prints;
+use tallygate_catalogue::{Prints, Reader};
+use tallygate_core::exposure::Outlet;
 
 use super::Started;
 use crate::syntax::unescape;
-use crate::walk::Walker;
+use crate::trace::{Passes, Printed};
+use crate::walk::{Ended, Input, Walker};
 use crate::{marks, paths};
 
 impl Walker<'_> {
@@ -53,7 +55,7 @@ impl Walker<'_> {
         line + "\n"
     }
 
-    fn sole_path(&self, word: &str) -> Option<String> {
+    pub(crate) fn sole_path(&self, word: &str) -> Option<String> {
         match self.absolute(word).as_slice() {
             [path] if !marks::has_marks(path) => Some(paths::tidy(path)),
             _ => None,
@@ -81,32 +83,111 @@ impl Walker<'_> {
         [usual.as_deref().unwrap_or("/tmp"), "/", paths::name(&name)].concat()
     }
 
-    /// The output of any other program: its input if it only hands that on, and otherwise unknown.
-    pub(super) fn passed_on(&mut self, started: &Started) -> String {
+    pub(super) fn printenv(&mut self, started: &Started) -> Ended {
+        let output = match started.args.operands.as_slice() {
+            [] => self.environment(started.name),
+            names => names.iter().map(|name| self.values(name).concat() + "\n").collect(),
+        };
+        self.ended(output)
+    }
+
+    /// The output of a program that has none of its own to tell. `first` are the numbers of reads
+    /// and of writes before it.
+    pub(super) fn output_of_program(&mut self, started: &Started, first: (usize, usize)) -> String {
+        let Started { name, program, words, args, invocation, run } = *started;
+        let (told, inner) = (self.passed_on(started), std::mem::take(&mut self.trace.inner));
+        let like = match told {
+            Told::Unknown(like) => like,
+            Told::Exactly(text) => {
+                self.fill_writes(first.1, &[name], &text);
+                return text;
+            }
+        };
+        // The file behind its own `<` was read just before its operands.
+        let is_redirected = matches!(invocation.input, Input::File(_))
+            && invocation.redirects.iter().any(|redirect| redirect.op == "<")
+            && first
+                .0
+                .checked_sub(1)
+                .is_some_and(|at| self.effects.reads[self.trace.reads[at]].by == "<");
+        let reads = first.0 - usize::from(is_redirected)..self.trace.reads.len();
+        let mut input = invocation.input.text().map(marks::derived).unwrap_or_default();
+        input.extend(
+            words.iter().filter_map(|word| self.pipe(word)).map(|text| marks::derived(&text)),
+        );
+        for at in reads.clone().filter(|_| first.1 > 0).take(crate::limits::MAX_MATCHES) {
+            let path = self.effects.reads[self.trace.reads[at]].path.clone();
+            input += &self.stored_at(&path);
+        }
+        let takes_folders =
+            self.trace.reads[reads.clone()].iter().any(|at| self.effects.reads[*at].recursive);
+        let tree =
+            if takes_folders { self.tree_options(name, words, args) } else { Default::default() };
+        let taken = |passes, input| {
+            let (by, reads, tree) = (name.to_owned(), reads.clone(), tree.clone());
+            Printed { by, input, reads, tree, passes, ..Printed::default() }
+        };
+
+        let passes = Passes::of(name, program, args);
+        let is_given_text = !reads.is_empty() || marks::sources(&input).next().is_some();
+        if self.sends(started) {
+            let request = self
+                .trace
+                .add(taken(Passes::Changed, input.clone() + &marks::derived(&words.concat())), "");
+            self.deliver(&request, Some(Outlet::Sent));
+        } else if is_given_text && !passes.is_all_it_does(name, program) {
+            let used = self.trace.add(taken(Passes::Changed, input.clone()), "");
+            self.deliver(&used, None);
+        }
+        let is_environment = matches!(name, "jq" | "jaq")
+            && matches!(args.operands.first(), Some(&("env" | "$ENV")));
+        let output = self
+            .trace
+            .add(Printed { run: Some(run), is_environment, ..taken(passes, input) }, &like);
+        if program.read_as != Some(Reader::Move) {
+            self.fill_writes(first.1, &[name], &output);
+        }
+        output + &inner
+    }
+
+    fn passed_on(&mut self, started: &Started) -> Told {
         let Started { name, args, invocation, .. } = started;
         let input = invocation.input.text();
-        let is_tainted = |word: &String| {
+        let is_tainted = started.words.iter().any(|word| {
             marks::is_download(word)
                 || self.pipe(word).is_some_and(|text| marks::is_download(&text))
-        };
-        match (*name, input) {
+        });
+        Told::Exactly(match (*name, input) {
             ("cat", Some(text)) if started.words.iter().all(|word| word == "-") => text.to_owned(),
             ("tee", Some(text)) => text.to_owned(),
-            ("git", _)
-                if started.words == ["--show-toplevel"]
-                    && self.folders() == [self.cwd.as_str()] =>
-            {
+            ("git", _) if started.words == ["--show-toplevel"] && self.is_in_own_repository() => {
                 self.workspace()
                     .map_or_else(|| marks::unknown(""), |workspace| workspace.project.clone())
             }
             ("which", _) if args.operands.len() == 1 => {
                 [&marks::unknown(""), "/", args.operands[0]].concat()
             }
-            _ if started.program.prints == Some(Prints::Download) => marks::download(),
-            _ if started.words.iter().any(is_tainted) => marks::download(),
-            _ => marks::derived(input.unwrap_or_default()),
-        }
+            _ if started.program.prints == Some(Prints::Download) || is_tainted => {
+                return Told::Unknown(marks::download());
+            }
+            _ => return Told::Unknown(marks::derived(input.unwrap_or_default())),
+        })
     }
+
+    /// A script that lies in the project, and has gone to its own folder, is taken to be in it.
+    fn is_in_own_repository(&mut self) -> bool {
+        let [folder] = &self.folders().to_vec()[..] else { return false };
+        *folder == self.cwd
+            || self.scripts.is_inside()
+                && self.workspace().is_some_and(|it| paths::below(folder, &it.project).is_some())
+    }
+}
+
+/// What can be told of a program's output from its words and its input.
+enum Told {
+    Exactly(String),
+    /// Only whether it is a download.
+    Unknown(String),
 }
 
 fn printf(format: &str, mut values: &[&str]) -> String {

@@ -1,12 +1,13 @@
 //! What a database client is told to do.
 
 use tallygate_catalogue::{Meaning, Reader};
+use tallygate_core::text::among;
 
-use super::Started;
+use super::{Started, owned};
 use crate::marks;
 use crate::syntax::closed_by;
 use crate::touch::Touch;
-use crate::walk::Walker;
+use crate::walk::{Input, Walker};
 
 /// Enough of a statement to tell its kind. Whether it has a `WHERE` is kept wherever that stands.
 const MAX_WORDS: usize = 12;
@@ -16,20 +17,41 @@ impl Walker<'_> {
         let Started { name, args, invocation, .. } = started;
         let mut sources: Vec<&str> =
             args.values_of(Meaning::Code).chain(invocation.input.text()).collect();
-        if let (Reader::Sqlite, [database, code @ ..]) = (reader, args.operands.as_slice()) {
-            self.read_file(database, &Touch::read(name));
-            sources.extend(code);
+        let mut files: Vec<&str> = args.values_of(Meaning::Reads).collect();
+        match (reader, args.operands.as_slice()) {
+            (Reader::Sqlite, [database, code @ ..]) => {
+                self.read_file(database, &Touch::read(name));
+                sources.extend(code);
+            }
+            (Reader::Mongo, operands) => {
+                files.extend(operands.iter().filter(|it| it.ends_with(".js")))
+            }
+            _ => {}
         }
+        let opens_another = |source: &&str| {
+            let source = source.to_ascii_lowercase();
+            source.contains("attach") || source.contains(".open")
+        };
+        if reader == Reader::Sqlite
+            && args.operands.first().is_none_or(|database| is_in_memory(database))
+            && !sources.iter().any(opens_another)
+        {
+            return;
+        }
+        files.extend(sources.iter().flat_map(|source| included_files(source)));
+        // What is redirected or piped into a client elsewhere is a file of this machine.
+        let mut files = if self.remote { Vec::new() } else { owned(&files) };
+        match invocation.input {
+            Input::File(file) => files.push(file.clone()),
+            Input::Text(text) => files.extend(self.files_behind(text)),
+            Input::Inherited => {}
+        }
+        files.iter().for_each(|file| self.sql_file(name, file, reader));
+
         let mut all: Vec<String> = Vec::new();
         for source in sources {
             self.charge(source.len());
-            all.extend(match reader {
-                Reader::Mongo => {
-                    statements(&source.replace(['.', '('], " ").replace(')', ";"), false)
-                }
-                Reader::Redis => statements(&source.replace('\n', ";"), false),
-                _ => statements(source, reader == Reader::Mysql),
-            });
+            all.extend(statements_for(reader, source));
         }
         if reader == Reader::Redis {
             all.extend(args.operands.first().map(|command| marks::shown(command).to_uppercase()));
@@ -38,6 +60,32 @@ impl Walker<'_> {
         if let Some(run) = self.effects.runs.get_mut(started.run) {
             run.statements = all;
         }
+    }
+}
+
+pub(crate) fn is_in_memory(database: &str) -> bool {
+    database.is_empty() || database.contains(":memory:") || database.contains("mode=memory")
+}
+
+/// The files that a client is told to read more statements from.
+pub(crate) fn included_files(source: &str) -> impl Iterator<Item = &str> {
+    let commands = source.split(['\n', ';']).filter_map(|line| line.trim().split_once(' '));
+    let includes =
+        commands.filter(|(command, _)| among(r"\i \ir \include \. .read source SOURCE", command));
+    includes.map(|(_, file)| file.trim().trim_matches(['\'', '"']))
+}
+
+pub(crate) fn statements_for(reader: Reader, source: &str) -> Vec<String> {
+    let source = marks::shown(source);
+    match reader {
+        Reader::Mongo => {
+            let compact: String = source.split_whitespace().collect::<Vec<_>>().join(" ");
+            let emptying =
+                compact.replace("deleteMany({})", "drop()").replace("remove({})", "drop()");
+            statements(&emptying.replace(['.', '('], " ").replace(')', ";"), false)
+        }
+        Reader::Redis => statements(&source.replace('\n', ";"), false),
+        _ => statements(&source, reader == Reader::Mysql),
     }
 }
 

@@ -5,6 +5,7 @@ use tallygate_core::disk::{Kind, Selection, Test};
 use tallygate_core::effects::{How, Unreadable};
 
 use super::Started;
+use crate::limits::MAX_MATCHES;
 use crate::touch::Touch;
 use crate::walk::Walker;
 use crate::{marks, paths};
@@ -39,8 +40,15 @@ impl Walker<'_> {
                 || (is_local(to) && self.is_folder(to)));
         let spares_existing =
             args.has("-n --no-clobber --ignore-existing") && reader != Reader::Link;
+        let asks_or_backs_up = match reader {
+            Reader::Link => !args.has("-f --force"),
+            Reader::Rsync => args.has("-b --backup"),
+            Reader::RemoteCopy => false,
+            _ => args.has("-b --backup") || args.has("-i --interactive") && !args.has("-f --force"),
+        };
         let write = Touch::write(name)
             .how(if spares_existing { How::Create } else { How::Plain })
+            .keeps(asks_or_backs_up || args.value("--update") == Some("none"))
             .recursive(recursive)
             .follows(!matches!(reader, Reader::Move | Reader::Link));
         let copy = Touch::read(name).how(How::Copy).recursive(recursive);
@@ -65,13 +73,44 @@ impl Walker<'_> {
                 _ => {}
             }
             if is_local(to) {
-                self.touch(&arrival, &write);
+                let from =
+                    self.sole_path(source).filter(|_| is_local(source) && reader != Reader::Link);
+                let (first, moved) =
+                    (self.trace.writes.len(), from.clone().filter(|_| reader == Reader::Move));
+                for (arrival, from) in self.arrivals(source, &arrival, from) {
+                    self.touch(&arrival, &write.clone().from(from));
+                }
+                if let Some(text) =
+                    moved.map(|from| self.stored_at(&from)).filter(|it| !it.is_empty())
+                {
+                    self.fill_writes(first, &[name], &text);
+                }
             }
             self.mirror(started, &arrival, into_folder || spills, own_name);
             if reader == Reader::Move || (reader == Reader::Link && args.has("-s --symbolic")) {
                 self.relocate(source, &arrival, reader == Reader::Link);
             }
         }
+    }
+
+    /// Where each file lands, and where it comes from. A glob's matches arrive under their own names.
+    fn arrivals(
+        &mut self,
+        source: &str,
+        arrival: &str,
+        from: Option<String>,
+    ) -> Vec<(String, Option<String>)> {
+        let is_glob =
+            marks::is_known(source) && marks::has_marks(paths::name(arrival)) && !self.remote;
+        let matches = match self.absolute(source).as_slice() {
+            [glob] if is_glob && !marks::is_open(glob) => self.matches(glob).unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        if !(1..=MAX_MATCHES).contains(&matches.len()) {
+            return vec![(arrival.to_owned(), from)];
+        }
+        let folder = paths::parent(arrival);
+        matches.into_iter().map(|one| (paths::join(folder, paths::name(&one)), Some(one))).collect()
     }
 
     /// `rsync --delete` removes from its destination whatever its source lacks.
@@ -90,7 +129,7 @@ impl Walker<'_> {
     }
 
     /// Whether `word` is a folder, or an earlier `mkdir` makes it one.
-    fn is_folder(&mut self, word: &str) -> bool {
+    pub(crate) fn is_folder(&mut self, word: &str) -> bool {
         let made = |path: &String| {
             let path = paths::tidy(path);
             let mut folders = self.effects.writes.iter().filter(|write| write.by == "mkdir");

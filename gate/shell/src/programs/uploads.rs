@@ -1,6 +1,8 @@
 //! Programs that send files away.
 
+use tallygate_catalogue::{Prints, Reader};
 use tallygate_core::effects::How;
+use tallygate_core::text::among;
 
 use super::Started;
 use super::transfers::is_elsewhere;
@@ -8,6 +10,27 @@ use crate::touch::Touch;
 use crate::walk::Walker;
 
 impl Walker<'_> {
+    /// Whether what the program reads, or is fed, goes to another machine.
+    pub(super) fn sends(&self, started: &Started) -> bool {
+        let Started { name, program, args, .. } = started;
+        let is_local = |word: &&str| {
+            let host =
+                word.split_once("://").map_or(*word, |(_, rest)| rest).split(['/', ':']).next();
+            host.is_some_and(|host| among("localhost 127.0.0.1", host))
+        };
+        match program.read_as {
+            // A container on this machine is not away.
+            Some(Reader::RemoteCopy) if among("docker podman nerdctl", name) => false,
+            Some(Reader::RemoteCopy | Reader::Rsync) => {
+                args.operands.last().is_some_and(|to| is_elsewhere(to))
+            }
+            Some(Reader::CloudClient) => {
+                *name != "rclone" || args.operands.iter().any(|it| is_elsewhere(it))
+            }
+            _ => program.prints == Some(Prints::Download) && !args.operands.iter().any(is_local),
+        }
+    }
+
     /// `@FILE`, `name=@FILE`, `name@FILE` or `name=<FILE`, perhaps followed by `;type=…`.
     pub(super) fn upload(&mut self, by: &str, data: &str) {
         let Some((field, file)) = data.split_once(['@', '<']) else { return };

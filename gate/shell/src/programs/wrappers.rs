@@ -4,10 +4,11 @@ use std::mem;
 
 use tallygate_catalogue::{Args, Meaning, Reader, Starts};
 use tallygate_core::effects::Unreadable;
+use tallygate_core::exposure::Outlet;
+use tallygate_core::text::among;
 
 use super::{Started, owned};
 use crate::syntax::is_name;
-use crate::touch::Touch;
 use crate::walk::{Ended, Input, Invocation, Walker};
 use crate::{marks, paths};
 
@@ -17,7 +18,7 @@ fn quoted(word: &str) -> String {
 }
 
 /// A line for a shell, in which `words` follow `code` as its arguments.
-pub(super) fn with_words(code: &str, words: &[impl AsRef<str>]) -> String {
+pub(crate) fn with_words(code: &str, words: &[impl AsRef<str>]) -> String {
     words.iter().fold(code.to_owned(), |line, word| line + " " + &quoted(word.as_ref()))
 }
 
@@ -48,7 +49,12 @@ impl Walker<'_> {
         let was_remote = self.remote;
         self.remote |= started.program.remote;
         for code in lines.iter().copied().chain(started.args.values_of(Meaning::Code)) {
-            let read = |walker: &mut Self| walker.new_shell(code, &[], &Input::Inherited);
+            // To `concurrently`, `npm:build` is short for `npm run build`.
+            let short =
+                code.split_once(':').filter(|(manager, _)| among("npm pnpm yarn bun", manager));
+            let code = short
+                .map_or_else(|| code.to_owned(), |(manager, name)| format!("{manager} run {name}"));
+            let read = |walker: &mut Self| walker.new_shell(&code, &[], &Input::Inherited);
             self.aside(|walker| walker.wrapped_by(started, read));
         }
         self.remote = was_remote;
@@ -78,7 +84,13 @@ impl Walker<'_> {
         }
         let code = args.values_of(Meaning::Code).next();
         if command.is_empty() && code.is_none() && !(joins && invocation.input.text().is_some()) {
-            return self.ended(marks::unknown(""));
+            let prints_all = started.name == "env" && !args.has("-i --ignore-environment");
+            let output =
+                if prints_all { self.environment(started.name) } else { marks::unknown("") };
+            return self.ended(output);
+        }
+        if let Some(input) = invocation.input.text().filter(|_| started.name == "ssh") {
+            self.deliver(input, Some(Outlet::Sent));
         }
         let was_remote = self.remote;
         self.remote |= program.remote;
@@ -130,6 +142,7 @@ impl Walker<'_> {
         let operands = args.operands.strip_prefix(&["-"]).unwrap_or(&args.operands);
         let (code, positional) = match (args.values_of(Meaning::Code).next(), operands) {
             (None, [code, positional @ ..]) if args.has("-c") => (Some(*code), positional.to_vec()),
+            (None, [_, ..]) if !args.has("-s") => (None, operands.to_vec()),
             (code, operands) => (code, [&[*name], operands].concat()),
         };
         let read = |walker: &mut Self| {
@@ -148,9 +161,10 @@ impl Walker<'_> {
 
     /// A shell runs `file`, which may be a pipe or its input.
     pub(crate) fn script(&mut self, by: &str, file: &str, input: &Input) -> Ended {
+        let is_input = matches!(file, "/dev/stdin" | "/dev/fd/0");
         let source = match self.pipe(file) {
             Some(text) => &Input::Text(text),
-            None if matches!(file, "/dev/stdin" | "/dev/fd/0") => input,
+            None if is_input => input,
             None => &Input::File(file.to_owned()),
         };
         match source {
@@ -158,8 +172,12 @@ impl Walker<'_> {
             Input::File(file) if file.starts_with("/dev/fd/") => {
                 self.unreadable(Unreadable::CODE, &format!("{by} runs {file}"));
             }
-            Input::File(file) => self.touch(file, &Touch::run(by)),
-            Input::Inherited => {}
+            // What is redirected into a shell on another machine is a file of this one.
+            Input::File(file) if is_input || !self.remote => {
+                let output = self.shell_file(by, file);
+                return self.ended(output);
+            }
+            Input::File(_) | Input::Inherited => {}
         }
         self.ended(marks::unknown(""))
     }

@@ -8,6 +8,7 @@ use tallygate_core::effects::{How, Target, Unreadable};
 use tallygate_core::letter_case::{IgnoresCase, Spelling};
 
 use crate::limits::{MAX_PATH, MAX_TARGETS};
+use crate::trace::Written;
 use crate::walk::Walker;
 use crate::{marks, paths};
 pub(crate) use relocation::Relocation;
@@ -79,6 +80,24 @@ impl Touch {
         self
     }
 
+    /// The text that is written is the call's own.
+    pub(crate) fn authored(mut self, authored: bool) -> Self {
+        self.template.authored = authored;
+        self
+    }
+
+    /// What is written is copied or moved from this absolute path.
+    pub(crate) fn from(mut self, source: Option<String>) -> Self {
+        self.template.from = source.unwrap_or_default();
+        self
+    }
+
+    /// The file that is there is kept, or makes the program give up.
+    pub(crate) fn keeps(mut self, keeps: bool) -> Self {
+        self.template.keeps = keeps;
+        self
+    }
+
     pub(crate) fn takes(mut self, takes: &[Standing]) -> Self {
         self.template.takes = takes.to_vec();
         self
@@ -138,7 +157,13 @@ impl Walker<'_> {
                 if marks::is_open(&origin) {
                     self.touch_unknown(word, &origin, touch);
                 } else if !paths::is_stream(&origin) || touch.action == Action::Delete {
-                    for target in self.resolve(&origin, touch) {
+                    for mut target in self.resolve(&origin, touch) {
+                        if touch.action == Action::Write
+                            && target.how == How::Plain
+                            && origin == path
+                        {
+                            target.keeps |= self.is_out_of_the_way(&target);
+                        }
                         self.record(touch.action, target);
                     }
                 }
@@ -227,8 +252,15 @@ impl Walker<'_> {
             Action::Discard => &mut self.effects.discards,
             Action::Run => &mut self.effects.scripts,
         };
-        if !list.iter().rev().take(64).any(|earlier| *earlier == target) {
+        let mut recent = (0..list.len()).rev().take(64);
+        let position = recent.find(|at| list[*at] == target).unwrap_or_else(|| {
             list.push(target);
+            list.len() - 1
+        });
+        match action {
+            Action::Read => self.trace.reads.push(position),
+            Action::Write => self.trace.writes.push(Written { position, text: None }),
+            _ => {}
         }
     }
 

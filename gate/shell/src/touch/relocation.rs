@@ -1,5 +1,6 @@
 //! Moves and links that a command makes before it uses them. The disk does not show them yet.
 
+use tallygate_core::effects::How;
 use tallygate_core::letter_case::IgnoresCase;
 
 use super::{Action, Touch};
@@ -16,6 +17,10 @@ pub(crate) struct Relocation {
 }
 
 impl Relocation {
+    pub(crate) fn leads_to(&self, path: &str) -> bool {
+        self.to == path
+    }
+
     /// Where what `path` would name lies now.
     fn origin(&self, path: &str, touch: &Touch) -> Option<String> {
         let tidy = paths::tidy(path);
@@ -57,7 +62,9 @@ impl Walker<'_> {
         let follows_moves = match touch.action {
             Action::Delete => true,
             Action::Read => !touch.template.recursive,
-            Action::Write | Action::Discard | Action::Run => false,
+            // What has been moved there is what a write replaces.
+            Action::Write => touch.template.how == How::Plain && !touch.template.recursive,
+            Action::Discard | Action::Run => false,
         };
         let mut cost = 0;
         for relocation in self.relocations.iter().rev().filter(|r| r.is_link || follows_moves) {

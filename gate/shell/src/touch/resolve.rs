@@ -67,6 +67,7 @@ impl Walker<'_> {
         }
         let mut targets: Vec<_> =
             matches.iter().flatten().map(|one| self.literal(one, touch)).collect();
+        targets.iter_mut().for_each(|target| target.matched = true);
         // `~/*` is more than the sum of its matches.
         let pattern = self.pattern(path, touch);
         let empties = touch.action == Action::Delete || touch.template.how == How::Permissions;

@@ -9,6 +9,18 @@ use crate::marks;
 use crate::syntax::is_name;
 use crate::touch::Touch;
 
+/// Whether the builtin prints variables with their values.
+fn lists_variables(name: &str, words: &[String], args: &Args) -> bool {
+    match name {
+        "set" => words.is_empty(),
+        _ => !args.has("-f -F") && (args.operands.is_empty() || name != "export" && args.has("-p")),
+    }
+}
+
+fn may_be_option(word: &String) -> bool {
+    word.starts_with('-') || marks::has_marks(word)
+}
+
 impl Walker<'_> {
     pub(crate) fn builtin(
         &mut self,
@@ -23,6 +35,20 @@ impl Walker<'_> {
             "eval" => return self.started_by(name, |walker| walker.code(&words.join(" "), input)),
             "source" | "." => {
                 return self.started_by(name, |walker| walker.source(name, operands, input));
+            }
+            "export" | "declare" | "typeset" | "set" if lists_variables(name, words, args) => {
+                let output = match operands {
+                    [] => self.environment(name),
+                    names => names.iter().map(|name| self.values(name).concat()).collect(),
+                };
+                return self.ended(marks::derived(&output));
+            }
+            "getopts"
+                if self.scripts.is_inside() && !self.values("@").iter().any(may_be_option) =>
+            {
+                let mut ended = self.ended(String::new());
+                self.rule_out(true, &mut ended);
+                return ended;
             }
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, args),
             "unset" => operands.iter().for_each(|name| {
@@ -43,7 +69,8 @@ impl Walker<'_> {
                 let by = operands.first().map_or(Some(1), |by| by.parse().ok());
                 let positional = self.memory().positional.take();
                 let kept = positional.zip(by).filter(|(words, by)| *by < words.len());
-                self.memory().positional = kept.map(|(words, by)| words[by..].into());
+                self.memory().positional =
+                    kept.map(|(words, by)| [&words[..1], &words[by + 1..]].concat().into());
             }
             "trap" => {
                 if let [code, _, ..] = operands
@@ -64,7 +91,13 @@ impl Walker<'_> {
     }
 
     fn change_folder(&mut self, name: &str, args: &Args) -> Ended {
-        let ended = self.ended(String::new());
+        let mut ended = self.ended(String::new());
+        // A script's author may rely on a folder that is there, or that its caller names.
+        if self.scripts.is_inside()
+            && args.operands.first().is_none_or(|it| marks::is_open(it) || self.is_folder(it))
+        {
+            self.rule_out(false, &mut ended);
+        }
         let here = Rc::clone(&self.state.memory.folders);
         let anywhere = || Rc::from([marks::unknown("PWD")]);
         match (name, args.operands.first().copied()) {

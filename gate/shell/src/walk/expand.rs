@@ -183,6 +183,7 @@ impl Walker<'_> {
             }
             walker.list(list, input)
         });
+        self.deliver(&ended.output, None);
         ended.output
     }
 

@@ -120,21 +120,22 @@ impl Walker<'_> {
     }
 
     fn command(&mut self, command: &Command, input: &Input) -> Ended {
+        if self.state.left && self.scripts.is_inside() {
+            return self.ended(String::new());
+        }
         if let Body::Simple { assignments, words } = &command.body {
             return self
                 .deeper(|walker| walker.simple(assignments, words, &command.redirects, input));
         }
         self.deeper(|walker| {
-            let streams = walker.redirect(&command.redirects, input);
+            let streams = walker.redirect(&command.redirects, &[], input);
             if !streams.redirects.is_empty() {
                 let mut run = Run::default();
-                run.redirects = streams.redirects;
+                run.redirects.clone_from(&streams.redirects);
                 walker.list_run(run);
             }
             let mut ended = walker.compound(&command.body, &streams.input);
-            if streams.diverts_output {
-                ended.output.clear();
-            }
+            walker.divert(&streams, &mut ended.output);
             ended
         })
     }
@@ -144,18 +145,14 @@ impl Walker<'_> {
             Body::Subshell(list) => return self.subshell(|walker| walker.list(list, input)),
             Body::Group(list) => return self.list(list, input),
             Body::If { arms, otherwise } => self.conditional(arms, otherwise, input),
-            Body::Loop { condition, body } => self.repeat(|walker| {
-                let tested = walker.condition(condition, input);
-                walker.or_from(tested.failed);
-                let at_test = walker.state.clone();
-                walker.leaving.get_or_insert_default().push(at_test);
-                walker.list(body, input)
-            }),
+            Body::Loop { condition, body } => self.while_loop(condition, body, input),
             Body::For { name, words, body } => self.for_each(name, words.as_deref(), body, input),
             Body::Case { subject, arms } => self.case(subject, arms, input),
             Body::Test(words) => {
-                words.iter().for_each(|word| drop(self.text(word)));
-                String::new()
+                let words: Vec<String> = words.iter().map(|word| self.text(word)).collect();
+                let mut ended = self.ended(String::new());
+                self.apply_test(&words, true, &mut ended);
+                return ended;
             }
             Body::Function { name, body } => {
                 self.memory().functions.insert(name.as_str().into(), Rc::clone(body));
@@ -167,7 +164,22 @@ impl Walker<'_> {
         self.ended(perhaps(&output))
     }
 
-    fn condition(&mut self, list: &[Chain], input: &Input) -> Ended {
+    fn while_loop(&mut self, condition: &List, body: &List, input: &Input) -> String {
+        let (output, has_ended) = self.known_turns(condition, body, input);
+        if has_ended {
+            return output;
+        }
+        output
+            + &self.repeat(|walker| {
+                let tested = walker.condition(condition, input);
+                walker.or_from(tested.failed);
+                let at_test = walker.state.clone();
+                walker.leaving.get_or_insert_default().push(at_test);
+                walker.list(body, input)
+            })
+    }
+
+    pub(super) fn condition(&mut self, list: &[Chain], input: &Input) -> Ended {
         let was_tested = mem::replace(&mut self.tested, true);
         let ended = self.list(list, input);
         self.tested = was_tested;
@@ -196,9 +208,14 @@ impl Walker<'_> {
     /// An arm may fall through to the next, so each starts from where any before it ended.
     fn case(&mut self, subject: &Word, arms: &[(Vec<Word>, List)], input: &Input) -> String {
         let mut output = String::new();
-        self.text(subject);
+        let subject = self.text(subject);
+        let mut is_certain = true;
         for (patterns, body) in arms {
-            patterns.iter().for_each(|pattern| drop(self.text(pattern)));
+            match self.takes_arm(&subject, patterns) {
+                Some(false) => continue,
+                Some(true) if is_certain => return self.branch(body, input),
+                _ => is_certain = false,
+            }
             let skipped = self.state.clone();
             output += &self.branch(body, input);
             self.or_from(skipped);

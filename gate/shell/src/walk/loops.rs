@@ -69,6 +69,7 @@ impl Walker<'_> {
                 break;
             }
             self.effects.runs.truncate(runs);
+            self.trace.forget_runs(runs);
             self.state.after = before.after;
         }
         output
@@ -91,7 +92,7 @@ impl Walker<'_> {
     }
 
     /// Reads what `break`, `continue` or `return` may leave early. Also tells whether one does.
-    pub(super) fn enclosed(&mut self, read: impl FnOnce(&mut Self) -> Ended) -> (String, bool) {
+    pub(crate) fn enclosed(&mut self, read: impl FnOnce(&mut Self) -> Ended) -> (String, bool) {
         let outer = self.leaving.replace(Vec::new());
         let ended = read(self);
         let leaving = mem::replace(&mut self.leaving, outer).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 mod braces;
 mod builtins;
+mod conditions;
 mod expand;
 mod flow;
 mod loops;
@@ -14,12 +15,15 @@ use std::rc::Rc;
 use tallygate_catalogue::Catalogue;
 use tallygate_core::disk::Workspace;
 use tallygate_core::effects::Unreadable;
+use tallygate_core::exposure::Outlet;
 use tallygate_core::text::one_line;
 use tallygate_core::{Effects, Facts, Question};
 
 use crate::limits::{MAX_COMMANDS, MAX_DEPTH, MAX_EXPANDED};
+use crate::scripts::Scripts;
 use crate::syntax::{self, Command, Fault};
 use crate::touch::{Found, Relocation};
+use crate::trace::Trace;
 use crate::{marks, paths};
 pub(crate) use simple::Invocation;
 use state::{State, Variable};
@@ -66,8 +70,8 @@ pub(crate) struct Walker<'f> {
     /// What `xargs` would hand to its command, as far as that is known.
     pub(crate) piped: Vec<String>,
     pub(crate) relocations: Vec<Relocation>,
-    /// What is written, by position in the writes. Kept only if someone asks.
-    pub(crate) texts: Option<std::collections::BTreeMap<usize, String>>,
+    pub(crate) trace: Trace,
+    pub(crate) scripts: Scripts,
     /// What each `<(…)` so far would give.
     pipes: Vec<Rc<str>>,
     traps: Vec<(String, State)>,
@@ -89,6 +93,32 @@ pub(crate) struct Walker<'f> {
     pub(crate) halted: bool,
 }
 
+/// Where a walker for a script starts.
+pub(crate) struct Fork<'f> {
+    taught: &'f [Catalogue<'f>],
+    cwd: String,
+    workspace: Option<Option<Workspace>>,
+    state: State,
+    via: Vec<String>,
+    remote: bool,
+    depth: usize,
+    trace: Trace,
+}
+
+impl<'f> Fork<'f> {
+    pub(crate) fn walker<'w>(&self, facts: &'w mut dyn Facts) -> Walker<'w>
+    where
+        'f: 'w,
+    {
+        let Self { taught, remote, depth, .. } = *self;
+        let (workspace, state, via) =
+            (self.workspace.clone(), self.state.clone(), self.via.clone());
+        let (trace, scripts) = (self.trace.inside(), Scripts::inside());
+        let fresh = Walker::new(&self.cwd, facts);
+        Walker { taught, workspace, state, via, remote, depth, trace, scripts, ..fresh }
+    }
+}
+
 impl<'f> Walker<'f> {
     pub(crate) fn new(cwd: &str, facts: &'f mut dyn Facts) -> Self {
         let cwd = paths::tidy(&cwd.replace(marks::is_mark, "\u{fffd}"));
@@ -102,7 +132,8 @@ impl<'f> Walker<'f> {
             via: Vec::new(),
             remote: false,
             found: None,
-            texts: None,
+            trace: Trace::default(),
+            scripts: Scripts::default(),
             piped: Vec::new(),
             relocations: Vec::new(),
             pipes: Vec::new(),
@@ -118,6 +149,14 @@ impl<'f> Walker<'f> {
             targets: 0,
             halted: false,
         }
+    }
+
+    /// What makes a walker that starts where this one is, but with no effects and limits of its own.
+    pub(crate) fn fork(&self) -> Fork<'f> {
+        let state = State { after: None, left: false, ..self.state.clone() };
+        let (cwd, workspace, via) = (self.cwd.clone(), self.workspace.clone(), self.via.clone());
+        let Self { taught, remote, depth, .. } = *self;
+        Fork { taught, cwd, workspace, state, via, remote, depth, trace: self.trace.inside() }
     }
 
     /// Reads a call's command. A function that it only defines may be called later, so it counts.
@@ -147,6 +186,9 @@ impl<'f> Walker<'f> {
             Some(Fault::TooDeep) => self.give_up(TOO_DEEP),
             Some(Fault::Syntax(cause)) => self.unreadable(Unreadable::SYNTAX, &cause),
             None => {}
+        }
+        if self.depth == 0 {
+            self.deliver(&ended.output, Some(Outlet::Shown));
         }
         ended
     }

@@ -3,14 +3,16 @@
 use std::rc::Rc;
 
 use super::Walker;
+use super::conditions::fits;
 use super::expand::Fields;
 use crate::limits::MAX_PATH;
 use crate::marks;
 use crate::syntax::{Parameter, is_name};
+use crate::trace::HARMLESS_START;
 
 impl Walker<'_> {
     /// A variable's values: none if it is unset, and several for an array or `$@`.
-    pub(super) fn values(&mut self, name: &str) -> Rc<[String]> {
+    pub(crate) fn values(&mut self, name: &str) -> Rc<[String]> {
         let memory = Rc::clone(&self.state.memory);
         if let Some(variable) = memory.variables.get(name) {
             return Rc::clone(&variable.values);
@@ -18,9 +20,20 @@ impl Walker<'_> {
         let sole = |folders: &[String]| folders.first().filter(|_| folders.len() == 1).cloned();
         let value = match (name, name.parse::<usize>(), &memory.positional) {
             ("@" | "*", _, Some(words)) => return words.iter().skip(1).cloned().collect(),
+            ("0" | "BASH_SOURCE", ..) if let Some(script) = self.scripts.file() => {
+                Some(script.to_owned())
+            }
+            ("#", _, Some(words))
+                if self.scripts.is_inside() && !words.iter().any(|it| marks::has_marks(it)) =>
+            {
+                Some(words.len().saturating_sub(1).to_string())
+            }
             (_, Ok(at), Some(words)) => return words.get(at).cloned().into_iter().collect(),
             ("HOME", ..) => Some(self.home()),
             ("TALLYGATE_HOME", ..) => self.workspace().map(|workspace| workspace.gate_home.clone()),
+            ("TMPDIR", ..) => {
+                self.workspace().filter(|it| it.has_tmpdir).and_then(|it| it.temp.first().cloned())
+            }
             ("PWD", ..) => sole(&memory.folders),
             ("OLDPWD", ..) => memory.previous.as_deref().and_then(sole),
             ("$" | "?" | "#" | "!" | "RANDOM" | "BASHPID" | "PPID" | "UID" | "EUID", ..) => {
@@ -61,12 +74,18 @@ impl Walker<'_> {
                 vec![value]
             }
             (None, "-") if is_blank => return self.push_word(operand, fields),
+            // Whatever `TMPDIR` is where the command runs, it is as temporary as the usual folder.
+            (None, "-") if name == "TMPDIR" && is_open && self.assigned(name).is_none() => {
+                return self.push_word(operand, fields);
+            }
             (None, "+") if !is_blank && !is_open => return self.push_word(operand, fields),
             (_, kind) => {
                 let operand = self.text(operand);
                 match (prefix, kind) {
                     (Some('#'), _) => vec![marks::plain("")],
                     (None, "+") if is_blank => Vec::new(),
+                    (None, "+") => vec![marks::derived(&operand)],
+                    (None, "") if is_open && is_short_part(&operand) => vec![marks::unknown("")],
                     (None, "-" | "=" | "?") => values.to_vec(),
                     (None, _) => values
                         .iter()
@@ -101,9 +120,7 @@ impl Walker<'_> {
             return marks::unknown(name);
         }
         self.charge(value.len() * value.len() * pattern.len() / 16);
-        // A pattern's `*` crosses slashes here.
-        let flat = |text: &str| text.replace('/', "\u{1}");
-        let matches = |text: &str| !self.halted && fast_glob::glob_match(flat(pattern), flat(text));
+        let matches = |text: &str| !self.halted && fits(pattern, text);
         let mut cuts: Vec<_> =
             (0..=value.len()).filter_map(|at| value.split_at_checked(at)).collect();
         if matches!(operator, "##" | "%") {
@@ -115,4 +132,10 @@ impl Walker<'_> {
         });
         kept.unwrap_or(value).to_owned()
     }
+}
+
+/// Whether `${NAME:range}` takes too few characters to give a key away.
+fn is_short_part(range: &str) -> bool {
+    let length = range.split_once(':').map_or(range.trim().strip_prefix('-'), |(_, it)| Some(it));
+    length.and_then(|length| length.trim().parse().ok()).is_some_and(|it: u32| it <= HARMLESS_START)
 }

@@ -1,6 +1,7 @@
 //! Simple commands: assignments, words and redirects.
 
 use tallygate_core::effects::{self, How, Run};
+use tallygate_core::exposure::Outlet;
 
 use super::{Ended, Input, Walker};
 use crate::syntax::{Assignment, Operand, Part, Redirect, Word, bare, is_name};
@@ -29,7 +30,11 @@ impl<'a> Invocation<'a> {
 /// What a command's redirects come to.
 pub(super) struct Streams {
     pub(super) input: Input,
-    pub(super) diverts_output: bool,
+    diverts_output: bool,
+    /// Whether it is diverted to the errors or the terminal, which the model sees all the same.
+    shows_output: bool,
+    /// How many writes there were before them.
+    first_write: usize,
     pub(super) redirects: Vec<effects::Redirect>,
 }
 
@@ -43,8 +48,7 @@ impl Walker<'_> {
     ) -> Ended {
         let (words, arrays) = self.arguments(words);
         self.try_deep_globs(&words);
-        let first_write = self.effects.writes.len();
-        let streams = self.redirect(redirects, input);
+        let streams = self.redirect(redirects, &words, input);
         let hidden: Vec<_> = assignments
             .iter()
             .map(|one| self.state.memory.variables.get(&*one.name).cloned())
@@ -84,13 +88,22 @@ impl Walker<'_> {
                 std::mem::swap(&mut self.state, &mut ended.failed);
             }
         }
-        if words.first().is_some_and(|name| matches!(&**name, "echo" | "printf" | "cat" | "tee")) {
-            self.note_output(first_write, &ended.output);
+        match words.as_slice() {
+            [name, test @ ..] if name == "test" => self.apply_test(test, false, &mut ended),
+            [name, test @ .., _] if name == "[" => self.apply_test(test, false, &mut ended),
+            _ => {}
         }
-        if streams.diverts_output {
-            ended.output.clear();
-        }
+        self.divert(&streams, &mut ended.output);
         ended
+    }
+
+    /// Takes a command's output away, if its redirects do.
+    pub(super) fn divert(&mut self, streams: &Streams, output: &mut String) {
+        if streams.diverts_output {
+            self.fill_writes(streams.first_write, &[">", ">>"], output);
+            self.deliver(output, streams.shows_output.then_some(Outlet::Shown));
+            output.clear();
+        }
     }
 
     /// A command's fields. `export` and its kind do not split their values, and may set arrays.
@@ -161,9 +174,19 @@ impl Walker<'_> {
         }
     }
 
-    pub(super) fn redirect(&mut self, redirects: &[Redirect], input: &Input) -> Streams {
-        let mut streams =
-            Streams { input: input.clone(), diverts_output: false, redirects: Vec::new() };
+    pub(super) fn redirect(
+        &mut self,
+        redirects: &[Redirect],
+        words: &[String],
+        input: &Input,
+    ) -> Streams {
+        let mut streams = Streams {
+            input: input.clone(),
+            diverts_output: false,
+            shows_output: false,
+            first_write: self.trace.writes.len(),
+            redirects: Vec::new(),
+        };
         for redirect @ Redirect { descriptor, op, operand } in redirects {
             let mut listed = effects::Redirect::default();
             listed.op = redirect.operator();
@@ -175,10 +198,24 @@ impl Walker<'_> {
                     Some(Input::Text((self.text(word) + "\n").into()))
                 }
                 Operand::Word(word) => {
-                    let files = self.fields(std::slice::from_ref(word));
+                    let mut files = self.fields(std::slice::from_ref(word));
                     listed.target = marks::shown(&files.join(" ")).into_owned();
-                    streams.diverts_output |=
-                        op.contains('>') && matches!(descriptor.as_str(), "" | "1");
+                    if op.contains('>') && matches!(descriptor.as_str(), "" | "1") {
+                        let is_seen = |file: &String| match file.strip_prefix("/dev/") {
+                            Some(device) => paths::is_stream(file) && device != "null",
+                            None => op.ends_with('&') && file.parse::<u8>().is_ok(),
+                        };
+                        (streams.diverts_output, streams.shows_output) =
+                            (true, files.iter().any(is_seen));
+                    }
+                    // To zsh, `>! file` writes the file, where Bash takes that for one more argument.
+                    match files.first().and_then(|file| file.strip_prefix('!')) {
+                        Some("") if op.contains('>') => {
+                            files.extend(words.iter().skip(1).next_back().cloned())
+                        }
+                        Some(file) if op.contains('>') => files.push(file.to_owned()),
+                        _ => {}
+                    }
                     files.iter().filter_map(|file| self.open(op, file)).last()
                 }
             };

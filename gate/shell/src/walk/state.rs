@@ -9,14 +9,14 @@ use crate::syntax::Command;
 use crate::{marks, paths};
 
 /// Variables that mean something when a command has not set them, so that they are never dropped.
-const PRESET: [&str; 3] = ["HOME", "IFS", "TALLYGATE_HOME"];
+const PRESET: [&str; 4] = ["HOME", "IFS", "TALLYGATE_HOME", "TMPDIR"];
 
 #[derive(Clone)]
 pub(super) struct State {
     pub(super) memory: Rc<Memory>,
     /// The nearest run that has succeeded if this point is reached.
     pub(super) after: Option<usize>,
-    /// Whether the shell has left before this point. What follows is read all the same.
+    /// Whether the shell has left before this point. What follows is read all the same, except in a script.
     pub(super) left: bool,
 }
 
@@ -33,6 +33,8 @@ pub(super) struct Memory {
     /// `$0`, `$1` and so on, if they are known.
     pub(super) positional: Option<Rc<[String]>>,
     pub(super) exits_on_error: bool,
+    /// The paths at which a test has found no file.
+    pub(super) absent: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -63,6 +65,7 @@ impl Memory {
         either.previous.take_if(|_| self.previous != other.previous);
         either.positional.take_if(|_| self.positional != other.positional);
         either.exits_on_error &= other.exits_on_error;
+        either.absent.retain(|path| other.absent.contains(path));
         either.pushed = self.either_stack(other);
         let is_same = |name: &str, body: &Rc<Command>| {
             other.functions.get(name).is_some_and(|b| Rc::ptr_eq(b, body))
@@ -108,6 +111,10 @@ impl Walker<'_> {
         &self.state.memory.folders
     }
 
+    pub(crate) fn absent(&self) -> &[String] {
+        &self.state.memory.absent
+    }
+
     /// Changes folder, as `cd` does when it succeeds.
     pub(crate) fn enter(&mut self, word: &str) {
         let tidy = |path: String| match path {
@@ -132,7 +139,8 @@ impl Walker<'_> {
 
     pub(crate) fn set(&mut self, name: &str, values: Vec<String>) {
         let variables = &mut self.memory().variables;
-        let exported = variables.get(name).map_or(name == "HOME", |old| old.exported);
+        let exported =
+            variables.get(name).map_or(matches!(name, "HOME" | "TMPDIR"), |old| old.exported);
         variables.insert(name.into(), Variable { values: values.into(), exported });
     }
 

@@ -1,0 +1,377 @@
+//! A Makefile's variables and rules.
+//!
+//! What make would take from the environment or from `$(shell …)` is left for the shell's reader
+//! to work out, as `${NAME}` or `$(…)`.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tallygate_core::text::among;
+use tallygate_core::wildcard::like;
+
+use crate::syntax::is_name;
+use crate::walk::Walker;
+use crate::{marks, paths};
+
+/// What a shell takes for any text at all.
+const UNKNOWN: &str = "${_}";
+/// Levels of variables that name others, and of included files.
+const MAX_DEPTH: usize = 16;
+/// Bytes that all of one Makefile's variables may expand to.
+const MAX_EXPANDED: usize = 4 << 20;
+
+#[derive(Default)]
+pub(super) struct Makefile {
+    pub(super) folder: String,
+    variables: BTreeMap<String, String>,
+    /// The variables that the command line sets, which the file cannot change.
+    given: BTreeSet<String>,
+    rules: BTreeMap<String, Rule>,
+    first_goal: Option<String>,
+    depth: usize,
+    expanded: Cell<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Rule {
+    pub(super) path: String,
+    pub(super) needs: Vec<String>,
+    pub(super) lines: Vec<String>,
+}
+
+/// Whether the lines of a conditional's branch are read. `None` if that cannot be told.
+struct Branch {
+    holds: Option<bool>,
+    earlier_held: Option<bool>,
+}
+
+/// The values that `$@`, `$1` and their kind have.
+type Locals<'l> = &'l [(&'l str, &'l str)];
+
+impl Makefile {
+    pub(super) fn new(folder: &str, settings: &[&str]) -> Self {
+        let usual = [
+            ("MAKE", "make"),
+            ("RM", "rm -f"),
+            ("CC", "cc"),
+            ("CXX", "c++"),
+            ("AR", "ar"),
+            ("CURDIR", folder),
+        ];
+        let given = settings.iter().filter_map(|setting| setting.split_once('='));
+        let mut makefile = Self { folder: folder.to_owned(), ..Self::default() };
+        makefile.given = given.clone().map(|(name, _)| name.to_owned()).collect();
+        let all = usual.into_iter().chain(given);
+        makefile.variables = all.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        makefile
+    }
+
+    /// Reads one file, and tells whether it is there.
+    pub(super) fn read(&mut self, walker: &mut Walker<'_>, name: &str, is_included: bool) -> bool {
+        let path = paths::tidy(&paths::join(&self.folder, name));
+        // The values in an included file of settings may be secrets, and must not get into the effects.
+        let is_settings =
+            is_included && !name.ends_with(".mk") && walker.committed_text(&path).is_none();
+        let Some(file) =
+            (!is_settings && self.depth < MAX_DEPTH).then(|| walker.file_text(&path)).flatten()
+        else {
+            return false;
+        };
+        walker.charge(file.text.len());
+        let text = file.text.replace("\\\n\t", " ").replace("\\\n", " ");
+        let (mut lines, mut branches, mut targets) =
+            (text.lines(), Vec::<Branch>::new(), Vec::<String>::new());
+        while let Some(line) = lines.next().filter(|_| !walker.halted) {
+            let is_read = !branches.iter().any(|branch| branch.holds == Some(false));
+            if let Some(command) = line.strip_prefix('\t').filter(|_| !targets.is_empty()) {
+                for target in targets.iter().filter(|_| is_read) {
+                    self.add_line(target, &path, command);
+                }
+                continue;
+            }
+            let line = line.split('#').next().unwrap_or_default().trim();
+            let line = line.trim_start_matches("export ").trim_start_matches("override ");
+            let (word, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
+            let is_certain = branches.iter().all(|branch| branch.holds.is_some());
+            match word {
+                "ifeq" | "ifneq" | "ifdef" | "ifndef" => {
+                    branches.push(Branch { holds: self.holds(line), earlier_held: Some(false) })
+                }
+                "else" => {
+                    branches.last_mut().into_iter().for_each(|it| it.go_on(self.holds(rest.trim())))
+                }
+                "endif" => drop(branches.pop()),
+                "define" => {
+                    let body: Vec<&str> =
+                        lines.by_ref().take_while(|line| line.trim() != "endef").collect();
+                    if is_read {
+                        self.assign(
+                            walker,
+                            rest.trim_end_matches(['=', ':', ' ']),
+                            "",
+                            &body.join("\n"),
+                            is_certain,
+                        );
+                    }
+                }
+                _ if !is_read || line.is_empty() => {}
+                "include" | "-include" | "sinclude" => {
+                    self.depth += 1;
+                    for name in self
+                        .expand(rest, &[], 0)
+                        .split_whitespace()
+                        .filter(|name| !name.contains('$'))
+                    {
+                        self.read(walker, name, true);
+                    }
+                    self.depth -= 1;
+                }
+                _ => targets = self.statement(walker, line, &path, is_certain),
+            }
+        }
+        true
+    }
+
+    /// Reads an assignment or the head of a rule, and gives the targets whose recipe follows.
+    fn statement(
+        &mut self,
+        walker: &Walker<'_>,
+        line: &str,
+        path: &str,
+        is_certain: bool,
+    ) -> Vec<String> {
+        let Some(at) = outside_brackets(line, &[':', '=']).next() else { return Vec::new() };
+        let (left, right) = line.split_at(at);
+        if let Some(value) = right.trim_start_matches(':').strip_prefix('=') {
+            let name = left.trim_end_matches(['?', '+', '!']);
+            let kind = if right.starts_with(':') { ":" } else { &left[name.len()..] };
+            self.assign(walker, name.trim(), kind, value.trim(), is_certain);
+            return Vec::new();
+        }
+        let (needs, command) = right
+            .trim_start_matches(':')
+            .split_once(';')
+            .unwrap_or((right.trim_start_matches(':'), ""));
+        // `target: NAME = value` sets a variable, here for all targets.
+        if outside_brackets(needs, &['=']).next().is_some() {
+            return self.statement(walker, needs.trim().trim_start_matches("export "), path, false);
+        }
+        let words = |text| -> Vec<String> {
+            let expanded = self.expand(text, &[], 0);
+            expanded.split_whitespace().filter(|word| *word != "|").map(str::to_owned).collect()
+        };
+        let (targets, needs) = (words(left), words(needs));
+        for target in &targets {
+            let rule = self.rules.entry(target.clone()).or_default();
+            rule.needs.extend(needs.iter().take(crate::limits::MAX_MATCHES * 4).cloned());
+            if rule.path.is_empty() {
+                path.clone_into(&mut rule.path);
+            }
+            if !command.trim().is_empty() {
+                self.add_line(target, path, command);
+            }
+        }
+        let is_goal = |target: &&String| !target.starts_with('.') && !target.contains('%');
+        self.first_goal = self.first_goal.take().or_else(|| targets.iter().find(is_goal).cloned());
+        targets
+    }
+
+    fn add_line(&mut self, target: &str, path: &str, command: &str) {
+        self.expanded.set(self.expanded.get() + command.len());
+        if let Some(rule) =
+            self.rules.get_mut(target).filter(|_| self.expanded.get() < MAX_EXPANDED)
+        {
+            rule.lines.push(command.to_owned());
+            path.clone_into(&mut rule.path);
+        }
+    }
+
+    /// `kind` is what stands before the `=`.
+    fn assign(
+        &mut self,
+        walker: &Walker<'_>,
+        name: &str,
+        kind: &str,
+        value: &str,
+        is_certain: bool,
+    ) {
+        let old = self.variables.get(name);
+        let value = match (kind, old) {
+            _ if self.given.contains(name) => return,
+            ("?", _) if old.is_some() || walker.exported(name).is_some() => return,
+            ("+", old) => {
+                let added = if is_certain { value } else { UNKNOWN };
+                format!("{} {added}", old.map_or("", String::as_str))
+            }
+            _ if !is_certain => UNKNOWN.replace('$', "$$"),
+            (":", _) => self.expand(value, &[], 0).replace('$', "$$"),
+            ("!", _) => format!("$(shell {value})"),
+            _ => value.to_owned(),
+        };
+        self.variables.insert(name.to_owned(), value);
+    }
+
+    /// Whether a conditional holds. A variable that nothing sets is taken to be unset.
+    fn holds(&self, conditional: &str) -> Option<bool> {
+        let (word, rest) = conditional.split_once([' ', '\t']).unwrap_or((conditional, ""));
+        let holds = match word {
+            "" => return Some(true),
+            "ifdef" | "ifndef" => self.variables.contains_key(rest.trim()),
+            _ => {
+                let pair = rest.trim().strip_prefix('(')?.strip_suffix(')')?;
+                let (one, other) = pair.split_at(outside_brackets(pair, &[',']).next()?);
+                let [one, other] = [one, &other[1..]].map(|side| self.expand(side.trim(), &[], 0));
+                Some(one == other).filter(|_| !one.contains('$') && !other.contains('$'))?
+            }
+        };
+        Some(holds != word.starts_with("ifn"))
+    }
+
+    pub(super) fn default_goal(&self) -> Option<String> {
+        let named = self.variables.get(".DEFAULT_GOAL").map(|goal| self.expand(goal, &[], 0));
+        named.or_else(|| self.first_goal.clone())
+    }
+
+    pub(super) fn is_phony(&self, name: &str) -> bool {
+        self.rules.get(".PHONY").is_some_and(|rule| rule.needs.iter().any(|need| need == name))
+    }
+
+    /// The rule that makes `name`, and what its `%` stands for.
+    pub(super) fn rule_for<'n>(&self, name: &'n str) -> Option<(&Rule, &'n str)> {
+        if let Some(rule) = self.rules.get(name) {
+            return Some((rule, ""));
+        }
+        // Patterns such as `%.o` compile files, and only those such as `deploy-%` name jobs.
+        self.rules.iter().find_map(|(pattern, rule)| {
+            let start = pattern
+                .strip_suffix('%')
+                .filter(|start| !start.is_empty() && !start.contains('/'))?;
+            like(&format!("{start}*"), name).then(|| (rule, &name[start.len()..]))
+        })
+    }
+
+    /// The lines that the shell is given.
+    pub(super) fn commands(&self, name: &str, stem: &str, rule: &Rule) -> Vec<String> {
+        let (all, first) = (rule.needs.join(" "), rule.needs.first().map_or("", String::as_str));
+        let locals = [
+            ("@", name),
+            ("*", stem),
+            ("<", first),
+            ("^", &all),
+            ("@D", paths::parent(name)),
+            ("@F", paths::name(name)),
+        ];
+        let expanded = rule.lines.iter().map(|line| self.expand(line, &locals, 0));
+        let bare = |text: String| -> Vec<String> {
+            text.lines()
+                .map(|line| line.trim_start_matches(['@', '-', '+', ' ', '\t']).to_owned())
+                .collect()
+        };
+        let lines: Vec<String> = expanded.flat_map(bare).collect();
+        if self.rules.contains_key(".ONESHELL") { vec![lines.join("\n")] } else { lines }
+    }
+
+    fn expand(&self, mut text: &str, locals: Locals<'_>, depth: usize) -> String {
+        let mut expanded = String::new();
+        while let Some((before, after)) = text.split_once('$') {
+            expanded += before;
+            let first = after.chars().next().map_or(0, char::len_utf8);
+            let (inside, length) = match after.starts_with(['(', '{']) {
+                true => match outside_brackets(&after[1..], &[')', '}']).next() {
+                    Some(end) => (&after[1..=end], end + 2),
+                    None => return expanded + UNKNOWN,
+                },
+                false => (&after[..first], first),
+            };
+            self.expanded.set(self.expanded.get() + expanded.len().min(64) + length);
+            let is_affordable = depth < MAX_DEPTH && self.expanded.get() < MAX_EXPANDED;
+            expanded += &match inside {
+                "$" => "$".to_owned(),
+                _ if is_affordable => self.reference(inside, locals, depth + 1),
+                _ => UNKNOWN.to_owned(),
+            };
+            text = &after[length..];
+        }
+        self.expanded.set(self.expanded.get() + text.len());
+        expanded + text
+    }
+
+    /// What `$(inside)` comes to.
+    fn reference(&self, inside: &str, locals: Locals<'_>, depth: usize) -> String {
+        let expand = |text: &str| self.expand(text, locals, depth);
+        let Some((function, rest)) = inside.split_once(' ') else {
+            let name = expand(inside);
+            return match (
+                locals.iter().find(|(local, _)| *local == name),
+                self.variables.get(&name),
+            ) {
+                (Some((_, value)), _) => (*value).to_owned(),
+                (_, Some(value)) => expand(value),
+                _ if is_name(&name) && !marks::has_marks(&name) => format!("${{{name}}}"),
+                _ => UNKNOWN.to_owned(),
+            };
+        };
+        let mut cuts: Vec<usize> = outside_brackets(rest, &[',']).collect();
+        cuts.push(rest.len());
+        let starts = [0].into_iter().chain(cuts.iter().map(|cut| cut + 1));
+        let parts: Vec<&str> = starts.zip(&cuts).map(|(start, end)| &rest[start..*end]).collect();
+        match (function, parts.as_slice()) {
+            ("shell", _) => format!("$( {})", expand(rest)),
+            (_, [only]) if among("wildcard strip sort abspath realpath", function) => expand(only),
+            ("addprefix" | "addsuffix", [added, words]) => {
+                let (added, words) = (expand(added), expand(words));
+                let join = |word: &str| {
+                    if function == "addprefix" {
+                        format!("{added}{word}")
+                    } else {
+                        format!("{word}{added}")
+                    }
+                };
+                words.split_whitespace().map(join).collect::<Vec<_>>().join(" ")
+            }
+            ("call", [name, given @ ..]) if let Some(body) = self.variables.get(name.trim()) => {
+                let given: Vec<String> = given.iter().map(|part| expand(part)).collect();
+                let numbers = ["1", "2", "3", "4", "5", "6", "7", "8", "9"].into_iter();
+                let numbered =
+                    numbers.zip(given.iter().map(String::as_str).chain(std::iter::repeat("")));
+                self.expand(
+                    body,
+                    &numbered.chain(locals.iter().copied()).collect::<Vec<_>>(),
+                    depth,
+                )
+            }
+            _ if among("info warning error eval", function) => String::new(),
+            _ => UNKNOWN.to_owned(),
+        }
+    }
+}
+
+impl Branch {
+    /// Goes on to an `else`, whose own condition `holds`.
+    fn go_on(&mut self, holds: Option<bool>) {
+        self.earlier_held = match (self.earlier_held, self.holds) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (Some(false), Some(false)) => Some(false),
+            _ => None,
+        };
+        self.holds = match (self.earlier_held, holds) {
+            (Some(true), _) | (_, Some(false)) => Some(false),
+            (Some(false), holds) => holds,
+            (None, _) => None,
+        };
+    }
+}
+
+/// The positions of those `signs` in `text` that no brackets enclose.
+fn outside_brackets<'t>(text: &'t str, signs: &'t [char]) -> impl Iterator<Item = usize> + 't {
+    let mut open = 0_usize;
+    text.char_indices().filter_map(move |(at, c)| {
+        let is_found = open == 0 && signs.contains(&c);
+        match c {
+            '(' | '{' => open += 1,
+            ')' | '}' => open = open.saturating_sub(1),
+            _ => {}
+        }
+        is_found.then_some(at)
+    })
+}

@@ -1,0 +1,369 @@
+//! Reading on: into the scripts, recipes and aliases that a call starts.
+//!
+//! A script is read by a walker of its own, which changes nothing for the command line around it.
+//! Its effects are then one fact, so replay needs no text and still reads the command line afresh.
+
+mod aliases;
+mod files;
+mod just;
+mod make;
+mod packages;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use tallygate_core::effects::{How, Output, Target, Unreadable};
+use tallygate_core::exposure::Outlet;
+use tallygate_core::scripts::{CommittedText, FileText, ScriptEffects};
+use tallygate_core::{Effects, Facts, NoAnswer, Question, text};
+
+use crate::limits::{MAX_SCRIPT_DEPTH, MAX_SCRIPT_EFFECTS, MAX_SCRIPT_FILES, MAX_SCRIPT_STARTS};
+use crate::trace::Printed;
+use crate::walk::Walker;
+use crate::{marks, paths};
+
+/// Reads something that is started, and gives its output.
+type Read<'r> = &'r dyn Fn(&mut Walker<'_>) -> String;
+
+#[derive(Default)]
+pub(crate) struct Scripts {
+    is_inside: bool,
+    /// The parts that are being read, the outermost first.
+    open: Vec<Open>,
+    texts: BTreeMap<String, Option<Rc<FileText>>>,
+    committed: BTreeMap<String, Option<Rc<str>>>,
+    /// The way to the first part that was read.
+    first_way: String,
+    starts: usize,
+    /// What the call's own starts came to, each with the text that stands for its output.
+    started: Vec<(ScriptEffects, String)>,
+    stored_bytes: usize,
+}
+
+/// A file, or one script or recipe in it.
+#[derive(Clone, Copy)]
+struct Part<'p> {
+    /// Empty for a part of the user's own settings.
+    path: &'p str,
+    /// Empty for a whole file.
+    entry: &'p str,
+    text: &'p str,
+}
+
+struct Open {
+    path: String,
+    entry: String,
+    way: String,
+    text: String,
+}
+
+/// How long each list of the effects is.
+struct Lengths {
+    runs: usize,
+    targets: [usize; 5],
+    unreadable: usize,
+}
+
+impl Lengths {
+    fn of(effects: &mut Effects) -> Self {
+        let (runs, unreadable) = (effects.runs.len(), effects.unreadable.len());
+        Self { runs, unreadable, targets: target_lists(effects).map(|list| list.len()) }
+    }
+
+    /// The targets that have been found since, and that no inner part has claimed.
+    fn new_targets<'e>(
+        &self,
+        effects: &'e mut Effects,
+    ) -> impl Iterator<Item = &'e mut Target> + use<'e> {
+        let lists = target_lists(effects).into_iter().zip(self.targets);
+        lists.flat_map(|(list, first)| &mut list[first..]).filter(|target| target.script.is_empty())
+    }
+}
+
+fn target_lists(effects: &mut Effects) -> [&mut Vec<Target>; 5] {
+    let Effects { reads, writes, deletes, discards, scripts, .. } = effects;
+    [reads, writes, deletes, discards, scripts]
+}
+
+impl Scripts {
+    pub(crate) fn inside() -> Self {
+        Self { is_inside: true, ..Self::default() }
+    }
+
+    pub(crate) fn is_inside(&self) -> bool {
+        self.is_inside
+    }
+
+    /// The path of the script that is being read, if that is a whole file.
+    pub(crate) fn file(&self) -> Option<&str> {
+        self.open.last().filter(|open| open.entry.is_empty()).map(|open| open.path.as_str())
+    }
+
+    /// Whether a script is being read, and nothing that is open holds `text`.
+    pub(crate) fn lacks(&self, text: &str) -> bool {
+        self.is_inside && !self.open.iter().any(|open| open.text.contains(text))
+    }
+
+    /// The way to the part that is being read, or else to the first that was.
+    pub(crate) fn way(&self) -> String {
+        self.open.last().map_or(&self.first_way, |open| &open.way).clone()
+    }
+}
+
+impl Walker<'_> {
+    /// Reads what `by` finds in files, and gives its output.
+    fn read_on(&mut self, by: &str, read: Read<'_>) -> String {
+        if self.halted {
+            return String::new();
+        } else if self.scripts.is_inside {
+            return read(self);
+        }
+        self.scripts.starts += 1;
+        if self.scripts.started.len() >= MAX_SCRIPT_STARTS {
+            self.unreadable(Unreadable::LIMIT, "it starts more than 128 scripts");
+            return marks::unknown("");
+        }
+        let subject = format!("{} {}", self.scripts.starts, marks::shown(by));
+        let (fork, room) =
+            (self.fork(), MAX_SCRIPT_EFFECTS.saturating_sub(self.scripts.stored_bytes));
+        let answer =
+            self.facts.derive(ScriptEffects::NAME, &subject, &mut |facts: &mut dyn Facts| {
+                let mut walker = fork.walker(facts);
+                let output = walker.subshell(|walker| {
+                    let output = read(walker);
+                    walker.ended(output)
+                });
+                walker.deliver(&output.output, Some(Outlet::Shown));
+                // Where no script is found, nothing is recorded, and replay finds none either.
+                ScriptEffects::reply(
+                    walker
+                        .into_stored(room)
+                        .ok_or_else(|| NoAnswer::unknown(ScriptEffects::NAME, &subject)),
+                )
+            });
+        let Ok(answer) = answer else { return marks::unknown("") };
+        self.scripts.stored_bytes += answer.to_string().len();
+        let output = self.trace.add(Printed::default(), "");
+        match serde_json::from_value(answer) {
+            Ok(found) => self.scripts.started.push((found, output.clone())),
+            Err(_) => self.unreadable(Unreadable::CODE, &format!("what {by} would run")),
+        }
+        output
+    }
+
+    /// Adds the effects of the scripts to those of the call.
+    pub(crate) fn add_scripts(&mut self) {
+        for (ScriptEffects { files, mut effects }, output) in
+            std::mem::take(&mut self.scripts.started)
+        {
+            if !self.trace.is_shown(&output) {
+                effects.runs.iter_mut().for_each(|run| run.output = Output::Used);
+                effects.exposures.retain(|exposure| exposure.to != Outlet::Shown);
+                effects.reads.iter_mut().for_each(|target| target.shown_lines = 0);
+            }
+            let all = &mut self.effects;
+            for (list, more) in target_lists(all).into_iter().zip(target_lists(&mut effects)) {
+                extend(list, std::mem::take(more));
+            }
+            extend(&mut all.runs, effects.runs);
+            extend(&mut all.unreadable, effects.unreadable);
+            extend(&mut all.exposures, effects.exposures);
+            for script in &mut all.scripts {
+                script.followed |= files.contains_key(&script.path);
+            }
+        }
+    }
+
+    /// The text of the file at an absolute path, without a byte order mark and with plain line ends.
+    fn file_text(&mut self, path: &str) -> Option<Rc<FileText>> {
+        if let Some(known) = self.scripts.texts.get(path) {
+            return known.clone();
+        } else if marks::has_marks(path) {
+            return None;
+        } else if self.scripts.texts.values().flatten().count() >= MAX_SCRIPT_FILES {
+            self.give_up("it leads to more than 128 files");
+            return None;
+        }
+        let file = FileText::ask(self.facts, path).ok().flatten().map(|mut file| {
+            file.text = plain(&file.text);
+            Rc::new(file)
+        });
+        self.scripts.texts.insert(path.to_owned(), file.clone());
+        file
+    }
+
+    fn committed_text(&mut self, path: &str) -> Option<Rc<str>> {
+        let ask = || Some(plain(&CommittedText::ask(self.facts, path).ok()??).into());
+        self.scripts.committed.entry(path.to_owned()).or_insert_with(ask).clone()
+    }
+
+    /// The nearest file with one of these names, from `folder` upwards.
+    fn nearest(&mut self, folder: &str, names: &[&str]) -> Option<(String, Rc<FileText>)> {
+        let mut folder = folder;
+        loop {
+            for path in names.iter().map(|name| paths::join(folder, name)) {
+                if let Some(file) = self.file_text(&path) {
+                    return Some((path, file));
+                }
+            }
+            folder = Some(paths::parent(folder))
+                .filter(|parent| *parent != folder && parent.starts_with('/'))?;
+        }
+    }
+
+    /// Reads a part with `read`, which gets its text. What it finds is marked with the way there.
+    fn read_part(
+        &mut self,
+        part: Part<'_>,
+        read: &dyn Fn(&mut Walker<'_>, &str) -> String,
+    ) -> String {
+        let open = &self.scripts.open;
+        if self.halted || open.iter().any(|it| it.path == part.path && it.entry == part.entry) {
+            return marks::unknown("");
+        } else if open.len() >= MAX_SCRIPT_DEPTH {
+            self.unreadable(
+                Unreadable::LIMIT,
+                "its scripts start one another more than 12 levels deep",
+            );
+            return marks::unknown("");
+        }
+        let (before, fork, way) = (Lengths::of(&mut self.effects), self.fork(), self.way_to(part));
+        let opened = || {
+            let (path, entry, text) =
+                (part.path.to_owned(), part.entry.to_owned(), part.text.to_owned());
+            Open { path, entry, text, way: way.clone() }
+        };
+        if self.scripts.first_way.is_empty() {
+            self.scripts.first_way.clone_from(&way);
+        }
+        self.scripts.open.push(opened());
+        let output = self.deeper(|walker| {
+            let output = read(walker, part.text);
+            walker.ended(output)
+        });
+        self.scripts.open.pop();
+        let is_cut =
+            part.entry.is_empty() && self.file_text(part.path).is_some_and(|file| file.is_cut);
+        if is_cut
+            || self.halted
+                && !self.effects.unreadable[before.unreadable..]
+                    .iter()
+                    .any(|it| it.script.is_empty())
+        {
+            let cause = if is_cut {
+                "a script is longer than 512 KiB"
+            } else {
+                "a script is too large to read to its end"
+            };
+            self.effects.unreadable.push(Unreadable::new(Unreadable::LIMIT, cause));
+        }
+
+        let is_committed = self.depends_on_commit(&before) && self.is_committed(part);
+        if !is_committed
+            && self.effects.unreadable.len() > before.unreadable
+            && part.entry.is_empty()
+            && let Some(old) = self.committed_text(part.path)
+        {
+            // In a file that has been changed, only the doubts count that the change has brought.
+            let mut walker = fork.walker(self.facts);
+            walker.scripts.open.push(opened());
+            read(&mut walker, &old);
+            for old in walker.effects.unreadable {
+                self.effects.unreadable.retain(|doubt| !doubt.script.is_empty() || doubt != &old);
+            }
+        }
+        self.claim(&before, &way, is_committed);
+        output.output
+    }
+
+    fn way_to(&mut self, part: Part<'_>) -> String {
+        let project = self.workspace().map(|it| it.project.clone()).unwrap_or_default();
+        let file = paths::below(part.path, &project).filter(|_| !project.is_empty());
+        let file = file.map_or(part.path, |rest| rest.trim_start_matches('/'));
+        let step = match (self.scripts.open.last(), part.entry) {
+            (Some(outer), entry) if outer.path == part.path && !entry.is_empty() => {
+                entry.to_owned()
+            }
+            (_, "") => file.to_owned(),
+            (_, entry) if file.is_empty() => entry.to_owned(),
+            (_, entry) => format!("{entry} in {file}"),
+        };
+        let step = text::one_line(&marks::shown(&step), 100);
+        self.scripts
+            .open
+            .last()
+            .map_or_else(|| step.clone(), |outer| format!("{} → {step}", outer.way))
+    }
+
+    /// Asking git takes time, and most parts only start programs.
+    fn depends_on_commit(&mut self, before: &Lengths) -> bool {
+        let touches = before.new_targets(&mut self.effects).any(|target| target.how != How::Create);
+        let Effects { runs, unreadable, .. } = &self.effects;
+        touches
+            || unreadable[before.unreadable..].iter().any(|it| it.script.is_empty())
+            || runs
+                .iter()
+                .skip(before.runs)
+                .any(|run| run.script.is_empty() && run.program == "eval")
+    }
+
+    fn is_committed(&mut self, part: Part<'_>) -> bool {
+        // What a build has made comes from files that the agent does not run itself.
+        let is_built = |name| text::among("dist build out target .next .output", name);
+        let project = self.workspace().map(|it| it.project.clone()).unwrap_or_default();
+        let is_generated =
+            paths::below(part.path, &project).is_some_and(|rest| rest.split('/').any(is_built));
+        if part.path.is_empty() || is_generated && !part.path.ends_with("sh") {
+            return true;
+        }
+        self.committed_text(part.path).is_some_and(|old| {
+            let holds = |line: &str| {
+                let escaped = serde_json::to_string(line).unwrap_or_default();
+                old.contains(line) || old.contains(&escaped[1..escaped.len() - 1])
+            };
+            if part.entry.is_empty() {
+                *old == *part.text
+            } else {
+                part.text.lines().all(|line| holds(line.trim()))
+            }
+        })
+    }
+
+    /// Marks what has been found since `before`, and is not some inner part's, as this part's.
+    fn claim(&mut self, before: &Lengths, way: &str, is_committed: bool) {
+        for target in before.new_targets(&mut self.effects) {
+            (target.script, target.routine) = (way.to_owned(), is_committed);
+        }
+        let Effects { runs, unreadable, .. } = &mut self.effects;
+        for run in runs.iter_mut().skip(before.runs).filter(|run| run.script.is_empty()) {
+            way.clone_into(&mut run.script);
+            if is_committed && run.program == "eval" {
+                run.program.clear();
+            }
+        }
+        let mut own = unreadable.split_off(before.unreadable);
+        // That a download is run is known, even if its text is not.
+        own.retain(|doubt| {
+            !doubt.script.is_empty()
+                || doubt.kind == Unreadable::DOWNLOAD
+                || !is_committed && doubt.kind != Unreadable::WRITE
+        });
+        own.iter_mut()
+            .filter(|it| it.script.is_empty())
+            .for_each(|it| way.clone_into(&mut it.script));
+        unreadable.append(&mut own);
+    }
+}
+
+fn plain(text: &str) -> String {
+    text::plain(text).replace(marks::is_mark, "\u{fffd}")
+}
+
+fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}

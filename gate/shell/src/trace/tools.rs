@@ -1,0 +1,77 @@
+//! What a tool that is no shell shows of files, and whose text it writes into them.
+
+use tallygate_core::effects::How;
+use tallygate_core::exposure::{Among, Exposure, Outlet, Tree};
+use tallygate_core::form::{Form, Role};
+
+use super::trees::{Dialect, line_test, picking, tree_at};
+use crate::walk::Walker;
+
+/// The hosts' tools show no more of a file than this.
+const LINES_OF_A_READ: u32 = 2000;
+
+impl Walker<'_> {
+    pub(crate) fn trace_tool(&mut self, form: &Form<'_>) {
+        let tool = &form.call.tool;
+        let contents = [Role::Content, Role::NewText, Role::Replacements];
+        let brings_text = contents.iter().any(|role| form.values(*role).next().is_some())
+            || !form.call.withheld.is_empty();
+        let is_moved =
+            |walker: &Self, path: &str| walker.relocations.iter().any(|it| it.leads_to(path));
+        for at in 0..self.effects.writes.len() {
+            let write = &self.effects.writes[at];
+            let is_authored = write.by == "apply_patch" || write.by == *tool && brings_text;
+            self.effects.writes[at].authored |= is_authored && !is_moved(self, &write.path);
+        }
+        let shows_all =
+            (form.family == "file_read" || tool.contains("read_")) && !form.reads_part();
+        for read in self.effects.reads.iter_mut().filter(|read| read.by == *tool && shows_all) {
+            read.shown_lines =
+                if read.how == How::Plain && !read.pattern { LINES_OF_A_READ } else { 0 };
+        }
+        // A tool that copies, and writes nothing here, uploads.
+        let copied =
+            self.effects.reads.iter().filter(|read| read.by == *tool && read.how == How::Copy);
+        let trees: Vec<Tree> = copied.filter_map(|read| tree_at(read, &Tree::default())).collect();
+        for tree in trees.into_iter().filter(|_| !form.may_change_files()) {
+            let mut exposure = Exposure::default();
+            (exposure.by, exposure.to, exposure.tree) = (tool.clone(), Outlet::Sent, Some(tree));
+            self.expose(exposure);
+        }
+        if let Some(pattern) = form.pattern().filter(|_| form.prints_lines()) {
+            self.trace_search(form, pattern);
+        }
+    }
+
+    fn trace_search(&mut self, form: &Form<'_>, pattern: &str) {
+        let (mut included, mut excluded) = (Vec::new(), Vec::new());
+        let lists = form.texts(Role::Filters).flat_map(str::split_whitespace);
+        for glob in lists.flat_map(|list| list.split(|c| c == ',' && !list.contains('{'))) {
+            match glob.strip_prefix('!') {
+                Some(glob) => excluded.extend(self.alternatives(glob)),
+                None => included.extend(self.alternatives(glob)),
+            }
+        }
+        // The hosts search as ripgrep does, where a glob brings back what git ignores.
+        let among = if form.family == "search" && included.is_empty() {
+            Among::NotIgnored
+        } else {
+            Among::All
+        };
+        let dialect = if form.pattern_is_literal() { Dialect::Literal } else { Dialect::Extended };
+        let mut exposure = Exposure::default();
+        exposure.by.clone_from(&form.call.tool);
+        exposure.lines = vec![line_test(&[pattern], dialect, form.ignores_case(), false)];
+        let roots =
+            self.effects.reads.iter().filter(|read| read.how == How::Search && !read.pattern);
+        for path in roots.map(|root| root.path.clone()).collect::<Vec<_>>() {
+            exposure.tree = Some(Tree {
+                path,
+                among,
+                only: picking(&included, &excluded),
+                skips_hidden: false,
+            });
+            self.expose(exposure.clone());
+        }
+    }
+}
