@@ -16,6 +16,11 @@ crate::words! {
         Cargo => "cargo",
         Go => "go",
         Brew => "brew",
+        Gem => "gem",
+        Composer => "composer",
+        Nuget => "nuget",
+        Conda => "conda",
+        Jsr => "jsr",
     }
 }
 
@@ -43,11 +48,14 @@ pub struct Package {
     /// Other packages that would serve, where an import or a path does not tell which is meant.
     #[serde(default, skip_serializing_if = "is_default")]
     pub or: Vec<String>,
+    /// The conda channels that it is taken from. A lookup finds it only if it names them too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channels: Vec<String>,
 }
 
 impl Package {
     pub fn new(ecosystem: Ecosystem, name: impl Into<String>) -> Self {
-        Self { ecosystem, name: name.into(), or: Vec::new() }
+        Self { ecosystem, name: name.into(), or: Vec::new(), channels: Vec::new() }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -23,6 +23,15 @@ pub fn has_imports(path: &str) -> bool {
     Language::at(Path::new(path)).is_some()
 }
 
+/// Whether release 0.1 read such a file, as a manifest or for its imports. Its receipts hold no answers about others.
+pub fn was_read_by_first_release(path: &str) -> bool {
+    use Language::{Component, JavaScript, Notebook, Python};
+    use Manifest::{CargoToml, GoMod, PackageJson, Pyproject, Requirements};
+    let path = Path::new(path);
+    matches!(Manifest::at(path), Some(PackageJson | Pyproject | Requirements | CargoToml | GoMod))
+        || matches!(Language::at(path), Some(JavaScript | Component | Python | Notebook))
+}
+
 /// What one call does to source files and manifests, read from this machine's disk.
 pub struct SourceFacts<'a> {
     form: &'a Form<'a>,
@@ -55,7 +64,8 @@ impl<'a> SourceFacts<'a> {
         let Some(language) = Language::at(path) else { return Ok(Vec::new()) };
         let edit = Edit::of(self.form, self.written, path)?;
         let before = language.imports(&edit.before);
-        let mut imports = language.imports(&edit.after.unwrap_or_default());
+        let after = edit.after.unwrap_or_default();
+        let mut imports = language.imports(&after);
         if only_lacking {
             imports.retain(|import| !before.contains(import));
         } else {
@@ -65,7 +75,7 @@ impl<'a> SourceFacts<'a> {
             return Ok(Vec::new());
         }
         let beside = patch::files_in(self.form);
-        let mut outside = project::outside(language, path, &imports, &beside);
+        let mut outside = project::outside(language, path, &after, &imports, &beside);
         outside.retain(|found| !only_lacking || found.lacking);
         let mut packages: Vec<Package> = outside.into_iter().map(|found| found.package).collect();
         packages.sort();

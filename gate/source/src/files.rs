@@ -42,6 +42,10 @@ pub(crate) fn names_in(folder: &Path) -> Vec<String> {
     entries.filter_map(|entry| entry.file_name().into_string().ok()).collect()
 }
 
+pub(crate) fn paths_in(folder: &Path) -> Vec<PathBuf> {
+    names_in(folder).into_iter().map(|name| folder.join(name)).collect()
+}
+
 /// `folder` and those above it, up to the root of its repository.
 pub(crate) fn upwards(folder: &Path) -> Vec<&Path> {
     let root = folder.ancestors().position(is_repository);

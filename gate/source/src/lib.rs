@@ -19,12 +19,15 @@
 mod edit;
 mod facts;
 mod files;
+mod go_module;
 mod imports;
+mod loose_json;
 mod manifest;
 mod patch;
 mod project;
 mod spec;
 
-pub use facts::{SourceFacts, has_imports, is_manifest};
+pub use facts::{SourceFacts, has_imports, is_manifest, was_read_by_first_release};
+pub use go_module::{is_major_version, module_of, module_of_import};
 pub use project::installed_at;
-pub use spec::package_in;
+pub use spec::{from_channels, package_in, package_with_scheme};

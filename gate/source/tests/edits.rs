@@ -253,3 +253,139 @@ fn a_member_of_a_workspace_is_supplied_by_its_roots_manager() {
     assert_eq!(supply("zod"), Supply { manager: "pnpm".into(), local: false });
     assert!(supply("@team/ui").local);
 }
+
+#[test]
+fn a_gemfile_or_gemspec_gains_the_gems_of_a_registry() {
+    let before = "source 'https://gems.example'\ngem 'kept', '~> 1'\ngem 'pinned', '1'\n";
+    let after = r#"
+        source "https://gems.example"
+        gem "kept", "~> 1", require: false # gem "commented"
+        gem("pinned", "2")
+        gem "near",
+          path: "../near"
+        gem 'forked', :github => 'team/forked'
+        path "engines" do
+          if ENV["SHOP"]
+            gem "engine"
+          end
+          gem "other_engine"
+        end
+        group :test do gem "grouped" end
+        gem "plain" if RUBY_VERSION > "3"
+    "#;
+    assert_eq!(added("Gemfile", before, after), "grouped pinned plain");
+    let spec = "Gem::Specification.new do |spec|\n  spec.name = 'own'\n  spec.add_dependency 'rack', '>= 3'\nend";
+    assert_eq!(added("own.gemspec", "", spec), "rack");
+}
+
+#[test]
+fn composer_json_gains_packages_and_not_the_platform() {
+    let before = r#"{"require": {"a/kept": "^1", "a/pinned": "^1"}}"#;
+    let after = r#"{"name": "own/app", "extra": {"require": {"a/no": "1"}}, "suggest": {"a/hint": "why"},
+        "require": {"php": "^8.3", "ext-intl": "*", "a/kept": "^1", "a/pinned": "^2",}, "require-dev": {"a/new": "*""#;
+    assert_eq!(added("composer.json", before, after), "a/new a/pinned");
+}
+
+#[test]
+fn dotnet_projects_gain_package_references() {
+    let before = "<Project>\n<PackageReference Include=\"Kept\" Version=\"1\" />\n\
+        <PackageReference Include=\"Pinned\"><Version>1</Version></PackageReference>\n</Project>";
+    let after = r#"<Project Sdk="Microsoft.NET.Sdk"><ItemGroup>
+        <PackageReference Version='1' Include='kept' PrivateAssets="all"/>
+        <Version>9</Version>
+        <PackageReference Include="Pinned"><Version>2</Version></PackageReference>
+        <!-- <PackageReference Include="Commented" /> -->
+        <PackageReference Condition="'$(A)' == 'b'"
+            Include="New.One" />
+        <PackageReference Include="$(Computed)" /><PackageReference Remove="Gone" />
+        <ProjectReference Include="Core.csproj" />"#;
+    assert_eq!(added("src/App.csproj", before, after), "New.One Pinned");
+    let central = r#"<PackageVersion Include="Serilog" Version="4" />"#;
+    assert_eq!(added("Directory.Packages.props", "", central), "Serilog");
+    let tools = r#"{"version": 1, "tools": {"dotnet-ef": {"version": "8", "commands": ["ef"]}}}"#;
+    assert_eq!(added(".config/dotnet-tools.json", &tools.replace('8', "7"), tools), "dotnet-ef");
+}
+
+#[test]
+fn conda_environments_gain_packages_of_conda_and_of_pip() {
+    let before = "name: work\ndependencies:\n- kept=1\n- pinned=1\n";
+    let after = "name: work\nchannels:\n  - bioconda\n  - nodefaults\ndependencies:\n  - python=3.12\n  - 'kept=1' # why\n\
+        \n# - commented\n  - pip\n  - pip:\n    - rich>=13\n    - -e .\n  - forge::pinned=2\n  - new\nvariables:\n  - no\n";
+    assert_eq!(added("environment.yml", before, after), "rich new pinned");
+    assert_eq!(added("environment-dev.yaml", "", "dependencies: [a, \"b>1,<2\"]"), "a b");
+    assert_eq!(added("config/environment.yml", "", "services:\n  - web\n"), "");
+
+    let project = Project::with(&[("environment.yml", before)]);
+    let new = project
+        .ask::<NewDependencies>(&project.path("environment.yml"), json!({ "content": after }));
+    let channels: Vec<_> = new.unwrap().unwrap().iter().map(|it| it.channels.join(" ")).collect();
+    assert_eq!(channels, ["", "bioconda", "forge"]);
+}
+
+#[test]
+fn pipfiles_and_denos_imports_gain_registry_packages() {
+    let after = "[[source]]\nname = 'main'\n[packages]\nKept = '*'\nnew = { version = '>=1' }\nown = { path = '.' }\n\
+        [docs]\nsphinx = '*'\n[requires]\npython_version = '3.12'\n[scripts]\ntest = 'pytest'\n";
+    assert_eq!(added("Pipfile", "[dev-packages]\nkept = '*'\n", after), "new sphinx");
+    let after = r#"{ // why
+        "tasks": {"a": "npm:no"}, "imports": {"@/": "./src/", "oak": "jsr:@oak/oak@17", "c/": "npm:/chalk@5/"} }"#;
+    assert_eq!(added("deno.jsonc", "{}", after), "chalk @oak/oak");
+}
+
+#[test]
+fn a_deno_project_has_what_it_maps() {
+    let map =
+        r#"{"imports": {"oak": "jsr:@oak/oak@17", "utils/": "./utils/", "chalk": "npm:chalk@5"}}"#;
+    let code = "import 'oak/router'; import 'utils/a.ts'; import 'npm:chalk@5'; import 'jsr:@oak/oak'; \
+        import 'npm:new@1/sub'; import 'jsr:@std/path@1/join'; import 'node:fs'";
+    assert_eq!(Project::with(&[("deno.json", map)]).lacks("main.ts", code), "new @std/path");
+}
+
+#[test]
+fn go_lacks_only_what_no_module_of_the_project_holds() {
+    let manifest = "\u{feff}// The module\r\nmodule example.com/app\r\n\r\nrequire (\r\n\tgithub.com/a/lib v1.0.0 // indirect\r\n)\r\n\
+        replace example.com/near => ../near\r\n";
+    let project = Project::with(&[
+        ("app/go.mod", manifest),
+        ("tools/go.mod", "module \"example.com/tools\""),
+        ("app/vendor/example.com/vendored/a.go", ""),
+    ]);
+    let code = r#"package main
+        import "C"
+        import (
+            "net/http"
+            "example.com/app/internal/db"
+            "example.com/app/v2"
+            "example.com/tools/lint"
+            "example.com/near/sub"
+            "example.com/vendored"
+            "github.com/a/lib/sub"
+            "github.com/a/lib/v2/sub"
+            other "github.com/a/library/sub"
+        )"#;
+    assert_eq!(project.lacks("app/cmd/main.go", code), "github.com/a/lib/v2 github.com/a/library");
+    assert_eq!(project.lacks("app/testdata/main.go", code), "");
+    assert_eq!(Project::with(&[]).lacks("main.go", code), "");
+}
+
+#[test]
+fn rust_lacks_only_what_is_neither_declared_nor_its_own() {
+    let manifest = "[package]\nname = 'my-app'\nedition = '2021'\n[dependencies]\nserde-json = '1'\nmd-5 = '1'\n\
+        short = { package = 'long-name', version = '1' }\nshared.workspace = true\n\
+        [target.'cfg(unix)'.dev-dependencies]\nnix = '1'\n";
+    let project = Project::with(&[
+        ("Cargo.toml", "[workspace.dependencies]\nshared = '1'\n"),
+        ("app/Cargo.toml", manifest),
+        ("app/src/lib.rs", "mod config;\nuse std::fmt;\n"),
+        ("app/src/undeclared.rs", ""),
+        ("app/examples/rand.rs", ""),
+        ("core/Cargo.toml", "[package]\nname = 'app-core'\n[lib]\nname = 'kernel'\n"),
+    ]);
+    let known = "use serde_json::Value; use md5::Md5; use short::A; use shared::B; use nix::unistd; \
+        use my_app::run; use kernel::C; use config::Config; use undeclared::D;";
+    assert_eq!(project.lacks("app/src/main.rs", known), "");
+    assert_eq!(project.lacks("app/src/a.rs", "use super::*; use fmt::Write;"), "");
+    let new = "use serde::Serialize; use long_name::A; use rand::{self, Rng}; use fmt::Write;";
+    assert_eq!(project.lacks("app/src/rand.rs", new), "fmt long_name rand serde");
+    assert_eq!(Project::with(&[]).lacks("script.rs", new), "");
+}

@@ -2,7 +2,7 @@
 
 use tallygate_core::evidence::{Ecosystem, Package};
 use tallygate_core::text::among;
-use tallygate_source::package_in;
+use tallygate_source::{module_of_import, package_in};
 
 /// A host and a path, in small letters.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,6 +70,9 @@ impl Address {
 
     /// The package whose page this is on `registry`.
     pub(super) fn package_on(&self, ecosystem: Ecosystem, registry: &str) -> Option<Package> {
+        if let Some(site) = registry.strip_suffix("/NAME") {
+            return named_first(ecosystem, &self.below(&Self::of_site(site)?)?);
+        }
         let mut registry = Self::of_site(registry)?;
         // A Python index is named by its `simple` pages, and keeps its other pages beside them.
         registry.path.pop_if(|last| ecosystem == Ecosystem::Python && last.ends_with("simple"));
@@ -98,10 +101,38 @@ impl Address {
                 (*name).to_owned()
             }
             (Ecosystem::Cargo, [name, ..]) => (*name).to_owned(),
-            _ => return None,
+            (Ecosystem::Python | Ecosystem::Brew, _) => return None,
+            (_, ["gems" | "packages" | "p2" | "info", rest @ ..] | rest) => {
+                return named_first(ecosystem, rest);
+            }
         };
         package_in(ecosystem, &name).filter(|package| package.name != "simple")
     }
+}
+
+/// The package whose name begins `path`. What follows is its version, or a part of its page.
+fn named_first(ecosystem: Ecosystem, path: &[&str]) -> Option<Package> {
+    let name = match (ecosystem, path) {
+        (Ecosystem::Go, _) => {
+            let parts = path.iter().take_while(|part| !part.starts_with('@'));
+            let parts: Vec<&str> = parts.filter_map(|part| part.split('@').next()).collect();
+            let mut package = package_in(ecosystem, &parts.join("/").replace('!', ""))?;
+            // The page vouches for the package's module too, where no shorter path could be that.
+            let module = module_of_import(&package.name);
+            let is_sure = module.or.iter().all(|other| other.len() > module.name.len());
+            package.or.extend(Some(module.name).filter(|name| is_sure && *name != package.name));
+            return Some(package);
+        }
+        (Ecosystem::Composer, [vendor, name, ..]) => [*vendor, name].join("/"),
+        (_, [scope, name, ..]) if scope.starts_with('@') => [*scope, name].join("/"),
+        // The channel comes first.
+        (Ecosystem::Conda, ["channels", _, "packages", name, ..] | [_, name, ..]) => {
+            (*name).to_owned()
+        }
+        (Ecosystem::Conda, _) | (_, []) => return None,
+        (_, [name, ..]) => (*name).to_owned(),
+    };
+    package_in(ecosystem, name.trim_end_matches(".json"))
 }
 
 #[cfg(test)]

@@ -1,8 +1,11 @@
 //! Families: the packages for which one set of docs vouches.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use tallygate_core::evidence::Ecosystem;
 use tallygate_core::text::among;
+use tallygate_source::is_major_version;
 
 use super::address::Address;
 use super::tables::Sources;
@@ -11,34 +14,20 @@ use super::tables::Sources;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Family {
     pub(super) name: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    npm: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    python: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    cargo: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    go: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    brew: Vec<String>,
     #[serde(default)]
     pub(super) sites: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     servers: Vec<String>,
+    #[serde(flatten)]
+    packages: BTreeMap<Ecosystem, Vec<String>>,
 }
 
 impl Family {
     /// `ecosystem` as evidence spells it, and `name` folded.
     pub(super) fn has(&self, ecosystem: &str, name: &str) -> bool {
-        let (ecosystem, listed) = match ecosystem {
-            "npm" => (Ecosystem::Npm, &self.npm),
-            "python" => (Ecosystem::Python, &self.python),
-            "cargo" => (Ecosystem::Cargo, &self.cargo),
-            "go" => (Ecosystem::Go, &self.go),
-            "brew" => (Ecosystem::Brew, &self.brew),
-            _ => return false,
-        };
-        listed.iter().map(|pattern| ecosystem.fold(pattern)).any(|pattern| {
+        let Ok(ecosystem) = ecosystem.parse::<Ecosystem>() else { return false };
+        let listed = self.packages.get(&ecosystem).into_iter().flatten();
+        listed.map(|pattern| ecosystem.fold(pattern)).any(|pattern| {
             match pattern.strip_suffix('*') {
                 Some(start) => name.starts_with(start),
                 None => pattern == name,
@@ -119,11 +108,6 @@ impl Sources {
         };
         if listed.is_empty() { self.unlisted(key_of(name)) } else { listed }
     }
-}
-
-/// Whether a part of a Go module's path is one such as `v2`.
-pub(super) fn is_major_version(part: &str) -> bool {
-    part.strip_prefix('v').is_some_and(|number| number.parse::<u32>().is_ok())
 }
 
 fn words(name: &str) -> Vec<&str> {

@@ -137,7 +137,11 @@ impl Lookup {
                 let packages = listed.flat_map(|(ecosystem, sites)| {
                     sites.iter().filter_map(|site| address.package_on(*ecosystem, site))
                 });
-                let vouched = packages.map(|package| one(&package, &address.host));
+                let each_name = |package: Package| {
+                    let names = package.names().map(|name| Package::new(package.ecosystem, name));
+                    names.map(|named| one(&named, &address.host)).collect::<Vec<_>>()
+                };
+                let vouched = packages.flat_map(each_name);
                 vouched.chain(docs(sources.families_at(address), &address.host)).collect()
             }
         }

@@ -14,7 +14,7 @@ use tallygate_source::{has_imports, is_manifest};
 use super::lookup;
 use super::outcome::{ahead_of, fails_if_absent};
 use super::packages::request_of;
-use super::sensitive::{class_of, names_vendor};
+use super::sensitive::{Place, names_vendor, place_of};
 use super::tables::{Sources, Tables};
 use crate::decide::Scope;
 
@@ -106,18 +106,22 @@ impl<'a> Needs<'a> {
             let classed = |path: &'a str| {
                 let inside = path.strip_prefix(&project).and_then(|rest| rest.strip_prefix('/'));
                 let name = inside.unwrap_or(path);
-                Some((name, class_of(self.tables, &name.to_lowercase())?))
+                Some((name, place_of(self.tables, &name.to_lowercase())?))
             };
-            if let Some((name, class)) = target.paths().rev().find_map(classed) {
-                files.push(self.sensitive_file(&target.path, name, class)?);
+            if let Some((name, place)) = target.paths().rev().find_map(classed) {
+                files.push(self.sensitive_file(&target.path, name, place)?);
             }
         }
         Ok(files)
     }
 
-    fn sensitive_file(&mut self, path: &str, name: &str, class: &str) -> Answer<Sensitive> {
-        let imported =
-            if has_imports(path) { Imported::ask(self.facts, path)? } else { Vec::new() };
+    fn sensitive_file(&mut self, path: &str, name: &str, place: Place<&str>) -> Answer<Sensitive> {
+        let class = place.class;
+        let imported = if self.tables.reads(path, has_imports) {
+            Imported::ask(self.facts, path)?
+        } else {
+            Vec::new()
+        };
         let held = self.held()?;
         let mut vendors: Vec<String> = self.sources().vendors(class).collect();
         vendors.retain(|vendor| names_vendor(&name.to_lowercase(), vendor));
@@ -139,7 +143,9 @@ impl<'a> Needs<'a> {
                 .or(imported.first())
                 .and_then(|package| self.subject(package, &held, folder_of(path), ""));
             remedies.extend(subject.map(|subject| format!("`{}`", subject.remedy)));
-            let example = self.sources().vendors(class).next().filter(|_| subjects.is_empty());
+            let own = Some(place.example.to_owned()).filter(|vendor| !vendor.is_empty());
+            let example = own.or_else(|| self.sources().vendors(class).next());
+            let example = example.filter(|_| subjects.is_empty());
             remedies.extend(vendors.iter().chain(&example).find_map(|vendor| self.site_of(vendor)));
         }
         let remedy = if remedies.is_empty() {
@@ -248,7 +254,7 @@ fn written<'a>(
     };
     let changed = effects.writes.iter().filter(|target| changes_text(target));
     changed.filter_map(move |target| {
-        target.paths().rfind(|path| test(path)).filter(|_| is_typed(target))
+        target.paths().rfind(|path| tables.reads(path, test)).filter(|_| is_typed(target))
     })
 }
 

@@ -77,7 +77,7 @@ fn may_look_up(tables: &Tables, command: &str) -> bool {
     let looks_up = |(_, program): (_, Program)| {
         !program.ecosystem.is_empty() || program.consults.is_some_and(|it| it != Consults::Files)
     };
-    ["node_modules", "-packages", "registry/src", "pkg/mod"]
+    ["node_modules", "-packages", "registry/src", "pkg/mod", "/gems/", "vendor/", ".nuget/"]
         .iter()
         .any(|folder| command.contains(folder))
         || command

@@ -13,7 +13,8 @@ const FAILURES: &str = "404 not found|404: not found|404 - not found|404 page|ht
     could not resolve|unable to resolve|enotfound|eai_again|econnrefused|etimedout|connection refused|\
     failed to connect|failed to fetch|fetch failed|request failed|error fetching|command not found|\
     no such file|redirect detected|moved permanently|no libraries found|library not found|\
-    documentation not found|no documentation|no files found|no matches found|does not exist";
+    documentation not found|no documentation|no files found|no matches found|does not exist|\
+    no match found for the package|client challenge|necessary to enable javascript";
 /// How package managers and readers begin a complaint.
 const COMPLAINTS: &str = "npm err|npm warn 404|err_pnpm|error|fatal|usage error|warning: package(s) not found|\
     curl: (|wget: |gh: |jq: error|go: module|go: malformed|go: list|not found|404";
@@ -79,11 +80,25 @@ impl Output {
         has_version(&self.0)
     }
 
-    /// Whether a search lists exactly this name at the start of a line.
+    /// Whether a search lists exactly this name at the start of a line or of a table's row, or as a
+    /// name in JSON.
     pub(super) fn lists(&self, name: &str) -> bool {
         let folded = |name: &str| name.to_ascii_lowercase().replace('_', "-");
-        let mut firsts = self.0.lines().filter_map(|line| line.split(' ').next());
-        firsts.any(|first| folded(first) == folded(name))
+        let name = folded(name);
+        let begins = |line: &str| {
+            let mut words = line.split([' ', '\t', '|', '"', ':', ',']).filter(|it| !it.is_empty());
+            match words.next() {
+                Some(first) if folded(first) == name => true,
+                // `gem dependency` writes the version on to the name.
+                Some("gem") => words
+                    .next()
+                    .and_then(|it| it.rsplit_once('-'))
+                    .is_some_and(|(listed, _)| folded(listed) == name),
+                Some("id" | "name") => words.next().is_some_and(|listed| folded(listed) == name),
+                _ => false,
+            }
+        };
+        self.0.lines().any(begins)
     }
 
     /// Whether it holds a library's id, `/owner/name`, whose owner or name has this key.

@@ -1,12 +1,11 @@
 //! What a package manager is asked to do, going by its entry in the catalogue.
 
-use tallygate_catalogue::{Level, Meaning, PackageUse};
+use tallygate_catalogue::{Args, Level, Meaning, PackageUse};
 use tallygate_core::effects::Run;
 use tallygate_core::evidence::{Ecosystem, Package};
 use tallygate_core::text::among;
-use tallygate_source::package_in;
+use tallygate_source::{from_channels, module_of, package_in, package_with_scheme};
 
-use super::family::is_major_version;
 use super::tables::Tables;
 
 /// How many programs may start one another, as in `uv run python -m pip`.
@@ -38,9 +37,11 @@ fn read(
     launchers: usize,
     wraps: bool,
 ) -> Option<PackageRequest> {
+    let (name, args) = phar_in(name, args).unwrap_or((name, args));
     let mut entries = tables.entries(name).chain(tables.entries(plain_name(name)));
     let command = entries.find_map(|(catalogue, program)| {
-        ManagerCommand::of(program.ecosystem.parse().ok()?, catalogue.levels(program, args))
+        let ecosystem = program.ecosystem.parse().ok()?;
+        ManagerCommand::of(ecosystem, catalogue.levels(program, args), !tables.is_of_first_release)
     })?;
     let started = command.started.split_first().zip(launchers.checked_sub(1));
     let inner = started.and_then(|((name, args), left)| read(tables, name, args, left, false));
@@ -53,6 +54,13 @@ fn read(
     }
     command.collect(command.does.filter(|_| !is_remedy), &mut request);
     Some(request)
+}
+
+/// Composer is often started as `php composer.phar`.
+fn phar_in<'a>(name: &str, args: &'a [&'a str]) -> Option<(&'a str, &'a [&'a str])> {
+    let is_composer = |arg: &&str| among("composer composer.phar", plain_name(arg));
+    let at = args.iter().position(is_composer).filter(|_| plain_name(name) == "php")?;
+    Some((args[at], &args[at + 1..]))
 }
 
 /// `pip` for `/usr/bin/pip3.12`, and `pnpm` for `pnpm@9`.
@@ -71,10 +79,12 @@ struct ManagerCommand<'a> {
     operands: Vec<&'a str>,
     /// The program that it starts, with its arguments.
     started: Vec<&'a str>,
+    /// Unset for a snapshot of release 0.1, which knew nothing of Deno, JSR or late options.
+    is_current: bool,
 }
 
 impl<'a> ManagerCommand<'a> {
-    fn of(ecosystem: Ecosystem, levels: Vec<Level<'a, &'a str>>) -> Option<Self> {
+    fn of(ecosystem: Ecosystem, levels: Vec<Level<'a, &'a str>>, is_current: bool) -> Option<Self> {
         let Level { program, args, .. } = levels.last()?;
         let only_shows = (levels.iter().flat_map(|level| level.args.options()))
             .any(|(name, value)| among("-h --help --dry-run", name) && value != Some("false"))
@@ -86,8 +96,12 @@ impl<'a> ManagerCommand<'a> {
             started.clone_from(&operands);
             operands.truncate(1);
         }
-        let acts = !only_shows && (does.is_some() || !started.is_empty());
-        acts.then_some(Self { ecosystem, levels, does, operands, started })
+        // What takes a package and starts no program reads its own options after that too.
+        let is_harmless = program.starts.is_none()
+            && is_current
+            && Args::parse(started.get(1..).unwrap_or_default(), program).is_harmless();
+        let acts = !only_shows && !is_harmless && (does.is_some() || !started.is_empty());
+        acts.then_some(Self { ecosystem, levels, does, operands, started, is_current })
     }
 
     fn values(&self, meaning: Meaning) -> Vec<&'a str> {
@@ -100,6 +114,54 @@ impl<'a> ManagerCommand<'a> {
         self.levels.iter().any(|level| level.args.has_any(meaning))
     }
 
+    fn values_named(&self, names: &str) -> Vec<&'a str> {
+        self.levels.iter().flat_map(|level| level.args.values(names)).collect()
+    }
+
+    /// Deno takes a script wherever it takes a package, and has two registries.
+    fn is_deno(&self) -> bool {
+        self.is_current && self.levels[0].program.path == "deno"
+    }
+
+    fn is_told_jsr(&self) -> bool {
+        self.is_deno() && self.levels.iter().any(|level| level.args.has("--jsr"))
+    }
+
+    fn package(&self, spec: &str) -> Option<Package> {
+        if self.is_current
+            && matches!(self.ecosystem, Ecosystem::Npm | Ecosystem::Jsr)
+            && has_scheme(spec)
+        {
+            return package_with_scheme(spec);
+        } else if !self.is_deno() {
+            let package = package_in(self.ecosystem, spec)?;
+            return Some(from_channels(package, self.values_named("-c --channel")));
+        }
+        let ending = spec.rsplit_once('.').map_or("", |(_, ending)| ending);
+        // Many a package's name ends in `.js`, and `add` takes nothing else.
+        let is_script = among("ts tsx mts cts jsx mjs cjs json", ending)
+            || (ending == "js" && !self.is_named("add"));
+        // Deno's standard library is on JSR alone.
+        let is_jsr = self.is_told_jsr() || spec.starts_with("@std/");
+        package_in(if is_jsr { Ecosystem::Jsr } else { Ecosystem::Npm }, spec)
+            .filter(|_| !is_script)
+    }
+
+    /// Whether the subcommand was written with this name.
+    fn is_named(&self, name: &str) -> bool {
+        self.levels[0].args.operands.first() == Some(&name)
+    }
+
+    /// The package that is fetched to scaffold from `spec`. Deno's `init` is mostly given a folder.
+    fn template(&self, spec: &str) -> Option<String> {
+        match spec.strip_prefix("npm:") {
+            _ if !self.is_deno() => Some(scaffolder(spec)),
+            _ if spec.starts_with("jsr:") || self.is_told_jsr() => Some(spec.to_owned()),
+            Some(name) => Some(scaffolder(name)),
+            None => self.has(Meaning::AllowsFetch).then(|| scaffolder(spec)),
+        }
+    }
+
     fn collect(&self, does: Option<PackageUse>, request: &mut PackageRequest) {
         use PackageUse::*;
         let instead = self.values(Meaning::Package);
@@ -109,14 +171,13 @@ impl<'a> ManagerCommand<'a> {
             _ if self.has(Meaning::LocalPackage) => return,
             Some(Installs | Runs) => named(),
             Some(MayFetch) if self.fetches() => named(),
-            Some(Creates) => self.operands.iter().map(|spec| scaffolder(spec)).collect(),
+            Some(Creates) => self.operands.iter().filter_map(|spec| self.template(spec)).collect(),
             Some(Sets) => {
                 self.operands.iter().filter_map(|setting| dependency_in(setting)).collect()
             }
             Some(does @ (LooksUp | Shows | Searches)) => {
                 let asked = self.operands.iter().take(if does == Shows { usize::MAX } else { 1 });
-                request.lookups =
-                    asked.filter_map(|spec| package_in(self.ecosystem, spec)).collect();
+                request.lookups = asked.filter_map(|spec| self.package(spec)).collect();
                 request.searches = does == Searches;
                 return;
             }
@@ -126,7 +187,7 @@ impl<'a> ManagerCommand<'a> {
         let extras = self.values(Meaning::ExtraPackages);
         specs.extend(extras.iter().flat_map(|list| list.split(',')).map(str::to_owned));
         for spec in specs {
-            match package_in(self.ecosystem, &spec) {
+            match self.package(&spec) {
                 Some(package) if self.ecosystem == Ecosystem::Go => {
                     request.changes.push(module_of(&package.name))
                 }
@@ -148,9 +209,14 @@ impl<'a> ManagerCommand<'a> {
         let is_told = self.has(Meaning::AllowsFetch) || self.has(Meaning::Package);
         let only_asks =
             matches!(self.started[..], [_, .., last] if among("-h --help -v -V --version", last));
-        !only_asks
-            && (is_told || name.starts_with("create-") || spec.rfind('@').is_some_and(|at| at > 0))
+        let looks_fetched = name.starts_with("create-") || spec.rfind('@').is_some_and(|at| at > 0);
+        let is_remote = self.is_current && has_scheme(spec);
+        !only_asks && (is_told || is_remote || (looks_fetched && !self.is_deno()))
     }
+}
+
+fn has_scheme(spec: &str) -> bool {
+    spec.starts_with("npm:") || spec.starts_with("jsr:")
 }
 
 /// The package that `create foo`, `create @scope` or `create @scope/foo` fetches.
@@ -168,21 +234,6 @@ fn dependency_in(setting: &str) -> Option<String> {
     let (section, name) = key.split_once(['.', '['])?;
     let is_dependency = section.to_ascii_lowercase().ends_with("dependencies");
     is_dependency.then(|| format!("{}@{range}", name.trim_end_matches(']')))
-}
-
-/// Go is given a package's path, and looks up the module that holds it: some start of that path.
-fn module_of(path: &str) -> Package {
-    let parts: Vec<&str> = path.split('/').collect();
-    let has_owners = among("github.com gitlab.com bitbucket.org codeberg.org golang.org", parts[0]);
-    let major = parts.iter().position(|part| is_major_version(part)).map(|at| at + 1);
-    let shortest = major.unwrap_or(if has_owners { 3 } else { 2 }).min(parts.len());
-    let before_commands = parts.iter().position(|part| *part == "cmd").unwrap_or(parts.len());
-    let likeliest =
-        if has_owners || major.is_some() { shortest } else { before_commands.max(shortest) };
-    let mut module = Package::new(Ecosystem::Go, parts[..likeliest].join("/"));
-    let others = (shortest..=parts.len()).filter(|count| *count != likeliest);
-    module.or.extend(others.map(|count| parts[..count].join("/")));
-    module
 }
 
 #[cfg(test)]
@@ -228,7 +279,11 @@ mod tests {
             entries.iter().filter_map(|entry| entry["remedy"].as_str()).collect();
         assert!(remedies.len() > 10);
         for remedy in remedies {
-            let name = if remedy.starts_with("go ") { "example.com/a" } else { "a" };
+            let name = match remedy.split(' ').next() {
+                Some("go" | "composer") => "example.com/a",
+                _ if remedy.contains("jsr") => "@scope/a",
+                _ => "a",
+            };
             assert_eq!(names_in(&remedy.replace("NAME", name)), json!([[], [name]]), "{remedy}");
         }
     }

@@ -6,16 +6,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tallygate_catalogue::{Catalogue, Program, texts};
 use tallygate_core::evidence::{Ecosystem, Package};
+use tallygate_source::was_read_by_first_release;
 
 use super::address::Address;
 use super::family::Family;
-use super::sensitive::Class;
+use super::sensitive::{Class, Places};
+use crate::Policy;
 use crate::arena::{ArenaWriter, At, Damaged};
 use crate::compiled::Unit;
 use crate::document::Item;
 use crate::problem::Flaw;
 use crate::snapshot::Semantics;
-use crate::{Policy, glob};
 
 /// What vouches for what. Only a gated action or a lookup needs it.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -25,6 +26,8 @@ pub(super) struct Sources {
     pub(super) package_docs: BTreeMap<Ecosystem, Vec<String>>,
     pub(super) family: Vec<Family>,
     pub(super) sensitive: Vec<Class>,
+    #[serde(skip_serializing)]
+    exempt: Vec<String>,
 }
 
 /// One layer's tables as its compiled policy holds them. Each part is decoded only when it is needed.
@@ -36,9 +39,11 @@ pub(crate) struct Tables<'a> {
     managers: &'a str,
     #[serde(skip)]
     pub(super) taught: Vec<Catalogue<'a>>,
-    /// Each glob, after its class.
+    /// One for each file that lists sensitive paths.
     #[serde(borrow)]
-    pub(super) sensitive: Vec<(&'a str, &'a str)>,
+    pub(super) sensitive: Vec<Places<&'a str>>,
+    /// Whether they are a snapshot's from release 0.1, which read fewer files and specs.
+    pub(super) is_of_first_release: bool,
     /// The [`Sources`], as JSON.
     sources: &'a [u8],
 }
@@ -53,10 +58,13 @@ pub(crate) fn compile(
 ) -> At {
     let tables = || files.iter().filter_map(|file| file.get("evidence"));
     let mut sources = Sources::default();
+    let mut sensitive = Vec::new();
     for table in tables() {
         check(table, flaws);
         // The format's own check has reported whatever is malformed.
-        sources.extend(serde_json::from_value(table.to_json()).unwrap_or_default());
+        let more: Sources = serde_json::from_value(table.to_json()).unwrap_or_default();
+        sensitive.push(Places::of(&more.sensitive, &more.exempt, semantics));
+        sources.extend(more);
     }
     let catalogue =
         tallygate_catalogue::compile(programs, Catalogue::EMPTY).unwrap_or_else(|fault| {
@@ -66,21 +74,12 @@ pub(crate) fn compile(
         });
     let managers = programs.iter().filter(|entry| entry.get("remedy").is_some());
     let managers: Vec<&str> = managers.flat_map(|entry| texts(&entry["name"])).collect();
-    // A choice without a slash fits a file's name, though another in the same braces has one.
-    let choices = |glob: &String| match glob::starts_with_choice(glob) && glob.contains('/') {
-        true if glob::validate(glob).is_ok() => glob::choices(glob, semantics),
-        _ => vec![glob.clone()],
-    };
-    let globs = |class: &Class| {
-        let globs = class.paths.iter().flat_map(choices);
-        globs.map(|glob| (class.class.clone(), glob.to_lowercase())).collect::<Vec<_>>()
-    };
-    let sensitive: Vec<_> = sources.sensitive.iter().flat_map(globs).collect();
     arena.add(&Tables {
         programs: &catalogue,
         managers: &managers.join(" "),
         taught: Vec::new(),
-        sensitive: sensitive.iter().map(|(class, glob)| (&**class, &**glob)).collect(),
+        sensitive: sensitive.iter().map(Places::borrowed).collect(),
+        is_of_first_release: semantics.is_first(),
         sources: &serde_json::to_vec(&sources).unwrap_or_default(),
     })
 }
@@ -101,7 +100,8 @@ fn check(table: &Item, flaws: &mut Vec<Flaw>) {
             flaws.push(Flaw::error(site.span, "this is not the address of a site").help(help));
         }
     }
-    for glob in table.list("sensitive").iter().flat_map(|class| class.list("paths")) {
+    let paths = table.list("sensitive").iter().flat_map(|class| class.list("paths"));
+    for glob in paths.chain(table.list("exempt")) {
         if let Some(Err(error)) = glob.as_text().map(fast_glob::validate) {
             flaws.push(Flaw::error(glob.span, format!("this is not a glob: {error}")));
         }
@@ -145,7 +145,14 @@ impl<'a> Tables<'a> {
             preferred.into_iter().chain(self.managers.split(' ')).map(|it| self.program(it));
         let fits =
             |it: &Program| it.ecosystem == package.ecosystem.as_str() && !it.remedy.is_empty();
-        managers.find(fits).map(|it| it.remedy.replace("NAME", &package.name)).unwrap_or_default()
+        let channels = package.channels.iter().flat_map(|channel| [" -c ", channel]);
+        let named: String = [package.name.as_str()].into_iter().chain(channels).collect();
+        managers.find(fits).map(|it| it.remedy.replace("NAME", &named)).unwrap_or_default()
+    }
+
+    /// Whether the pack reads the file at `path`, if it is of a kind that passes `test`.
+    pub(super) fn reads(&self, path: &str, test: fn(&str) -> bool) -> bool {
+        test(path) && (!self.is_of_first_release || was_read_by_first_release(path))
     }
 
     pub(super) fn sources(&self) -> Sources {

@@ -23,7 +23,7 @@ pub(super) const LIBRARY: Library = Library {
         Entry::field("tool.unnamed_dependencies", Type::TEXT.list(), "With the evidence pack: the dependency changes that cannot be read", |scope, _| needed(scope, |needs| needs.unreadable())),
         Entry::field("session.evidence", Type::TEXT.list(), "With the evidence pack: what the session has evidence for, such as `npm:zod` and `docs:next`", |scope, _| Ok(Value::list_of(scope.ask::<Held>(scope.unit.layer.as_str())?))),
         Entry::member("subject.name", Type::TEXT, "The package"),
-        Entry::member("subject.ecosystem", Type::TEXT, "`npm`, `python`, `cargo`, `go` or `brew`"),
+        Entry::member("subject.ecosystem", Type::TEXT, "`npm`, `jsr`, `python`, `conda`, `cargo`, `go`, `gem`, `composer`, `nuget` or `brew`"),
         Entry::member("subject.covered", Type::BOOL, "Whether the session holds evidence for it or its family"),
         Entry::member("subject.remedy", Type::TEXT, "The command that looks it up, if it is not covered"),
         Entry::member("file.path", Type::TEXT, "Its path from the project"),
@@ -37,18 +37,24 @@ pub(super) const LIBRARY: Library = Library {
 
 #[rustfmt::skip]
 const EVIDENCE: &[Key] = &[
-    Key::optional("registries", Table(&[ECOSYSTEMS]), "The addresses of registries, whose page for a package vouches for it"),
+    Key::optional("registries", Table(&[ECOSYSTEMS]), "The addresses of registries, whose page for a package vouches for it; one may end in /NAME"),
     Key::optional("package_docs", Table(&[ECOSYSTEMS]), "Sites with a page of docs for each package, which vouches for it"),
     Key::optional("family", List(&Table(&[FAMILY, ECOSYSTEMS])), "Official docs, and the packages for which they vouch; a name may end in *"),
     Key::optional("sensitive", List(&Table(&[SENSITIVE])), "Files whose edits need evidence"),
+    Key::optional("exempt", Several(&Text), "Globs that the `sensitive` rows of the same file leave out; a later one that starts with ! takes back"),
 ];
 
 #[rustfmt::skip]
 const ECOSYSTEMS: &[Key] = &[
-    Key::optional("npm", Several(&Text), "For npm, pnpm, yarn and bun"),
-    Key::optional("python", Several(&Text), "For pip, pipx, uv and Poetry"),
+    Key::optional("npm", Several(&Text), "For npm, pnpm, yarn, bun and Deno"),
+    Key::optional("jsr", Several(&Text), "For JSR"),
+    Key::optional("python", Several(&Text), "For pip, pipx, uv, Poetry, PDM and Pipenv"),
+    Key::optional("conda", Several(&Text), "For conda, mamba and micromamba"),
     Key::optional("cargo", Several(&Text), "For Cargo"),
     Key::optional("go", Several(&Text), "For Go"),
+    Key::optional("gem", Several(&Text), "For RubyGems and Bundler"),
+    Key::optional("composer", Several(&Text), "For Composer"),
+    Key::optional("nuget", Several(&Text), "For .NET"),
     Key::optional("brew", Several(&Text), "For Homebrew"),
 ];
 

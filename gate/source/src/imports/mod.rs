@@ -1,7 +1,9 @@
 //! What a source file imports. Lexers are enough, and stay sound on code that does not parse yet.
 
+mod go;
 pub(crate) mod javascript;
 mod python;
+pub(crate) mod rust;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -16,6 +18,8 @@ pub(crate) enum Language {
     Component,
     Python,
     Notebook,
+    Go,
+    Rust,
 }
 
 impl Language {
@@ -25,17 +29,22 @@ impl Language {
             "vue" | "svelte" | "astro" => Self::Component,
             "py" | "pyi" | "pyw" => Self::Python,
             "ipynb" => Self::Notebook,
+            "go" => Self::Go,
+            "rs" => Self::Rust,
             _ => return None,
         })
     }
 
-    /// Specifiers for JavaScript; for Python, dotted names that are not relative.
+    /// Specifiers for JavaScript; for Python, dotted names that are not relative; for Go, paths; for
+    /// Rust, the first names of paths that the file does not explain.
     pub(crate) fn imports(self, text: &str) -> BTreeSet<String> {
         match self {
             Self::JavaScript => javascript::imports(text).collect(),
             Self::Component => scripts_in(text).flat_map(javascript::imports).collect(),
             Self::Python => python::imports(text),
             Self::Notebook => python::imports(&code_cells(text).unwrap_or_else(|| text.to_owned())),
+            Self::Go => go::imports(text),
+            Self::Rust => rust::Names::of(text).imports(),
         }
     }
 }
@@ -157,15 +166,47 @@ mod tests {
     }
 
     #[test]
+    fn go_imports_are_found_in_declarations_only() {
+        let code = "// import \"no\"\npackage p\nimport \"a\"\nimport x `b`\nimport (\n\t_ \"c\" // \"no\"\n\
+            /* \"no\" */ . \"d\"; \"e\"\n)\nimport \"f\"\nvar s = `\nimport \"no\"\n`\nfunc f() { g(\"no\") }";
+        assert_eq!(found(Language::Go, code), "a b c d e f");
+    }
+
+    #[test]
+    fn every_form_of_rust_import_is_found() {
+        let code = r#"#![allow(unused)]
+            use a::{self, One}; pub(crate) use ::b::*; use {c::x, d::{y, z as w}};
+            #[macro_use] extern crate e as renamed; use r#f; use g as other;
+            fn run<'a>(quote: char) { let _ = ('"', '\'', b'{', "\""); use h::Trait as _; }
+            cfg_if! { if #[cfg(unix)] { use i::i; } }
+        "#;
+        assert_eq!(found(Language::Rust, code), "a b c d e f g h i");
+    }
+
+    #[test]
+    fn rust_that_names_what_is_in_scope_imports_nothing() {
+        let code = r####"
+            use std::{fmt, io::{self}, sync::atomic as at}; use fmt::Write; use io::Read; use at::Ordering;
+            use crate::a; use self::b::c; use super::d; use core::mem; extern crate alloc;
+            mod own; use own::Thing; use Shape::*; extern crate self as me; use me::x;
+            macro_rules! made { () => { use no::x; use $crate::y; } } pub(crate) use made;
+            /* /* use no::a; */ use no::b; */ // use no::c;
+            const TEXT: &str = r#"" use no::d; "#;
+            fn f<'a>() -> impl Sized + use<'a> { quote! { use no::e; }; br"\"; "use no::f;" }
+        "####;
+        assert_eq!(found(Language::Rust, code), "");
+    }
+
+    #[test]
     fn any_mix_of_syntax_is_read_without_a_panic() {
-        let pieces =
-            "import from require ( ) { } ${ ` ' \" ''' \\ / /* */ // # \n é [ ] . <script> ---";
+        use Language::{Component, Go, JavaScript, Python, Rust};
+        let pieces = "import from require ( ) { } ${ ` ' \" ''' \\ / /* */ // # \n é [ ] . <script> --- use :: r# as ;";
         let pieces: Vec<&str> = pieces.split(' ').chain([" "]).collect();
         let mut random = fastrand::Rng::with_seed(8);
         for _ in 0..5000 {
             let text: String =
                 (0..random.usize(..16)).map(|_| *random.choice(&pieces).unwrap()).collect();
-            for language in [Language::JavaScript, Language::Component, Language::Python] {
+            for language in [JavaScript, Component, Python, Go, Rust] {
                 assert!(language.imports(&text).iter().all(|import| import.len() <= text.len()));
             }
         }

@@ -4,14 +4,22 @@
 //! one edit that breaks the file and another that mends it.
 
 mod cargo;
+mod composer;
+mod conda;
+mod deno;
 mod go;
 mod npm;
+mod nuget;
 mod python;
+mod ruby;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+pub(crate) use cargo::Crate;
+pub(crate) use go::module_name;
 use tallygate_core::evidence::{Ecosystem, Package};
+use tallygate_core::text::among;
 use toml::de::DeValue;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +29,15 @@ pub(crate) enum Manifest {
     Requirements,
     CargoToml,
     GoMod,
+    Pipfile,
+    CondaEnvironment,
+    DenoJson,
+    /// A gemspec too.
+    Gemfile,
+    ComposerJson,
+    /// A project of .NET, or another of its files in XML that lists packages.
+    DotnetProject,
+    DotnetTools,
 }
 
 /// One dependency.
@@ -37,11 +54,26 @@ impl Manifest {
     pub(crate) fn at(path: &Path) -> Option<Self> {
         // The same file, on a disk that ignores case.
         let name = path.file_name()?.to_str()?.to_ascii_lowercase();
+        let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
         let manifest = match name.as_str() {
             "package.json" => Self::PackageJson,
             "pyproject.toml" => Self::Pyproject,
             "cargo.toml" => Self::CargoToml,
             "go.mod" => Self::GoMod,
+            "pipfile" => Self::Pipfile,
+            "deno.json" | "deno.jsonc" | "import_map.json" => Self::DenoJson,
+            "gemfile" | "gems.rb" => Self::Gemfile,
+            "composer.json" => Self::ComposerJson,
+            "packages.config" | "directory.build.targets" => Self::DotnetProject,
+            "dotnet-tools.json" => Self::DotnetTools,
+            _ if among("gemspec gemfile", ending) => Self::Gemfile,
+            _ if among("csproj fsproj vbproj props", ending) => Self::DotnetProject,
+            _ if among("yml yaml", ending) => {
+                let mut words = name.split(['-', '_', '.']);
+                words
+                    .any(|word| among("environment conda", word))
+                    .then_some(Self::CondaEnvironment)?
+            }
             _ => {
                 let stem = name.strip_suffix(".txt").or_else(|| name.strip_suffix(".in"))?;
                 let mut words = stem.split(['-', '_', '.']);
@@ -63,6 +95,13 @@ impl Manifest {
             Self::Requirements => python::requirements(text),
             Self::CargoToml => cargo::declared(&toml_of(text)),
             Self::GoMod => go::declared(text),
+            Self::Pipfile => python::pipfile(&toml_of(text)),
+            Self::CondaEnvironment => conda::declared(text),
+            Self::DenoJson => deno::declared(text),
+            Self::Gemfile => ruby::declared(text),
+            Self::ComposerJson => composer::declared(text),
+            Self::DotnetProject => nuget::project(text),
+            Self::DotnetTools => nuget::tools(text),
         }
     }
 
@@ -86,8 +125,9 @@ impl Declared {
         Self { name: name.to_owned(), package, pin: pin.split_whitespace().collect() }
     }
 
-    fn identity(&self) -> Option<(String, &str)> {
-        self.package.as_ref().map(|package| (package.ecosystem.fold(&package.name), &*self.pin))
+    fn identity(&self) -> Option<(Ecosystem, String, &str)> {
+        let Package { ecosystem, name, .. } = self.package.as_ref()?;
+        Some((*ecosystem, ecosystem.fold(name), &self.pin))
     }
 }
 

@@ -1,6 +1,7 @@
-//! `pyproject.toml` and requirements files.
+//! `pyproject.toml`, `Pipfile` and requirements files.
 
 use tallygate_core::evidence::Ecosystem::Python;
+use tallygate_core::text::among;
 use toml::de::DeValue;
 
 use super::{Declared, at, each, entries, is_elsewhere, version_of};
@@ -42,6 +43,17 @@ pub(super) fn pyproject(root: &DeValue<'_>) -> Vec<Declared> {
         entry.package = None;
     }
     all
+}
+
+/// Every table of a Pipfile is a category of packages, but for those that hold its settings.
+pub(super) fn pipfile(root: &DeValue<'_>) -> Vec<Declared> {
+    let categories =
+        entries(Some(root)).filter(|(name, _)| !among("source requires scripts pipenv", name));
+    let declare = |(name, value): (&str, &DeValue<'_>)| {
+        let is_listed = !is_elsewhere(value) && value.get("file").is_none();
+        Declared::new(name, package_in(Python, name).filter(|_| is_listed), version_of(value))
+    };
+    categories.flat_map(|(_, category)| entries(Some(category))).map(declare).collect()
 }
 
 pub(super) fn requirements(text: &str) -> Vec<Declared> {

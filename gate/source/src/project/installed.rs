@@ -1,6 +1,7 @@
 //! Which installed package a file belongs to.
 
 use tallygate_core::evidence::{Ecosystem, Package};
+use tallygate_core::text::among;
 
 use super::python_names::package_of;
 use crate::package_in;
@@ -9,10 +10,11 @@ use crate::package_in;
 pub fn installed_at(path: &str) -> Option<Package> {
     let parts: Vec<&str> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     // The innermost package counts, and a path that climbs out of it again names none.
-    let (at, _) = parts.iter().enumerate().rfind(|(at, part)| {
+    let innermost = parts.iter().enumerate().rfind(|(at, part)| {
         matches!(**part, "node_modules" | "site-packages" | "dist-packages")
             || matches!(parts[*at..], ["registry", "src", ..] | ["pkg", "mod", ..])
-    })?;
+    });
+    let Some((at, _)) = innermost else { return under_a_common_name(&parts) };
     match &parts[at..] {
         inside if inside.contains(&"..") => None,
         ["node_modules", scope, name, ..] if scope.starts_with('@') => {
@@ -36,8 +38,30 @@ pub fn installed_at(path: &str) -> Option<Package> {
     }
 }
 
+/// Packages of other kinds hold folders with these names too, so these count only outside them.
+fn under_a_common_name(parts: &[&str]) -> Option<Package> {
+    const NO_VENDORS: &str = "bin bundle cache composer assets javascript gems plugins";
+    let found = (0..parts.len()).rev().find_map(|at| match parts[at..] {
+        [_, "gems", folder, ..] => package_in(Ecosystem::Gem, without_version(folder)?),
+        [".nuget", "packages", name, ..] => package_in(Ecosystem::Nuget, name),
+        ["vendor", vendor, name, ref inside @ ..] => {
+            // Go and Cargo keep a folder of this name as well.
+            let is_php = inside.last().map_or(!name.contains('.'), |file| {
+                !file.contains('.')
+                    || file.ends_with(".php")
+                    || among("composer.json README.md", file)
+            });
+            let is_vendor = !vendor.contains('.') && !among(NO_VENDORS, vendor) && name != "src";
+            package_in(Ecosystem::Composer, &[vendor, name].join("/"))
+                .filter(|_| is_php && is_vendor)
+        }
+        _ => None,
+    });
+    found.filter(|_| !parts.contains(&".."))
+}
+
 /// `md-5` in `md-5-0.10.6`.
-fn without_version(folder: &str) -> Option<&str> {
+pub(super) fn without_version(folder: &str) -> Option<&str> {
     let before_minor = folder.match_indices('.').find(|(at, _)| folder[..*at].contains('-'))?.0;
     Some(folder[..before_minor].rsplit_once('-')?.0)
 }
@@ -57,6 +81,12 @@ mod tests {
                 "/h/go/pkg/mod/example.com/!team/lib/v2@v2.0.1/lib.go",
                 Some("example.com/team/lib/v2"),
             ),
+            ("vendor/bundle/ruby/3.3.0/gems/rack-test-2.1.0/README.md", Some("rack-test")),
+            ("vendor/psr/log/src/LoggerInterface.php", Some("psr/log")),
+            ("/h/.nuget/packages/serilog/4.0.0/serilog.nuspec", Some("serilog")),
+            ("node_modules/a/vendor/b/c/d.php", Some("a")),
+            ("vendor/example.com/lib/lib.go", None),
+            ("vendor/serde/src/lib.rs", None),
             ("node_modules/.bin/tsc", None),
             ("node_modules/*/package.json", None),
             ("node_modules/made-up/../../README.md", None),

@@ -5,16 +5,16 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
 use tallygate_core::evidence::{Ecosystem, Package};
 use tallygate_core::text::among;
 
 use super::{Around, Outside};
 use crate::files;
-use crate::imports::javascript::Token::{self, Sign, Text, Word};
+use crate::imports::javascript::Token::{Sign, Text, Word};
 use crate::imports::javascript::tokens;
-use crate::manifest::Manifest;
-use crate::package_in;
+use crate::loose_json::{keys, member, texts, value_of};
+use crate::manifest::{Declared, Manifest};
+use crate::spec::{package_in, package_with_scheme, without_subpath};
 
 /// Node's own modules, and those that other runtimes provide under a bare name.
 const BUILT_IN: &str = "assert async_hooks buffer child_process cluster console constants crypto \
@@ -22,15 +22,17 @@ const BUILT_IN: &str = "assert async_hooks buffer child_process cluster console 
     perf_hooks process punycode querystring readline repl stream string_decoder sys timers tls \
     trace_events tty url util v8 vm wasi worker_threads zlib bun claude-code vscode";
 const BUNDLERS: &str = "vite vitest webpack rollup rspack babel svelte astro nuxt next";
+const DENO_FILES: [&str; 3] = ["deno.json", "deno.jsonc", "import_map.json"];
 const MAX_EXTENDS: usize = 8;
 
 pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>) -> Vec<Outside> {
-    let manifests = LazyCell::new(|| {
-        let paths = around.folders.iter().map(|folder| folder.join("package.json"));
-        paths.filter(|path| around.exists(path)).map(|path| around.text(&path)).collect::<Vec<_>>()
-    });
+    let manifests = LazyCell::new(|| around.texts_above(&["package.json"]));
     let declared = LazyCell::new(|| {
         manifests.iter().flat_map(|text| Manifest::PackageJson.declared(text)).collect::<Vec<_>>()
+    });
+    let deno = LazyCell::new(|| around.texts_above(&DENO_FILES));
+    let mapped = LazyCell::new(|| {
+        deno.iter().flat_map(|text| Manifest::DenoJson.declared(text)).collect::<Vec<_>>()
     });
     let aliases = LazyCell::new(|| Aliases::of(around));
     let members = LazyCell::new(|| members(around));
@@ -38,6 +40,17 @@ pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>) -> Vec<Ou
     let judge = |specifier: &String| {
         let package = package_of(specifier)?;
         let name = package.name.as_str();
+        if package.ecosystem == Ecosystem::Jsr && deno.is_empty() {
+            return None;
+        }
+        let maps = |entry: &&Declared| {
+            let rest = specifier.strip_prefix(entry.name.trim_end_matches('/'));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+                || entry.package.as_ref() == Some(&package)
+        };
+        if let Some(entry) = mapped.iter().find(maps) {
+            return Some(Outside { package: entry.package.clone()?, lacking: false });
+        }
         let types = format!("@types/{}", name.trim_start_matches('@').replace('/', "__"));
         if let Some(entry) = declared.iter().find(|entry| entry.name == name || entry.name == types)
         {
@@ -51,32 +64,29 @@ pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>) -> Vec<Ou
         if aliases.claim(specifier, around) {
             return None;
         }
-        let lacking = !is_installed(name) && !is_installed(&types) && !manifests.is_empty();
+        // Deno has import maps that are not read here, so only a name with its scheme is certain.
+        let is_judged = !manifests.is_empty() || (!deno.is_empty() && specifier.contains(':'));
+        let lacking = !is_installed(name) && !is_installed(&types) && is_judged;
         (!lacking || !members.contains(name)).then_some(Outside { package, lacking })
     };
     imports.iter().filter_map(judge).collect()
 }
 
 fn package_of(specifier: &str) -> Option<Package> {
-    let (bare, is_explicit) =
-        specifier.strip_prefix("npm:").map_or((specifier, false), |bare| (bare, true));
-    let mut segments = bare.split('?').next()?.split('/');
-    let first = segments.next()?;
-    let name =
-        if first.starts_with('@') { [first, segments.next()?].join("/") } else { first.to_owned() };
-    package_in(Ecosystem::Npm, &name).filter(|_| is_explicit || !among(BUILT_IN, &name))
+    let specifier = specifier.split('?').next()?;
+    let bare = Some(without_subpath(specifier)).filter(|name| !among(BUILT_IN, name));
+    package_with_scheme(specifier).or_else(|| package_in(Ecosystem::Npm, bare?))
 }
 
 /// The names of the packages whose source is in the repository.
 pub(super) fn members(around: &Around<'_>) -> BTreeSet<String> {
-    let folders = around.below_root("package.json");
-    let on_disk = folders.iter().map(|folder| folder.join("package.json"));
-    let patched = around.patched.iter().map(|file| file.path.clone());
-    let name = |path: PathBuf| {
-        let manifest: Value = serde_json::from_str(&around.text(&path)).ok()?;
-        manifest["name"].as_str().map(str::to_owned)
-    };
-    on_disk.chain(patched.filter(|path| path.ends_with("package.json"))).filter_map(name).collect()
+    let manifests = around.all_named(&["package.json", "deno.json", "deno.jsonc"]);
+    manifests.iter().filter_map(|path| name_in(&around.text(path))).collect()
+}
+
+/// The name that a manifest in JSON gives its own package.
+pub(super) fn name_in(manifest: &str) -> Option<String> {
+    texts(member(&tokens(manifest), "name")).next().map(str::to_owned)
 }
 
 /// The bare specifiers that a compiler or bundler sends to the project's own files.
@@ -163,32 +173,4 @@ impl Aliases {
         };
         self.patterns.iter().any(fits) || self.bases.iter().any(is_in)
     }
-}
-
-/// Each token, with the number of brackets that are open after it.
-fn nested<'t, 'a>(tokens: &'t [Token<'a>]) -> impl Iterator<Item = (usize, i32)> + 't {
-    tokens.iter().enumerate().scan(0, |depth, (at, token)| {
-        *depth += i32::from(matches!(token, Sign(b'{' | b'[')))
-            - i32::from(matches!(token, Sign(b'}' | b']')));
-        Some((at, *depth))
-    })
-}
-
-/// The tokens of the first value that has `key`, at any depth.
-fn value_of<'t, 'a>(tokens: &'t [Token<'a>], key: &str) -> &'t [Token<'a>] {
-    let is_key =
-        |pair: &[Token<'_>]| matches!(*pair, [Text(name) | Word(name), Sign(b':')] if name == key);
-    let rest = tokens.windows(2).position(is_key).map_or(&[][..], |at| &tokens[at + 2..]);
-    nested(rest).find(|(_, depth)| *depth <= 0).map_or(rest, |(end, _)| &rest[..=end])
-}
-
-fn keys<'a>(object: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
-    nested(object).filter_map(|(at, depth)| match object[at..] {
-        [Text(key) | Word(key), Sign(b':'), ..] if depth == 1 => Some(key),
-        _ => None,
-    })
-}
-
-fn texts<'a>(tokens: &[Token<'a>]) -> impl Iterator<Item = &'a str> {
-    tokens.iter().filter_map(|token| if let Text(text) = token { Some(*text) } else { None })
 }

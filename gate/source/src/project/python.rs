@@ -13,7 +13,7 @@ use crate::files;
 use crate::manifest::Manifest;
 
 /// Files that declare dependencies and are not parsed: any word in them counts as declared.
-const OLDER_MANIFESTS: &str = "setup.py setup.cfg Pipfile environment.yml environment.yaml";
+const OLDER_MANIFESTS: &str = "setup.py setup.cfg";
 
 pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>) -> Vec<Outside> {
     let declared = LazyCell::new(|| declared(around));
@@ -62,15 +62,15 @@ fn holds(around: &Around<'_>, folder: &Path, module: &str) -> bool {
 
 /// The folded names that the manifests above the file declare; `None` if there is no manifest.
 fn declared(around: &Around<'_>) -> Option<BTreeSet<String>> {
+    use Manifest::{CondaEnvironment, Pipfile, Pyproject, Requirements};
     let above = around.folders.iter();
     let folders = above.flat_map(|folder| [folder.to_path_buf(), folder.join("requirements")]);
-    let on_disk = folders
-        .flat_map(|folder| files::names_in(&folder).into_iter().map(move |name| folder.join(name)));
+    let on_disk = folders.flat_map(|folder| files::paths_in(&folder));
     let mut declared: Option<BTreeSet<String>> = None;
     for path in on_disk.chain(around.patched.iter().map(|file| file.path.clone())) {
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         let names: Vec<String> = match Manifest::at(&path) {
-            Some(manifest @ (Manifest::Pyproject | Manifest::Requirements)) => {
+            Some(manifest @ (Pyproject | Requirements | Pipfile | CondaEnvironment)) => {
                 manifest.declared(&around.text(&path)).into_iter().map(|entry| entry.name).collect()
             }
             _ if among(OLDER_MANIFESTS, &file) => {
@@ -117,7 +117,7 @@ fn is_in_namespace(site_packages: &Path, module: &str) -> bool {
 
 /// Where else in a monorepo modules are imported from: other projects, and folders of scripts.
 fn other_roots(around: &Around<'_>) -> Vec<PathBuf> {
-    let mut folders = around.below_root("pyproject.toml");
+    let mut folders = around.below_root(&["pyproject.toml"]);
     let root = folders.first().cloned();
     folders.retain(|folder| {
         let has = |name| folder.join(name).exists();
