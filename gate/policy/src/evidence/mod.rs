@@ -1,6 +1,7 @@
 //! What the evidence pack's rules read: the subjects of a call, and the evidence in an outcome.
 
 mod address;
+mod deno;
 mod family;
 mod lookup;
 mod needs;

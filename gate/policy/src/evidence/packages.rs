@@ -6,6 +6,7 @@ use tallygate_core::evidence::{Ecosystem, Package};
 use tallygate_core::text::among;
 use tallygate_source::{from_channels, module_of, package_in, package_with_scheme};
 
+use super::deno::Deno;
 use super::tables::Tables;
 
 /// How many programs may start one another, as in `uv run python -m pip`.
@@ -81,6 +82,7 @@ struct ManagerCommand<'a> {
     started: Vec<&'a str>,
     /// Unset for a snapshot of release 0.1, which knew nothing of Deno, JSR or late options.
     is_current: bool,
+    deno: Option<Deno>,
 }
 
 impl<'a> ManagerCommand<'a> {
@@ -101,7 +103,8 @@ impl<'a> ManagerCommand<'a> {
             && is_current
             && Args::parse(started.get(1..).unwrap_or_default(), program).is_harmless();
         let acts = !only_shows && !is_harmless && (does.is_some() || !started.is_empty());
-        acts.then_some(Self { ecosystem, levels, does, operands, started, is_current })
+        let deno = Deno::of(&levels).filter(|_| is_current);
+        acts.then_some(Self { ecosystem, levels, does, operands, started, is_current, deno })
     }
 
     fn values(&self, meaning: Meaning) -> Vec<&'a str> {
@@ -114,50 +117,28 @@ impl<'a> ManagerCommand<'a> {
         self.levels.iter().any(|level| level.args.has_any(meaning))
     }
 
-    fn values_named(&self, names: &str) -> Vec<&'a str> {
-        self.levels.iter().flat_map(|level| level.args.values(names)).collect()
-    }
-
-    /// Deno takes a script wherever it takes a package, and has two registries.
-    fn is_deno(&self) -> bool {
-        self.is_current && self.levels[0].program.path == "deno"
-    }
-
-    fn is_told_jsr(&self) -> bool {
-        self.is_deno() && self.levels.iter().any(|level| level.args.has("--jsr"))
-    }
-
     fn package(&self, spec: &str) -> Option<Package> {
-        if self.is_current
-            && matches!(self.ecosystem, Ecosystem::Npm | Ecosystem::Jsr)
-            && has_scheme(spec)
-        {
+        if self.names_registry(spec) {
             return package_with_scheme(spec);
-        } else if !self.is_deno() {
-            let package = package_in(self.ecosystem, spec)?;
-            return Some(from_channels(package, self.values_named("-c --channel")));
+        } else if let Some(deno) = &self.deno {
+            return deno.package(spec);
         }
-        let ending = spec.rsplit_once('.').map_or("", |(_, ending)| ending);
-        // Many a package's name ends in `.js`, and `add` takes nothing else.
-        let is_script = among("ts tsx mts cts jsx mjs cjs json", ending)
-            || (ending == "js" && !self.is_named("add"));
-        // Deno's standard library is on JSR alone.
-        let is_jsr = self.is_told_jsr() || spec.starts_with("@std/");
-        package_in(if is_jsr { Ecosystem::Jsr } else { Ecosystem::Npm }, spec)
-            .filter(|_| !is_script)
+        let channels = self.levels.iter().flat_map(|level| level.args.values("-c --channel"));
+        Some(from_channels(package_in(self.ecosystem, spec)?, channels))
     }
 
-    /// Whether the subcommand was written with this name.
-    fn is_named(&self, name: &str) -> bool {
-        self.levels[0].args.operands.first() == Some(&name)
+    fn names_registry(&self, spec: &str) -> bool {
+        self.is_current
+            && matches!(self.ecosystem, Ecosystem::Npm | Ecosystem::Jsr)
+            && (spec.starts_with("npm:") || spec.starts_with("jsr:"))
     }
 
     /// The package that is fetched to scaffold from `spec`. Deno's `init` is mostly given a folder.
     fn template(&self, spec: &str) -> Option<String> {
+        let Some(deno) = &self.deno else { return Some(scaffolder(spec)) };
         match spec.strip_prefix("npm:") {
-            _ if !self.is_deno() => Some(scaffolder(spec)),
-            _ if spec.starts_with("jsr:") || self.is_told_jsr() => Some(spec.to_owned()),
             Some(name) => Some(scaffolder(name)),
+            None if deno.is_told_jsr || spec.starts_with("jsr:") => Some(spec.to_owned()),
             None => self.has(Meaning::AllowsFetch).then(|| scaffolder(spec)),
         }
     }
@@ -210,13 +191,9 @@ impl<'a> ManagerCommand<'a> {
         let only_asks =
             matches!(self.started[..], [_, .., last] if among("-h --help -v -V --version", last));
         let looks_fetched = name.starts_with("create-") || spec.rfind('@').is_some_and(|at| at > 0);
-        let is_remote = self.is_current && has_scheme(spec);
-        !only_asks && (is_told || is_remote || (looks_fetched && !self.is_deno()))
+        !only_asks
+            && (is_told || self.names_registry(spec) || (looks_fetched && self.deno.is_none()))
     }
-}
-
-fn has_scheme(spec: &str) -> bool {
-    spec.starts_with("npm:") || spec.starts_with("jsr:")
 }
 
 /// The package that `create foo`, `create @scope` or `create @scope/foo` fetches.

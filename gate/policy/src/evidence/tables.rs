@@ -169,3 +169,35 @@ pub(super) fn built_in() -> Tables<'static> {
     });
     Tables::of(&POLICY, &POLICY.head.units[0]).unwrap().unwrap()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tallygate_core::effects::Run;
+    use tallygate_source::{has_imports, is_manifest};
+
+    use super::super::packages::request_of;
+    use super::*;
+    use crate::Source;
+
+    #[test]
+    fn a_snapshot_of_the_first_release_reads_only_what_that_did() {
+        let source = Source::new(tallygate_core::Layer::User, "inline", "packs = ['evidence']");
+        let today = Policy::load(&[source]).unwrap();
+        let mut stored: Value = serde_json::from_slice(&today.snapshot()).unwrap();
+        (stored["semantics"], stored["built_in"]["programs"]) = (json!(1), json!([]));
+        let first = Policy::from_snapshot(stored.to_string().as_bytes()).unwrap();
+
+        for (policy, is_read) in [(first, false), (today, true)] {
+            let tables = Tables::of(&policy, &policy.head.units[0]).unwrap().unwrap();
+            assert!(tables.reads("/p/go.mod", is_manifest) && tables.reads("/p/a.py", has_imports));
+            assert_eq!(tables.reads("/p/Pipfile", is_manifest), is_read);
+            assert_eq!(tables.reads("/p/main.rs", has_imports), is_read);
+            for [program, args @ ..] in [["pnpm", "add", "jsr:@a/b"], ["gem", "install", "pg"]] {
+                let mut run = Run::default();
+                (run.program, run.args) = (program.to_owned(), args.map(str::to_owned).into());
+                assert_eq!(request_of(&tables, &run).changes.len(), usize::from(is_read));
+            }
+        }
+    }
+}

@@ -175,9 +175,9 @@ mod tests {
     #[test]
     fn every_form_of_rust_import_is_found() {
         let code = r#"#![allow(unused)]
-            use a::{self, One}; pub(crate) use ::b::*; use {c::x, d::{y, z as w}};
+            use a::{self, One}; pub(crate) use ::b::B; use {c::x, d::{y, z as w}};
             #[macro_use] extern crate e as renamed; use r#f; use g as other;
-            fn run<'a>(quote: char) { let _ = ('"', '\'', b'{', "\""); use h::Trait as _; }
+            fn run<'a>(quote: char) { let _ = (quote != '"', '\'', b'{', "\""); use h::Trait as _; }
             cfg_if! { if #[cfg(unix)] { use i::i; } }
         "#;
         assert_eq!(found(Language::Rust, code), "a b c d e f g h i");
@@ -188,13 +188,14 @@ mod tests {
         let code = r####"
             use std::{fmt, io::{self}, sync::atomic as at}; use fmt::Write; use io::Read; use at::Ordering;
             use crate::a; use self::b::c; use super::d; use core::mem; extern crate alloc;
-            mod own; use own::Thing; use Shape::*; extern crate self as me; use me::x;
+            mod own; use own::Thing; use Shape::One; fn item() {} use item as other; extern crate self as me; use me::x;
             macro_rules! made { () => { use no::x; use $crate::y; } } pub(crate) use made;
             /* /* use no::a; */ use no::b; */ // use no::c;
             const TEXT: &str = r#"" use no::d; "#;
             fn f<'a>() -> impl Sized + use<'a> { quote! { use no::e; }; br"\"; "use no::f;" }
         "####;
         assert_eq!(found(Language::Rust, code), "");
+        assert_eq!(found(Language::Rust, "use libc::*; pub use open64 as open;"), "libc");
     }
 
     #[test]

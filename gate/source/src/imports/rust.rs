@@ -7,8 +7,8 @@ use tallygate_core::text::among;
 use super::{is_word_byte, scan, span};
 
 const ALWAYS_THERE: &str = "std core alloc proc_macro test crate self super";
-/// The macros whose text is code for somewhere else.
-const QUOTING: &str = "macro_rules quote quote_spanned parse_quote parse_quote_spanned stringify";
+/// The words that declare an item which `use` can name, and no path can start with.
+const ITEMS: &str = "fn type const static struct union";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Token<'a> {
@@ -21,12 +21,15 @@ enum Token<'a> {
 pub(crate) struct Names<'a> {
     /// The first name of each imported path.
     roots: BTreeSet<&'a str>,
+    /// The imported paths of one name, which may be an item's as well as a crate's.
+    lone: BTreeSet<&'a str>,
+    items: BTreeSet<&'a str>,
     /// Its modules and macros, and the crates that it renames.
     pub(crate) defined: BTreeSet<&'a str>,
     /// What its imports bring into scope.
     pub(crate) brought: BTreeSet<&'a str>,
-    /// Whether it also brings in names that it does not spell, with `*`.
-    pub(crate) has_glob: bool,
+    /// The paths from which it brings in every name, with `*`.
+    pub(crate) globs: BTreeSet<Vec<&'a str>>,
 }
 
 impl<'a> Names<'a> {
@@ -36,7 +39,8 @@ impl<'a> Names<'a> {
         let mut rest = &tokens[..];
         while let [_, after @ ..] = rest {
             rest = match rest {
-                [Word(quoting), Sign(b'!'), body @ ..] if among(QUOTING, quoting) => {
+                // The text of these macros is code for somewhere else.
+                [Word(name), Sign(b'!'), body @ ..] if is_quoting(name, body) => {
                     if let [Word(name), ..] = body {
                         names.defined.insert(name);
                     }
@@ -44,6 +48,10 @@ impl<'a> Names<'a> {
                 }
                 [Word("mod"), Word(name), ..] => {
                     names.defined.insert(name);
+                    after
+                }
+                [Word(kind), Word(name), ..] if among(ITEMS, kind) => {
+                    names.items.insert(name);
                     after
                 }
                 [Word("extern"), Word("crate"), Word(name), more @ ..] => {
@@ -68,7 +76,8 @@ impl<'a> Names<'a> {
                 && !self.defined.contains(**root)
                 && !self.brought.contains(**root)
         };
-        self.roots.iter().filter(is_outside).map(|root| (*root).to_owned()).collect()
+        let lone = self.lone.difference(&self.items).filter(|_| self.globs.is_empty());
+        self.roots.iter().chain(lone).filter(is_outside).map(|root| (*root).to_owned()).collect()
     }
 
     /// Reads what follows `use`, and gives what is left. Prose in a macro is no import.
@@ -86,11 +95,11 @@ impl<'a> Names<'a> {
                 [Sign(b':'), ..] => {}
                 [Sign(b'{'), ..] => branches.push(path.len()),
                 [Sign(b'*'), ..] => {
-                    self.has_glob = true;
+                    self.globs.insert(path.clone());
                     path.push("*");
                 }
                 [Sign(sign @ (b',' | b'}' | b';')), ..] => {
-                    self.note(&path, alias.take());
+                    self.note(&path, alias.take(), branches.last().is_some_and(|stem| *stem > 0));
                     path.truncate(branches.last().copied().unwrap_or_default());
                     if *sign == b';' || branches.is_empty() {
                         return rest;
@@ -106,11 +115,18 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn note(&mut self, path: &[&'a str], alias: Option<&'a str>) {
+    fn note(&mut self, path: &[&'a str], alias: Option<&'a str>, is_in_braces: bool) {
         let Some(root) = path.first() else { return };
-        self.roots.insert(root);
+        let is_lone = path.len() == 1 && !is_in_braces;
+        (if is_lone { &mut self.lone } else { &mut self.roots }).insert(root);
         self.brought.extend(alias.or(path.last().copied()).filter(|name| name != root));
     }
+}
+
+/// `quote != x` starts as a macro does, and is none.
+fn is_quoting(name: &str, after_mark: &[Token<'_>]) -> bool {
+    (name == "macro_rules" || name.contains("quote"))
+        && after_mark.first() != Some(&Token::Sign(b'='))
 }
 
 /// What follows the first group in brackets.

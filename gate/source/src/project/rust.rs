@@ -22,11 +22,18 @@ pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>, code: &st
         manifests.iter().flat_map(|text| Manifest::CargoToml.declared(text)).collect();
     let own = manifests.first().and_then(|text| Crate::of(text));
     let members = LazyCell::new(|| members(around));
-    let libraries = LazyCell::new(|| fetched_libraries(&declared));
+    let fetched = LazyCell::new(|| fetched(&declared));
+    let globs = LazyCell::new(|| Names::of(code).globs);
     let in_crate = LazyCell::new(|| {
-        let sees_others = Names::of(code).has_glob || own.as_ref().is_some_and(|it| it.is_of_2015);
+        let sees_others = !globs.is_empty() || own.as_ref().is_some_and(|it| it.is_of_2015);
         names_in_crate(around, imports, sees_others)
     });
+    let is_globbed = |root: &str| {
+        let is_opened = |library: &&Library| {
+            globs.iter().any(|path| matches!(path[..], [only] if Cargo.fold(only) == library.name))
+        };
+        fetched.iter().filter(is_opened).any(|library| library.has(root))
+    };
 
     let judge = |root: &String| {
         let name = Cargo.fold(root);
@@ -37,14 +44,14 @@ pub(super) fn outside(around: &Around<'_>, imports: &BTreeSet<String>, code: &st
         }
         let entry = entry
             .or_else(|| declared.iter().find(|entry| is_usual_library(&entry.name, &name)))
-            .or_else(|| Some(libraries.iter().find(|(library, _)| *library == name)?.1));
+            .or_else(|| Some(fetched.iter().find(|library| library.name == name)?.entry));
         match entry {
             // A member's `workspace = true` leaves it to the root to say where the crate is from.
             Some(entry) => {
                 let mut same = declared.iter().filter(|other| other.name == entry.name);
                 Some(Outside { package: same.find_map(|it| it.package.clone())?, lacking: false })
             }
-            None if in_crate.contains(root) => None,
+            None if in_crate.contains(root) || is_globbed(root) => None,
             None => {
                 Some(Outside { package: package_in(Cargo, root)?, lacking: !manifests.is_empty() })
             }
@@ -67,8 +74,23 @@ fn is_usual_library(package: &str, library: &str) -> bool {
     words.concat() == library.replace('-', "")
 }
 
-/// The names of the libraries in the declared packages that Cargo has fetched.
-fn fetched_libraries(declared: &[Declared]) -> Vec<(String, &Declared)> {
+/// The library of a declared package that Cargo has fetched.
+struct Library<'a> {
+    name: String,
+    entry: &'a Declared,
+    folder: PathBuf,
+}
+
+impl Library<'_> {
+    /// Whether its root has a module or an import of this name.
+    fn has(&self, name: &str) -> bool {
+        let code = files::text(&self.folder.join("src/lib.rs"));
+        let names = Names::of(&code);
+        names.defined.contains(name) || names.brought.contains(name)
+    }
+}
+
+fn fetched(declared: &[Declared]) -> Vec<Library<'_>> {
     let home = env::var_os("CARGO_HOME").map(PathBuf::from);
     let Some(home) = home.or_else(|| Some(env::home_dir()?.join(".cargo"))) else {
         return Vec::new();
@@ -76,7 +98,8 @@ fn fetched_libraries(declared: &[Declared]) -> Vec<(String, &Declared)> {
     let library = |folder: PathBuf| {
         let package = without_version(folder.file_name()?.to_str()?)?;
         let entry = declared.iter().find(|entry| entry.name == package)?;
-        Some((Crate::of(&files::text(&folder.join("Cargo.toml")))?.library, entry))
+        let name = Crate::of(&files::text(&folder.join("Cargo.toml")))?.library;
+        Some(Library { name, entry, folder })
     };
     let registries = files::paths_in(&home.join("registry/src"));
     registries.iter().flat_map(|registry| files::paths_in(registry)).filter_map(library).collect()
