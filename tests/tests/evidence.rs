@@ -623,3 +623,10 @@ fn a_policys_own_paths_have_only_its_own_exemptions() {
     sandbox.hook(&write(&sandbox, "ledger/tests/post.go", "")).host("stops");
     sandbox.hook(&write(&sandbox, "ledger/notes.txt", "")).host("runs");
 }
+
+#[test]
+fn deno_updates_the_package_for_which_a_name_stands() {
+    let sandbox = project(&[("deno.json", r#"{"imports": {"oak": "jsr:@oak/oak@17"}}"#)]);
+    sandbox.bash("deno update oak").host("stops").says("`deno info jsr:@oak/oak`");
+    sandbox.bash("deno info jsr:@oak/oak && deno update oak").host("runs");
+}

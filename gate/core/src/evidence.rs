@@ -98,6 +98,9 @@ pub struct Supply {
     /// Whether the package is a member of the project's own workspace.
     #[serde(skip_serializing_if = "is_default")]
     pub local: bool,
+    /// The package for which the name stands in Deno's import map, if that is another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub mapped: Option<Package>,
 }
 
 impl Supply {

@@ -250,7 +250,7 @@ fn a_member_of_a_workspace_is_supplied_by_its_roots_manager() {
             Supply::subject(&Package::new(Ecosystem::Npm, name), &project.path("apps/web"));
         project.ask::<Supply>(&subject, Value::Null).unwrap()
     };
-    assert_eq!(supply("zod"), Supply { manager: "pnpm".into(), local: false });
+    assert_eq!(supply("zod"), Supply { manager: "pnpm".into(), ..Supply::default() });
     assert!(supply("@team/ui").local);
 }
 

@@ -201,6 +201,10 @@ impl<'a> Needs<'a> {
             if supply.local {
                 return None;
             }
+            // Deno updates a package by the name that the project gives it.
+            if let Some(mapped) = supply.mapped.filter(|_| program == "deno") {
+                return self.subject(&mapped, held, folder, "");
+            }
             remedy = self.tables.remedy(package, [&supply.manager, program]);
         }
         let (name, ecosystem) = (package.name.clone(), package.ecosystem.as_str());

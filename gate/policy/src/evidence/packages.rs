@@ -27,7 +27,9 @@ pub(super) struct PackageRequest {
 
 pub(super) fn request_of(tables: &Tables, run: &Run) -> PackageRequest {
     let args: Vec<&str> = run.args.iter().map(String::as_str).collect();
-    read(tables, &run.program, &args, MAX_LAUNCHERS, run.wraps).unwrap_or_default()
+    // A runner may be given the package in the place of its program.
+    let name = if run.written.starts_with("@angular/cli") { "ng" } else { &run.program };
+    read(tables, name, &args, MAX_LAUNCHERS, run.wraps).unwrap_or_default()
 }
 
 /// `wraps` says that what it starts is listed as a run of its own, and so is not counted here.
@@ -91,8 +93,13 @@ impl<'a> ManagerCommand<'a> {
         let only_shows = (levels.iter().flat_map(|level| level.args.options()))
             .any(|(name, value)| among("-h --help --dry-run", name) && value != Some("false"))
             || levels.iter().any(|level| level.args.is_harmless());
-        let does = program.packages;
+        let mut does = program.packages;
         let mut operands = args.operands.get(program.own_operands..).unwrap_or_default().to_vec();
+        let deno = Deno::of(&levels).filter(|_| is_current);
+        // Deno's `run` may be left out.
+        if deno.is_some() && levels[0].args.operands.first().is_some_and(|it| has_scheme(it)) {
+            (does, operands) = (Some(PackageUse::Runs), levels[0].args.operands.clone());
+        }
         let mut started = args.command.clone();
         if program.starts.is_some() || does.is_some_and(PackageUse::starts_package) {
             started.clone_from(&operands);
@@ -103,7 +110,6 @@ impl<'a> ManagerCommand<'a> {
             && is_current
             && Args::parse(started.get(1..).unwrap_or_default(), program).is_harmless();
         let acts = !only_shows && !is_harmless && (does.is_some() || !started.is_empty());
-        let deno = Deno::of(&levels).filter(|_| is_current);
         acts.then_some(Self { ecosystem, levels, does, operands, started, is_current, deno })
     }
 
@@ -130,7 +136,7 @@ impl<'a> ManagerCommand<'a> {
     fn names_registry(&self, spec: &str) -> bool {
         self.is_current
             && matches!(self.ecosystem, Ecosystem::Npm | Ecosystem::Jsr)
-            && (spec.starts_with("npm:") || spec.starts_with("jsr:"))
+            && has_scheme(spec)
     }
 
     /// The package that is fetched to scaffold from `spec`. Deno's `init` is mostly given a folder.
@@ -194,6 +200,10 @@ impl<'a> ManagerCommand<'a> {
         !only_asks
             && (is_told || self.names_registry(spec) || (looks_fetched && self.deno.is_none()))
     }
+}
+
+fn has_scheme(spec: &str) -> bool {
+    spec.starts_with("npm:") || spec.starts_with("jsr:")
 }
 
 /// The package that `create foo`, `create @scope` or `create @scope/foo` fetches.

@@ -82,7 +82,8 @@ pub(crate) fn supply(ecosystem: Ecosystem, name: &str, folder: &Path) -> Supply 
         Ecosystem::Composer => (None, is_named_in("composer.json", node::name_in)),
         _ => (None, false),
     };
-    Supply { manager: manager.unwrap_or_default().to_owned(), local }
+    let mapped = (ecosystem == Ecosystem::Npm).then(|| node::mapped(&around, name)).flatten();
+    Supply { manager: manager.unwrap_or_default().to_owned(), local, mapped }
 }
 
 fn by_its_files(managers: &'static str, folder: &Path) -> Option<&'static str> {

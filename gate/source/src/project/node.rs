@@ -78,6 +78,14 @@ fn package_of(specifier: &str) -> Option<Package> {
     package_with_scheme(specifier).or_else(|| package_in(Ecosystem::Npm, bare?))
 }
 
+/// The other package for which Deno's import map lets `name` stand.
+pub(super) fn mapped(around: &Around<'_>, name: &str) -> Option<Package> {
+    let maps = around.texts_above(&DENO_FILES);
+    let mut entries = maps.iter().flat_map(|text| Manifest::DenoJson.declared(text));
+    let package = entries.find(|entry| entry.name == name)?.package;
+    package.filter(|package| *package != Package::new(Ecosystem::Npm, name))
+}
+
 /// The names of the packages whose source is in the repository.
 pub(super) fn members(around: &Around<'_>) -> BTreeSet<String> {
     let manifests = around.all_named(&["package.json", "deno.json", "deno.jsonc"]);
