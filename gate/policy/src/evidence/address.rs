@@ -132,7 +132,10 @@ fn named_first(ecosystem: Ecosystem, path: &[&str]) -> Option<Package> {
         (Ecosystem::Conda, _) | (_, []) => return None,
         (_, [name, ..]) => (*name).to_owned(),
     };
-    package_in(ecosystem, name.trim_end_matches(".json"))
+    // These two registries end the address of a package's data so. Elsewhere it is part of a name.
+    let ending =
+        if matches!(ecosystem, Ecosystem::Gem | Ecosystem::Composer) { ".json" } else { "" };
+    package_in(ecosystem, name.strip_suffix(ending).unwrap_or(&name))
 }
 
 #[cfg(test)]
