@@ -259,6 +259,11 @@ mod tests {
     }
 
     #[test]
+    fn angulars_package_stands_for_its_program() {
+        assert_eq!(names_in("npx @angular/cli add @angular/pwa"), json!([["@angular/pwa"], []]));
+    }
+
+    #[test]
     fn every_remedy_is_a_lookup_and_changes_nothing() {
         let entries: Vec<Value> =
             serde_json::from_str(tallygate_catalogue::EVIDENCE_ENTRIES).unwrap();
