@@ -191,7 +191,7 @@ fn a_stopped_command_stays_stopped_wherever_it_runs_and_passes_as_text() {
     const RUNNING: [&str; 19] = [
         "ls && {\nCODE\n}",
         "ls || (\nCODE\n)",
-        "{\nCODE\n} 2>&1 | wc -l",
+        "{\nCODE\n} 2>&1 | tail",
         "if true; then ls; else\nCODE\nfi",
         "while read -r line; do\nCODE\ndone",
         "for n in 1 2; do\nCODE\ndone",
@@ -199,7 +199,7 @@ fn a_stopped_command_stays_stopped_wherever_it_runs_and_passes_as_text() {
         "step() {\nCODE\n}; step",
         "echo \"$(\nCODE\n)\"",
         "x=${y:-$(\nCODE\n)}",
-        "wc <(\nCODE\n)",
+        "tail <(\nCODE\n)",
         "bash <<'END'\nCODE\nEND",
         "cat <<END\n$(sh -c TEXT)\nEND",
         "sh -c TEXT",

@@ -190,7 +190,7 @@ fn a_quiet_read_is_remembered_only_if_the_file_is_unsaved() {
 
 #[test]
 fn a_receipt_has_a_scripts_effects_and_hash_but_not_its_text() {
-    let sandbox = Sandbox::with_policy("mode = \"enforce\"\n[mandate]\nshadow = \"next.toml\"\n");
+    let sandbox = Sandbox::with_policy("mode = \"enforce\"\nshadow = \"next.toml\"\n");
     sandbox.write(".tallygate/next.toml", "mode = \"enforce\"\n");
     let script = "# a-remark\nNOTE=a-value\necho a-message\n. ./.env\nmysql -uapp -pharbour42 \"$DB_NAME\"\nrm plan.md\n";
     put(&sandbox, "wipe.sh", script);

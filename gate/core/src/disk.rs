@@ -13,9 +13,9 @@ pub struct Workspace {
     pub home: String,
     /// The temporary folders, the usual one first.
     pub temp: Vec<String>,
-    /// Whether `$TMPDIR` is set, to the first of those.
+    /// `$TMPDIR`; empty if it is not set.
     #[serde(skip_serializing_if = "is_default")]
-    pub has_tmpdir: bool,
+    pub tmpdir: String,
     /// `$TALLYGATE_HOME`.
     pub gate_home: String,
     /// The managed policy files and, for one that is a link, the file it leads to.

@@ -36,6 +36,14 @@ pub struct Effects {
     pub exposures: Vec<Exposure>,
 }
 
+impl Effects {
+    /// The runs that the call itself starts. Those of its scripts come after them.
+    #[doc(hidden)]
+    pub fn own_runs(&self) -> &[Run] {
+        &self.runs[..self.runs.partition_point(|run| run.script.is_empty())]
+    }
+}
+
 /// A program or shell builtin that would start.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]

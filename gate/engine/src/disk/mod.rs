@@ -70,11 +70,10 @@ impl<'a> Disk<'a> {
         let mut real = |path: &Path| self.links.real(&path.to_string_lossy());
         let (home, gate_home) = (real(self.home.user_home()), real(self.home.dir()));
         let own = env::var("TMPDIR").ok().filter(|folder| folder.starts_with('/'));
+        let own = own.map(|folder| real(Path::new(&folder)));
+        let tmpdir = own.clone().unwrap_or_default();
         // A TMPDIR that holds the home would make everything temporary.
-        let own = own
-            .map(|folder| real(Path::new(&folder)))
-            .filter(|own| !Path::new(&home).starts_with(own));
-        let has_tmpdir = own.is_some();
+        let own = own.filter(|own| !Path::new(&home).starts_with(own));
         let mut temp: Vec<String> = own.into_iter().collect();
         for folder in TEMPORARY.map(|folder| real(Path::new(folder))) {
             if !temp.contains(&folder) {
@@ -96,7 +95,7 @@ impl<'a> Disk<'a> {
             project,
             home,
             temp,
-            has_tmpdir,
+            tmpdir,
             gate_home,
             managed_policy,
             linked_policy,

@@ -57,7 +57,7 @@ impl<'a> Needs<'a> {
 
     /// The packages that commands and manifest edits add or pin anew.
     pub(crate) fn dependencies(&mut self) -> Answer<Vec<Subject>> {
-        let (mut subjects, runs) = (Vec::new(), &self.effects.runs);
+        let (mut subjects, runs) = (Vec::new(), self.effects.own_runs());
         for (at, run) in runs.iter().enumerate() {
             let request = request_of(self.tables, run);
             if request.changes.is_empty() {
@@ -87,7 +87,7 @@ impl<'a> Needs<'a> {
 
     /// The dependency changes whose subjects cannot be told before the call runs.
     pub(crate) fn unreadable(&mut self) -> Answer<Vec<String>> {
-        let runs = &self.effects.runs;
+        let runs = self.effects.own_runs();
         let mut parts: Vec<String> =
             runs.iter().flat_map(|run| request_of(self.tables, run).unnamed).collect();
         for path in written(self.tables, self.effects, is_manifest) {
@@ -166,7 +166,7 @@ impl<'a> Needs<'a> {
 
     /// What the lookups that are joined to a run by `&&` will have shown by the time it starts.
     fn looked_up_ahead(&self, at: usize) -> Vec<String> {
-        let runs = &self.effects.runs;
+        let runs = self.effects.own_runs();
         let lookups = ahead_of(runs, at).flat_map(|at| {
             lookup::by_run(self.tables, &runs[at])
                 .into_iter()
@@ -237,7 +237,7 @@ impl<'a> Needs<'a> {
 }
 
 fn changes_text(target: &Target) -> bool {
-    !target.pattern && matches!(target.how, How::Plain | How::Append | How::Edit)
+    !target.pattern && target.script.is_empty() && matches!(target.how, How::Plain | How::Append | How::Edit)
 }
 
 /// The files that pass `test` under either of their names, and get text that the agent chose.

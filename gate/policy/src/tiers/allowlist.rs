@@ -37,12 +37,8 @@ pub(super) fn admit(
         None if effects.runs.is_empty() || !effects.unreadable.is_empty() => {
             Err("what it would run cannot be told".into())
         }
-        // An entry that admits a script admits what that starts. Those runs come after the call's own.
-        None => cover(
-            &candidates,
-            &effects.runs[..effects.runs.partition_point(|run| run.script.is_empty())],
-            cwd,
-        ),
+        // An entry that admits a script admits what that starts.
+        None => cover(&candidates, effects.own_runs(), cwd),
     };
     Ok(used.map(|used| note(scope, table, tier, &used)))
 }

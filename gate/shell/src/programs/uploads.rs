@@ -43,6 +43,13 @@ impl Walker<'_> {
     /// A service's client, some of whose subcommands upload files.
     pub(super) fn share(&mut self, started: &Started) {
         let operands = started.args.operands.as_slice();
+        // `gcloud compute ssh` and its kind.
+        if operands.iter().take(3).any(|word| *word == "ssh") {
+            let line = started.args.dashes.map(|dashes| operands[dashes..].join(" "));
+            let was_remote = std::mem::replace(&mut self.remote, true);
+            self.start_lines(started, line.as_deref().as_slice());
+            self.remote = was_remote;
+        }
         let sends = |word: &&str| {
             matches!(*word, "cp" | "mv" | "sync" | "rsync" | "copy" | "copyto" | "scp" | "upload")
         };

@@ -45,7 +45,7 @@ impl Walker<'_> {
     }
 
     /// Hands each of `lines` to a shell, and then the code in the program's options.
-    fn start_lines(&mut self, started: &Started, lines: &[&str]) {
+    pub(super) fn start_lines(&mut self, started: &Started, lines: &[&str]) {
         let was_remote = self.remote;
         self.remote |= started.program.remote;
         for code in lines.iter().copied().chain(started.args.values_of(Meaning::Code)) {

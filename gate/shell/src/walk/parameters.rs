@@ -32,7 +32,7 @@ impl Walker<'_> {
             ("HOME", ..) => Some(self.home()),
             ("TALLYGATE_HOME", ..) => self.workspace().map(|workspace| workspace.gate_home.clone()),
             ("TMPDIR", ..) => {
-                self.workspace().filter(|it| it.has_tmpdir).and_then(|it| it.temp.first().cloned())
+                self.workspace().map(|it| it.tmpdir.clone()).filter(|it| !it.is_empty())
             }
             ("PWD", ..) => sole(&memory.folders),
             ("OLDPWD", ..) => memory.previous.as_deref().and_then(sole),
