@@ -66,7 +66,21 @@ struct Given<'a> {
 
 impl<'a> Args<'a> {
     pub fn parse<W: AsRef<str>>(words: &'a [W], program: &Program<'a>) -> Self {
-        let mut parser = Parser { args: Self::default(), rest: words, program };
+        Self::parse_with(words, program, false)
+    }
+
+    /// As [`parse`](Self::parse), but an option that takes a secret may be abbreviated too. Only
+    /// redaction may guess so, since a wrong guess would hide an operand from the guard.
+    pub fn parse_for_secrets<W: AsRef<str>>(words: &'a [W], program: &Program<'a>) -> Self {
+        Self::parse_with(words, program, true)
+    }
+
+    fn parse_with<W: AsRef<str>>(
+        words: &'a [W],
+        program: &Program<'a>,
+        guesses_secrets: bool,
+    ) -> Self {
+        let mut parser = Parser { args: Self::default(), rest: words, program, guesses_secrets };
         parser.read();
         let Parser { mut args, rest, .. } = parser;
         args.operands.extend(rest.iter().map(W::as_ref));
@@ -137,6 +151,7 @@ struct Parser<'a, 'p, W> {
     args: Args<'a>,
     rest: &'a [W],
     program: &'p Program<'a>,
+    guesses_secrets: bool,
 }
 
 impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
@@ -200,7 +215,7 @@ impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
         self.program.options.iter().copied().find(|(name, meanings)| {
             name.starts_with(start)
                 && start.len() > 2
-                && !meanings.takes_value()
+                && (!meanings.takes_value() || self.guesses_secrets && meanings.tells_of_secret())
                 && !meanings.has(Meaning::Harmless)
                 && !meanings.has(Meaning::Command)
         })

@@ -6,12 +6,12 @@ use serde::Deserialize;
 use serde::de::value::MapDeserializer;
 use serde_json::Value;
 
-use crate::index::{self, Catalogue};
+use crate::index::{self, ANY, Catalogue};
 use crate::meaning::{Meaning, Meanings};
-use crate::program::{PackageUse, Program, Starts};
+use crate::program::{Input, PackageUse, Program, Starts};
 
-/// As a subcommand's name it is any that is not listed, and as its parent any program.
-const ANY: &str = "*";
+/// The key that takes the place of `name` in an entry that only redaction reads.
+const RECOGNISED_BY: &str = "recognised_by";
 
 /// What is wrong with an entry.
 #[derive(Debug)]
@@ -68,7 +68,9 @@ type Refusal = (&'static str, String);
 
 impl<'a> Drafts<'a> {
     fn add(&mut self, entry: &'a Value, base: Catalogue<'a>) -> Result<(), Refusal> {
-        const APART: [&str; 5] = ["name", "subcommand_of", "same_as", "options", "shared_options"];
+        if !entry[RECOGNISED_BY].is_null() {
+            return self.add_for_redaction(entry);
+        }
         let names = texts(&entry["name"]);
         let is_wrong = |name: &&&str| name.is_empty() || name.contains([' ', '\t', '\n', '/']);
         if let Some(name) = names.iter().find(is_wrong).or(names.is_empty().then_some(&"")) {
@@ -84,15 +86,7 @@ impl<'a> Drafts<'a> {
             let at = self.position("same_as", original, Catalogue::EMPTY)?;
             return names.iter().try_for_each(|name| self.name((*name).to_owned(), at));
         }
-        let keys = entry.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
-        let keys = keys.filter(|(key, _)| !APART.contains(key));
-        let keys =
-            keys.map(|(key, value)| (serde::de::value::BorrowedStrDeserializer::new(key), value));
-        let mut program = Program::deserialize(MapDeserializer::<_, serde_json::Error>::new(keys))
-            .map_err(|error| ("name", error.to_string()))?;
-        let shared = options(entry, "shared_options")?;
-        program.options = [options(entry, "options")?, shared.clone()].concat();
-        check_keys(&program)?;
+        let (program, shared) = program_of(entry)?;
 
         let parents = texts(&entry["subcommand_of"]);
         if parents.is_empty() {
@@ -101,6 +95,26 @@ impl<'a> Drafts<'a> {
         for parent in parents {
             let parent = self.position("subcommand_of", parent, base)?;
             self.place(Some(parent), &names, program.clone(), shared.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Such an entry lies below [`ANY`], where the reader never looks. So it can neither change how a
+    /// program is read, nor clash with that program's own entry.
+    fn add_for_redaction(&mut self, entry: &'a Value) -> Result<(), Refusal> {
+        let (program, shared) = program_of(entry)?;
+        for words in texts(&entry[RECOGNISED_BY]) {
+            let mut parent = self.position(RECOGNISED_BY, ANY, Catalogue::EMPTY)?;
+            let mut words = words.split(' ');
+            let last = words.next_back().unwrap_or_default();
+            for word in words {
+                let path = format!("{} {word}", self.drafts[parent].path);
+                if !self.names.contains_key(&path) {
+                    self.place(Some(parent), &[word], Program::default(), Vec::new())?;
+                }
+                parent = self.position(RECOGNISED_BY, &path, Catalogue::EMPTY)?;
+            }
+            self.place(Some(parent), &[last], program.clone(), shared.clone())?;
         }
         Ok(())
     }
@@ -170,7 +184,8 @@ impl<'a> Drafts<'a> {
             let message = "`packages` needs `ecosystem` in the program's entry";
             return Err(("packages", message.to_owned()));
         }
-        let takes_secrets = program.input.is_some()
+        let takes_secrets = program.input.is_some_and(|input| input != Input::Code)
+            || !program.usage.is_empty()
             || program.options.iter().any(|(_, meanings)| meanings.tells_of_secret());
         let at = self.drafts.len();
         let path = prefix.clone() + names[0];
@@ -203,6 +218,22 @@ impl<'a> Drafts<'a> {
             }
         }
     }
+}
+
+/// What an entry says of its program, and the options that its subcommands share.
+fn program_of(entry: &Value) -> Result<(Program<'_>, Options<'_>), Refusal> {
+    const APART: [&str; 6] =
+        ["name", "subcommand_of", "same_as", RECOGNISED_BY, "options", "shared_options"];
+    let keys = entry.as_object().into_iter().flatten().map(|(key, value)| (&**key, value));
+    let keys = keys.filter(|(key, _)| !APART.contains(key));
+    let keys =
+        keys.map(|(key, value)| (serde::de::value::BorrowedStrDeserializer::new(key), value));
+    let mut program = Program::deserialize(MapDeserializer::<_, serde_json::Error>::new(keys))
+        .map_err(|error| ("name", error.to_string()))?;
+    let shared = options(entry, "shared_options")?;
+    program.options = [options(entry, "options")?, shared.clone()].concat();
+    check_keys(&program)?;
+    Ok((program, shared))
 }
 
 /// Refuses a key that the entry's other keys would leave without effect.

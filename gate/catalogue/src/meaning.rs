@@ -55,6 +55,8 @@ pub enum Meaning {
     Secret,
     /// `user:SECRET`, or `SECRET:` as some services want their keys.
     UserAndSecret,
+    /// `name=SECRET`, `user%SECRET` or `user,SECRET`.
+    NameAndSecret,
     /// `name=SECRET`. Without `=` it is a file.
     Cookies,
     /// The package that is meant, in the place of the operand.
@@ -67,7 +69,7 @@ pub enum Meaning {
 
 /// All that one option means.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Meanings(u32);
+pub(crate) struct Meanings(u64);
 
 impl Meanings {
     pub(crate) fn has(self, meaning: Meaning) -> bool {
@@ -79,8 +81,10 @@ impl Meanings {
     }
 
     pub(crate) fn tells_of_secret(self) -> bool {
-        use Meaning::{Cookies, Secret, SecretOnInput, UserAndSecret};
-        [Secret, UserAndSecret, Cookies, SecretOnInput].into_iter().any(|meaning| self.has(meaning))
+        use Meaning::{Cookies, NameAndSecret, Secret, SecretOnInput, UserAndSecret};
+        [Secret, UserAndSecret, NameAndSecret, Cookies, SecretOnInput]
+            .into_iter()
+            .any(|meaning| self.has(meaning))
     }
 }
 

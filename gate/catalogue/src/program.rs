@@ -50,6 +50,9 @@ pub struct Program<'a> {
     pub prints: Option<Prints>,
     /// What it expects on standard input.
     pub input: Option<Input>,
+    /// The forms of its operands that hold a secret, in the words that `programs/README.md` lists.
+    #[serde(borrow)]
+    pub usage: Vec<&'a str>,
 
     /// Whose packages it manages. Empty if it is no package manager.
     pub ecosystem: &'a str,
@@ -152,6 +155,8 @@ pub enum Starts {
 pub enum Input {
     Secret,
     UserAndSecret,
+    /// Code that it runs, which receipts therefore keep.
+    Code,
 }
 
 /// What a package manager does with the packages that its operands name.

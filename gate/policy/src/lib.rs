@@ -56,7 +56,7 @@ pub use policy::{Policy, RuleInfo};
 pub use problem::{LoadError, Problem, Severity};
 pub use recourse::{HeldTier, Recourse};
 pub use settings::{
-    ApprovalSettings, Escalation, ReceiptSettings, ServeSettings, Settings, SyncMode,
+    ApprovalSettings, Escalation, PersonalData, ReceiptSettings, ServeSettings, Settings, SyncMode,
 };
 pub use source::Source;
 #[doc(hidden)]

@@ -52,9 +52,20 @@ pub struct ReceiptSettings {
     pub sync: Option<SyncMode>,
     /// Regular expressions for more secrets to keep out of receipts.
     pub redact: Vec<String>,
+    /// The kinds of personal data that are kept out too.
+    pub redact_personal: Vec<PersonalData>,
     pub keep_receipts_days: Option<u32>,
     pub keep_bodies_days: Option<u32>,
     pub legal_hold: bool,
+}
+
+/// A kind of personal data for which the gate has patterns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PersonalData {
+    Email,
+    Iban,
+    NationalId,
 }
 
 /// Which receipts are flushed to disk before the answer.

@@ -32,7 +32,7 @@ mod trace;
 mod walk;
 
 pub use keys::typed_text;
-pub use syntax::outline;
+pub use syntax::{Layout, Spelled, WrittenText, outline};
 use tallygate_catalogue::Catalogue;
 use tallygate_core::form::Form;
 use tallygate_core::{Effects, Facts};

@@ -5,8 +5,8 @@ use tallygate_core::form::{Form, Withholding};
 use tallygate_core::patch;
 use tallygate_core::record::CallRecord;
 
-use super::note;
 use super::size::EVERY_FIELD;
+use super::{is_read, note};
 
 /// What any of the `forms` calls contents is left out, unless an earlier form needs that argument. So
 /// a route can neither make a receipt hold more, nor take from it what a higher layer judged.
@@ -21,11 +21,7 @@ pub(super) fn withhold(record: &mut CallRecord, forms: &[Form<'_>]) -> bool {
     if forms.is_empty() && !call.input.is_null() {
         contents.push((Vec::new(), Withholding::Whole));
     }
-    contents.retain(|(place, _)| {
-        let covers =
-            |read: &String| read == EVERY_FIELD || place.first().is_none_or(|it| it == read);
-        !decision.input_read.iter().any(covers)
-    });
+    contents.retain(|(place, _)| !is_read(decision, place.first().copied()));
     for (place, withholding) in &contents {
         leave_out(&mut call.input, place, *withholding);
         note(&mut call.withheld, place.first().unwrap_or(&EVERY_FIELD));

@@ -1,8 +1,10 @@
-//! Taking secrets and file contents out of a record before it reaches the disk.
+//! Taking secrets, file contents and data out of a record before it reaches the disk.
 
 mod contents;
+mod data;
 mod find;
 mod patterns;
+mod personal;
 mod secrets;
 mod size;
 #[cfg(test)]
@@ -11,9 +13,10 @@ mod tests;
 use std::mem;
 
 use serde_json::{Map, Value};
-use tallygate_core::Finding;
+use tallygate_core::effects::How;
 use tallygate_core::form::Form;
 use tallygate_core::record::CallRecord;
+use tallygate_core::{Decision, Finding};
 use tallygate_policy::Policy;
 
 use self::secrets::Secrets;
@@ -28,10 +31,12 @@ pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], policy: Option
         record.call.target_field = target_field.map(str::to_owned);
     }
 
+    let with_data = policy.map(|it| data::withhold(record, forms, it)).unwrap_or_default();
     // Cutting comes first, so that the search for secrets has a bounded text.
-    let shortened = contents::withhold(record, forms) | size::fit(record);
+    let shortened = !with_data.is_empty() | contents::withhold(record, forms) | size::fit(record);
 
     let mut secrets = Secrets::new(policy);
+    with_data.into_iter().for_each(|line| secrets.learn_from_withheld(line));
     visit_input(record, &mut secrets);
     if secrets.any() {
         secrets.spare_common_words(&record.call.input.to_string(), &places(record));
@@ -41,6 +46,7 @@ pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], policy: Option
         return shortened;
     }
 
+    secrets.spare_names(&names_in_use(record));
     secrets.start_replacing();
     visit_input(record, &mut secrets);
     visit_the_rest(record, &mut secrets);
@@ -60,6 +66,24 @@ fn places(record: &CallRecord) -> String {
     format!("{} {workspace}", record.call.cwd)
 }
 
+/// The files that the call touches, and the values that its rules went by, such as a payee's address.
+fn names_in_use(record: &CallRecord) -> String {
+    let CallRecord { call, decision, .. } = record;
+    let targets = decision.effects.values().flat_map(|it| {
+        [&it.reads, &it.writes, &it.deletes, &it.discards, &it.scripts].into_iter().flatten()
+    });
+    let paths = targets.filter(|it| it.how != How::Argument).flat_map(|target| target.paths());
+    let values = decision.input_read.iter().filter_map(|field| call.input[field].as_str());
+    let values = values.filter(|value| value.bytes().all(find::in_word));
+    paths.chain(values).fold(places(record), |names, name| names + " " + name)
+}
+
+/// Whether a rule read this field of the input, or with `None` any part of it.
+fn is_read(decision: &Decision, field: Option<&str>) -> bool {
+    let covers = |read: &String| read == size::EVERY_FIELD || field.is_none_or(|it| it == read);
+    decision.input_read.iter().any(covers)
+}
+
 fn visit_input(record: &mut CallRecord, secrets: &mut Secrets<'_>) {
     let Value::Object(fields) = &mut record.call.input else {
         if secrets.chosen_value("", &mut record.call.input) {
@@ -67,7 +91,7 @@ fn visit_input(record: &mut CallRecord, secrets: &mut Secrets<'_>) {
         }
         return;
     };
-    for field in secrets.chosen_fields(fields) {
+    for field in secrets.arguments_of(&record.call.tool, fields) {
         note(&mut record.redacted, &field);
     }
 }

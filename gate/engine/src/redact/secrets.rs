@@ -3,26 +3,31 @@
 //! A secret is recognised by what stands around it, but turns up elsewhere without that: as one of
 //! a run's arguments, or in a reason. So the record is visited twice: to learn, then to replace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use serde_json::{Map, Value};
 use tallygate_catalogue::Catalogue;
 use tallygate_core::record::PLACEHOLDER;
-use tallygate_policy::Policy;
+use tallygate_policy::{PersonalData, Policy};
 
-use super::find::{self, Found, Kind};
+use super::find::{self, Found, Kind, labels};
 use super::patterns::Pattern;
+use super::personal;
 
 /// This many secrets are replaced wherever they recur; any more, only where they are recognised.
 const MAX_TRACKED_SECRETS: usize = 256;
 
+#[derive(Default)]
 pub(super) struct Secrets<'a> {
     patterns: Vec<Pattern<'a>>,
+    personal: &'a [PersonalData],
     taught: Vec<Catalogue<'a>>,
     known: Vec<Secret>,
     /// Where each spelling is in `known`.
     index: BTreeMap<String, usize>,
+    /// What looks like a key or a card number, but is known to name something.
+    identifiers: BTreeSet<String>,
     replacing: bool,
 }
 
@@ -42,7 +47,8 @@ impl<'a> Secrets<'a> {
         let sources = policy.iter().flat_map(|policy| &policy.settings().receipts.redact);
         let patterns = sources.map(|source| Pattern::new(source)).collect();
         let taught = policy.map(Policy::trusted_programs).unwrap_or_default();
-        Self { patterns, taught, known: Vec::new(), index: BTreeMap::new(), replacing: false }
+        let personal = policy.map_or(&[][..], |it| &it.settings().receipts.redact_personal);
+        Self { patterns, personal, taught, ..Self::default() }
     }
 
     pub(super) fn any(&self) -> bool {
@@ -55,6 +61,22 @@ impl<'a> Secrets<'a> {
         for secret in self.known.iter_mut().filter(|s| s.followed && is_common(&s.text)) {
             secret.followed = occurrences(input, &secret.text).count() <= secret.sightings
                 && occurrences(places, &secret.text).next().is_none();
+        }
+    }
+
+    /// A secret in withheld text may stand elsewhere too, with nothing to tell it by.
+    pub(super) fn learn_from_withheld(&mut self, line: &str) {
+        self.text(&mut line.to_owned());
+        self.known.iter_mut().for_each(|secret| secret.sightings = 0);
+    }
+
+    /// What only looks like a key is none if it is among these `names`.
+    pub(super) fn spare_names(&mut self, names: &str) {
+        for secret in self.known.iter_mut().filter(|secret| secret.kind == Kind::Key) {
+            if names.contains(&secret.text) {
+                secret.followed = false;
+                self.identifiers.insert(secret.text.clone());
+            }
         }
     }
 
@@ -73,15 +95,33 @@ impl<'a> Secrets<'a> {
         self.fields_of(None, fields)
     }
 
+    /// As [`chosen_fields`](Self::chosen_fields). The `value` for a tool such as `set_secret` is one.
+    pub(super) fn arguments_of(
+        &mut self,
+        tool: &str,
+        fields: &mut Map<String, Value>,
+    ) -> Vec<String> {
+        let has_value = fields.keys().any(|name| labels::is_value(name));
+        self.labelled_fields(has_value.then(|| labels::of_tool(tool)).flatten(), None, fields)
+    }
+
     /// `each` stands in for the names that tell nothing, as in `{"secrets": {"stripe": …}}`.
     fn fields_of(&mut self, each: Option<&str>, fields: &mut Map<String, Value>) -> Vec<String> {
-        // Headers and variables often come as `{"name": …, "value": …}`.
-        let label = ["name", "key", "Name", "Key"].iter().find_map(|name| fields.get(*name));
-        let label = label.and_then(Value::as_str).map(str::to_owned);
+        self.labelled_fields(None, each, fields)
+    }
+
+    /// `label` is the name of the value among the fields, unless they have a telling one of their own.
+    fn labelled_fields(
+        &mut self,
+        label: Option<&str>,
+        each: Option<&str>,
+        fields: &mut Map<String, Value>,
+    ) -> Vec<String> {
+        let own_label = labels::among(fields);
+        let label = own_label.as_deref().or(label);
         let mut changed = Vec::new();
         for (mut name, mut value) in mem::take(fields) {
-            let is_value = name.eq_ignore_ascii_case("value");
-            let telling = label.as_deref().filter(|_| is_value).unwrap_or(&name);
+            let telling = label.filter(|_| labels::is_value(&name)).unwrap_or(&name);
             let telling = each.filter(|_| !find::is_telling(telling)).unwrap_or(telling);
             if self.chosen_value(telling, &mut value) | self.text(&mut name) {
                 changed.push(name.clone());
@@ -104,7 +144,7 @@ impl<'a> Secrets<'a> {
                 self.arguments("", items)
             }
             Value::Array(items) => any(items.iter_mut().map(|item| self.chosen_value(name, item))),
-            Value::Number(number) if find::is_password(name) => {
+            Value::Number(number) if find::may_be_secret(name, number) => {
                 let mut text = Value::String(number.to_string());
                 self.chosen_value(name, &mut text).then(|| *value = text).is_some()
             }
@@ -139,13 +179,21 @@ impl<'a> Secrets<'a> {
         let mut found = find::in_text(&line, &self.taught);
         found.sort_by_key(|found| found.span.start);
         let mut found = found.into_iter().peekable();
+        let mut unfinished: Option<Found> = None;
         let (mut end, mut changed) = (program.len(), false);
         for word in words {
             let Value::String(word) = word else { continue };
             let start = end + 1;
             end = start + spelled(word).len();
             let mut own = Vec::new();
-            while let Some(Found { span, kind }) = found.next_if(|found| found.span.start < end) {
+            while let Some(Found { span, kind }) = unfinished
+                .take_if(|rest| rest.span.start < end)
+                .or_else(|| found.next_if(|found| found.span.start < end))
+            {
+                // The groups of a card's number may each be a word.
+                if kind == Kind::Card && span.end > end {
+                    unfinished = Some(Found { span: end + 1..span.end, kind });
+                }
                 // A secret that starts a word takes the whole word, whose quotes the shell has removed.
                 let last = if span.start == start { end } else { span.end.min(end) };
                 if span.start >= start && !word.is_empty() {
@@ -159,7 +207,12 @@ impl<'a> Secrets<'a> {
 
     fn text_with(&mut self, text: &mut String, mut found: Vec<Found>) -> bool {
         found.extend(find::in_text(text, &self.taught));
+        let identifiers = found.extract_if(.., |found| found.kind == Kind::Identifier);
+        self.identifiers.extend(identifiers.map(|found| text[found.span].to_owned()));
+        found
+            .retain(|it| !it.kind.is_guess() || !self.identifiers.contains(&text[it.span.clone()]));
         self.patterns.iter().for_each(|pattern| pattern.find(text, &mut found));
+        self.personal.iter().for_each(|kind| personal::find(*kind, text, &mut found));
         if self.replacing {
             for secret in
                 self.known.iter().take(MAX_TRACKED_SECRETS).filter(|secret| secret.followed)

@@ -69,6 +69,35 @@ const WITH_SECRETS: &[&str] = &[
     "curl -u '«k3y-v4lue»:' -b 'jar.txt' https://example.com",
     "curl -b '«session=5678»' https://example.com",
     "docker run -e \"DB_PASSWORD=«two words»\" app",
+    "ADMINPASS=«hunter2» HASH_SALT=«0a1b2c3d» BUNDLE_GEMS__EXAMPLE__COM=«ada:s3cret» run",
+    "PASSWORD=$'«s3 cret»' run",
+    "wget --http-passw «s3cret» --passwo=«0ther» x; curl --proxy-u ada:«th1rd» x",
+    "mvn -Dgpg.passphrase=«s3cret» deploy; docker build --build-arg NPM_TOKEN=«t0k3n-value» .",
+    "keytool -list -storepass «s3cret»; gpg --batch --passphrase «0ther» -c a",
+    "s3cmd --secret_key=«k3y-v4lue» ls; clickhouse-client --password «s3cret»",
+    "aws secretsmanager create-secret --name shop --secret-string «k3y-v4lue»",
+    "heroku config:set MAIL=«s3cret-0ne» NODE_ENV=production -a shop",
+    "vendor secrets set \"MAIL=«two words»\" CHAT='«three more words»' > log",
+    "redis-cli -h cache auth ada «s3cret»; redis-cli CONFIG SET requirepass «0ther»",
+    "mongosh 'mongodb+srv://ada:«s3cret»@db/shop' --eval 'db.auth(\"ada\", \"«0ther»\")'",
+    "sqlplus app/«s3cret»; java -Durl=jdbc:oracle:thin:app/«0ther»@db:1521/x",
+    "run --db 'ada:«pw»@unix(/run/db)/shop' -x ada:«s3cret»@proxy.example.com:3128",
+    "mysql -e \"ALTER USER a IDENTIFIED WITH caching_sha2_password BY '«pw»'\"",
+    "mysql -e 'CREATE USER a IDENTIFIED BY '\\''«pw»'\\'';'",
+    "mysql -e \"SET PASSWORD FOR a = PASSWORD('«pw»'); set password for b='«qx»'\"",
+    "sqlcmd -Q \"CREATE LOGIN a WITH PASSWORD = N'«pw»'\"",
+    "run 'ALTER USER a IDENTIFIED BY «tiger»;'",
+    "php -r \"define('AUTH_SALT', '«0a1b2c3d»');\"",
+    "python -c 'get(url, auth=(\"ada\", \"«pw»\"))'",
+    "sed -i 's/password: .*/password: «s3cret»/' a",
+    "sed -i 's|token=«0ld-t0ken»|token=«n3w-t0ken»|g' a",
+    "sed -e 's/__DB_PASSWORD__/«s3cret»/' -e 's/\\(api_key=\\).*/\\1«k3y-v4lue»/' a",
+    "db:\n  password: «three plain words» # note\n  token: |-\n    «f1rst\n    sec0nd»\n  port: 1",
+    "Sign in as ada with password «hunter2», or else: the password is `«hunter3»`.",
+    "pay «4242424242424242» «5555-5555-5555-4444» '«3782 822463 10005»' --cvc «123»",
+    "run «q8ZrT2xLw9KfVb4NcY7mHs1D» tvly-«q8ZrT2xLw9KfVb4NcY7mHs1DpG6jEu3A»",
+    "run «x9k2q7w4z1m8v5j3b6n0c2f7h4g9d1t5» «wJ4lrXUtnF/K7MDzNG+bPxRf1CYq8ZrT2xLw9Kf=»",
+    "curl https://rpc.example.com/v2/«q8ZrT2xLw9-KfVb4NcY7mHs1D_pG6jEu»",
 ];
 
 const WITHOUT_SECRETS: &[&str] = &[
@@ -77,6 +106,18 @@ const WITHOUT_SECRETS: &[&str] = &[
     "curl -H \"Authorization: Bearer $TOKEN\" http://localhost:3000/@me",
     "grep -rn \"password=\" src && rm -r \"build\"",
     "PASSWORD= rm -r build",
+    "docker run --name influx -p 8086:8086 influxdb; vendor open https://example.com -a shop",
+    "git diff 9fceb02d0ae598e95dc970b74767f19372d61af8 0x52908400098527886E0F7030069857D2E4169EE7",
+    "show 123E4567-E89B-12D3-A456-426614174000 01ARZ3NDEKTSV4RRFFQ69G5FAV 20260301120000",
+    "date -d @1700000000000004; calc 0.4242424242424242 4242424242424241; ls 4242424242424242.jpg",
+    "git switch claude/fix-login-011CUq8ZrT2xLw9KfVb4NcY7; show toolu_01q8ZrT2xLw9KfVb4NcY7mHs",
+    "go test -run TestParseHTTP2SettingsFrameWithUTF8BOM_V2 ./XMLHttpRequestUploadEventTarget",
+    "ls /tmp/q8ZrT2xLw9KfVb4NcY7mHs1DpG6 out/q8ZrT2xLw9KfVb4NcY7mHs1D q8ZrT2xLw9KfVb4NcY7mHs1D.png",
+    "grep sha512-q8ZrT2xLw9KfVb4NcY7mHs1D+pG6jEu3Aq8ZrT2xLw9K== --file-id q8ZrT2xLw9KfVb4NcY7mHs1D",
+    "npm i old@npm:lodash@4.17.21; docker pull node:alpine3@sha256:9fceb02d; open mailto:ada1815@example.com",
+    "git config user.name ada; npm config set registry https://r2d2.example.com; uv python pin 3.12",
+    "BYPASS=everything GIT_ASKPASS=helper-script sed 's/password/passphrase/' a",
+    "Users are identified by their name, and the password is required for vault login to work",
     "mysql -p app; mkdir -p a/b; docker run -p 80:80 web",
     "tool --password-file secrets.txt --no-password db --max-tokens 4000",
     "TOKEN_FILE=/run/token SSH_KEY=~/.ssh/id PWD=/srv run",
@@ -184,6 +225,72 @@ fn the_names_of_fields_tell_secrets() {
     });
     assert_eq!(record.call.input, expected);
     assert_eq!(record.redacted, ["login", "headers", "argv", "secrets", "pairs"]);
+}
+
+#[test]
+fn a_value_is_told_by_the_label_beside_it_or_by_its_tool() {
+    let of_tool = |tool: &str, input| {
+        let mut record = record_of(input);
+        tool.clone_into(&mut record.call.tool);
+        redact_by_default(&mut record);
+        record.call.input.to_string()
+    };
+    for (tool, input) in [
+        ("mcp__web__type", json!({ "element": "Password field", "text": "marker" })),
+        ("mcp__web__fill", json!({ "selector": "input[name=password]", "value": "marker" })),
+        ("mcp__web__fill", json!({ "label": "Your API key", "value": "marker-1" })),
+        ("mcp__aws__put", json!({ "Name": "/a", "Type": "SecureString", "Value": "marker-1" })),
+        ("mcp__ci__createSecret", json!({ "name": "MAIL", "value": "marker" })),
+    ] {
+        assert!(!of_tool(tool, input.clone()).contains("marker"), "{input}");
+    }
+    for (tool, input) in [
+        ("mcp__web__type", json!({ "element": "Search field", "text": "marker" })),
+        ("mcp__ci__set", json!({ "name": "TOKEN_FILE", "value": "marker-1" })),
+        ("mcp__secrets__get", json!({ "name": "marker", "value": "marker" })),
+    ] {
+        assert_eq!(of_tool(tool, input.clone()), input.to_string());
+    }
+}
+
+#[test]
+fn a_card_is_replaced_as_a_number_and_as_several_arguments() {
+    let record = stored(json!({
+        "card": { "number": 4_242_424_242_424_242_u64, "cvv": 123 },
+        "argv": ["pay", "5555", "5555", "5555", "4444", "now"],
+        "order_id": "4000056655665556",
+    }));
+    let input = record.call.input.to_string();
+    assert!(["4242", "123", "5555", "4444"].iter().all(|it| !input.contains(it)), "{input}");
+    assert!(input.contains("4000056655665556") && input.contains("now"), "{input}");
+}
+
+#[test]
+fn hardly_any_random_key_is_missed() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut key = || (0..32).map(|_| random.alphanumeric()).collect::<String>();
+    let missed = (0..2000).map(|_| key()).filter(|key| !super::holds_secret(key, None));
+    assert!(missed.count() <= 4);
+}
+
+#[test]
+fn personal_data_is_replaced_only_if_the_policy_asks() {
+    let marked = "«ada.l+x@mail.example.com», git@example.com:a zod@4.0.0-beta.rc icon@2x.png \
+        «GB82 WEST 1234 5698 7654 32» and «DE89370400440532013000» DE89370400440532013001 \
+        «123-45-6789» 000-45-6789 «QQ 12 34 56 C» «046 454 286» «811218-9876» «12345678Z» 12345678A \
+        «X1234567L» «255081416802538» «RSSMRA85T10A562S» «529.982.247-25» 529.982.247-26 \
+        «11010519491231002X» 2026-01-31 1700000000000";
+    let command = marked.replace(['«', '»'], "");
+    assert_eq!(stored_command(&command), command);
+
+    let text = "receipts.redact_personal = ['email', 'iban', 'national-id']";
+    let policy = Policy::load(&[Source::new(Layer::User, "inline", text)]).unwrap();
+    let mut record = record_of(json!({ "command": command }));
+    let call = record.call.clone();
+    redact(&mut record, &policy.forms(&call), Some(&policy));
+    let placeholder = regex_lite::Regex::new(r"REDACTED_(EMAIL|IBAN|NATIONAL_ID)_\d+").unwrap();
+    let expected = regex_lite::Regex::new("«[^»]*»").unwrap().replace_all(marked, "■");
+    assert_eq!(placeholder.replace_all(&record.call.target(), "■"), expected);
 }
 
 #[test]

@@ -69,6 +69,10 @@ pub(super) fn resolve(
         syncs.into_iter().find(|(word, _)| says("receipts.sync", word)).map(|(_, sync)| sync);
     receipts.redact =
         policies().flat_map(|policy| policy.texts("receipts.redact")).map(str::to_owned).collect();
+    let personal = policies().flat_map(|policy| policy.texts("receipts.redact_personal"));
+    // The format's own check has reported a word that is none of them.
+    receipts.redact_personal =
+        personal.filter_map(|word| serde_json::from_value(word.into()).ok()).collect();
     receipts.keep_receipts_days = longest("receipts.keep_receipts_days");
     receipts.keep_bodies_days = longest("receipts.keep_bodies_days");
     let mut heard = files.layers.iter().filter(|file| !file.is_untrusted());

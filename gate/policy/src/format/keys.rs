@@ -74,6 +74,7 @@ const APPROVALS: &[Key] = &[
 const RECEIPTS: &[Key] = &[
     Key::optional("sync", Word(&["stops", "always"]), "Which receipts are flushed to disk before the answer"),
     Key::optional("redact", List(&Text), "Regular expressions for more secrets to keep out of receipts"),
+    Key::optional("redact_personal", Several(&Word(&["email", "iban", "national-id"])), "The kinds of personal data to keep out of receipts"),
     Key::optional("keep_receipts_days", Count, "The age at which `tallygate prune` removes receipts"),
     Key::optional("keep_bodies_days", Count, "The age at which `tallygate prune` removes bodies"),
     Key::optional("legal_hold", Bool, "Whether pruning and erasure are refused"),

@@ -87,12 +87,15 @@ impl Parser<'_> {
         if self.at > start && matches!(self.peek(), None | Some(b'\n' | b';')) {
             return Ok(pipeline);
         }
+        let (first, mut pipes) = (self.start(), Vec::new());
         loop {
             pipeline.commands.push(self.command()?);
             if self.rest().starts_with("||") || !(self.eat("|&") || self.eat("|")) {
+                self.note_pipeline(first, &pipes);
                 return Ok(pipeline);
             }
             self.skip_lines()?;
+            pipes.extend(self.layout.is_some().then(|| self.start()));
         }
     }
 
@@ -113,13 +116,16 @@ impl Parser<'_> {
     }
 
     pub(super) fn command(&mut self) -> Parsed<Command> {
+        let start = self.start();
         let Some(body) = self.compound()? else { return self.simple() };
-        let mut redirects = Vec::new();
+        let (mut redirects, mut files) = (Vec::new(), Vec::new());
         self.skip_blanks();
         while let Some(redirect) = self.redirect()? {
+            files.extend(self.output_file(&redirect));
             redirects.push(redirect);
             self.skip_blanks();
         }
+        self.note_files(start, &files);
         Ok(Command { body, redirects })
     }
 
@@ -128,16 +134,20 @@ impl Parser<'_> {
             return Err(self.unexpected());
         }
         let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::new(), Vec::new());
-        let start = self.at;
+        let (start, began, mut spelled, mut files) =
+            (self.at, self.start(), Vec::new(), Vec::new());
         loop {
             if let Some(redirect) = self.redirect()? {
+                files.extend(self.output_file(&redirect));
                 redirects.push(redirect);
             } else if !self.at_word() {
                 break;
             } else if let Some(assignment) = self.assignment(words.is_empty())? {
                 assignments.push(assignment);
             } else {
+                let word_start = self.start();
                 words.push(self.word()?);
+                spelled.extend(self.spelled(word_start));
             }
             self.skip_blanks();
         }
@@ -149,6 +159,8 @@ impl Parser<'_> {
         if self.at == start {
             return Err(self.unexpected());
         }
+        self.note_command(began, words.first().and_then(|name| bare(name)), spelled);
+        self.note_files(began, &files);
         Ok(Command { body: Body::Simple { assignments, words }, redirects })
     }
 
@@ -203,10 +215,16 @@ impl Parser<'_> {
         if !self.at_word() {
             return Err(self.unexpected());
         }
+        let (at, start) = (self.at, self.start());
         let operand = match op {
             "<<" | "<<-" => Operand::Heredoc(self.heredoc(op == "<<-")?),
             _ => Operand::Word(self.word()?),
         };
+        if op == "<<<" {
+            let word = self.spelled(start);
+            self.note_input(word);
+        }
+        self.operand_at = at;
         Ok(Some(Redirect { descriptor: descriptor.to_owned(), op, operand }))
     }
 }

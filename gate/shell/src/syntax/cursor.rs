@@ -2,8 +2,8 @@
 
 use tallygate_core::text::one_line;
 
-use super::Fault;
 use super::heredoc::Pending;
+use super::{Fault, Layout};
 use crate::limits::MAX_DEPTH;
 
 pub(super) type Parsed<T> = Result<T, Fault>;
@@ -16,6 +16,10 @@ pub(super) struct Parser<'s> {
     pub(super) substitutions: usize,
     /// Heredocs whose bodies start on the next line.
     pub(super) pending: Vec<Pending>,
+    /// Where the operand of the latest redirect starts.
+    pub(super) operand_at: usize,
+    /// Where things stand, if someone asks.
+    pub(super) layout: Option<Box<Layout>>,
 }
 
 pub(super) fn ends_word(byte: u8) -> bool {
@@ -24,7 +28,15 @@ pub(super) fn ends_word(byte: u8) -> bool {
 
 impl<'s> Parser<'s> {
     pub(super) fn new(source: &'s str, depth: usize) -> Self {
-        Self { source, at: 0, depth, substitutions: 0, pending: Vec::new() }
+        Self {
+            source,
+            at: 0,
+            depth,
+            substitutions: 0,
+            pending: Vec::new(),
+            operand_at: 0,
+            layout: None,
+        }
     }
 
     pub(super) fn rest(&self) -> &'s str {

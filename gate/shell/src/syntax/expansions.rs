@@ -38,7 +38,12 @@ impl Parser<'_> {
                 self.take(1);
                 Part::Arithmetic(self.nested(|parser| parser.parts(Within::Brackets))?)
             }
-            Some(b'\'') if !quoted => Part::Quoted(self.escaped_quotes()?),
+            Some(b'\'') if !quoted => {
+                let from = self.at + 1;
+                let text = self.escaped_quotes()?;
+                self.note_literal(from..self.at - 1);
+                Part::Quoted(text)
+            }
             Some(b'"') if !quoted => return self.double_quotes(word),
             _ => match self.parameter_name(false) {
                 name if name.is_empty() => {

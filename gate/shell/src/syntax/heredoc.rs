@@ -14,6 +14,8 @@ pub(super) struct Pending {
     quoted: bool,
     strips_tabs: bool,
     body: Rc<OnceCell<Word>>,
+    /// Its position among the texts of the layout.
+    position: usize,
 }
 
 impl Parser<'_> {
@@ -46,7 +48,14 @@ impl Parser<'_> {
             }
         }
         let body = Rc::new(OnceCell::new());
-        self.pending.push(Pending { delimiter, quoted, strips_tabs, body: Rc::clone(&body) });
+        let position = self.note_input(None);
+        self.pending.push(Pending {
+            delimiter,
+            quoted,
+            strips_tabs,
+            body: Rc::clone(&body),
+            position,
+        });
         Ok(body)
     }
 
@@ -81,6 +90,7 @@ impl Parser<'_> {
             }
             text = self.since(start);
         }
+        self.note_heredoc(heredoc.position, start, text, heredoc.quoted);
         if !heredoc.strips_tabs {
             return text.to_owned();
         }

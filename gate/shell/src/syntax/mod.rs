@@ -6,6 +6,7 @@ mod cursor;
 mod escapes;
 mod expansions;
 mod heredoc;
+mod layout;
 mod outline;
 mod words;
 
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 use cursor::Parser;
 pub(crate) use escapes::{closed_by, unescape};
+pub use layout::{Layout, Spelled, WrittenText};
 pub use outline::outline;
 
 /// Parses `source`. After a fault, the list holds the commands before it, which a shell may run.

@@ -49,6 +49,7 @@ impl Parser<'_> {
         let (quoted, (opener, closer)) = (within.is_quoted(), within.brackets());
         let mut open = 0_usize;
         while let Some(byte) = self.peek() {
+            let from = self.at;
             match byte {
                 b' ' | b'\t' | b'\n' | b')' | b'&' if within == Within::Regex && open == 0 => {
                     return Ok(word);
@@ -57,14 +58,22 @@ impl Parser<'_> {
                     self.take(1);
                     return Ok(word);
                 }
-                b'\\' => self.escape(within, &mut word),
+                b'\\' => {
+                    self.escape(within, &mut word);
+                    self.note_literal(from..self.at);
+                }
                 b'$' => self.dollar(quoted, &mut word)?,
                 b'`' => word.push(self.backticks(within)?),
-                b'\'' if !quoted => push_text(&mut word, self.single_quotes()?, true),
+                b'\'' if !quoted => {
+                    push_text(&mut word, self.single_quotes()?, true);
+                    self.note_literal(from + 1..self.at - 1);
+                }
                 b'"' if within != Within::Heredoc => self.double_quotes(&mut word)?,
                 b'<' | b'>' if self.ahead(1) == Some(b'(') && takes_processes(within) => {
                     self.take(2);
+                    let start = self.start();
                     word.push(Part::Process(self.substitution()?));
+                    self.note_sent(start);
                 }
                 b'(' if within == Within::Command && opens_array(&word) => word.push(self.array()?),
                 b'(' if within == Within::Command && opens_glob(&word) => {
@@ -75,6 +84,7 @@ impl Parser<'_> {
                     open = open + usize::from(Some(byte) == opener)
                         - usize::from(Some(byte) == closer);
                     push_text(&mut word, self.plain_text(within), quoted);
+                    self.note_literal(from..self.at);
                 }
             }
         }

@@ -2,16 +2,24 @@
 //!
 //! A secret is told by its own shape, by the name that it is given, or by the program that takes it.
 
+mod cards;
+pub(super) mod labels;
 mod names;
 mod programs;
+mod random;
 mod shapes;
+mod statements;
+mod substitutions;
+mod usage;
 mod values;
 
 use std::ops::Range;
 
 use tallygate_catalogue::Catalogue;
 
+pub(super) use self::cards::passes_luhn;
 use self::names::Name;
+pub(super) use self::values::offset_in;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Found {
@@ -27,18 +35,31 @@ pub(super) enum Kind {
     Issued(&'static str),
     Password,
     Token,
+    Card,
+    /// Text that is too random to be anything else.
+    Key,
+    Personal(&'static str),
     Pattern,
+    /// No secret: it looks like a card or a key, but what stands before it says that it is an id.
+    Identifier,
 }
 
 impl Kind {
     pub(super) fn label(self) -> &'static str {
         match self {
             Self::PrivateKey => "PRIVATE_KEY",
-            Self::Issued(issuer) => issuer,
+            Self::Issued(label) | Self::Personal(label) => label,
             Self::Password => "PASSWORD",
             Self::Token => "TOKEN",
+            Self::Card => "CARD",
+            Self::Key | Self::Identifier => "KEY",
             Self::Pattern => "PATTERN",
         }
+    }
+
+    /// Whether nothing but its look tells it from an id.
+    pub(super) fn is_guess(self) -> bool {
+        matches!(self, Self::Card | Self::Key)
     }
 }
 
@@ -69,8 +90,11 @@ pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
         let word = Word { text, span: start..at, previous };
         let known = found.len();
         shapes::find(&word, &mut found);
+        found.extend(guessed(&word));
         found.extend(named(&word));
+        statements::find(&word, &mut found);
         commands.take_in(&word, &mut found);
+        at = substitutions::find(&word, &mut found).unwrap_or(at);
         previous = word.as_str();
         // Going on after a secret keeps the pass linear. One that lies further ahead is met again.
         let near = found[known..].iter().filter(|found| found.span.start <= at + 8);
@@ -79,8 +103,20 @@ pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
     found
 }
 
+/// What `word` starts, going by nothing but its look.
+fn guessed(word: &Word<'_>) -> Option<Found> {
+    let card = cards::at(word).map(|span| (span, Kind::Card));
+    let (span, kind) = card.or_else(|| Some((random::at(word)?, Kind::Key)))?;
+    let kind = if names::is_of_identifier(word.previous) { Kind::Identifier } else { kind };
+    Some(Found { span, kind })
+}
+
 /// The secret that `value` is, going by the name of its field.
 pub(super) fn in_field(name: &str, value: &str) -> Vec<Found> {
+    if names::is_of_identifier(name) {
+        let guesses = in_text(value, &[]).into_iter().filter(|found| found.kind.is_guess());
+        return guesses.map(|found| Found { kind: Kind::Identifier, ..found }).collect();
+    }
     let found = Name::of(name).and_then(|name| {
         let span = name.without_scheme(value, 0..value.len());
         name.accepts(&value[span.clone()]).then_some(Found { span, kind: name.kind() })
@@ -98,8 +134,10 @@ pub(super) fn of_each(name: &str) -> Option<&str> {
     matches!(Name::of(one), Some(Name::Password | Name::Token | Name::Cookie)).then_some(one)
 }
 
-pub(super) fn is_password(name: &str) -> bool {
-    Name::of(name) == Some(Name::Password)
+/// Whether the number in a field called `name` is worth a look as text.
+pub(super) fn may_be_secret(name: &str, number: &serde_json::Number) -> bool {
+    number.as_u64().is_some_and(|number| number >= cards::LEAST)
+        || matches!(Name::of(name), Some(Name::Password | Name::Code))
 }
 
 pub(super) fn in_word(byte: u8) -> bool {
@@ -157,13 +195,15 @@ fn named(word: &Word<'_>) -> Option<Found> {
         [b':', ..] => (Name::of(label)?, values::after_type(&rest[1..])),
         [b'>', ..] if word.before().ends_with('<') => (Name::of(word.as_str())?, &rest[1..]),
         [b'-', ..] => return None,
-        _ if after.starts_with(' ') => (Name::before_a_space(word, rest)?, rest),
+        _ if after.starts_with(' ') => Name::before_a_space(word, rest)?,
         _ => return None,
     };
     let start = word.offset_of(value.trim_start_matches([' ', '\t']));
     let span = match name {
         Name::Authorization | Name::Cookie => values::of_header(word, start, name)?,
-        _ => values::within_quotes(word, start)
+        Name::Spoken => values::in_prose(word.text, start)?,
+        _ => values::of_yaml(word, start, name)
+            .or_else(|| values::within_quotes(word, start))
             .or_else(|| values::of_line(word, start))
             .or_else(|| values::at(word.text, start))?,
     };

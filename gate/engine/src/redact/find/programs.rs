@@ -1,13 +1,13 @@
-//! Secrets that only the program gives away: in one of its options, or on its input.
+//! Secrets that only the program gives away: in its options, in its operands, or on its input.
 //!
 //! The text need not be a command line. It may be a script, a setting or a message that holds one, so
 //! any word that names a program is taken for the start of a command.
 
 use std::ops::Range;
 
-use tallygate_catalogue::{BUILT_IN, Catalogue, Input, Meaning, Program};
+use tallygate_catalogue::{Args, BUILT_IN, Catalogue, Input, Meaning, Program};
 
-use super::{Found, Kind, Word, values};
+use super::{Found, Kind, Word, usage, values};
 
 /// How many bytes may be read as arguments in one text. Names that stand in each other's arguments
 /// would otherwise take quadratic time.
@@ -18,7 +18,7 @@ const LEAST_REACH: usize = 256;
 pub(super) struct Commands<'a> {
     text: &'a str,
     taught: &'a [Catalogue<'a>],
-    /// Up to here, every name has been looked up or has no options after it.
+    /// Up to here, every name has been looked up.
     examined: usize,
     bytes_left: usize,
     /// What this command prints, and what the one before it did.
@@ -68,30 +68,32 @@ impl<'a> Commands<'a> {
             };
             self.printed = values::at(self.text, word.offset_of(text)).map(Text::Echoed);
         }
-        // Most text has neither options nor a pipe, and so is spared the lookups.
-        if word.as_str().starts_with('-') || self.printed_before.is_some() {
-            self.examine_names_before(word.span.end, found);
-        }
+        self.examine_names_before(word.span.end, found);
     }
 
     fn examine_names_before(&mut self, end: usize, found: &mut Vec<Found>) {
-        let parts = |c: char| c.is_ascii_whitespace() || "\"'`()[]{}<>,:;|&=/\\".contains(c);
+        let parts = |c: char| {
+            c.is_ascii_punctuation()
+                && !matches!(c, '-' | '_' | '.' | '+' | '@' | '$' | '*' | '%' | '~')
+                || c.is_ascii_whitespace()
+        };
         while let Some(skipped) =
             self.text.get(self.examined..end).and_then(|it| it.find(|c| !parts(c)))
         {
             let rest = &self.text[self.examined + skipped..];
             let name = rest.split(parts).next().unwrap_or(rest);
             self.examined += skipped + name.len();
-            if name.starts_with('-') || rest[name.len()..].starts_with('/') {
+            let after = &rest[name.len()..];
+            if name.starts_with('-')
+                || after.starts_with(['/', '=', '('])
+                || after.starts_with("://")
+            {
                 continue;
             }
             for &catalogue in [BUILT_IN].iter().chain(self.taught) {
-                let named =
-                    catalogue.find(name.trim_end_matches(".exe")).map(|(_, program)| program);
-                let programs = named.into_iter().chain(catalogue.get(&["* ", name].concat()));
-                for program in programs.filter(|program| program.takes_secrets) {
+                for program in catalogue.taking_secrets(name.trim_end_matches(".exe")) {
                     let spans = self.secrets_of(catalogue, program).into_iter();
-                    let literal = spans.filter(|span| values::is_literal(&self.text[span.clone()]));
+                    let literal = spans.filter(|span| may_be_password(&self.text[span.clone()]));
                     found.extend(literal.map(|span| Found { span, kind: Kind::Password }));
                 }
             }
@@ -102,19 +104,29 @@ impl<'a> Commands<'a> {
     fn secrets_of(&mut self, catalogue: Catalogue, mut program: Program) -> Vec<Range<usize>> {
         let text = self.text;
         let reach = text.floor_char_boundary(self.examined + self.bytes_left.max(LEAST_REACH));
-        let (words, read) = values::arguments(&text[self.examined..reach]);
+        // Some clients join a subcommand on with a colon, as in `config:set`.
+        let rest = &text[self.examined..reach];
+        let (words, read) = values::arguments(
+            rest.strip_prefix(':').filter(|_| program.has_subcommands).unwrap_or(rest),
+        );
         self.bytes_left = self.bytes_left.saturating_sub(read);
         // The value of an option that the entry lacks must not end the search.
         program.options_first &= program.has_subcommands || program.starts.is_some();
 
         let mut spans = Vec::new();
         for level in catalogue.levels(program, &words) {
+            let args = Args::parse_for_secrets(level.words, &level.program);
             let given =
-                |meaning| level.args.values_of(meaning).filter_map(|it| values::span_of(text, it));
+                |meaning| args.values_of(meaning).filter_map(|it| values::span_of(text, it));
+            let after_name = |span| values::after_sign(text, span, &['=', '%', ',']);
+            spans.extend(given(Meaning::NameAndSecret).filter_map(after_name));
+            for form in &level.program.usage {
+                spans.extend(usage::secrets(text, form, &args));
+            }
             spans.extend(given(Meaning::Secret));
             spans.extend(given(Meaning::UserAndSecret).filter_map(|span| after_user(text, span)));
             spans.extend(given(Meaning::Cookies).filter(|span| text[span.clone()].contains('=')));
-            let by_option = level.args.has_any(Meaning::SecretOnInput).then_some(Input::Secret);
+            let by_option = args.has_any(Meaning::SecretOnInput).then_some(Input::Secret);
             let Some(input) = level.program.input.or(by_option) else { continue };
             let mut lines = self.input_lines(&text[..reach], &words);
             // What follows the password is for the command that it starts.
@@ -122,6 +134,7 @@ impl<'a> Commands<'a> {
             spans.extend(lines.into_iter().filter_map(|line| match input {
                 Input::UserAndSecret => after_user(text, line),
                 Input::Secret => Some(line),
+                Input::Code => None,
             }));
         }
         spans
@@ -146,13 +159,15 @@ impl<'a> Commands<'a> {
     }
 }
 
+/// In `docker run --name mongo -p 27017:27017`, the name only looks like a client's.
+fn may_be_password(value: &str) -> bool {
+    let maps_a_port =
+        value.contains(':') && value.bytes().all(|it| it.is_ascii_digit() || b":.".contains(&it));
+    values::is_literal(value) && !maps_a_port
+}
+
+/// Where no password follows the colon, the user is itself a key.
 fn after_user(text: &str, span: Range<usize>) -> Option<Range<usize>> {
-    let password = span.start + text[span.clone()].find(':')? + 1;
-    if password == span.end {
-        let opens =
-            text[password..].starts_with(['"', '\'']) && !text[..span.start].ends_with(['"', '\'']);
-        if opens { values::at(text, password) } else { Some(span.start..password - 1) }
-    } else {
-        Some(password..span.end)
-    }
+    let key = text[span.clone()].strip_suffix(':').map(|key| span.start..span.start + key.len());
+    values::after_sign(text, span, &[':']).or(key)
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::names::Name;
 use super::{Found, Kind, Word, in_word, values};
 
 /// Prefixes that nothing else has, with their issuer.
@@ -79,7 +80,31 @@ pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) {
     }
     if word.after().starts_with("://") {
         found.extend(in_url(word.text, word.span.end + 3));
+    } else if word.after().starts_with(':') {
+        found.extend(after_user(word).map(|span| Found { span, kind: Kind::Password }));
     }
+}
+
+/// The password in an address without a scheme: `user:password@host:3128`, Go's
+/// `user:password@tcp(host)`, or JDBC's `thin:user/password@host`.
+fn after_user(user: &Word<'_>) -> Option<Range<usize>> {
+    const LONGEST: usize = 128;
+    let after = &user.after()[1..];
+    let address =
+        after[..after.floor_char_boundary(LONGEST)].split([' ', '\n', '"', '\'']).next()?;
+    let (mut password, host) = address.rsplit_once('@')?;
+    if user.as_str() == "thin" {
+        password = password.split_once('/')?.1;
+    } else if !["tcp(", "unix(", "/"].iter().any(|start| host.starts_with(start)) {
+        // Packages, images and mail addresses are written much alike.
+        let is_host = host.starts_with(char::is_alphabetic)
+            && (host.contains(['.', ':']) || host.starts_with("localhost"))
+            && !host.starts_with("sha256:");
+        Some(())
+            .filter(|()| is_host && Name::Spoken.accepts(password) && user.as_str() != "mailto")?;
+    }
+    let start = values::offset_in(user.text, password);
+    values::is_literal(password).then_some(start..start + password.len())
 }
 
 fn issued(word: &Word<'_>) -> Option<Found> {

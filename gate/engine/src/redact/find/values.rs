@@ -4,15 +4,22 @@ use std::ops::Range;
 
 use super::Word;
 use super::names::Name;
+use crate::redact::data::WITHHELD;
 
 /// No value is looked for beyond this, which keeps the search linear.
 const LONGEST: usize = 2048;
 const QUOTES: [&str; 3] = ["\\\"", "\"", "'"];
+/// The ways to write a single quote in text that is itself quoted.
+const INNER_QUOTES: [&str; 3] = [r"'\''", r#"'"'"'"#, r"\'"];
 
 /// The value that starts at `start`, without its quotes.
 pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
+    // Bash and SQL mark some strings with a sign before the quote.
+    let start =
+        start + usize::from(matches!(text.as_bytes()[start..], [b'$' | b'N' | b'E', b'\'', ..]));
     let rest = ahead(text, start);
-    let Some(quote) = QUOTES.into_iter().find(|quote| rest.starts_with(quote)) else {
+    let mut quotes = INNER_QUOTES.into_iter().chain(QUOTES);
+    let Some(quote) = quotes.find(|quote| rest.starts_with(quote)) else {
         return bare(rest).map(|size| start..start + size);
     };
     let inside = &rest[quote.len()..];
@@ -23,6 +30,45 @@ pub(super) fn at(text: &str, start: usize) -> Option<Range<usize>> {
     (!closes).then_some(start..start + value.len())
 }
 
+/// As [`at`], without the marks that prose puts around a word.
+pub(super) fn in_prose(text: &str, start: usize) -> Option<Range<usize>> {
+    let span = at(text, start + usize::from(text[start..].starts_with('`')))?;
+    Some(span.start..span.start + text[span].trim_end_matches(['.', ':']).len())
+}
+
+/// What follows the first of the `signs` in `span`, as the password does in `user:password`.
+pub(super) fn after_sign(text: &str, span: Range<usize>, signs: &[char]) -> Option<Range<usize>> {
+    let start = span.start + text[span.clone()].find(signs)? + 1;
+    if start < span.end {
+        return Some(start..span.end);
+    }
+    let opens =
+        text[start..].starts_with(['"', '\'']) && !text[..span.start].ends_with(['"', '\'']);
+    at(text, start).filter(|_| opens)
+}
+
+/// The value of a name that starts a line of YAML: a block below it, or a password of several words.
+/// Neither takes in what a shell could read as a command of its own.
+pub(super) fn of_yaml(word: &Word<'_>, start: usize, name: Name) -> Option<Range<usize>> {
+    let line_start = word.before().trim_end_matches([' ', '-']);
+    if !word.after().starts_with(": ") || !(line_start.is_empty() || line_start.ends_with('\n')) {
+        return None;
+    }
+    let is_plain = |text: &str| !text.contains(|c| "\"'`;|&<>(){}$,".contains(c));
+    let mut lines = ahead(word.text, start).lines();
+    let first = lines.next()?.split(" #").next()?.trim_end();
+    if !matches!(first, "|" | "|-" | "|+" | ">" | ">-" | ">+") {
+        let is_phrase = name == Name::Password && first.contains(' ') && is_plain(first);
+        return is_phrase.then_some(start..start + first.len());
+    }
+    let indent = word.before().len() - line_start.len();
+    let inside = lines.take_while(|line| line.len() - line.trim_start().len() > indent);
+    let mut block = inside.map(str::trim).take_while(|line| is_plain(line) && !line.contains(' '));
+    let first = block.next()?;
+    let last = block.last().unwrap_or(first);
+    Some(offset_in(word.text, first)..offset_in(word.text, last) + last.len())
+}
+
 /// The span of `value`, which is one of the [`arguments`] in `text`, or the end of one.
 pub(super) fn span_of(text: &str, value: &str) -> Option<Range<usize>> {
     let start = offset_in(text, value);
@@ -31,7 +77,7 @@ pub(super) fn span_of(text: &str, value: &str) -> Option<Range<usize>> {
 }
 
 /// Where `part`, which is a slice of `text`, starts.
-pub(super) fn offset_in(text: &str, part: &str) -> usize {
+pub(in crate::redact) fn offset_in(text: &str, part: &str) -> usize {
     part.as_ptr().addr() - text.as_ptr().addr()
 }
 
@@ -101,7 +147,22 @@ pub(super) fn within_quotes(word: &Word<'_>, start: usize) -> Option<Range<usize
     let rest = ahead(word.text, start);
     let value = &rest[..closing(rest, quote)?];
     // With spaces it is prose, unless it is handed over as a variable.
-    let is_one = !value.contains(' ') || matches!(word.previous, "-e" | "--env" | "--build-arg");
+    const OF_VARIABLES: &[&str] = &[
+        "-e",
+        "--env",
+        "--build-arg",
+        "-var",
+        "--set",
+        "--set-string",
+        "-d",
+        "--data",
+        "--data-urlencode",
+        "-F",
+        "--form",
+        "export",
+        "env",
+    ];
+    let is_one = !value.contains(' ') || OF_VARIABLES.contains(&word.previous);
     let together = word.after().starts_with(['=', ':']) && is_one && !value.contains(['"', '\'']);
     (together && !value.is_empty()).then_some(start..start + value.len())
 }
@@ -147,11 +208,17 @@ pub(super) fn is_literal(value: &str) -> bool {
             || (!mixed && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
     });
     let template = value.starts_with('{') && value.ends_with('}');
-    let masked = value.bytes().all(|byte| byte == b'*');
-    !(masked || variable || template || value.contains("$(") || value.matches('`').count() > 1)
+    let masked = value.bytes().all(|byte| byte == b'*') || value.starts_with(WITHHELD);
+    let pattern = value.starts_with(".*") || value.starts_with(".+");
+    !(masked
+        || pattern
+        || variable
+        || template
+        || value.contains("$(")
+        || value.matches('`').count() > 1)
 }
 
-fn ahead(text: &str, start: usize) -> &str {
+pub(super) fn ahead(text: &str, start: usize) -> &str {
     &text[start..text.floor_char_boundary(start + LONGEST)]
 }
 

@@ -1,0 +1,71 @@
+//! Passwords that stand apart from their name: in SQL, and in the calls of a program.
+
+use std::ops::Range;
+
+use super::names::Name;
+use super::{Found, Kind, Word, in_word, values};
+
+/// How far a statement is read to either side of its word.
+const REACH: usize = 256;
+
+pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) {
+    let span = match (word.as_str(), word.after().as_bytes()) {
+        ("BY" | "by", [b' ', ..]) => identified_by(word),
+        ("FOR" | "for", _) if word.previous.eq_ignore_ascii_case("password") => set_for_user(word),
+        (_, [b'(', b'"' | b'\'' | b'\\', ..] | [b'=', b'(', b'"' | b'\'', ..]) => in_call(word),
+        (_, [b'"' | b'\'', b',', ..]) => after_quoted_name(word),
+        _ => None,
+    };
+    let literal = span.filter(|span| Name::Password.accepts(&word.text[span.clone()]));
+    found.extend(literal.map(|span| Found { span, kind: Kind::Password }));
+}
+
+/// The string with which `rest`, an end of the text, starts.
+fn string_at(word: &Word<'_>, rest: &str) -> Option<Range<usize>> {
+    let rest = rest.trim_start_matches(' ');
+    values::at(word.text, word.offset_of(rest)).filter(|_| rest.starts_with(['"', '\'', '\\']))
+}
+
+/// `IDENTIFIED BY 'x'`, with or without `WITH plugin` between. Oracle needs no quotes.
+fn identified_by(word: &Word<'_>) -> Option<Range<usize>> {
+    let before = word.before();
+    let near = &before[before.ceil_char_boundary(before.len().saturating_sub(REACH))..];
+    near.rsplit(' ').take(4).find(|earlier| earlier.eq_ignore_ascii_case("identified"))?;
+    let bare = || values::at(word.text, word.span.end + 1);
+    let is_password = |span: &Range<usize>| {
+        word.as_str() == "BY" || Name::Spoken.accepts(&word.text[span.clone()])
+    };
+    string_at(word, word.after())
+        .or_else(|| bare().filter(|_| !word.after().starts_with(" PASSWORD")).filter(is_password))
+}
+
+/// `SET PASSWORD FOR user = 'x'`.
+fn set_for_user(word: &Word<'_>) -> Option<Range<usize>> {
+    let after = word.after();
+    let sign = after[..after.floor_char_boundary(REACH)].find(['=', ';', '\n'])?;
+    string_at(word, after[sign..].strip_prefix('=')?)
+}
+
+/// `PASSWORD('x')`, and the second string in `login("user", "x")` or `auth=("user", "x")`.
+fn in_call(word: &Word<'_>) -> Option<Range<usize>> {
+    let function = word.as_str().to_ascii_lowercase();
+    let takes_user = ["auth", "login", "authenticate", "credential", "credentials"]
+        .iter()
+        .any(|it| function.ends_with(it));
+    let is_of_password = function.ends_with("password") && !function.starts_with("get");
+    let arguments = word.after().split_once('(').filter(|_| takes_user || is_of_password)?.1;
+    let first = string_at(word, arguments)?;
+    let rest = word.text[first.end..].trim_start_matches(['"', '\'', '\\']);
+    let second = rest.strip_prefix(',').and_then(|rest| string_at(word, rest));
+    second.or(is_of_password.then_some(first))
+}
+
+/// `define('DB_PASSWORD', 'x')` and `fill("#password", "x")`.
+fn after_quoted_name(word: &Word<'_>) -> Option<Range<usize>> {
+    word.before().trim_end_matches('#').strip_suffix(['"', '\''])?.strip_suffix('(')?;
+    let (name, span) = (Name::of(word.as_str())?, string_at(word, &word.after()[2..])?);
+    let value = &word.text[span.clone()];
+    // A list of names starts alike.
+    let is_name = value.bytes().all(in_word) && Name::of(value).is_some();
+    (name.accepts(value) && !is_name).then_some(span)
+}
