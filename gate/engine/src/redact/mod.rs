@@ -36,7 +36,7 @@ pub(crate) fn redact(record: &mut CallRecord, forms: &[Form<'_>], policy: Option
     let shortened = !with_data.is_empty() | contents::withhold(record, forms) | size::fit(record);
 
     let mut secrets = Secrets::new(policy);
-    with_data.into_iter().for_each(|line| secrets.learn_from_withheld(line));
+    secrets.learn_from_withheld(&with_data, &record.call.input);
     visit_input(record, &mut secrets);
     if secrets.any() {
         secrets.spare_common_words(&record.call.input.to_string(), &places(record));

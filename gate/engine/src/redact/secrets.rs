@@ -64,9 +64,21 @@ impl<'a> Secrets<'a> {
         }
     }
 
-    /// A secret in withheld text may stand elsewhere too, with nothing to tell it by.
-    pub(super) fn learn_from_withheld(&mut self, line: &str) {
-        self.text(&mut line.to_owned());
+    /// A secret in the `lines` that text was withheld from may stand elsewhere in the `input` too, with
+    /// nothing to tell it by. This must come before anything else is learnt.
+    pub(super) fn learn_from_withheld(&mut self, lines: &[&str], input: &Value) {
+        lines.iter().for_each(|line| _ = self.text(&mut (*line).to_owned()));
+        if !self.any() {
+            return;
+        }
+        let input = input.to_string();
+        self.index.clear();
+        // The others would take the places of secrets that need to be tracked.
+        for secret in mem::take(&mut self.known).into_iter().take(MAX_TRACKED_SECRETS) {
+            if input.contains(&secret.text) {
+                self.placeholder(&secret.text, secret.kind);
+            }
+        }
         self.known.iter_mut().for_each(|secret| secret.sightings = 0);
     }
 
@@ -92,7 +104,7 @@ impl<'a> Secrets<'a> {
     /// Fields whose names the caller chose, so that a name may tell a secret, or be one. Returns
     /// the names of those that changed.
     pub(super) fn chosen_fields(&mut self, fields: &mut Map<String, Value>) -> Vec<String> {
-        self.fields_of(None, fields)
+        self.fields_of(None, None, fields)
     }
 
     /// As [`chosen_fields`](Self::chosen_fields). The `value` for a tool such as `set_secret` is one.
@@ -102,16 +114,12 @@ impl<'a> Secrets<'a> {
         fields: &mut Map<String, Value>,
     ) -> Vec<String> {
         let has_value = fields.keys().any(|name| labels::is_value(name));
-        self.labelled_fields(has_value.then(|| labels::of_tool(tool)).flatten(), None, fields)
-    }
-
-    /// `each` stands in for the names that tell nothing, as in `{"secrets": {"stripe": …}}`.
-    fn fields_of(&mut self, each: Option<&str>, fields: &mut Map<String, Value>) -> Vec<String> {
-        self.labelled_fields(None, each, fields)
+        self.fields_of(has_value.then(|| labels::of_tool(tool)).flatten(), None, fields)
     }
 
     /// `label` is the name of the value among the fields, unless they have a telling one of their own.
-    fn labelled_fields(
+    /// `each` stands in for the names that tell nothing, as in `{"secrets": {"stripe": …}}`.
+    fn fields_of(
         &mut self,
         label: Option<&str>,
         each: Option<&str>,
@@ -122,6 +130,8 @@ impl<'a> Secrets<'a> {
         let mut changed = Vec::new();
         for (mut name, mut value) in mem::take(fields) {
             let telling = label.filter(|_| labels::is_value(&name)).unwrap_or(&name);
+            // A value that has parts is secret in each of them.
+            let telling = if value.is_object() && telling != name { "secrets" } else { telling };
             let telling = each.filter(|_| !find::is_telling(telling)).unwrap_or(telling);
             if self.chosen_value(telling, &mut value) | self.text(&mut name) {
                 changed.push(name.clone());
@@ -134,7 +144,9 @@ impl<'a> Secrets<'a> {
     pub(super) fn chosen_value(&mut self, name: &str, value: &mut Value) -> bool {
         match value {
             Value::String(text) => self.text_with(text, find::in_field(name, text)),
-            Value::Object(fields) => !self.fields_of(find::of_each(name), fields).is_empty(),
+            Value::Object(fields) => {
+                !self.fields_of(labels::of_object(name), find::of_each(name), fields).is_empty()
+            }
             Value::Array(items) if let Some(label) = label_of_pair(items) => {
                 self.chosen_value(&label, &mut items[1])
             }
@@ -174,7 +186,11 @@ impl<'a> Secrets<'a> {
     fn arguments(&mut self, program: &str, words: &mut [Value]) -> bool {
         let mut line = program.to_owned();
         for word in words.iter().filter_map(Value::as_str) {
-            line.extend([" ", spelled(word)]);
+            // A bracket ends a value as a space does, but leaves the argument one word.
+            let whole =
+                spelled(word).chars().map(|c| if c.is_ascii_whitespace() { ')' } else { c });
+            line.push(' ');
+            line.extend(whole);
         }
         let mut found = find::in_text(&line, &self.taught);
         found.sort_by_key(|found| found.span.start);

@@ -71,6 +71,9 @@ const WITH_SECRETS: &[&str] = &[
     "docker run -e \"DB_PASSWORD=«two words»\" app",
     "ADMINPASS=«hunter2» HASH_SALT=«0a1b2c3d» BUNDLE_GEMS__EXAMPLE__COM=«ada:s3cret» run",
     "PASSWORD=$'«s3 cret»' run",
+    "set -gx API_TOKEN «t0k3n-value»; sed 's/changeme/«s3cret»/' a; run \"PRAGMA key = '«pw»'\"",
+    "aws secretsmanager update-secret --secret-string '«{\"mail\":\"pw\"}»'",
+    "deploy ParameterKey=DbPassword,ParameterValue=«s3cret»",
     "wget --http-passw «s3cret» --passwo=«0ther» x; curl --proxy-u ada:«th1rd» x",
     "mvn -Dgpg.passphrase=«s3cret» deploy; docker build --build-arg NPM_TOKEN=«t0k3n-value» .",
     "keytool -list -storepass «s3cret»; gpg --batch --passphrase «0ther» -c a",
@@ -240,6 +243,9 @@ fn a_value_is_told_by_the_label_beside_it_or_by_its_tool() {
         ("mcp__web__fill", json!({ "selector": "input[name=password]", "value": "marker" })),
         ("mcp__web__fill", json!({ "label": "Your API key", "value": "marker-1" })),
         ("mcp__aws__put", json!({ "Name": "/a", "Type": "SecureString", "Value": "marker-1" })),
+        ("mcp__k8s__create_secret", json!({ "name": "a", "data": { "mail": "marker-1" } })),
+        ("mcp__k8s__apply", json!({ "stringData": { "mail": "marker-1" } })),
+        ("mcp__ci__put", json!({ "secret": { "name": "MAIL", "value": "marker-1" } })),
         ("mcp__ci__createSecret", json!({ "name": "MAIL", "value": "marker" })),
     ] {
         assert!(!of_tool(tool, input.clone()).contains("marker"), "{input}");
@@ -263,6 +269,12 @@ fn a_card_is_replaced_as_a_number_and_as_several_arguments() {
     let input = record.call.input.to_string();
     assert!(["4242", "123", "5555", "4444"].iter().all(|it| !input.contains(it)), "{input}");
     assert!(input.contains("4000056655665556") && input.contains("now"), "{input}");
+}
+
+#[test]
+fn the_words_inside_one_argument_are_no_operands() {
+    let argv = json!({ "argv": ["git", "config", "credential.helper", "vendor auth git-helper"] });
+    assert_eq!(stored(argv.clone()).call.input, argv);
 }
 
 #[test]

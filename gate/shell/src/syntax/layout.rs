@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::cursor::Parser;
 use super::words::Within;
 use super::{List, Operand, Redirect, bare};
-use crate::limits::MAX_LENGTH;
+use crate::limits::{MAX_COMMANDS, MAX_LENGTH};
 
 type Span = Range<usize>;
 
@@ -60,7 +60,7 @@ impl Layout {
         let mut parser = Parser::new(line, 0);
         parser.layout = Some(Box::default());
         _ = parser.script(&mut List::new());
-        parser.layout.map(|layout| *layout)
+        parser.layout.map(|layout| *layout).filter(|layout| layout.commands.len() <= MAX_COMMANDS)
     }
 }
 

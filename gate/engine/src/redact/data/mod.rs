@@ -10,6 +10,7 @@ mod tests;
 use std::collections::BTreeSet;
 use std::mem;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tallygate_core::form::{Form, Role};
@@ -23,8 +24,10 @@ use super::{is_read, note};
 /// What stands in the place of each piece of data.
 pub(super) const WITHHELD: &str = "WITHHELD";
 
-/// How many passages are tried one by one, where some passage turns out to be more than data.
-const MOST_TRIALS: usize = 16;
+/// How long passages are tried one by one, where some passage turns out to be more than data.
+const TIME_FOR_TRIALS: Duration = Duration::from_millis(500);
+/// How many texts of one call are looked into. Only a command that is a list has more than one.
+const MOST_LINES: usize = 64;
 
 /// A text of the input that a shell reads, with the data in it.
 struct Line<'a> {
@@ -54,10 +57,11 @@ pub(super) fn withhold<'a>(
         let again = decide(policy, &call, &mut stored);
         is_alike(&record.decision, &again).then_some((call, again))
     };
+    let began = Instant::now();
     let mut best = attempt(&|_| true);
     if best.is_none() && count > 1 {
         let mut chosen = Vec::new();
-        for next in 0..count.min(MOST_TRIALS) {
+        for next in (0..count).take_while(|_| began.elapsed() < TIME_FOR_TRIALS) {
             if let Some(better) = attempt(&|at| at == next || chosen.contains(&at)) {
                 chosen.push(next);
                 best = Some(better);
@@ -79,7 +83,7 @@ fn lines_with_data<'a>(forms: &[Form<'a>], decision: &Decision) -> Vec<Line<'a>>
     for form in forms {
         let roles = [Role::Command, Role::Arguments, Role::Keystrokes];
         let texts = roles.into_iter().flat_map(|role| form.texts(role));
-        for text in texts.filter(|text| passages::may_be_in(text)) {
+        for text in texts.filter(|text| passages::may_be_in(text)).take(MOST_LINES) {
             let mut fields = form.call.input.as_object().into_iter().flatten();
             let Some((field, _)) = fields.find(|(_, value)| holds(value, text)) else { continue };
             if !is_read(decision, Some(field)) && lines.iter().all(|line| line.text != text) {

@@ -22,7 +22,8 @@ const LABELS: &[&str] = &[
     "uid",
     "id",
 ];
-const VALUES: &[&str] = &["value", "text", "parametervalue", "plaintext", "plaintext_value"];
+const VALUES: &[&str] =
+    &["value", "text", "parametervalue", "data", "plaintext", "plaintext_value"];
 
 pub(in crate::redact) fn is_value(field: &str) -> bool {
     VALUES.iter().any(|name| field.eq_ignore_ascii_case(name))
@@ -34,6 +35,11 @@ pub(in crate::redact) fn among(fields: &Map<String, Value>) -> Option<String> {
     let is_label = |field: &str| LABELS.iter().any(|name| field.eq_ignore_ascii_case(name));
     let mut labels = fields.iter().filter(|(field, _)| is_label(field));
     labels.find_map(|(_, label)| telling_part(label.as_str()?))
+}
+
+/// The name that goes for the value in an object called `name`, as in `{"secret": {"value": …}}`.
+pub(in crate::redact) fn of_object(name: &str) -> Option<&str> {
+    Some(name).filter(|name| is_telling(name))
 }
 
 /// A label may be a selector or a description: `input[name=password]`, `API key field`.

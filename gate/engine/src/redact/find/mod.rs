@@ -128,9 +128,10 @@ pub(super) fn is_telling(name: &str) -> bool {
     Name::of(name).is_some()
 }
 
-/// The name that goes for each value in an object called `name`: `secret` in `secrets`.
+/// The name that goes for each value in an object called `name`: `secret` in `secrets`, and in
+/// the `stringData` of Kubernetes.
 pub(super) fn of_each(name: &str) -> Option<&str> {
-    let one = name.strip_suffix(['s', 'S'])?;
+    let one = if name == "stringData" { "secret" } else { name.strip_suffix(['s', 'S'])? };
     matches!(Name::of(one), Some(Name::Password | Name::Token | Name::Cookie)).then_some(one)
 }
 
@@ -184,7 +185,7 @@ fn named(word: &Word<'_>) -> Option<Found> {
     let unquoted = after.strip_prefix(['"', '\'']).or(after.strip_prefix("\\\"")).unwrap_or(after);
     let rest = unquoted.strip_prefix(']').unwrap_or(unquoted).trim_start_matches([' ', '\t']);
     // `name: DB_PASSWORD` and then `value: x`, as Kubernetes has it.
-    let is_value = matches!(word.as_str(), "value" | "Value");
+    let is_value = matches!(word.as_str(), "value" | "Value" | "ParameterValue");
     let label = if is_value { word.previous } else { word.as_str() };
     let (name, value) = match rest.as_bytes() {
         [b'=', b'=', ..] | [b':', b':' | b'/', ..] => return None,

@@ -53,6 +53,7 @@ const ENDINGS: &[(&str, Name)] = &[
     ("credential", Name::Key),
     ("credentials", Name::Key),
     ("creds", Name::Key),
+    ("authident", Name::Key),
     ("salt", Name::Key),
     ("cardnumber", Name::Code),
     ("card_number", Name::Code),
@@ -180,6 +181,7 @@ impl Name {
         } else if text.starts_with('-')
             || text == "_authToken"
             || matches!(word.previous, "set" | "SET" | "ENV" | "setenv" | "setx")
+            || ["set -x ", "set -gx ", "set -Ux "].iter().any(|fish| word.before().ends_with(fish))
         {
             Self::of(text)
         } else if let Some(value) = rest.strip_prefix("is ")

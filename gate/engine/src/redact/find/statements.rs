@@ -11,7 +11,8 @@ const REACH: usize = 256;
 pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) {
     let span = match (word.as_str(), word.after().as_bytes()) {
         ("BY" | "by", [b' ', ..]) => identified_by(word),
-        ("FOR" | "for", _) if word.previous.eq_ignore_ascii_case("password") => set_for_user(word),
+        ("key" | "rekey", _) if word.previous.eq_ignore_ascii_case("pragma") => assigned(word),
+        ("FOR" | "for", _) if word.previous.eq_ignore_ascii_case("password") => assigned(word),
         (_, [b'(', b'"' | b'\'' | b'\\', ..] | [b'=', b'(', b'"' | b'\'', ..]) => in_call(word),
         (_, [b'"' | b'\'', b',', ..]) => after_quoted_name(word),
         _ => None,
@@ -39,8 +40,8 @@ fn identified_by(word: &Word<'_>) -> Option<Range<usize>> {
         .or_else(|| bare().filter(|_| !word.after().starts_with(" PASSWORD")).filter(is_password))
 }
 
-/// `SET PASSWORD FOR user = 'x'`.
-fn set_for_user(word: &Word<'_>) -> Option<Range<usize>> {
+/// `SET PASSWORD FOR user = 'x'`, and SQLCipher's `PRAGMA key = 'x'`.
+fn assigned(word: &Word<'_>) -> Option<Range<usize>> {
     let after = word.after();
     let sign = after[..after.floor_char_boundary(REACH)].find(['=', ';', '\n'])?;
     string_at(word, after[sign..].strip_prefix('=')?)

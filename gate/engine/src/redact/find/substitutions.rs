@@ -4,6 +4,8 @@ use super::names::Name;
 use super::{Found, Kind, Word, in_text, values};
 
 const LONGEST: usize = 256;
+/// What templates put where a secret is to be filled in.
+const GAPS: &[&str] = &["changeme", "changeit", "replaceme"];
 
 /// Reads the substitution that `word` starts, if its pattern names a secret, and gives its end. The
 /// replacement may then be that secret, as in `s/__PASSWORD__/x/` and `s/\(token=\).*/\1x/`.
@@ -14,7 +16,9 @@ pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) -> Option<usize> {
     let rest = &word.after()[1..];
     let (pattern, rest) = rest[..rest.floor_char_boundary(LONGEST)].split_once(delimiter)?;
     let (replacement, _) = rest.split_once(delimiter)?;
-    pattern.split(|c: char| !c.is_ascii_alphanumeric()).find_map(Name::of)?;
+    let marks_a_gap = |word: &str| GAPS.iter().any(|gap| word.eq_ignore_ascii_case(gap));
+    let mut words = pattern.split(|c: char| !c.is_ascii_alphanumeric());
+    words.find(|word| Name::of(word).is_some() || marks_a_gap(word))?;
 
     let mut add = |side: &str, Found { span, kind }| {
         let start = values::offset_in(word.text, side);

@@ -207,7 +207,7 @@ pub(super) fn is_literal(value: &str) -> bool {
         name.starts_with('{')
             || (!mixed && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_'))
     });
-    let template = value.starts_with('{') && value.ends_with('}');
+    let template = value.starts_with('{') && value.ends_with('}') && !value.contains("\":");
     let masked = value.bytes().all(|byte| byte == b'*') || value.starts_with(WITHHELD);
     let pattern = value.starts_with(".*") || value.starts_with(".+");
     !(masked
