@@ -39,7 +39,7 @@ fn data_leaves_the_call_its_effects_and_its_findings_and_code_stays() {
     sandbox.bash("vendor note \"$(cat <<EOF\nplum-marker\nEOF\n)\"").host("runs");
     sandbox.bash("python3 - <<EOF\nprint('pear-marker')\nEOF").host("runs");
     let text = stored(&sandbox);
-    assert!(!text.contains("plum") && text.contains("Not echo WITHHELD"), "{text}");
+    assert!(!text.contains("plum") && text.contains("Not echo REDACTED_DATA"), "{text}");
     assert!(text.contains("pear-marker"), "{text}");
     assert_replays_exactly(&sandbox);
 }
@@ -50,7 +50,7 @@ fn the_findings_of_a_shadow_policy_lose_the_data_too() {
     sandbox.write(".tallygate/next.toml", quoting_rule());
     sandbox.bash("echo plum | vendor put MAIL");
     let text = stored(&sandbox);
-    assert!(!text.contains("plum") && text.contains("Not echo WITHHELD"), "{text}");
+    assert!(!text.contains("plum") && text.contains("Not echo REDACTED_DATA"), "{text}");
 }
 
 #[test]

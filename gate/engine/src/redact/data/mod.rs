@@ -21,8 +21,9 @@ use tallygate_policy::{Policy, decide};
 use self::passages::Passage;
 use super::{is_read, note};
 
-/// What stands in the place of each piece of data.
-pub(super) const WITHHELD: &str = "WITHHELD";
+/// What stands in the place of each piece of data. It starts as every placeholder does, so that
+/// `replay suggest` builds no exception on it.
+pub(super) const WITHHELD: &str = "REDACTED_DATA";
 
 /// How long passages are tried one by one, where some passage turns out to be more than data.
 const TIME_FOR_TRIALS: Duration = Duration::from_millis(500);

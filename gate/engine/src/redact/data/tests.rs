@@ -80,14 +80,14 @@ fn each_piece_of_data_is_withheld_and_no_code() {
 #[test]
 fn the_words_after_a_variable_do_not_lengthen_its_name() {
     let record = stored(json!({ "command": "echo \"$USER:one\" > a" }));
-    assert_eq!(record.call.target(), "echo \"$USER.WITHHELD\" > a");
+    assert_eq!(record.call.target(), "echo \"$USER.REDACTED_DATA\" > a");
 }
 
 #[test]
 fn a_command_that_is_a_list_loses_its_data_too() {
     let patch = |lines| format!("*** Begin Patch\n*** Add File: a\n{lines}\n*** End Patch");
     for (given, kept) in [
-        (json!(["bash", "-lc", "echo one > a"]), json!(["bash", "-lc", "echo WITHHELD > a"])),
+        (json!(["bash", "-lc", "echo one > a"]), json!(["bash", "-lc", "echo REDACTED_DATA > a"])),
         (json!(["apply_patch", patch("+one")]), json!(["apply_patch", patch(WITHHELD)])),
         (json!(["grep", "echo one > a", "b"]), json!(["grep", "echo one > a", "b"])),
     ] {
@@ -98,7 +98,7 @@ fn a_command_that_is_a_list_loses_its_data_too() {
 #[test]
 fn a_secret_in_withheld_text_is_still_known_elsewhere() {
     let record = stored(json!({ "command": "echo DB_PASSWORD=hunter2 > a; vendor open hunter2" }));
-    assert_eq!(record.call.target(), "echo WITHHELD > a; vendor open REDACTED_PASSWORD_1");
+    assert_eq!(record.call.target(), "echo REDACTED_DATA > a; vendor open REDACTED_PASSWORD_1");
     assert!(!serde_json::to_string(&record).unwrap().contains("hunter2"));
 }
 
