@@ -114,6 +114,7 @@ fn after_its_remedy_in_the_projects_own_manager_the_same_command_passes() {
 #[test]
 fn edits_pass_after_their_remedies_and_replay_without_their_text() {
     let sandbox = project(&[("package.json", "{}"), ("pnpm-lock.yaml", "")]);
+    sandbox.commit();
     let patch =
         "*** Begin Patch\n*** Add File: src/load.py\n+import yaml  # unrecorded\n*** End Patch";
     for (call, rule, remedy) in [

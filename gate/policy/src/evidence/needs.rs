@@ -237,7 +237,9 @@ impl<'a> Needs<'a> {
 }
 
 fn changes_text(target: &Target) -> bool {
-    !target.pattern && target.script.is_empty() && matches!(target.how, How::Plain | How::Append | How::Edit)
+    !target.pattern
+        && target.script.is_empty()
+        && matches!(target.how, How::Plain | How::Append | How::Edit)
 }
 
 /// The files that pass `test` under either of their names, and get text that the agent chose.

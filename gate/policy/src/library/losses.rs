@@ -86,7 +86,9 @@ fn unmerged_branches<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'
         let question =
             Unmerged { folder: folder.clone(), drops: drops.clone(), keeps: own.keeps.clone() };
         match folder.as_str() {
-            UNKNOWN if own.keeps.is_empty() => found.extend(question.drops),
+            UNKNOWN if own.keeps.is_empty() && run.script.is_empty() => {
+                found.extend(question.drops)
+            }
             UNKNOWN => {}
             _ => found.extend(
                 scope.ask_if_known::<Unmerged>(&json!(question).to_string())?.unwrap_or_default(),

@@ -105,6 +105,16 @@ impl Scripts {
         self.is_inside && !self.open.iter().any(|open| open.text.contains(text))
     }
 
+    /// Whether a script gives the variable a value of its own, if only on some branches.
+    pub(crate) fn set(&self, variable: &str) -> bool {
+        let assignment = format!("{variable}=");
+        let sets = |line: &str| {
+            line.split_once(&assignment)
+                .is_some_and(|(_, value)| !value.contains(variable) && !value.contains("$("))
+        };
+        self.texts.values().flatten().any(|file| file.text.lines().any(sets))
+    }
+
     /// The way to the part that is being read, or else to the first that was.
     pub(crate) fn way(&self) -> String {
         self.open.last().map_or(&self.first_way, |open| &open.way).clone()
@@ -317,17 +327,14 @@ impl Walker<'_> {
         if part.path.is_empty() || is_generated && !part.path.ends_with("sh") {
             return true;
         }
-        self.committed_text(part.path).is_some_and(|old| {
-            let holds = |line: &str| {
-                let escaped = serde_json::to_string(line).unwrap_or_default();
-                old.contains(line) || old.contains(&escaped[1..escaped.len() - 1])
-            };
-            if part.entry.is_empty() {
-                *old == *part.text
-            } else {
-                part.text.lines().all(|line| holds(line.trim()))
+        let Some(old) = self.committed_text(part.path) else { return false };
+        // The file may spell a line with escapes, or spread it over several.
+        let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '\\', "");
+        self.file_text(part.path).is_some_and(|file| *file.text == *old)
+            || !part.entry.is_empty() && {
+                let old = bare(&old);
+                part.text.lines().all(|line| old.contains(&bare(line)))
             }
-        })
     }
 
     /// Marks what has been found since `before`, and is not some inner part's, as this part's.

@@ -179,6 +179,7 @@ impl Walker<'_> {
             } else if outlet == Some(Outlet::Shown)
                 && remains.yields != Extent::Count
                 && crate::syntax::is_name(&source)
+                && !self.scripts.set(&source)
             {
                 let mut exposure = Exposure::default();
                 (exposure.by, exposure.variable) = ("the shell".to_owned(), source);

@@ -203,7 +203,7 @@ impl Walker<'_> {
                     if op.contains('>') && matches!(descriptor.as_str(), "" | "1") {
                         let is_seen = |file: &String| match file.strip_prefix("/dev/") {
                             Some(device) => paths::is_stream(file) && device != "null",
-                            None => op.ends_with('&') && file.parse::<u8>().is_ok(),
+                            None => op.ends_with('&') && matches!(file.as_str(), "1" | "2"),
                         };
                         (streams.diverts_output, streams.shows_output) =
                             (true, files.iter().any(is_seen));

@@ -94,12 +94,12 @@ impl Makefile {
             let (word, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
             let is_certain = branches.iter().all(|branch| branch.holds.is_some());
             match word {
-                "ifeq" | "ifneq" | "ifdef" | "ifndef" => {
-                    branches.push(Branch { holds: self.holds(line), earlier_held: Some(false) })
-                }
-                "else" => {
-                    branches.last_mut().into_iter().for_each(|it| it.go_on(self.holds(rest.trim())))
-                }
+                "ifeq" | "ifneq" | "ifdef" | "ifndef" => branches
+                    .push(Branch { holds: self.holds(walker, line), earlier_held: Some(false) }),
+                "else" => branches
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.go_on(self.holds(walker, rest.trim()))),
                 "endif" => drop(branches.pop()),
                 "define" => {
                     let body: Vec<&str> =
@@ -158,7 +158,11 @@ impl Makefile {
         }
         let words = |text| -> Vec<String> {
             let expanded = self.expand(text, &[], 0);
-            expanded.split_whitespace().filter(|word| *word != "|").map(str::to_owned).collect()
+            expanded
+                .split_whitespace()
+                .filter(|word| *word != "|" && !word.contains('$'))
+                .map(str::to_owned)
+                .collect()
         };
         let (targets, needs) = (words(left), words(needs));
         for target in &targets {
@@ -212,15 +216,27 @@ impl Makefile {
     }
 
     /// Whether a conditional holds. A variable that nothing sets is taken to be unset.
-    fn holds(&self, conditional: &str) -> Option<bool> {
+    fn holds(&self, walker: &Walker<'_>, conditional: &str) -> Option<bool> {
         let (word, rest) = conditional.split_once([' ', '\t']).unwrap_or((conditional, ""));
         let holds = match word {
             "" => return Some(true),
-            "ifdef" | "ifndef" => self.variables.contains_key(rest.trim()),
+            "ifdef" | "ifndef" => {
+                let name = rest.trim();
+                self.variables
+                    .get(name)
+                    .map(String::as_str)
+                    .or(walker.exported(name))
+                    .is_some_and(|it| !it.is_empty())
+            }
             _ => {
                 let pair = rest.trim().strip_prefix('(')?.strip_suffix(')')?;
                 let (one, other) = pair.split_at(outside_brackets(pair, &[',']).next()?);
-                let [one, other] = [one, &other[1..]].map(|side| self.expand(side.trim(), &[], 0));
+                let [one, other] = [one, &other[1..]].map(|side| {
+                    let text = self.expand(side.trim(), &[], 0);
+                    leading_variable(&text).map_or(text.clone(), |(name, rest)| {
+                        [walker.exported(name).unwrap_or_default(), rest].concat()
+                    })
+                });
                 Some(one == other).filter(|_| !one.contains('$') && !other.contains('$'))?
             }
         };
@@ -263,9 +279,14 @@ impl Makefile {
         ];
         let expanded = rule.lines.iter().map(|line| self.expand(line, &locals, 0));
         let bare = |text: String| -> Vec<String> {
-            text.lines()
-                .map(|line| line.trim_start_matches(['@', '-', '+', ' ', '\t']).to_owned())
-                .collect()
+            let command = |line: &str| {
+                // In `$(Q)rm`, the variable only says whether the line is echoed.
+                let quiet = leading_variable(line)
+                    .map(|(_, rest)| rest)
+                    .filter(|it| it.starts_with(char::is_alphabetic));
+                quiet.unwrap_or(line).trim_start_matches(['@', '-', '+', ' ', '\t']).to_owned()
+            };
+            text.lines().map(command).collect()
         };
         let lines: Vec<String> = expanded.flat_map(bare).collect();
         if self.rules.contains_key(".ONESHELL") { vec![lines.join("\n")] } else { lines }
@@ -360,6 +381,11 @@ impl Branch {
             (None, _) => None,
         };
     }
+}
+
+/// The name in the `${NAME}` that `text` starts with, and what follows it.
+fn leading_variable(text: &str) -> Option<(&str, &str)> {
+    text.strip_prefix("${")?.split_once('}').filter(|_| !text.starts_with(UNKNOWN))
 }
 
 /// The positions of those `signs` in `text` that no brackets enclose.
