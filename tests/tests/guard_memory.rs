@@ -160,6 +160,11 @@ fn the_sessions_own_script_runs_and_is_still_read() {
     sandbox.bash("sh probe.sh").host("asks").says("plan.md").says("by way of probe.sh");
     edit(&sandbox, "probe.sh", "rm \"$FILE\"\n");
     sandbox.bash("sh probe.sh").host("asks").says("guard.delete.unknown");
+    edit(&sandbox, "probe.sh", "ls\nif then\n");
+    sandbox.bash("sh probe.sh").host("asks").says("guard.unreadable.syntax");
+    // Every shell gives up at a redirect without a file, so nothing behind that is left unread.
+    edit(&sandbox, "probe.sh", "ls >\nrm plan.md\n");
+    sandbox.bash("sh probe.sh").host("runs");
     put(&sandbox, "probe.sh", "pwd\n");
     sandbox.bash("sh probe.sh").host("asks").says("guard.script.uncommitted");
     replays_identically(&sandbox);

@@ -50,8 +50,8 @@ pub fn effects_of(form: &Form<'_>, taught: &[Catalogue], facts: &mut dyn Facts) 
     let mut walker = walk::Walker::new(&form.call.cwd, facts);
     walker.taught = taught;
     tools::read(&mut walker, form);
-    walker.trace_tool(form);
     walker.finish_trace();
+    walker.trace_tool(form);
     walker.add_scripts();
     walker.effects
 }

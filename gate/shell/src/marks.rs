@@ -21,7 +21,7 @@ const PIPE: char = '\u{fdd7}';
 /// Inside an unknown part, it stands before each thing that the part is made from.
 const SOURCE: char = '\u{fdd8}';
 /// A part keeps no more sources than this. The others count as shown.
-const MAX_SOURCES: usize = 32;
+const MAX_SOURCES: usize = 512;
 /// Stands for each entry that `find` hands to a command.
 pub(crate) const FOUND: &str = "\u{fdd3}·\u{fdd6}";
 

@@ -1,7 +1,8 @@
 //! Programs that pack and unpack files.
 
 use tallygate_catalogue::{Args, Reader};
-use tallygate_core::effects::How;
+use tallygate_core::disk::Standing;
+use tallygate_core::effects::{How, Run};
 
 use super::Started;
 use crate::paths;
@@ -57,6 +58,13 @@ impl Walker<'_> {
             }
         } else if args.has("-x --extract --get") && !args.has("-O --to-stdout") {
             self.touch(folder, unpack);
+            // What `git archive` pipes in has every tracked file, as a commit holds it.
+            let fed_by = self.effects.runs[..started.run].last().filter(|_| archive.is_none());
+            let is_commit =
+                |run: &Run| run.program == "git" && run.operands().next() == Some("archive");
+            if fed_by.is_some_and(is_commit) && !args.has("-k --keep-old-files --skip-old-files") {
+                self.touch(folder, &Touch::discard(started.name).takes(&[Standing::Changed]));
+            }
         }
     }
 }

@@ -63,7 +63,11 @@ impl Walker<'_> {
             // In BSD's `sed -i '' script file`, the empty word is the option's.
             let skipped = usize::from(args.operands.first() == Some(&""));
             let files = files.get(skipped..).unwrap_or_default();
-            return self.touch_all(files, &Touch::write(name).how(How::Edit).authored(true));
+            let script = args.value("-e --expression").or(args.operands.get(skipped).copied());
+            let empties = *name == "sed"
+                && script.is_some_and(|it| matches!(&*marks::shown(it), "d" | "1,$d"));
+            let how = if empties { How::Plain } else { How::Edit };
+            return self.touch_all(files, &Touch::write(name).how(how).authored(true));
         }
         let recursive = started.is_recursive(false);
         let how = match program.reading {

@@ -23,6 +23,11 @@ impl Walker<'_> {
         }
         if args.has_any(Meaning::Command) {
             let words = &owned(&args.command);
+            if let [module, given @ ..] = args.command.as_slice()
+                && !self.remote
+            {
+                self.program_file(name, &(module.replace('.', "/") + ".py"), given, language);
+            }
             return Some(
                 self.started_by(name, |walker| walker.start(Invocation { words, ..*invocation })),
             );

@@ -213,7 +213,10 @@ impl Parser<'_> {
         self.take(length + op.len());
         self.skip_blanks();
         if !self.at_word() {
-            return Err(self.unexpected());
+            return Err(match (self.unexpected(), self.peek()) {
+                (Fault::Syntax(cause), None | Some(b'\n')) => Fault::Fatal(cause),
+                (fault, _) => fault,
+            });
         }
         let (at, start) = (self.at, self.start());
         let operand = match op {

@@ -29,6 +29,9 @@ pub(crate) fn parse(source: &str) -> (List, Option<Fault>) {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Fault {
     Syntax(String),
+    /// A line ends in a redirect without its file. Every shell gives up there, whereas another fault
+    /// may be grammar that only this parser lacks.
+    Fatal(String),
     TooDeep,
 }
 

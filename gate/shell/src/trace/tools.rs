@@ -1,6 +1,6 @@
 //! What a tool that is no shell shows of files, and whose text it writes into them.
 
-use tallygate_core::effects::How;
+use tallygate_core::effects::{How, Yields};
 use tallygate_core::exposure::{Among, Exposure, Outlet, Tree};
 use tallygate_core::form::{Form, Role};
 
@@ -28,6 +28,10 @@ impl Walker<'_> {
         for read in self.effects.reads.iter_mut().filter(|read| read.by == *tool && shows_all) {
             read.shown_lines =
                 if read.how == How::Plain && !read.pattern { LINES_OF_A_READ } else { 0 };
+        }
+        if form.texts(Role::OutputMode).any(|mode| mode == "count") {
+            let named = self.effects.reads.iter_mut().filter(|read| !read.pattern);
+            named.for_each(|read| read.yields = Yields::Count);
         }
         // A tool that copies, and writes nothing here, uploads.
         let copied =

@@ -70,6 +70,8 @@ impl Walker<'_> {
             }
             self.effects.runs.truncate(runs);
             self.trace.forget_runs(runs);
+            // The next pass prints the same, and tells where that goes.
+            self.deliver(&output, None);
             self.state.after = before.after;
         }
         output

@@ -184,7 +184,11 @@ impl<'f> Walker<'f> {
         let ended = self.list(&list, input);
         match fault {
             Some(Fault::TooDeep) => self.give_up(TOO_DEEP),
-            Some(Fault::Syntax(cause)) => self.unreadable(Unreadable::SYNTAX, &cause),
+            // The script ends there, and its shell says why.
+            Some(Fault::Fatal(_)) if self.scripts.is_inside() => {}
+            Some(Fault::Syntax(cause) | Fault::Fatal(cause)) => {
+                self.unreadable(Unreadable::SYNTAX, &cause)
+            }
             None => {}
         }
         if self.depth == 0 {
