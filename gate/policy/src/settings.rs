@@ -54,6 +54,8 @@ pub struct ReceiptSettings {
     pub redact: Vec<String>,
     /// The kinds of personal data that are kept out too.
     pub redact_personal: Vec<PersonalData>,
+    /// Whether some layer's own rules, and not just built-in ones, may read a call's text.
+    pub own_rules_read_input: bool,
     pub keep_receipts_days: Option<u32>,
     pub keep_bodies_days: Option<u32>,
     pub legal_hold: bool,

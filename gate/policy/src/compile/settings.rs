@@ -73,6 +73,10 @@ pub(super) fn resolve(
     // The format's own check has reported a word that is none of them.
     receipts.redact_personal =
         personal.filter_map(|word| serde_json::from_value(word.into()).ok()).collect();
+    receipts.own_rules_read_input = merged.iter().any(|merged| {
+        let text = merged.policy.to_json().to_string();
+        text.contains("tool.command") || text.contains("tool.input")
+    });
     receipts.keep_receipts_days = longest("receipts.keep_receipts_days");
     receipts.keep_bodies_days = longest("receipts.keep_bodies_days");
     let mut heard = files.layers.iter().filter(|file| !file.is_untrusted());

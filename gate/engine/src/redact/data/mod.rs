@@ -34,6 +34,7 @@ const MOST_LINES: usize = 64;
 struct Line<'a> {
     field: &'a str,
     text: &'a str,
+    was_read: bool,
     passages: Vec<Passage>,
 }
 
@@ -43,7 +44,11 @@ pub(super) fn withhold<'a>(
     forms: &[Form<'a>],
     policy: &Policy,
 ) -> Vec<&'a str> {
-    let lines = lines_with_data(forms, &record.decision);
+    let mut lines = lines_with_data(forms, &record.decision);
+    // Built-in rules search many commands for a word or two, which is no reason to keep their data.
+    if policy.settings().receipts.own_rules_read_input || record.shadow.is_some() {
+        lines.retain(|line| !line.was_read);
+    }
     let count: usize = lines.iter().map(|line| line.passages.len()).sum();
     if count == 0 {
         return Vec::new();
@@ -72,7 +77,13 @@ pub(super) fn withhold<'a>(
     let Some((call, again)) = best else { return Vec::new() };
     let decision = &mut record.decision;
     (decision.effects, decision.findings) = (again.effects, again.findings);
-    (decision.excused, record.call) = (again.excused, call);
+    decision.excused = again.excused;
+    for Line { field, .. } in lines.iter().filter(|line| line.was_read) {
+        if call.input[field] != record.call.input[field] {
+            note(&mut record.redacted, field);
+        }
+    }
+    record.call = call;
     if let Some(shadow) = &mut record.shadow {
         leave_out_of_wording(&mut shadow.findings, &lines, &record.call);
     }
@@ -87,8 +98,14 @@ fn lines_with_data<'a>(forms: &[Form<'a>], decision: &Decision) -> Vec<Line<'a>>
         for text in texts.filter(|text| passages::may_be_in(text)).take(MOST_LINES) {
             let mut fields = form.call.input.as_object().into_iter().flatten();
             let Some((field, _)) = fields.find(|(_, value)| holds(value, text)) else { continue };
-            if !is_read(decision, Some(field)) && lines.iter().all(|line| line.text != text) {
-                lines.push(Line { field, text, passages: passages::of(form, text, decision) });
+            if lines.iter().all(|line| line.text != text) {
+                let was_read = is_read(decision, Some(field));
+                lines.push(Line {
+                    field,
+                    text,
+                    was_read,
+                    passages: passages::of(form, text, decision),
+                });
             }
         }
     }
@@ -109,13 +126,16 @@ fn holds(value: &Value, text: &str) -> bool {
 /// The call without the chosen passages, which are counted through all its lines.
 fn without(call: &Call, lines: &[Line<'_>], is_chosen: &dyn Fn(usize) -> bool) -> Call {
     let (mut call, mut positions) = (call.clone(), 0..);
-    for Line { field, text, passages } in lines {
+    for Line { field, text, was_read, passages } in lines {
         let chosen = passages.iter().zip(&mut positions).filter(|(_, at)| is_chosen(*at));
         let mut spans: Vec<_> = chosen.flat_map(|(passage, _)| passage).collect();
         spans.sort_by_key(|span| span.start);
         if let Some(value) = call.input.get_mut(field).filter(|_| !spans.is_empty()) {
             replace(value, text, &blanked(text, &spans));
-            note(&mut call.withheld, field);
+            // The rule that read it would get "unknown" from a withheld field.
+            if !was_read {
+                note(&mut call.withheld, field);
+            }
         }
     }
     call

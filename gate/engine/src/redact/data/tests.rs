@@ -24,6 +24,9 @@ const WITH_DATA: &[&str] = &[
     "vendor login --from <(echo «one»)",
     "vendor call \"$(echo «one» | base64)\"",
     "echo «one» | python3 tool.py",
+    "printf «one» | docker config create app -",
+    "curl -X POST example.com -d @- <<< '«one»'",
+    "kubectl exec -i web -- tee a <<EOF\n«one»\nEOF",
     "echo «one» | node -e 'process.stdin.pipe(process.stdout)'",
     "echo «one» | grep python",
     "sudo sh -c 'echo \"«one»\" > /srv/a'",
@@ -69,9 +72,10 @@ fn stored(input: Value) -> CallRecord {
 fn each_piece_of_data_is_withheld_and_no_code() {
     let data = regex_lite::Regex::new("«[^»]*»").unwrap();
     let wrong = WITH_DATA.iter().chain(WITHOUT_DATA).filter_map(|marked| {
-        let call = stored(json!({ "command": marked.replace(['«', '»'], "") })).call;
+        let CallRecord { call, redacted, .. } =
+            stored(json!({ "command": marked.replace(['«', '»'], "") }));
         let right = call.target() == data.replace_all(marked, WITHHELD)
-            && call.withholds("command") == marked.contains('«');
+            && (call.withholds("command") || redacted == ["command"]) == marked.contains('«');
         (!right).then(|| (marked, call.target()))
     });
     assert_eq!(wrong.collect::<Vec<_>>(), []);
