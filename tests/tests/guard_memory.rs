@@ -340,7 +340,7 @@ fn the_environment_tells_what_tmpdir_is_and_what_a_filter_would_show() {
         )
     };
     judged("rm -r \"$TMPDIR/absent-job\" \"${TMPDIR:-/tmp}/absent-job\"").host("runs");
-    judged("rm -r \"$TMPDIR\"").host("asks");
+    judged("rm -r \"$TMPDIR\"").host("stops");
     judged("env | grep ACME").host("asks").says("ACME_TOKEN");
     sandbox.bash("env | grep ACME").host("runs");
     assert!(!stored(&sandbox).contains("harbour42"));

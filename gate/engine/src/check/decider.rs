@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tallygate_core::disk::{EachUnsaved, Standing, Unsaved, Work};
 use tallygate_core::record::Settlement;
 use tallygate_core::text::one_line;
-use tallygate_core::{Finding, Layer, Question, Verdict};
+use tallygate_core::{Effects, Finding, Layer, Question, Verdict};
 use tallygate_policy::{Policy, decide};
 
 use super::Check;
@@ -75,7 +75,12 @@ impl Check<'_> {
             Ok(Value::Null)
         };
         let effects = decide(policy, self.call, &mut all_saved).effects;
-        if effects.values().any(|effects| !effects.unreadable.is_empty()) {
+        // The decider is shown only the command, which does not tell what a script does.
+        let is_unclear = |it: &Effects| {
+            let mut lost = it.deletes.iter().chain(&it.discards);
+            !it.unreadable.is_empty() || lost.any(|target| !target.script.is_empty())
+        };
+        if effects.values().any(is_unclear) {
             return None;
         }
         let mut losses = Vec::new();

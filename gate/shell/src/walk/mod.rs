@@ -184,8 +184,8 @@ impl<'f> Walker<'f> {
         let ended = self.list(&list, input);
         match fault {
             Some(Fault::TooDeep) => self.give_up(TOO_DEEP),
-            // The script ends there, and its shell says why.
-            Some(Fault::Fatal(_)) if self.scripts.is_inside() => {}
+            // The script ends there, and its shell says why. Only a fault between backticks lets it go on.
+            Some(Fault::Fatal(_)) if self.scripts.is_inside() && !source.contains('`') => {}
             Some(Fault::Syntax(cause) | Fault::Fatal(cause)) => {
                 self.unreadable(Unreadable::SYNTAX, &cause)
             }
