@@ -17,7 +17,7 @@ fn lists_variables(name: &str, words: &[String], args: &Args) -> bool {
     }
 }
 
-fn may_be_option(word: &String) -> bool {
+fn may_be_option(word: &str) -> bool {
     word.starts_with('-') || marks::has_marks(word)
 }
 
@@ -44,7 +44,8 @@ impl Walker<'_> {
                 return self.ended(marks::derived(&output));
             }
             "getopts"
-                if self.scripts.is_inside() && !self.values("@").iter().any(may_be_option) =>
+                if self.scripts.is_inside()
+                    && !self.values("@").iter().any(|word| may_be_option(word)) =>
             {
                 let mut ended = self.ended(String::new());
                 self.rule_out(true, &mut ended);

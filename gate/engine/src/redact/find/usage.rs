@@ -53,8 +53,7 @@ fn matched(text: &str, form: &[&str], operands: &[&str]) -> Option<Vec<Range<usi
             let secret = &text[span.clone()];
             // A dash stands for the input, and `@` comes before the name of a file.
             let is_elsewhere = secret == "-" || secret.starts_with('@');
-            secrets
-                .extend((!is_elsewhere && !(is_doubtful && is_ordinary(secret))).then_some(span));
+            secrets.extend((!(is_elsewhere || is_doubtful && is_ordinary(secret))).then_some(span));
         } else if *word == "NAME" && operand.contains('=') {
             return None;
         } else if !word.starts_with(char::is_uppercase) {
