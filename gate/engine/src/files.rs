@@ -83,19 +83,22 @@ pub(crate) fn replace_even_if_full(path: &Path, bytes: &[u8]) -> io::Result<()> 
     })
 }
 
-const CHECKSUM: usize = 16;
+/// Every call checks the whole compiled policy. Only damage has to show, so the hash is a quick one.
+fn checksum(payload: &[u8]) -> [u8; 16] {
+    twox_hash::XxHash3_128::oneshot(payload).to_le_bytes()
+}
 
 /// Frames `payload` so that damage shows, and so that stale bytes after it do not matter.
 pub(crate) fn seal(payload: &[u8]) -> Vec<u8> {
     let length = (payload.len() as u64).to_le_bytes();
-    [&length, &blake3::hash(payload).as_bytes()[..CHECKSUM], payload].concat()
+    [&length, &checksum(payload)[..], payload].concat()
 }
 
 pub(crate) fn unseal(bytes: &[u8]) -> Option<&[u8]> {
     let (length, rest) = bytes.split_first_chunk()?;
-    let (checksum, rest) = rest.split_at_checked(CHECKSUM)?;
+    let (stored, rest) = rest.split_first_chunk()?;
     let payload = rest.get(..usize::try_from(u64::from_le_bytes(*length)).ok()?)?;
-    (blake3::hash(payload).as_bytes()[..CHECKSUM] == *checksum).then_some(payload)
+    (checksum(payload) == *stored).then_some(payload)
 }
 
 #[cfg(test)]
