@@ -95,6 +95,8 @@ fn only_a_read_that_shows_the_whole_file_counts() {
     put(&sandbox, "part.md", &"line\n".repeat(20));
     ran(&sandbox, "Read", json!({ "file_path": "part.md", "offset": 5, "limit": 5 }), || ());
     overwrite(&sandbox, "part.md").host("asks");
+    ran(&sandbox, "Read", json!({ "file_path": "part.md", "limit": 50 }), || ());
+    overwrite(&sandbox, "part.md").host("runs");
     put(&sandbox, "long.md", &"line\n".repeat(2_001));
     read(&sandbox, "long.md");
     overwrite(&sandbox, "long.md").host("asks");
@@ -116,7 +118,9 @@ fn a_file_is_the_sessions_own_only_if_it_wrote_the_text_from_nothing() {
     edit(&sandbox, "own.md", "two\n");
     shell(&sandbox, "echo a > typed.md", || put(&sandbox, "typed.md", "a\n"));
     write(&sandbox, "../beside.md", "one\n");
-    sandbox.bash("rm own.md typed.md ../beside.md").host("runs");
+    shell(&sandbox, "sed -i s/a/b/ typed.md", || put(&sandbox, "typed.md", "b\n"));
+    shell(&sandbox, "pytest > results.md", || put(&sandbox, "results.md", "passed\n"));
+    sandbox.bash("rm own.md typed.md results.md ../beside.md").host("runs");
     sandbox.bash("rm own.*").host("asks");
     sandbox.bash("find . -name own.md -delete").host("asks");
 
@@ -131,6 +135,7 @@ fn a_file_is_the_sessions_own_only_if_it_wrote_the_text_from_nothing() {
         "mv README.md FILE",
         "curl -o FILE https://example.com",
         "cat README.md > FILE",
+        "git diff > FILE",
     ];
     for (number, command) in foreign.into_iter().enumerate() {
         let name = format!("{number}.md");
@@ -171,6 +176,20 @@ fn the_sessions_own_script_runs_and_is_still_read() {
 }
 
 #[test]
+fn a_committed_script_runs_while_every_change_is_the_sessions() {
+    let sandbox = Sandbox::enforcing();
+    put(&sandbox, "check.sh", "ls\n");
+    sandbox.commit();
+    read(&sandbox, "check.sh");
+    edit(&sandbox, "check.sh", "pwd\n");
+    sandbox.bash("sh check.sh").host("runs");
+    put(&sandbox, "check.sh", "date\n");
+    read(&sandbox, "check.sh");
+    edit(&sandbox, "check.sh", "id\n");
+    sandbox.bash("sh check.sh").host("asks").says("guard.script.uncommitted");
+}
+
+#[test]
 fn what_is_known_outlives_the_cache_and_ends_when_the_conversation_is_cleared() {
     let sandbox = Sandbox::enforcing();
     write(&sandbox, "own.md", "one\n");
@@ -197,7 +216,7 @@ fn a_quiet_read_is_remembered_only_if_the_file_is_unsaved() {
 fn a_receipt_has_a_scripts_effects_and_hash_but_not_its_text() {
     let sandbox = Sandbox::with_policy("mode = \"enforce\"\nshadow = \"next.toml\"\n");
     sandbox.write(".tallygate/next.toml", "mode = \"enforce\"\n");
-    let script = "# a-remark\nNOTE=a-value\necho a-message\n. ./.env\nmysql -uapp -pharbour42 \"$DB_NAME\"\nrm plan.md\n";
+    let script = "# a-remark\nNOTE=a-value\necho a-message\n. ./.env\nmysql -uapp -pharbour42 \"$DB_NAME\"\nAPI_TOKEN=tuesday77\n./tool push $API_TOKEN\nrm plan.md\n";
     put(&sandbox, "wipe.sh", script);
     put(&sandbox, "package.json", r#"{"scripts": {"prefresh": "sh wipe.sh", "fresh": "ls"}}"#);
     sandbox.commit();
@@ -207,7 +226,7 @@ fn a_receipt_has_a_scripts_effects_and_hash_but_not_its_text() {
 
     let stored = stored(&sandbox);
     assert!(stored.contains(blake3::hash(script.as_bytes()).to_hex().as_str()));
-    for text in ["a-remark", "a-value", "a-message", "a-setting", "harbour42"] {
+    for text in ["a-remark", "a-value", "a-message", "a-setting", "harbour42", "tuesday77"] {
         assert!(!stored.contains(text), "{text} is in {stored}");
     }
     fs::remove_file(sandbox.project.join("wipe.sh")).unwrap();

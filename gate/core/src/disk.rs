@@ -100,6 +100,8 @@ pub enum Familiarity {
     Unseen,
     /// The session has read or written all of it, or has made every change since the last commit.
     Seen,
+    /// It is a shell script that a commit holds, and the session has written every change since.
+    Edited,
     /// The session wrote its text from nothing, and nobody else has changed it.
     Own,
 }

@@ -93,6 +93,9 @@ pub struct Run {
     /// What becomes of what it prints.
     #[serde(skip_serializing_if = "is_default")]
     pub output: Output,
+    /// Whether a script starts it only if some test comes out one way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub conditional: bool,
     /// The way to the script or recipe that starts it. Empty if the call itself does.
     #[serde(skip_serializing_if = "is_default")]
     pub script: String,
@@ -199,7 +202,7 @@ pub struct Target {
     /// Read: how many lines from its start reach the model as they are.
     #[serde(skip_serializing_if = "is_default")]
     pub shown_lines: u32,
-    /// Written: whether the call itself holds the text.
+    /// Written: whether the text is new: the call holds it, or a program prints it without reading a file.
     #[serde(skip_serializing_if = "is_default")]
     pub authored: bool,
     /// Written: whether what it held outlasts the write, since the call first moves or copies it

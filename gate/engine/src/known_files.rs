@@ -194,7 +194,12 @@ impl KnownFiles {
                 Some(Handled::Edited) => old.familiarity,
                 Some(Handled::Reworked) | None => old.familiarity.min(Seen),
             };
-            self.put(Known { fingerprint, familiarity, ..old });
+            let before_edits = match handled {
+                Some(Handled::Read) if !is_unchanged => fingerprint,
+                Some(Handled::Generated) if !is_unchanged => 0,
+                _ => old.before_edits,
+            };
+            self.put(Known { file, fingerprint, familiarity, before_edits });
         }
     }
 
@@ -211,13 +216,15 @@ impl KnownFiles {
         let Some(known) = self.files.iter().find(|known| known.fingerprint == now) else {
             return Ok(Familiarity::Unseen);
         };
-        if known.familiarity > Familiarity::Unseen || known.before_edits == now {
+        // Asking git takes time, and only a script gains from being more than seen.
+        let best = if found.is_script { Familiarity::Edited } else { Familiarity::Seen };
+        if known.familiarity >= best || known.before_edits == now {
             return Ok(known.familiarity);
         }
         let committed =
             CommittedText::ask(disk, path)?.map(|text| Fingerprint::of_bytes(text.as_bytes()));
         let made_every_change = committed.is_some_and(|old| digest(&old) == known.before_edits);
-        Ok(if made_every_change { Familiarity::Seen } else { Familiarity::Unseen })
+        Ok(if made_every_change { best } else { known.familiarity })
     }
 
     fn take(&mut self, file: u64) -> Option<Known> {

@@ -21,6 +21,7 @@ pub(crate) struct Fingerprint {
     pub(crate) hash: String,
     pub(crate) bytes: u64,
     pub(crate) lines: u64,
+    pub(crate) is_script: bool,
 }
 
 impl Question for Fingerprint {
@@ -34,10 +35,11 @@ impl Fingerprint {
         let found = path.symlink_metadata().ok().filter(|found| found.is_file())?;
         let stamp = || format!("{} {}.{}", found.len(), found.mtime(), found.mtime_nsec());
         let read = (found.len() <= MAX_HASHED).then(|| bytes_of(path, MAX_HASHED)).flatten();
-        Some(read.map_or_else(
-            || Self { hash: stamp(), bytes: found.len(), lines: u64::MAX },
-            |it| Self::of_bytes(&it),
-        ))
+        let unread =
+            || Self { hash: stamp(), bytes: found.len(), lines: u64::MAX, is_script: false };
+        let mut fingerprint = read.map_or_else(unread, |bytes| Self::of_bytes(&bytes));
+        fingerprint.is_script |= path.extension().is_some_and(|ending| ending == "sh");
+        Some(fingerprint)
     }
 
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
@@ -47,6 +49,7 @@ impl Fingerprint {
             hash: blake3::hash(bytes).to_string(),
             bytes: bytes.len() as u64,
             lines: lines as u64,
+            is_script: bytes.starts_with(b"#!"),
         }
     }
 }
@@ -89,8 +92,21 @@ fn is_setting(line: &str) -> bool {
     let is_name = |name: &str| {
         name.len() < 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.- ".contains(c))
     };
+    // A comment is printed whole, or up to its `=`, and may hold an old password.
+    let is_plain_comment = |comment: &str| {
+        let shown = comment.split('=').next().unwrap_or(comment).to_lowercase();
+        let may_be_secret = |word: &str| {
+            word.contains("://") && word.contains('@')
+                || !word.contains("://")
+                    && word.len() >= 7
+                    && word.contains(|c: char| c.is_ascii_digit())
+                    && word.contains(char::is_alphabetic)
+                    && !comment.contains('=')
+        };
+        !shown.split_whitespace().any(may_be_secret)
+    };
     line.is_empty()
-        || line.starts_with('#')
+        || line.strip_prefix('#').is_some_and(is_plain_comment)
         || line.split_once('=').is_some_and(|(name, _)| is_name(name))
 }
 

@@ -70,6 +70,8 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |_, args| Ok(Value::list_of(&args[0].run()?.statements))),
     Entry::field("run.output", Type::TEXT, "What becomes of what it prints: `shown` to the model, `filtered` and then shown, or only `used`",
         |_, args| Ok(args[0].run()?.output.as_str().into())),
+    Entry::field("run.conditional", Type::BOOL, "Whether a script starts it only if some test comes out one way",
+        |_, args| Ok(args[0].run()?.conditional.into())),
     Entry::field("run.script", Type::TEXT, "The way to the script or recipe that starts it; empty if the call itself does",
         |_, args| Ok((&args[0].run()?.script).into())),
     Entry::function("hasOption", &[Type::RUN, Type::TEXTS], Type::BOOL, "Whether it has the option, with or without `=value`",

@@ -14,7 +14,7 @@ use crate::expr::{Outcome, Stop, Type, Value};
 
 #[rustfmt::skip]
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
-    Entry::function("familiarity", &[Type::TARGET], Type::TEXT, "`own` if the session wrote the file from nothing, `seen` if it knows all of it as it now is, and otherwise `unseen`",
+    Entry::function("familiarity", &[Type::TARGET], Type::TEXT, "`own` if the session wrote the file from nothing, `edited` for a committed script that only it has changed, `seen` if it knows all of it as it now is, and otherwise `unseen`",
         |scope, args| Ok(json!(familiarity(scope, &args[0].target()?.path)?).into())),
     Entry::function("replaces", &[Type::TARGET, Type::TEXTS, Type::TEXTS], Type::WORK.list(), "What a write would replace that no commit holds and the session has not seen. The lists are as for `unsaved`",
         replaces),

@@ -65,6 +65,7 @@ pub(super) fn call_of(language: Language, owner: &str, name: &str) -> Option<Cal
         ("os" | "", "remove" | "unlink") | ("File", "delete") => Call::Delete { recursive: false },
         ("" | "io" | "codecs" | "builtins" | "File", "open") => Call::Open,
         ("File" | "IO", "read" | "readlines") | (_, "dotenv_values") => Call::Read,
+        (_, "to_csv" | "to_parquet" | "to_excel" | "to_pickle") => Call::Write(How::Plain),
         ("os", "makedirs" | "mkdir") => Call::Write(How::Create),
         ("shutil", "copy" | "copy2") | (_, "copyfile" | "copytree") => Call::Copy,
         ("shutil", "move") | ("os", "rename" | "replace") => Call::Move,

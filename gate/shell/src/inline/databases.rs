@@ -30,7 +30,10 @@ impl Walker<'_> {
             Text(database) => is_in_memory(database) || database == "sqlite://",
             other => *other == Sign(')') && tokens.contains(&Name("duckdb")),
         };
-        if opened.clone().next().is_some() && opened.clone().all(in_memory) {
+        // A constructor may go by any name.
+        let opens_memory =
+            opened.clone().next().is_some() || tokens.contains(&Text(":memory:".to_owned()));
+        if opens_memory && opened.clone().all(in_memory) {
             return;
         }
         let names = |part: &str| {

@@ -19,7 +19,7 @@ use crate::trace::{Passes, Printed};
 use crate::walk::{Input, Invocation, Walker};
 use calls::{Call, call_of, is_path_method};
 use tokens::Token::{self, Name, Sign, Text};
-pub(crate) use unused::without_unused_functions;
+pub(crate) use unused::what_may_run;
 use values::{Values, arguments};
 
 const MAX_ALIASES: usize = 64;
@@ -151,6 +151,7 @@ impl Walker<'_> {
                             if value != marks::unknown("") =>
                         {
                             self.charge(value.len());
+                            self.scripts.note_setting(name, &value);
                             values.variables.insert(name, value)
                         }
                         _ => values.variables.remove(name),
@@ -164,7 +165,7 @@ impl Walker<'_> {
                         |name| aliases.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
                     if let Some(call) = call_of(language, real(owner(before)), real(name)) {
                         let parts = arguments(after).0;
-                        let started = self.inline_call(by, call, &parts, &values);
+                        let started = self.inline_call(by, (real(name), call), &parts, &values);
                         match printing.contains(&at) || passes_output_on(real(name), &parts) {
                             true => output += &started,
                             false => self.deliver(&started, None),
@@ -206,12 +207,14 @@ impl Walker<'_> {
     fn inline_call<'c>(
         &mut self,
         by: &str,
-        call: Call,
+        (name, call): (&str, Call),
         parts: &[&[Token<'c>]],
         values: &Values<'c>,
     ) -> String {
         let text = |at: usize| parts.get(at).map(|part| values.text(unnamed(part)));
-        let Some(first) = text(0) else { return String::new() };
+        // The one reader that can do without an argument is that of `.env`.
+        let usual = || (name == "dotenv_values").then(|| ".env".to_owned());
+        let Some(first) = text(0).or_else(usual) else { return String::new() };
         self.charge(first.len());
         match call {
             Call::Delete { recursive } => {

@@ -140,6 +140,13 @@ impl Walker<'_> {
     /// Notes the `file:` addresses among the operands of a program that downloads.
     fn read_addresses(&mut self, started: &Started) {
         for address in &started.args.operands {
+            if started.args.has("--remote-name") || started.name == "curl" && started.args.has("-O")
+            {
+                let name = paths::name(address.split(['?', '#']).next().unwrap_or(address));
+                if marks::is_known(name) && !started.args.has("--output-dir --no-clobber") {
+                    self.touch(name, &Touch::write(started.name));
+                }
+            }
             if let Some((scheme, rest)) = address.split_once(':')
                 && scheme.eq_ignore_ascii_case("file")
             {

@@ -128,6 +128,13 @@ impl Walker<'_> {
             Printed { by, input, reads, tree, passes, ..Printed::default() }
         };
 
+        // With these, curl prints the headers that it sends.
+        if name == "curl" && args.has("-v --verbose") {
+            self.deliver(
+                &marks::derived(&args.values("-H --header").collect::<String>()),
+                Some(Outlet::Shown),
+            );
+        }
         let passes = Passes::of(name, program, args);
         let is_given_text = !reads.is_empty() || marks::sources(&input).next().is_some();
         if self.sends(started) {

@@ -46,6 +46,7 @@ impl Walker<'_> {
             Input::Text(text) => files.extend(self.files_behind(text)),
             Input::Inherited => {}
         }
+        files.extend(args.values_of(Meaning::Code).flat_map(|code| self.files_behind(code)));
         files.iter().for_each(|file| self.sql_file(name, file, reader));
 
         let mut all: Vec<String> = Vec::new();
@@ -63,8 +64,12 @@ impl Walker<'_> {
     }
 }
 
+/// A file that `mktemp` has just made is as empty.
 pub(crate) fn is_in_memory(database: &str) -> bool {
-    database.is_empty() || database.contains(":memory:") || database.contains("mode=memory")
+    database.is_empty()
+        || database.contains(":memory:")
+        || database.contains("mode=memory")
+        || database.ends_with("XXXXXX")
 }
 
 /// The files that a client is told to read more statements from.
@@ -85,7 +90,25 @@ pub(crate) fn statements_for(reader: Reader, source: &str) -> Vec<String> {
             statements(&emptying.replace(['.', '('], " ").replace(')', ";"), false)
         }
         Reader::Redis => statements(&source.replace('\n', ";"), false),
-        _ => statements(&source, reader == Reader::Mysql),
+        _ => {
+            let mut all = statements(&source, reader == Reader::Mysql);
+            let last =
+                |statement: &str| statement.rsplit(' ').next().unwrap_or_default().to_owned();
+            let made =
+                all.iter().filter_map(|it| it.strip_prefix("CREATE TEMP")?.split_once(" TABLE "));
+            let temporary: Vec<String> = made
+                .filter_map(|(_, rest)| {
+                    rest.trim_start_matches("IF NOT EXISTS ").split(' ').next().map(str::to_owned)
+                })
+                .collect();
+            all.retain(|it| {
+                !(it.starts_with("DROP TABLE")
+                    && it.trim_start_matches("DROP TABLE ").trim_start_matches("IF EXISTS ")
+                        == last(it)
+                    && temporary.contains(&last(it)))
+            });
+            all
+        }
     }
 }
 
@@ -119,6 +142,10 @@ pub(crate) fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
                 length =
                     after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len());
                 let word = rest[..c.len_utf8() + length].to_uppercase();
+                if word == "WHERE" && is_always_true(&after[length..]) {
+                    rest = &after[length..];
+                    continue;
+                }
                 if let Some(words) = open.last_mut().filter(|words| {
                     words.len() < MAX_WORDS || matches!(&*word, "WHERE" | "DROP" | "DELETE")
                 }) {
@@ -131,4 +158,10 @@ pub(crate) fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
     }
     done.extend(open.into_iter().take(1));
     done.iter().filter(|words| !words.is_empty()).map(|words| words.join(" ")).collect()
+}
+
+/// Whether the condition that `rest` starts with picks every row.
+fn is_always_true(rest: &str) -> bool {
+    let condition = rest[..rest.floor_char_boundary(24)].split(';').next().unwrap_or_default();
+    among("1=1 true 1", &condition.replace(char::is_whitespace, "").to_lowercase())
 }

@@ -6,6 +6,7 @@ use tallygate_core::text::among;
 
 use super::Started;
 use super::transfers::is_elsewhere;
+use crate::paths;
 use crate::touch::Touch;
 use crate::walk::Walker;
 
@@ -62,6 +63,14 @@ impl Walker<'_> {
                 None => &[],
             },
         };
+        if let ([source], Some(to)) = (local, operands.last().filter(|to| !is_elsewhere(to)))
+            && is_elsewhere(source)
+            && !started.args.has("-n --no-clobber --dryrun --dry-run")
+        {
+            let name = paths::name(source.rsplit(':').next().unwrap_or(source));
+            let file = if self.is_folder(to) { paths::join(to, name) } else { (*to).to_owned() };
+            self.touch(&file, &Touch::write(started.name));
+        }
         for file in local.iter().filter(|file| !is_elsewhere(file)) {
             self.read_file(file, &Touch::read(started.name).how(How::Copy).recursive(true));
         }

@@ -5,16 +5,16 @@ use tallygate_core::effects::{How, Run};
 use tallygate_core::text::among;
 
 use super::Part;
-use crate::inline::{Language, without_unused_functions};
+use crate::inline::{Language, what_may_run};
 use crate::programs::sql::{included_files, statements_for};
-use crate::touch::Touch;
+use crate::touch::{Found, Touch};
 use crate::walk::{Input, Invocation, Walker};
 use crate::{marks, paths};
 
 /// The different statements that are kept of a file of SQL.
 const MAX_STATEMENTS: usize = 64;
 
-/// What runs a file, as its first line says.
+/// What runs a file, as its first line or else its ending says.
 enum Interpreter {
     Shell,
     Of(Language),
@@ -22,9 +22,13 @@ enum Interpreter {
 }
 
 impl Interpreter {
-    fn of(text: &str) -> Self {
+    fn of(file: &str, text: &str) -> Self {
         let Some(line) = text.strip_prefix("#!").and_then(|rest| rest.lines().next()) else {
-            return Self::Shell;
+            return match file.rsplit('.').next().unwrap_or_default() {
+                "py" => Self::Of(Language::Python),
+                ending if among("js mjs cjs ts mts", ending) => Self::Of(Language::JavaScript),
+                _ => Self::Shell,
+            };
         };
         let names = |list: &str| line.split([' ', '\t', '/']).any(|word| among(list, word));
         match () {
@@ -69,7 +73,7 @@ impl Walker<'_> {
         words: &[&str],
         text: &str,
     ) -> String {
-        match Interpreter::of(text) {
+        match Interpreter::of(file, text) {
             Interpreter::Shell => {
                 let positional = [&[file], words].concat();
                 let read =
@@ -126,7 +130,7 @@ impl Walker<'_> {
     }
 
     fn program_text(&mut self, by: &str, text: &str, words: &[&str], language: Language) -> String {
-        let code = without_unused_functions(text, language);
+        let code = what_may_run(text, language, words.get(1..).unwrap_or_default());
         let read = |walker: &mut Self| {
             let output = walker.inline(by, &code, language, words);
             walker.ended(output)
@@ -170,8 +174,11 @@ impl Walker<'_> {
         file: &str,
         read: &dyn Fn(&mut Walker<'_>, &str) -> String,
     ) -> String {
+        let found = self.found.as_ref().filter(|_| file == marks::FOUND).map(Found::likenesses);
+        let is_listed = found.is_some() || marks::is_known(file);
+        let named = found.unwrap_or_else(|| vec![file.to_owned()]);
         let candidates: Vec<String> =
-            self.absolute(file).iter().map(|path| paths::tidy(path)).collect();
+            named.iter().flat_map(|it| self.absolute(it)).map(|path| paths::tidy(&path)).collect();
         let written: Vec<Option<String>> =
             candidates.iter().flat_map(|path| self.texts_at(path)).collect();
         let is_typed =
@@ -190,14 +197,14 @@ impl Walker<'_> {
         } else if let Some(touch) = touch {
             self.touch(file, touch);
         }
-        if marks::has_marks(file) || candidates.iter().all(|path| self.is_installed(path)) {
+        if !is_listed || candidates.iter().all(|path| self.is_installed(path)) {
             return output;
         }
         output
             + &self.read_on(by, &|walker| {
                 let mut output = String::new();
-                for path in candidates.iter().filter(|path| !marks::has_marks(path)) {
-                    let path = walker.real(path).unwrap_or_else(|| path.clone());
+                for path in walker.each_file(&candidates) {
+                    let path = walker.real(&path).unwrap_or(path);
                     if let Some(found) =
                         walker.file_text(&path).filter(|_| !walker.is_installed(&path))
                     {
@@ -207,6 +214,16 @@ impl Walker<'_> {
                 }
                 output
             })
+    }
+
+    /// The files that `paths` name, of which some may be globs.
+    fn each_file(&mut self, paths: &[String]) -> Vec<String> {
+        let files = |path: &String| match marks::has_marks(path) {
+            true if marks::starts_open(path) => Vec::new(),
+            true => self.matches(path).unwrap_or_default(),
+            false => vec![path.clone()],
+        };
+        paths.iter().flat_map(files).collect()
     }
 
     /// Whether a package manager or the system has put the file there. It is then a program like any other.

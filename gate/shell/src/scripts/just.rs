@@ -202,6 +202,10 @@ impl Walker<'_> {
                 let mut justfile = Justfile { variables: settings.clone(), ..Justfile::default() };
                 justfile.folder = own.unwrap_or_else(|| paths::parent(&path).to_owned());
                 justfile.read(walker, &path);
+                justfile
+                    .variables
+                    .iter()
+                    .for_each(|(name, value)| walker.scripts.note_setting(name, value));
 
                 let first = justfile.recipes.iter().find(|recipe| recipe.path == path);
                 let default: Vec<String> =

@@ -10,7 +10,7 @@ mod make;
 mod packages;
 mod stored;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use tallygate_core::effects::{How, Output, Target, Unreadable};
@@ -35,6 +35,8 @@ pub(crate) struct Scripts {
     committed: BTreeMap<String, Option<Rc<str>>>,
     /// The way to the first part that was read.
     first_way: String,
+    /// The values that scripts give to their variables, each with the name.
+    settings: BTreeSet<(String, String)>,
     starts: usize,
     /// What the call's own starts came to, each with the text that stands for its output.
     started: Vec<(ScriptEffects, String)>,
@@ -103,6 +105,16 @@ impl Scripts {
     /// Whether a script is being read, and nothing that is open holds `text`.
     pub(crate) fn lacks(&self, text: &str) -> bool {
         self.is_inside && !self.open.iter().any(|open| open.text.contains(text))
+    }
+
+    /// Notes a value that a script gives to a variable. Only that name may tell that it is a secret.
+    pub(crate) fn note_setting(&mut self, name: &str, value: &str) {
+        if self.is_inside
+            && (4..=1024).contains(&value.len())
+            && self.settings.len() < crate::limits::MAX_COMMANDS
+        {
+            self.settings.insert((name.to_owned(), marks::shown(value).into_owned()));
+        }
     }
 
     /// Whether a script gives the variable a value of its own, if only on some branches.

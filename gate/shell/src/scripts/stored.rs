@@ -51,6 +51,13 @@ impl Walker<'_> {
         }
         let runs = mem::take(&mut effects.runs).into_iter().filter(tells_more_than_its_files);
         extend(&mut effects.runs, runs.map(shortened).collect());
+        // Redaction knows a secret by its name, so each value that an argument holds comes with that.
+        for run in &mut effects.runs {
+            let is_used =
+                |(_, value): &&(String, String)| run.args.iter().any(|arg| arg.contains(value));
+            let used = self.scripts.settings.iter().filter(is_used).take(MAX_ARGUMENTS);
+            run.env = used.map(|(name, value)| format!("{name}={value}")).collect();
+        }
         effects.unreadable.retain(|doubt| !doubt.script.is_empty());
         self.fit(&mut effects, room);
 

@@ -42,6 +42,9 @@ impl Passes {
             (_, Some(Prints::Digest), _) => Self::Nothing,
             _ if program.reading == Some(Reading::Search) => search(name, args),
             ("cat" | "less" | "more" | "bat" | "batcat" | "nl" | "tee" | "sponge", ..) => Self::All,
+            ("diff" | "cmp", ..) if args.has("-q --brief") || name == "cmp" && args.has("-s") => {
+                Self::Count
+            }
             ("head", ..) => head(args),
             ("cut", ..) => cut(args),
             ("sed", ..) if args.values("-e --expression").count() < 2 => sed(args, &code()),
@@ -60,6 +63,7 @@ impl Passes {
     pub(crate) fn is_all_it_does(&self, name: &str, program: &Program) -> bool {
         match self {
             Self::Nothing => false,
+            Self::Count => true,
             Self::Picked | Self::Changed => among("cut tr", name),
             _ => program.prints.is_some() || program.reading.is_some() || name == "yq",
         }
@@ -166,6 +170,14 @@ fn sed(args: &Args, code: &str) -> Passes {
     match parts[..] {
         [found, put, "" | "g" | "p"]
             if among(r"=.* =.*$ =.+ =.+$ =.\+ =..*", found) && !put.contains(['&', '\\']) =>
+        {
+            Passes::Before('=')
+        }
+        // `s/^\([A-Z_]*\)=.*/\1/p`
+        [found, r"\1", "" | "p"]
+            if found.strip_suffix("=.*").is_some_and(|it| {
+                is_start_of_name(&it.replace(r"\(", "").replace(r"\)", "").replace(['(', ')'], ""))
+            }) =>
         {
             Passes::Before('=')
         }

@@ -165,6 +165,11 @@ impl Walker<'_> {
         self.deliver_as(text, outlet, Remains::of(Extent::Lines(u32::MAX)));
     }
 
+    /// Notes that nothing comes of `text` but whether its program succeeds.
+    pub(crate) fn throw_away(&mut self, text: &str) {
+        self.deliver_as(text, None, Remains::of(Extent::Count));
+    }
+
     fn deliver_as(&mut self, text: &str, outlet: Option<Outlet>, remains: Remains) {
         let each = |text: &str, remains: &Remains| -> Vec<(String, Remains)> {
             marks::sources(text).map(|source| (source.to_owned(), remains.clone())).collect()

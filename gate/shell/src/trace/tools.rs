@@ -23,11 +23,10 @@ impl Walker<'_> {
             let is_authored = write.by == "apply_patch" || write.by == *tool && brings_text;
             self.effects.writes[at].authored |= is_authored && !is_moved(self, &write.path);
         }
-        let shows_all =
-            (form.family == "file_read" || tool.contains("read_")) && !form.reads_part();
-        for read in self.effects.reads.iter_mut().filter(|read| read.by == *tool && shows_all) {
-            read.shown_lines =
-                if read.how == How::Plain && !read.pattern { LINES_OF_A_READ } else { 0 };
+        let shows_start = form.family == "file_read" || tool.contains("read_");
+        let lines = if shows_start { lines_shown(form) } else { 0 };
+        for read in self.effects.reads.iter_mut().filter(|read| read.by == *tool) {
+            read.shown_lines = if read.how == How::Plain && !read.pattern { lines } else { 0 };
         }
         if form.texts(Role::OutputMode).any(|mode| mode == "count") {
             let named = self.effects.reads.iter_mut().filter(|read| !read.pattern);
@@ -77,5 +76,17 @@ impl Walker<'_> {
             });
             self.expose(exposure.clone());
         }
+    }
+}
+
+/// How many lines from the start of a file a tool that reads shows.
+fn lines_shown(form: &Form<'_>) -> u32 {
+    let number = |name: &str| form.call.input[name].as_u64();
+    let starts_at_top = number("offset").is_some_and(|offset| offset <= 1);
+    let bounds = form.values(Role::Part).filter(|value| !value.is_null()).count();
+    match number("limit").map(u32::try_from) {
+        _ if !form.reads_part() => LINES_OF_A_READ,
+        Some(Ok(limit)) if bounds == 1 + usize::from(starts_at_top) => limit,
+        _ => 0,
     }
 }

@@ -2,10 +2,12 @@
 
 use std::rc::Rc;
 
+use tallygate_catalogue::{BUILT_IN, Reader};
 use tallygate_core::Facts;
 use tallygate_core::effects::{How, Target};
 use tallygate_core::form::Form;
 
+use super::Printed;
 use crate::walk::Walker;
 use crate::{marks, paths, tools};
 
@@ -31,6 +33,11 @@ pub fn texts_written(form: &Form<'_>, facts: &mut dyn Facts) -> Vec<(Target, Opt
     writes
 }
 
+fn fetches_data(reader: Reader) -> bool {
+    use Reader::{CloudClient, Git, Mongo, Mysql, Redis, Sql, Sqlite};
+    matches!(reader, Git | CloudClient | Sql | Mysql | Sqlite | Mongo | Redis)
+}
+
 fn is_typed(write: &Target) -> bool {
     matches!(write.by.as_str(), ">" | ">>" | "tee")
 }
@@ -46,7 +53,17 @@ impl Walker<'_> {
         let whole = sources.filter(|printed| printed.fate.is_taken || by == ["sponge"]);
         let read: Vec<usize> =
             whole.flat_map(|printed| &self.trace.reads[printed.reads.clone()]).copied().collect();
-        let is_authored = marks::sources(text).all(crate::syntax::is_name)
+        // What a program prints of its own accord is new too. What it reads or fetches is a copy.
+        let is_copy = |printed: &&Printed| {
+            let fetches = BUILT_IN
+                .find(&printed.by)
+                .is_some_and(|(_, it)| it.read_as.is_some_and(fetches_data));
+            let is_remote = printed
+                .run
+                .is_some_and(|run| self.effects.runs.get(run).is_some_and(|it| it.remote));
+            !printed.reads.is_empty() || fetches || is_remote || printed.by.contains("dump")
+        };
+        let is_authored = !self.trace.ancestors(text).iter().any(is_copy)
             && !marks::is_download(text)
             && !text.contains(&marks::unknown(""));
         let (text, mut is_used): (Rc<str>, _) = (text.into(), false);
@@ -54,7 +71,7 @@ impl Walker<'_> {
             let target = &mut self.effects.writes[written.position];
             if by.contains(&target.by.as_str()) {
                 target.keeps |= read.iter().any(|at| self.effects.reads[*at].path == target.path);
-                target.authored = is_authored && is_typed(target);
+                target.authored = if is_typed(target) { is_authored } else { target.authored };
                 (written.text, is_used) = (Some(Rc::clone(&text)), true);
             }
         }

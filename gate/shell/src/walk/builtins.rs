@@ -17,10 +17,6 @@ fn lists_variables(name: &str, words: &[String], args: &Args) -> bool {
     }
 }
 
-fn may_be_option(word: &str) -> bool {
-    word.starts_with('-') || marks::has_marks(word)
-}
-
 impl Walker<'_> {
     pub(crate) fn builtin(
         &mut self,
@@ -43,14 +39,7 @@ impl Walker<'_> {
                 };
                 return self.ended(marks::derived(&output));
             }
-            "getopts"
-                if self.scripts.is_inside()
-                    && !self.values("@").iter().any(|word| may_be_option(word)) =>
-            {
-                let mut ended = self.ended(String::new());
-                self.rule_out(true, &mut ended);
-                return ended;
-            }
+            "getopts" if let Some(ended) = self.next_option(operands) => return ended,
             "export" | "local" | "declare" | "typeset" | "readonly" => self.declare(name, args),
             "unset" => operands.iter().for_each(|name| {
                 self.memory().functions.remove(*name);

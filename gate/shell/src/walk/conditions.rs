@@ -11,6 +11,8 @@ use crate::{marks, paths};
 
 /// Turns of a script's `while` that are followed one by one.
 const MAX_KNOWN_TURNS: usize = 32;
+/// Holds how many options `getopts` has given. No variable of a shell can have this name.
+pub(super) const OPTIONS_TAKEN: &str = "options taken";
 
 impl Walker<'_> {
     /// `words` are those of `test`, `[` or `[[`, without the brackets.
@@ -45,6 +47,24 @@ impl Walker<'_> {
         mem::swap(&mut self.state, &mut ended.failed);
         change(self);
         mem::swap(&mut self.state, &mut ended.failed);
+    }
+
+    /// A script's `getopts`, if its arguments are known. A letter in an option's value counts too.
+    pub(super) fn next_option(&mut self, operands: &[&str]) -> Option<Ended> {
+        let words = self.values("@");
+        let [_, name] = operands else { return None };
+        let taken =
+            self.assigned(OPTIONS_TAKEN).map_or(Some(0), |taken| taken.parse::<usize>().ok())?;
+        if !self.scripts.is_inside() || words.iter().any(|word| marks::has_marks(word)) {
+            return None;
+        }
+        let letter =
+            words.iter().filter_map(|word| word.strip_prefix('-')).flat_map(str::chars).nth(taken);
+        self.set(OPTIONS_TAKEN, vec![letter.map_or(0, |_| taken + 1).to_string()]);
+        self.set(name, vec![letter.unwrap_or('?').to_string()]);
+        let mut ended = self.ended(String::new());
+        self.rule_out(letter.is_none(), &mut ended);
+        Some(ended)
     }
 
     /// Whether the arm of a `case` with these patterns is taken, if that is known.

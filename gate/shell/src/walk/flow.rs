@@ -48,7 +48,9 @@ impl Walker<'_> {
                 ended.output += &next.output;
             } else {
                 let succeeded = mem::replace(&mut self.state, ended.failed);
+                self.branches += 1;
                 let next = self.pipeline(pipeline, input, is_tested);
+                self.branches -= 1;
                 self.state = self.either(succeeded, self.state.clone());
                 ended.failed = next.failed;
                 ended.output += &perhaps(&next.output);
@@ -188,7 +190,9 @@ impl Walker<'_> {
 
     /// Reads a list, and goes on whether it fails or not.
     fn branch(&mut self, list: &[Chain], input: &Input) -> String {
+        self.branches += 1;
         let ended = self.list(list, input);
+        self.branches -= 1;
         self.or_from(ended.failed);
         ended.output
     }

@@ -61,6 +61,9 @@ impl Walker<'_> {
     pub(super) fn repeat(&mut self, turn: impl Fn(&mut Self) -> Ended) -> String {
         const PASSES: usize = 4;
         let (runs, mut output) = (self.effects.runs.len(), String::new());
+        if self.scripts.is_inside() {
+            self.forget(super::conditions::OPTIONS_TAKEN);
+        }
         for pass in 1..=PASSES {
             let before = self.state.clone();
             output = self.enclosed(&turn).0;

@@ -83,6 +83,8 @@ pub(crate) struct Walker<'f> {
     locals: Vec<(String, Option<Variable>)>,
     /// Whether a failure is being tested for, so that `set -e` lets it be.
     tested: bool,
+    /// How many of the enclosing branches may not be taken.
+    branches: usize,
     /// How many turns the enclosing `for` loops make together.
     turns: usize,
     depth: usize,
@@ -142,6 +144,7 @@ impl<'f> Walker<'f> {
             leaving: None,
             locals: Vec::new(),
             tested: false,
+            branches: 0,
             turns: 1,
             depth: 0,
             commands: 0,

@@ -65,6 +65,14 @@ impl Walker<'_> {
             Some(_) => &unknown,
         };
         let is_blank = values.iter().all(|value| value.is_empty() && operator.starts_with(':'));
+        // A script's default is what it does unless somebody says otherwise.
+        let is_blank = is_blank
+            || self.scripts.is_inside()
+                && operator.ends_with(['-', '='])
+                && !operand.is_empty()
+                && *values == unknown
+                && self.assigned(name).is_none()
+                && !self.scripts.set(name);
         let is_open = values.iter().any(|value| marks::is_open(value));
         let values = match (prefix, operator.trim_start_matches(':')) {
             (None, _) if operator.is_empty() && operand.is_empty() => values.to_vec(),

@@ -101,7 +101,16 @@ impl Walker<'_> {
     pub(super) fn divert(&mut self, streams: &Streams, output: &mut String) {
         if streams.diverts_output {
             self.fill_writes(streams.first_write, &[">", ">>"], output);
-            self.deliver(output, streams.shows_output.then_some(Outlet::Shown));
+            let is_kept = self.trace.writes.len() > streams.first_write
+                || !streams
+                    .redirects
+                    .iter()
+                    .filter(|it| !it.op.starts_with(['2', '<']))
+                    .all(|it| it.target == "/dev/null");
+            match streams.shows_output {
+                false if !is_kept => self.throw_away(output),
+                is_shown => self.deliver(output, is_shown.then_some(Outlet::Shown)),
+            }
             output.clear();
         }
     }
@@ -270,6 +279,7 @@ impl Walker<'_> {
             _ => Run::UNKNOWN_FOLDER.to_owned(),
         };
         (run.via, run.remote, run.after) = (self.via.clone(), self.remote, self.state.after);
+        run.conditional = self.branches > 0 && self.scripts.is_inside();
         self.charge(run.folder.len() + run.via.iter().map(String::len).sum::<usize>());
         self.effects.runs.push(run);
         self.effects.runs.len() - 1

@@ -138,6 +138,7 @@ impl Walker<'_> {
     }
 
     pub(crate) fn set(&mut self, name: &str, values: Vec<String>) {
+        values.iter().for_each(|value| self.scripts.note_setting(name, value));
         let variables = &mut self.memory().variables;
         let exported =
             variables.get(name).map_or(matches!(name, "HOME" | "TMPDIR"), |old| old.exported);
@@ -145,6 +146,7 @@ impl Walker<'_> {
     }
 
     pub(crate) fn export(&mut self, name: &str, value: &str) {
+        self.scripts.note_setting(name, value);
         let variable = Variable { values: [value.to_owned()].into(), exported: true };
         self.memory().variables.insert(name.into(), variable);
     }

@@ -23,7 +23,7 @@ const MAX_EXPANDED: usize = 4 << 20;
 #[derive(Default)]
 pub(super) struct Makefile {
     pub(super) folder: String,
-    variables: BTreeMap<String, String>,
+    pub(super) variables: BTreeMap<String, String>,
     /// The variables that the command line sets, which the file cannot change.
     given: BTreeSet<String>,
     rules: BTreeMap<String, Rule>,

@@ -34,6 +34,10 @@ impl Walker<'_> {
                         break;
                     }
                 }
+                makefile
+                    .variables
+                    .iter()
+                    .for_each(|(name, value)| walker.scripts.note_setting(name, value));
                 let mut made = BTreeSet::new();
                 let goals: Vec<String> = match goals.is_empty() {
                     true => makefile.default_goal().into_iter().collect(),
