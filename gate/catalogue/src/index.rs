@@ -44,16 +44,16 @@ impl<'a> Catalogue<'a> {
         self.get(&[ANY, " ", word].concat())
     }
 
-    /// The entries for `word` that take secrets. Redaction asks this of every word in a call, so a
-    /// filter spares nearly all of them the search.
-    pub fn taking_secrets(self, word: &str) -> impl Iterator<Item = Program<'a>> {
+    /// Redaction asks this of every word in a call. It spares nearly all of them the search.
+    pub fn may_take_secrets(self, word: &str) -> bool {
         let (byte, bit) = place_in_filter(word);
-        let entries = self
-            .0
-            .get(byte)
-            .filter(|bits| *bits & bit != 0)
-            .map(|_| [self.find(word).map(|(_, program)| program), self.recognised_by(word)]);
-        entries.into_iter().flatten().flatten().filter(|program| program.takes_secrets)
+        self.0.get(byte).is_some_and(|bits| bits & bit != 0)
+    }
+
+    /// The entries for `word` that take secrets.
+    pub fn taking_secrets(self, word: &str) -> impl Iterator<Item = Program<'a>> {
+        let entries = [self.find(word).map(|(_, program)| program), self.recognised_by(word)];
+        entries.into_iter().flatten().filter(|program| program.takes_secrets)
     }
 
     /// The entry of a program as a command may spell it, and the name by which rules know it.

@@ -82,7 +82,9 @@ fn last_names<'g>(scope: &Scope<'_>, globs: impl Iterator<Item = &'g str>) -> St
         }
     };
     let names: BTreeSet<String> = choices.map(|glob| name(glob).to_lowercase()).collect();
-    let is_implied = |name: &&String| names.iter().any(|other| other != *name && like(other, name));
+    let patterns: Vec<&String> = names.iter().filter(|name| name.contains('*')).collect();
+    let is_implied =
+        |name: &&String| patterns.iter().any(|other| other != name && like(other, name));
     names.iter().filter(|name| !is_implied(name)).map(String::as_str).collect::<Vec<_>>().join(" ")
 }
 

@@ -15,6 +15,19 @@ const MOST_READ: usize = 4 << 20;
 /// How far the arguments of each program are read after that.
 const LEAST_REACH: usize = 256;
 
+/// For each byte, whether it stands between names.
+const PARTS_NAMES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0_u8);
+    while byte < 128 {
+        let is_in_names =
+            matches!(byte, b'-' | b'_' | b'.' | b'+' | b'@' | b'$' | b'*' | b'%' | b'~');
+        table[byte as usize] =
+            byte.is_ascii_whitespace() || byte.is_ascii_punctuation() && !is_in_names;
+        byte += 1;
+    }
+    table
+};
+
 pub(super) struct Commands<'a> {
     text: &'a str,
     taught: &'a [Catalogue<'a>],
@@ -72,16 +85,13 @@ impl<'a> Commands<'a> {
     }
 
     fn examine_names_before(&mut self, end: usize, found: &mut Vec<Found>) {
-        let parts = |c: char| {
-            c.is_ascii_punctuation()
-                && !matches!(c, '-' | '_' | '.' | '+' | '@' | '$' | '*' | '%' | '~')
-                || c.is_ascii_whitespace()
-        };
+        let parts = |byte: &u8| PARTS_NAMES[usize::from(*byte)];
+        let bytes = self.text.as_bytes();
         while let Some(skipped) =
-            self.text.get(self.examined..end).and_then(|it| it.find(|c| !parts(c)))
+            bytes.get(self.examined..end).and_then(|it| it.iter().position(|byte| !parts(byte)))
         {
             let rest = &self.text[self.examined + skipped..];
-            let name = rest.split(parts).next().unwrap_or(rest);
+            let name = &rest[..rest.as_bytes().iter().position(parts).unwrap_or(rest.len())];
             self.examined += skipped + name.len();
             let after = &rest[name.len()..];
             if name.starts_with('-')
@@ -90,8 +100,10 @@ impl<'a> Commands<'a> {
             {
                 continue;
             }
-            for &catalogue in [BUILT_IN].iter().chain(self.taught) {
-                for program in catalogue.taking_secrets(name.trim_end_matches(".exe")) {
+            let name = name.strip_suffix(".exe").unwrap_or(name);
+            let catalogues = [BUILT_IN].into_iter().chain(self.taught.iter().copied());
+            for catalogue in catalogues.filter(|it| it.may_take_secrets(name)) {
+                for program in catalogue.taking_secrets(name) {
                     let spans = self.secrets_of(catalogue, program).into_iter();
                     let literal = spans.filter(|span| may_be_password(&self.text[span.clone()]));
                     found.extend(literal.map(|span| Found { span, kind: Kind::Password }));
