@@ -90,6 +90,8 @@ const WITH_SECRETS: &[&str] = &[
     "mysql -e \"SET PASSWORD FOR a = PASSWORD('«pw»'); set password for b='«qx»'\"",
     "sqlcmd -Q \"CREATE LOGIN a WITH PASSWORD = N'«pw»'\"",
     "run 'ALTER USER a IDENTIFIED BY «tiger»;'",
+    "psql -c \"insert into users (name, password) values ('a, b)', '«pw»'), ('', '«qx»')\"",
+    "run INSERT INTO a(at,`api_key`,password,n) VALUES(now(),\"«k3y-v4lue»\",crypt('«pw»',salt('bf')),'1')",
     "php -r \"define('AUTH_SALT', '«0a1b2c3d»');\"",
     "python -c 'get(url, auth=(\"ada\", \"«pw»\"))'",
     "sed -i 's/password: .*/password: «s3cret»/' a",

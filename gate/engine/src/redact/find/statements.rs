@@ -9,6 +9,9 @@ use super::{Found, Kind, Word, in_word, values};
 const REACH: usize = 256;
 
 pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) {
+    if word.as_str().eq_ignore_ascii_case("values") {
+        in_rows(word, found);
+    }
     let span = match (word.as_str(), word.after().as_bytes()) {
         ("BY" | "by", [b' ', ..]) => identified_by(word),
         ("key" | "rekey", _) if word.previous.eq_ignore_ascii_case("pragma") => assigned(word),
@@ -38,6 +41,50 @@ fn identified_by(word: &Word<'_>) -> Option<Range<usize>> {
     };
     string_at(word, word.after())
         .or_else(|| bare().filter(|_| !word.after().starts_with(" PASSWORD")).filter(is_password))
+}
+
+/// `(name, password) VALUES ('ada', 'x'), …`, as far as the rows can be read.
+fn in_rows(word: &Word<'_>, found: &mut Vec<Found>) -> Option<()> {
+    let before = word.before().trim_end().strip_suffix(')')?;
+    let near = &before[before.ceil_char_boundary(before.len().saturating_sub(4 * REACH))..];
+    let columns = near.rsplit_once('(')?.1.split(',');
+    let names: Vec<_> =
+        columns.map(|it| Name::of(it.trim_matches(|c: char| !c.is_alphanumeric()))).collect();
+    names.iter().flatten().next()?;
+    let mut rest = word.after();
+    loop {
+        rest = rest.trim_start().strip_prefix('(')?;
+        for name in &names {
+            let (string, after) = cell(word, rest)?;
+            if let (Some(name), Some(span)) = (name, string)
+                && name.accepts(&word.text[span.clone()])
+            {
+                found.push(Found { span, kind: name.kind() });
+            }
+            rest = after;
+        }
+        rest = rest.trim_start().strip_prefix(',')?;
+    }
+}
+
+/// The first string in the cell that `rest` starts with, as in `crypt('x', …)`, and what follows the cell.
+fn cell<'a>(word: &Word<'a>, mut rest: &'a str) -> Option<(Option<Range<usize>>, &'a str)> {
+    let (mut first, mut depth) = (None, 0);
+    for _ in 0..REACH {
+        match rest.chars().next()? {
+            ',' | ')' if depth == 0 => return Some((first, &rest[1..])),
+            '"' | '\'' | '\\' if let Some(span) = string_at(word, rest) => {
+                let quote = &word.text[word.offset_of(rest)..span.start];
+                rest = word.text[span.end..].strip_prefix(quote)?;
+                first.get_or_insert(span);
+            }
+            other => {
+                depth += i32::from(other == '(') - i32::from(other == ')');
+                rest = &rest[other.len_utf8()..];
+            }
+        }
+    }
+    None
 }
 
 /// `SET PASSWORD FOR user = 'x'`, and SQLCipher's `PRAGMA key = 'x'`.
