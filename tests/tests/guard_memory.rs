@@ -103,6 +103,21 @@ fn only_a_read_that_shows_the_whole_file_counts() {
 }
 
 #[test]
+fn a_command_has_shown_a_file_only_if_its_output_says_so() {
+    let sandbox = Sandbox::enforcing();
+    put(&sandbox, "plan.md", "one\r\ntwo\r\n\r\n");
+    for (printed, answer) in [("", "asks"), ("one\n[cut]", "asks"), ("1\tone\n2\ttwo", "runs")] {
+        let command = "test -d drafts && cat -n plan.md; true";
+        let mut event = sandbox.event("Bash", json!({ "command": command }));
+        sandbox.hook(&event).exits(0);
+        event["hook_event_name"] = json!("PostToolUse");
+        event["tool_response"] = json!({ "stdout": printed, "stderr": "" });
+        sandbox.hook(&event).exits(0);
+        overwrite(&sandbox, "plan.md").host(answer);
+    }
+}
+
+#[test]
 fn a_committed_file_that_only_the_session_has_edited_may_be_replaced() {
     let sandbox = Sandbox::enforcing();
     edit(&sandbox, "README.md", "edited\n");

@@ -109,6 +109,8 @@ pub enum Operands {
 pub enum Reading {
     Search,
     Copy,
+    /// They are copied to another machine.
+    Send,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -44,6 +44,7 @@ pub enum Reader {
     RunAll,
     Printenv,
     Dd,
+    SshKeygen,
     ApplyPatch,
     Copy,
     Install,

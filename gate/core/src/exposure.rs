@@ -57,6 +57,9 @@ pub struct Tree {
     pub among: Among,
     #[serde(skip_serializing_if = "is_default")]
     pub skips_hidden: bool,
+    /// Whether the path is an archive, whose entries are meant.
+    #[serde(skip_serializing_if = "is_default")]
+    pub packed: bool,
 }
 
 crate::words! {

@@ -6,6 +6,7 @@
 //! [`Decision`]; the mode turns that into a [`Ruling`] for the host and a [`record::CallRecord`]
 //! for the log.
 
+pub mod archives;
 pub mod branches;
 mod call;
 mod decision;

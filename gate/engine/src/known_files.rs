@@ -6,13 +6,14 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tallygate_core::disk::{Familiarity, Unsaved};
 use tallygate_core::effects::{How, Target};
 use tallygate_core::record::{CallRecord, FileState, Handled};
 use tallygate_core::scripts::CommittedText;
-use tallygate_core::{Answer, Effects, Facts, Outcome, Question};
+use tallygate_core::{Answer, Effects, Facts, Outcome, Question, text};
 
-use crate::disk::Fingerprint;
+use crate::disk::{Fingerprint, bytes_of};
 use crate::gate::pseudonym;
 
 /// The files that a session remembers. The one that it has not touched for longest goes first.
@@ -125,11 +126,35 @@ pub(crate) fn before(record: &CallRecord) -> Vec<(String, Option<Fingerprint>)> 
 pub(crate) fn after(key: &Key, expected: &[Expected], outcome: &Outcome) -> Vec<FileState> {
     let state = |Expected { path, handled, shown }: &Expected| {
         let found = Fingerprint::of(Path::new(path))?;
-        let is_whole = outcome.succeeded && found.lines <= shown.0 && found.bytes <= shown.1;
+        let is_whole = || {
+            outcome.succeeded
+                && found.lines <= shown.0
+                && found.bytes <= shown.1
+                && (shown.1 != MAX_PRINTED || may_show(&outcome.output, Path::new(path)))
+        };
         let state = FileState { handled: Some(*handled), ..state_of(key, path, Some(&found)) };
-        (*handled != Handled::Read || is_whole).then_some(state)
+        (*handled != Handled::Read || is_whole()).then_some(state)
     };
     expected.iter().filter_map(state).collect()
+}
+
+/// A command may succeed without getting to its `cat`. Where the host tells what was printed, the
+/// file's last line must be in that.
+fn may_show(output: &Value, file: &Path) -> bool {
+    let text = text::decode(&bytes_of(file, MAX_PRINTED).unwrap_or_default()).0;
+    let last =
+        text::plain(&text).trim_end().lines().next_back().unwrap_or_default().trim().to_owned();
+    let (mut waiting, mut is_told) = (vec![output], false);
+    while let Some(value) = waiting.pop() {
+        match value {
+            Value::String(printed) if printed.contains(&last) => return true,
+            Value::String(_) => is_told = true,
+            Value::Array(items) => waiting.extend(items),
+            Value::Object(fields) => waiting.extend(fields.values()),
+            _ => {}
+        }
+    }
+    !is_told
 }
 
 /// What a quiet tool's call has done, which has no receipt to say so. Only unsaved work is worth one

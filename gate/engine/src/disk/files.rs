@@ -113,11 +113,16 @@ pub(super) fn start_of(path: &Path, limit: u64) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes_of(path, limit)?).into_owned())
 }
 
-/// Up to `limit` bytes of a file. A FIFO or a device in its place does not hold this up, and is not read.
-pub(super) fn bytes_of(path: &Path, limit: u64) -> Option<Vec<u8>> {
+/// A file with its length. A FIFO or a device in its place does not hold this up, and is not opened.
+pub(super) fn open(path: &Path) -> Option<(File, u64)> {
     let length = fs::metadata(path).ok().filter(fs::Metadata::is_file)?.len();
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    Some((File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?), length))
+}
+
+/// Up to `limit` bytes of a file.
+pub(crate) fn bytes_of(path: &Path, limit: u64) -> Option<Vec<u8>> {
+    let (file, length) = open(path)?;
     let mut bytes = Vec::with_capacity(usize::try_from(length.min(limit)).ok()? + 1);
     file.take(limit).read_to_end(&mut bytes).ok()?;
     Some(bytes)

@@ -1,5 +1,6 @@
 //! Live answers from files and git.
 
+mod archives;
 mod branches;
 mod files;
 mod git;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tallygate_core::archives::Unpacking;
 use tallygate_core::branches::{LocalBranches, PushQuestion, RepositoryOf, Unmerged};
 use tallygate_core::disk::{
     Branch, EachUnsaved, FilesIn, KeyFiles, Kind, Matches, RealPath, Unsaved, Work, Workspace,
@@ -30,6 +32,7 @@ use tallygate_core::{Answer, Call, Facts, NoAnswer, Question};
 
 use crate::Home;
 use files::Links;
+pub(crate) use files::bytes_of;
 use repository::{Repositories, Repository};
 pub(crate) use texts::Fingerprint;
 
@@ -180,6 +183,7 @@ impl Facts for Disk<'_> {
             CommittedText::NAME => {
                 CommittedText::reply(Ok(self.repositories.committed_text(Path::new(subject))))
             }
+            Unpacking::NAME => Unpacking::reply(Ok(archives::replaced(&parsed(subject)?))),
             Looks::NAME => Looks::reply(Ok(texts::looks(Path::new(subject)))),
             Fingerprint::NAME => Fingerprint::reply(Ok(Fingerprint::of(Path::new(subject)))),
             NamedFiles::NAME => {

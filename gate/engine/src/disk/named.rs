@@ -8,10 +8,10 @@ use tallygate_core::text;
 use tallygate_core::wildcard::like;
 use tallygate_policy::LineFilter;
 
-use super::Budget;
 use super::files::bytes_of;
 use super::repository::Repositories;
 use super::selection::Entry;
+use super::{Budget, archives};
 
 /// The most files that an answer lists.
 const MOST: usize = 64;
@@ -58,8 +58,11 @@ impl<'n> Names<'n> {
 pub(super) fn files(asked: &NamedFiles, repositories: &mut Repositories) -> Vec<String> {
     let root = Path::new(&asked.tree.path);
     let names = Names::of(&asked.names);
-    let mut found =
-        if root.is_file() { vec![root.to_owned()] } else { named_under(root, asked, &names) };
+    let mut found = match root.is_file() {
+        true if asked.tree.packed => archives::named(&asked.tree.path, |name| names.fit(name)),
+        true => vec![root.to_owned()],
+        false => named_under(root, asked, &names),
+    };
     found.retain(|file| names.fit(file));
     if !asked.lines.is_empty() && !found.is_empty() {
         let filter = LineFilter::new(&asked.lines);

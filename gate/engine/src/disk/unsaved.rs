@@ -24,6 +24,9 @@ pub(super) struct Search<'a> {
     pub(super) found: Vec<Work>,
 }
 
+/// What Finder, Explorer and Python leave in folders, and make again.
+const LITTER: [&str; 3] = [".DS_Store", "Thumbs.db", "*.pyc"];
+
 /// `Break` ends the search once enough is found.
 type Searched = ControlFlow<()>;
 
@@ -114,6 +117,10 @@ impl Search<'_> {
             let name = name.to_string_lossy().to_lowercase();
             precious.iter().any(|pattern| like(pattern, &name))
         };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if LITTER.iter().any(|pattern| like(pattern, &name)) {
+            return false;
+        }
         if standing == Standing::Ignored
             && !precious.is_empty()
             && !path.strip_prefix(self.project).unwrap_or(path).iter().any(is_precious)

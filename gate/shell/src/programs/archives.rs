@@ -1,13 +1,16 @@
 //! Programs that pack and unpack files.
 
+use serde_json::json;
 use tallygate_catalogue::{Args, Reader};
+use tallygate_core::Question;
+use tallygate_core::archives::{Format, Unpacking};
 use tallygate_core::disk::Standing;
 use tallygate_core::effects::{How, Run};
 
 use super::Started;
-use crate::paths;
 use crate::touch::Touch;
 use crate::walk::Walker;
+use crate::{marks, paths};
 
 impl Walker<'_> {
     pub(super) fn archive(&mut self, started: &Started, reader: Reader) {
@@ -17,13 +20,21 @@ impl Walker<'_> {
         match (reader, args.operands.as_slice()) {
             (Reader::Tar, _) => self.tar(started, &pack, &unpack),
             (Reader::Zip, [archive, files @ ..]) => {
-                // What follows `-x` is left out.
-                let after = started.words.iter().skip_while(|it| *it != "-x" && *it != "--exclude");
-                let left_out = after.filter(|word| !word.starts_with('-')).count();
-                self.read_files(&files[..files.len().saturating_sub(left_out)], &pack);
+                self.read_files(split_at_excluded(started, files).0, &pack);
                 self.touch(archive, &Touch::write(name).how(How::Edit));
             }
-            (Reader::Unzip, _) => self.touch(args.value("-d").unwrap_or("."), &unpack),
+            (Reader::Unzip, operands) => {
+                let folder = args.value("-d").unwrap_or(".");
+                self.touch(folder, &unpack);
+                // Without `-o` it asks before it replaces a file.
+                if let [archive, rest @ ..] = operands
+                    && args.has("-o")
+                {
+                    let (members, excluded) = split_at_excluded(started, rest);
+                    let strip = if args.has("-j") { usize::MAX } else { 0 };
+                    self.unpack_over(name, archive, folder, strip, members, excluded);
+                }
+            }
             (Reader::SevenZip, ["a" | "u", archive, files @ ..]) => {
                 self.read_files(files, &pack);
                 self.touch(archive, &Touch::write(name).how(How::Edit));
@@ -34,7 +45,37 @@ impl Walker<'_> {
                 if !args.has("-c --stdout -k --keep") {
                     self.touch_all(files, &Touch::write(name).how(How::Move));
                 }
+                // Without force they leave a file alone that is in their way.
+                if args.has("-f --force") && !args.has("-c --stdout -o") {
+                    let unpacks = name.contains("un") || args.has("-d --decompress");
+                    let stems = files.iter().filter_map(|file| file.rsplit_once('.'));
+                    for (stem, _) in stems.filter(|_| unpacks) {
+                        self.touch(stem, &Touch::write(name));
+                    }
+                }
             }
+        }
+    }
+
+    /// Notes the files in `folder` that would get other contents from `archive`.
+    fn unpack_over(
+        &mut self,
+        by: &str,
+        archive: &str,
+        folder: &str,
+        strip: usize,
+        members: &[&str],
+        excluded: &[&str],
+    ) {
+        let Some(archive) = self.sole_path(archive).filter(|it| Format::of(it).is_some()) else {
+            return;
+        };
+        let Some(folder) = self.sole_path(folder).filter(|_| !self.remote) else { return };
+        let [members, excluded] = [members, excluded]
+            .map(|names| names.iter().map(|name| marks::shown(name).into_owned()).collect());
+        let subject = json!(Unpacking { archive, folder, strip, members, excluded }).to_string();
+        for path in Unpacking::ask(self.facts, &subject).unwrap_or_default() {
+            self.touch(&path.replace(marks::is_mark, "\u{fffd}"), &Touch::write(by));
         }
     }
 
@@ -58,13 +99,32 @@ impl Walker<'_> {
             }
         } else if args.has("-x --extract --get") && !args.has("-O --to-stdout") {
             self.touch(folder, unpack);
+            if args.has("-k --keep-old-files --skip-old-files --backup") {
+                return;
+            }
+            if let Some(archive) = archive {
+                let strip = args.value("--strip-components").and_then(|it| it.parse().ok());
+                let excluded: Vec<&str> = args.values("--exclude").collect();
+                let (by, strip) = (started.name, strip.unwrap_or_default());
+                self.unpack_over(by, archive, folder, strip, &args.operands, &excluded);
+            }
             // What `git archive` pipes in has every tracked file, as a commit holds it.
             let fed_by = self.effects.runs[..started.run].last().filter(|_| archive.is_none());
             let is_commit =
                 |run: &Run| run.program == "git" && run.operands().next() == Some("archive");
-            if fed_by.is_some_and(is_commit) && !args.has("-k --keep-old-files --skip-old-files") {
+            if fed_by.is_some_and(is_commit) {
                 self.touch(folder, &Touch::discard(started.name).takes(&[Standing::Changed]));
             }
         }
     }
+}
+
+/// To zip and unzip, the operands that follow `-x` are left out.
+fn split_at_excluded<'a>(
+    started: &Started,
+    operands: &'a [&'a str],
+) -> (&'a [&'a str], &'a [&'a str]) {
+    let after = started.words.iter().skip_while(|word| *word != "-x" && *word != "--exclude");
+    let left_out = after.filter(|word| operands.contains(&word.as_str())).count();
+    operands.split_at(operands.len().saturating_sub(left_out))
 }

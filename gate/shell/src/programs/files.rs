@@ -71,7 +71,7 @@ impl Walker<'_> {
         }
         let recursive = started.is_recursive(false);
         let how = match program.reading {
-            Some(Reading::Copy) => How::Copy,
+            Some(Reading::Copy | Reading::Send) => How::Copy,
             // What goes through folders shows what is in their files, as a search does.
             None if !recursive => How::Plain,
             _ => How::Search,
@@ -115,6 +115,16 @@ impl Walker<'_> {
                 Some(("of", file)) => self.touch(file, &Touch::write(started.name)),
                 _ => {}
             }
+        }
+    }
+
+    /// `ssh-keygen` replaces a key only if it is told yes.
+    pub(super) fn make_key(&mut self, started: &Started) {
+        let Started { name, args, invocation, .. } = started;
+        if invocation.input.text().is_some() {
+            let kind = args.value("-t").unwrap_or("ed25519");
+            let usual = paths::join(&self.home(), &format!(".ssh/id_{kind}"));
+            self.touch(args.value("-f").unwrap_or(&usual), &Touch::write(name));
         }
     }
 

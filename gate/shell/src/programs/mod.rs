@@ -220,6 +220,7 @@ impl Walker<'_> {
             Printenv => return Some(self.printenv(started)),
             GitAdd => self.stage(started),
             Dd => self.dd(started),
+            SshKeygen => self.make_key(started),
             ApplyPatch => self.patch_by_command(started),
             Copy | Install | Move | Link | RemoteCopy | Rsync => self.transfer(started, reader),
             CloudClient => self.share(started),

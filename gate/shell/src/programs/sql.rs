@@ -22,7 +22,11 @@ impl Walker<'_> {
             (Reader::Sqlite, [database, code @ ..]) => {
                 self.read_file(database, &Touch::read(name));
                 sources.extend(code);
+                let outputs =
+                    sources.iter().flat_map(|it| files_after(".output .once .backup .save", it));
+                self.touch_all(&outputs.collect::<Vec<_>>(), &Touch::write(name));
             }
+            (Reader::Sql, code) if *name == "bq" => sources.extend(code),
             (Reader::Mongo, operands) => {
                 files.extend(operands.iter().filter(|it| it.ends_with(".js")))
             }
@@ -74,10 +78,14 @@ pub(crate) fn is_in_memory(database: &str) -> bool {
 
 /// The files that a client is told to read more statements from.
 pub(crate) fn included_files(source: &str) -> impl Iterator<Item = &str> {
-    let commands = source.split(['\n', ';']).filter_map(|line| line.trim().split_once(' '));
-    let includes =
-        commands.filter(|(command, _)| among(r"\i \ir \include \. .read source SOURCE", command));
-    includes.map(|(_, file)| file.trim().trim_matches(['\'', '"']))
+    files_after(r"\i \ir \include \. .read source SOURCE", source)
+}
+
+/// The files that are given to some of a client's own `commands`.
+fn files_after<'a>(commands: &'a str, source: &'a str) -> impl Iterator<Item = &'a str> {
+    let lines = source.split(['\n', ';']).filter_map(|line| line.trim().split_once(' '));
+    let given = lines.filter(move |(command, _)| among(commands, command));
+    given.map(|(_, file)| file.trim().trim_matches(['\'', '"']))
 }
 
 pub(crate) fn statements_for(reader: Reader, source: &str) -> Vec<String> {

@@ -35,7 +35,7 @@ impl Walker<'_> {
                 let mut exposure = Exposure::default();
                 (exposure.by, exposure.to) = ("git add".to_owned(), Outlet::Staged);
                 exposure.tree =
-                    Some(Tree { path: paths::tidy(path), only, among, skips_hidden: false });
+                    Some(Tree { path: paths::tidy(path), only, among, ..Tree::default() });
                 self.expose(exposure);
             }
         }

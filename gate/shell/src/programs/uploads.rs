@@ -1,6 +1,6 @@
 //! Programs that send files away.
 
-use tallygate_catalogue::{Prints, Reader};
+use tallygate_catalogue::{Prints, Reader, Reading};
 use tallygate_core::effects::How;
 use tallygate_core::text::among;
 
@@ -28,6 +28,7 @@ impl Walker<'_> {
             Some(Reader::CloudClient) => {
                 *name != "rclone" || args.operands.iter().any(|it| is_elsewhere(it))
             }
+            _ if program.reading == Some(Reading::Send) => true,
             _ => program.prints == Some(Prints::Download) && !args.operands.iter().any(is_local),
         }
     }
@@ -51,10 +52,14 @@ impl Walker<'_> {
             self.start_lines(started, line.as_deref().as_slice());
             self.remote = was_remote;
         }
-        let sends = |word: &&str| {
-            matches!(*word, "cp" | "mv" | "sync" | "rsync" | "copy" | "copyto" | "scp" | "upload")
-        };
+        let sends = |word: &&str| among("cp mv sync rsync copy copyto scp upload put mirror", word);
+        let named = started.args.value("-s --source -f --file");
         let local = match operands {
+            ["storage", _, verb, ..] if verb.starts_with("upload") && named.is_some() => {
+                named.as_slice()
+            }
+            // Hugging Face's client names the repository first.
+            ["upload", _, rest @ ..] => &rest[..rest.len().min(1)],
             ["gist", "create", files @ ..] | ["release", "upload" | "create", _, files @ ..] => {
                 files
             }

@@ -118,7 +118,7 @@ impl Walker<'_> {
     /// Hands `code` to a shell of its own.
     pub(crate) fn new_shell(&mut self, code: &str, positional: &[&str], input: &Input) -> Ended {
         self.subshell(|walker| {
-            walker.become_shell(positional, false);
+            walker.become_shell(positional, &Args::default());
             walker.code(code, input)
         })
     }
@@ -146,7 +146,7 @@ impl Walker<'_> {
             (code, operands) => (code, [&[*name], operands].concat()),
         };
         let read = |walker: &mut Self| {
-            walker.become_shell(&positional, args.has("-e"));
+            walker.become_shell(&positional, args);
             match (code, operands.first().filter(|_| !args.has("-s"))) {
                 (Some(code), _) => walker.code(code, invocation.input),
                 (None, file) => {

@@ -11,7 +11,7 @@ mod writes;
 
 use std::ops::Range;
 
-use tallygate_core::effects::{How, Output, Yields};
+use tallygate_core::effects::{How, Output, Target, Yields};
 use tallygate_core::exposure::{Exposure, LineTest, Outlet, Tree};
 
 use crate::marks;
@@ -245,7 +245,10 @@ impl Walker<'_> {
                 continue;
             }
             let mut exposure = template.clone();
-            exposure.tree = trees::tree_at(target, &printed.tree);
+            // An archive that the call makes is not the one that is on the disk now.
+            let is_remade = |write: &Target| write.path == target.path && write.how == How::Plain;
+            exposure.tree = trees::tree_at(target, &printed.tree, outlet)
+                .filter(|tree| !tree.packed || !self.effects.writes.iter().any(is_remade));
             exposures.extend(exposure.tree.is_some().then_some(exposure));
         }
         exposures.into_iter().for_each(|exposure| self.expose(exposure));

@@ -35,7 +35,8 @@ impl Walker<'_> {
         // A tool that copies, and writes nothing here, uploads.
         let copied =
             self.effects.reads.iter().filter(|read| read.by == *tool && read.how == How::Copy);
-        let trees: Vec<Tree> = copied.filter_map(|read| tree_at(read, &Tree::default())).collect();
+        let trees: Vec<Tree> =
+            copied.filter_map(|read| tree_at(read, &Tree::default(), Outlet::Sent)).collect();
         for tree in trees.into_iter().filter(|_| !form.may_change_files()) {
             let mut exposure = Exposure::default();
             (exposure.by, exposure.to, exposure.tree) = (tool.clone(), Outlet::Sent, Some(tree));
@@ -68,12 +69,8 @@ impl Walker<'_> {
         let roots =
             self.effects.reads.iter().filter(|read| read.how == How::Search && !read.pattern);
         for path in roots.map(|root| root.path.clone()).collect::<Vec<_>>() {
-            exposure.tree = Some(Tree {
-                path,
-                among,
-                only: picking(&included, &excluded),
-                skips_hidden: false,
-            });
+            exposure.tree =
+                Some(Tree { path, among, only: picking(&included, &excluded), ..Tree::default() });
             self.expose(exposure.clone());
         }
     }

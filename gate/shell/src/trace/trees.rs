@@ -1,9 +1,10 @@
 //! Which files of a folder, and which of their lines, a search or an upload takes.
 
 use tallygate_catalogue::Args;
+use tallygate_core::archives::Format;
 use tallygate_core::disk::{Selection, Test};
 use tallygate_core::effects::Target;
-use tallygate_core::exposure::{Among, LineTest, Tree};
+use tallygate_core::exposure::{Among, LineTest, Outlet, Tree};
 
 use crate::walk::Walker;
 use crate::{marks, paths};
@@ -71,7 +72,10 @@ pub(crate) fn picking(included: &[String], excluded: &[String]) -> Option<Select
 }
 
 /// What reading `target` takes in, if that is more than the files that the call names.
-pub(super) fn tree_at(target: &Target, options: &Tree) -> Option<Tree> {
+pub(super) fn tree_at(target: &Target, options: &Tree, outlet: Outlet) -> Option<Tree> {
+    if outlet == Outlet::Sent && !target.pattern && Format::of(&target.path).is_some() {
+        return Some(Tree { path: target.path.clone(), packed: true, ..Tree::default() });
+    }
     let mut tree = options.clone();
     match target.path.split_once("/**").filter(|_| target.pattern) {
         // What `find` hands on stands as `folder/**/name`.
@@ -121,6 +125,7 @@ impl Walker<'_> {
             "git" if args.has("--no-index --no-exclude-standard") => {}
             "git" if args.has("--untracked") => tree.among = Among::NotIgnored,
             "git" => tree.among = Among::Tracked,
+            "hf" | "huggingface-cli" => tree.among = Among::NotIgnored,
             "zip" => {
                 let after = words.iter().skip_while(|word| *word != "-x" && *word != "--exclude");
                 excluded.extend(after.filter(|word| !word.starts_with('-')).cloned());

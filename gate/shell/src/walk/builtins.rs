@@ -166,8 +166,13 @@ impl Walker<'_> {
                 break;
             }
             let named = rest.split_first().filter(|_| option.ends_with('o'));
-            if option.contains('e') || named.is_some_and(|(name, _)| name == "errexit") {
+            let sets =
+                |letter, long| option.contains(letter) || named.is_some_and(|it| it.0 == long);
+            if sets('e', "errexit") {
                 self.memory().exits_on_error = option.starts_with('-');
+            }
+            if sets('x', "xtrace") {
+                self.memory().traces = option.starts_with('-');
             }
             rest = named.map_or(rest, |(_, after)| after);
         }

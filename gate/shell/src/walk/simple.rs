@@ -55,6 +55,9 @@ impl Walker<'_> {
             .collect();
         let env: Vec<_> =
             assignments.iter().map(|one| self.assign(one, !words.is_empty())).collect();
+        if self.state.memory.traces {
+            self.deliver(&[env.concat(), words.concat()].concat(), Some(Outlet::Shown));
+        }
         let invocation = Invocation {
             words: &words,
             input: &streams.input,

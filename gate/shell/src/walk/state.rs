@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use tallygate_catalogue::Args;
+
 use super::Walker;
 use crate::limits::{MAX_FOLDERS, MAX_PATH};
 use crate::syntax::Command;
@@ -33,6 +35,8 @@ pub(super) struct Memory {
     /// `$0`, `$1` and so on, if they are known.
     pub(super) positional: Option<Rc<[String]>>,
     pub(super) exits_on_error: bool,
+    /// Whether `set -x` may be on, with which the shell prints each command as it expands.
+    pub(super) traces: bool,
     /// The paths at which a test has found no file.
     pub(super) absent: Vec<String>,
 }
@@ -65,6 +69,7 @@ impl Memory {
         either.previous.take_if(|_| self.previous != other.previous);
         either.positional.take_if(|_| self.positional != other.positional);
         either.exits_on_error &= other.exits_on_error;
+        either.traces |= other.traces;
         either.absent.retain(|path| other.absent.contains(path));
         either.pushed = self.either_stack(other);
         let is_same = |name: &str, body: &Rc<Command>| {
@@ -174,13 +179,13 @@ impl Walker<'_> {
     }
 
     /// Starts a new shell's memory: only the folder and the exported variables carry over.
-    pub(crate) fn become_shell(&mut self, positional: &[&str], exits_on_error: bool) {
+    pub(crate) fn become_shell(&mut self, positional: &[&str], options: &Args) {
         let memory = self.memory();
         memory.variables.retain(|name, variable| variable.exported && &**name != "IFS");
         memory.functions.clear();
         memory.pushed.clear();
         memory.positional = Some(positional.iter().map(|&word| word.to_owned()).collect());
-        memory.exits_on_error = exits_on_error;
+        (memory.exits_on_error, memory.traces) = (options.has("-e"), options.has("-x"));
         self.tested = false;
     }
 

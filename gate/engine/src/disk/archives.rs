@@ -1,0 +1,103 @@
+//! What is in an archive. One that is damaged counts as far as it can be read.
+
+use std::io::{self, BufReader, Read};
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::path::{Component, Path, PathBuf};
+use std::time::Instant;
+
+use flate2::CrcWriter;
+use flate2::read::MultiGzDecoder;
+use tallygate_core::archives::{Format, Unpacking};
+use tallygate_core::wildcard::like;
+
+use super::{Budget, files};
+
+/// The most files that an answer lists.
+const MOST: usize = 500;
+/// A tar file has no index, so all that comes before an entry must be gone through.
+const MAX_BYTES: u64 = 256 << 20;
+
+struct Entry<'a> {
+    name: PathBuf,
+    bytes: u64,
+    /// Its CRC-32, which a zip file states and a tar file does not.
+    checksum: &'a mut dyn FnMut() -> Option<u32>,
+}
+
+fn checksum(mut contents: impl Read) -> Option<u32> {
+    let mut sum = CrcWriter::new(io::sink());
+    io::copy(&mut contents, &mut sum).ok()?;
+    Some(sum.crc().sum())
+}
+
+/// Without `./` and `/` at its start, as tar and unzip have it.
+fn relative(name: &Path) -> PathBuf {
+    name.components().filter(|part| matches!(part, Component::Normal(_))).collect()
+}
+
+fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> ControlFlow<()>) -> Option<()> {
+    let (began, file) = (Instant::now(), BufReader::new(files::open(Path::new(archive))?.0));
+    let mut go_on = |entry: Entry<'_>| {
+        (take(entry).is_continue() && began.elapsed() < Budget::TIME).then_some(())
+    };
+    let stream: Box<dyn Read> = match Format::of(archive)? {
+        Format::Tar => Box::new(file),
+        Format::GzippedTar => Box::new(MultiGzDecoder::new(file)),
+        Format::Zip => {
+            let mut zip = zip::ZipArchive::new(file).ok()?;
+            for at in 0..zip.len() {
+                let entry = zip.by_index_raw(at).ok()?;
+                let (name, bytes) = (relative(&entry.mangled_name().ok()?), entry.size());
+                if !entry.is_dir() {
+                    go_on(Entry { name, bytes, checksum: &mut || Some(entry.crc32()) })?;
+                }
+            }
+            return Some(());
+        }
+    };
+    for entry in tar::Archive::new(stream.take(MAX_BYTES)).entries().ok()? {
+        let mut entry = entry.ok()?;
+        let (name, bytes) = (relative(&entry.path().ok()?), entry.size());
+        if !entry.header().entry_type().is_dir() {
+            go_on(Entry { name, bytes, checksum: &mut || checksum(&mut entry) })?;
+        }
+    }
+    Some(())
+}
+
+/// The paths that `pick` gives for the files in an archive.
+fn picked(archive: &str, pick: impl Fn(Entry<'_>) -> Option<PathBuf>) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    each_file(archive, |entry| {
+        found.extend(pick(entry));
+        if found.len() < MOST { Continue(()) } else { Break(()) }
+    });
+    found
+}
+
+/// The entries whose names fit, as if the archive were a folder.
+pub(super) fn named(archive: &str, fits: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    picked(archive, |entry| fits(&entry.name).then(|| Path::new(archive).join(entry.name)))
+}
+
+pub(super) fn replaced(asked: &Unpacking) -> Vec<String> {
+    let fits = |pattern: &String, name: &Path| {
+        like(&relative(Path::new(pattern)).to_string_lossy(), &name.to_string_lossy())
+    };
+    let is_meant = |name: &Path| {
+        let mut parts = name.ancestors().chain(name.iter().map(Path::new));
+        !parts.any(|part| asked.excluded.iter().any(|pattern| fits(pattern, part)))
+            && (asked.members.is_empty()
+                || name.ancestors().any(|part| asked.members.iter().any(|it| fits(it, part))))
+    };
+    let found = picked(&asked.archive, |entry| {
+        let stripped = asked.strip.min(entry.name.iter().count().saturating_sub(1));
+        let path =
+            Path::new(&asked.folder).join(entry.name.iter().skip(stripped).collect::<PathBuf>());
+        let (old, bytes) = is_meant(&entry.name).then(|| files::open(&path))??;
+        let is_same =
+            bytes == entry.bytes && bytes <= MAX_BYTES && checksum(old) == (entry.checksum)();
+        (!is_same).then_some(path)
+    });
+    found.iter().map(|path| path.to_string_lossy().into_owned()).collect()
+}
