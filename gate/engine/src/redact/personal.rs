@@ -33,7 +33,9 @@ pub(super) fn find(kind: PersonalData, text: &str, found: &mut Vec<Found>) {
         |size_of: fn(&str) -> Option<usize>| move |at: usize| Some(at..at + size_of(&text[at..])?);
     match kind {
         PersonalData::Email => {
-            add("EMAIL", &mut text.match_indices('@').filter_map(|(at, _)| email(text, at)));
+            // In a URL the sign is escaped.
+            let signs = text.match_indices("@").chain(text.match_indices("%40"));
+            add("EMAIL", &mut signs.filter_map(|(at, sign)| email(text, at, at + sign.len())));
         }
         PersonalData::Iban => add("IBAN", &mut starts.filter_map(sized(iban))),
         PersonalData::NationalId => {
@@ -45,13 +47,18 @@ pub(super) fn find(kind: PersonalData, text: &str, found: &mut Vec<Found>) {
     }
 }
 
-/// The address whose `@` is at `at`.
-fn email(text: &str, at: usize) -> Option<Range<usize>> {
-    let before = text[..at].trim_end_matches(|c: char| c.is_alphanumeric() || "._%+-".contains(c));
+/// The address whose `@` reaches from `at` to `domain_at`.
+fn email(text: &str, at: usize, domain_at: usize) -> Option<Range<usize>> {
+    // The bound keeps a long run of escapes from taking quadratic time.
+    const LONGEST_NAME: usize = 256;
+    let near = text.ceil_char_boundary(at.saturating_sub(LONGEST_NAME));
+    let lead =
+        text[near..at].trim_end_matches(|c: char| c.is_alphanumeric() || "._%+-".contains(c));
+    let before = &text[..near + lead.len()];
     // The letter of an escape such as `\n` is no part of it.
     let start = before.len()
         + usize::from(before.ends_with('\\') && text[before.len()..].starts_with(['n', 't']));
-    let after = &text[at + 1..];
+    let after = &text[domain_at..];
     let size =
         after.find(|c: char| !c.is_alphanumeric() && !".-".contains(c)).unwrap_or(after.len());
     let domain = after[..size].trim_end_matches(['.', '-']);
@@ -61,7 +68,7 @@ fn email(text: &str, at: usize) -> Option<Range<usize>> {
     let is_other = &text[start..at] == "git"
         || matches!(name, "2x" | "3x")
         || name.split_once('.').is_some_and(|(first, _)| first.parse::<u8>().is_ok());
-    (start < at && is_domain && !is_other).then_some(start..at + 1 + domain.len())
+    (start < at && is_domain && !is_other).then_some(start..domain_at + domain.len())
 }
 
 /// The length of the IBAN with which `text` starts, in one word or in groups of four.

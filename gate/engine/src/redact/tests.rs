@@ -90,6 +90,8 @@ const WITH_SECRETS: &[&str] = &[
     "mysql -e \"SET PASSWORD FOR a = PASSWORD('«pw»'); set password for b='«qx»'\"",
     "sqlcmd -Q \"CREATE LOGIN a WITH PASSWORD = N'«pw»'\"",
     "run 'ALTER USER a IDENTIFIED BY «tiger»;'",
+    "psql -c \"insert into a (tags, password) values (ARRAY['a','b'], '«pw»''«qx»')\"",
+    "psql -c \"update a set password = crypt('«pw»', gen_salt('bf'))\"",
     "psql -c \"insert into users (name, password) values ('a, b)', '«pw»'), ('', '«qx»')\"",
     "run INSERT INTO a(at,`api_key`,password,n) VALUES(now(),\"«k3y-v4lue»\",crypt('«pw»',salt('bf')),'1')",
     "php -r \"define('AUTH_SALT', '«0a1b2c3d»');\"",
@@ -289,7 +291,7 @@ fn hardly_any_random_key_is_missed() {
 
 #[test]
 fn personal_data_is_replaced_only_if_the_policy_asks() {
-    let marked = "«ada.l+x@mail.example.com», git@example.com:a zod@4.0.0-beta.rc icon@2x.png \
+    let marked = "«ada.l+x@mail.example.com», ?to=«bo%40example.org» git@example.com:a zod@4.0.0-beta.rc icon@2x.png \
         «GB82 WEST 1234 5698 7654 32» and «DE89370400440532013000» DE89370400440532013001 \
         «123-45-6789» 000-45-6789 «QQ 12 34 56 C» «046 454 286» «811218-9876» «12345678Z» 12345678A \
         «X1234567L» «255081416802538» «RSSMRA85T10A562S» «529.982.247-25» 529.982.247-26 \

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tallygate_core::text::among;
+
 use super::names::Name;
 use super::{Found, Kind, Word, in_word, values};
 
@@ -55,11 +57,12 @@ fn in_rows(word: &Word<'_>, found: &mut Vec<Found>) -> Option<()> {
     loop {
         rest = rest.trim_start().strip_prefix('(')?;
         for name in &names {
-            let (string, after) = cell(word, rest)?;
-            if let (Some(name), Some(span)) = (name, string)
-                && name.accepts(&word.text[span.clone()])
-            {
-                found.push(Found { span, kind: name.kind() });
+            let (strings, after) = cell(word, rest)?;
+            for (span, name) in strings.into_iter().filter_map(|span| Some((span, (*name)?))) {
+                found.extend(
+                    name.accepts(&word.text[span.clone()])
+                        .then(|| Found { span, kind: name.kind() }),
+                );
             }
             rest = after;
         }
@@ -67,19 +70,20 @@ fn in_rows(word: &Word<'_>, found: &mut Vec<Found>) -> Option<()> {
     }
 }
 
-/// The first string in the cell that `rest` starts with, as in `crypt('x', …)`, and what follows the cell.
-fn cell<'a>(word: &Word<'a>, mut rest: &'a str) -> Option<(Option<Range<usize>>, &'a str)> {
-    let (mut first, mut depth) = (None, 0);
+/// The strings in the cell that `rest` starts with, and what follows the cell. Those in inner brackets
+/// are left out, such as the last in `crypt('x', gen_salt('bf'))`.
+fn cell<'a>(word: &Word<'a>, mut rest: &'a str) -> Option<(Vec<Range<usize>>, &'a str)> {
+    let (mut strings, mut depth, mut first_depth) = (Vec::new(), 0, None);
     for _ in 0..REACH {
         match rest.chars().next()? {
-            ',' | ')' if depth == 0 => return Some((first, &rest[1..])),
+            ',' | ')' if depth == 0 => return Some((strings, &rest[1..])),
             '"' | '\'' | '\\' if let Some(span) = string_at(word, rest) => {
                 let quote = &word.text[word.offset_of(rest)..span.start];
                 rest = word.text[span.end..].strip_prefix(quote)?;
-                first.get_or_insert(span);
+                strings.extend((depth <= *first_depth.get_or_insert(depth)).then_some(span));
             }
             other => {
-                depth += i32::from(other == '(') - i32::from(other == ')');
+                depth += i32::from("([".contains(other)) - i32::from(")]".contains(other));
                 rest = &rest[other.len_utf8()..];
             }
         }
@@ -100,7 +104,9 @@ fn in_call(word: &Word<'_>) -> Option<Range<usize>> {
     let takes_user = ["auth", "login", "authenticate", "credential", "credentials"]
         .iter()
         .any(|it| function.ends_with(it));
-    let is_of_password = function.ends_with("password") && !function.starts_with("get");
+    let hashes =
+        among("crypt md5 sha1 sha2", &function) && Name::of(word.previous) == Some(Name::Password);
+    let is_of_password = hashes || function.ends_with("password") && !function.starts_with("get");
     let arguments = word.after().split_once('(').filter(|_| takes_user || is_of_password)?.1;
     let first = string_at(word, arguments)?;
     let rest = word.text[first.end..].trim_start_matches(['"', '\'', '\\']);
