@@ -105,8 +105,10 @@ fn only_a_read_that_shows_the_whole_file_counts() {
 #[test]
 fn a_command_has_shown_a_file_only_if_its_output_says_so() {
     let sandbox = Sandbox::enforcing();
-    put(&sandbox, "plan.md", "one\r\ntwo\r\n\r\n");
-    for (printed, answer) in [("", "asks"), ("one\n[cut]", "asks"), ("1\tone\n2\ttwo", "runs")] {
+    put(&sandbox, "plan.md", "one\r\n}\r\ntwo\r\n}\r\n\r\n");
+    for (printed, answer) in
+        [("", "asks"), ("one\n[cut]\n}", "asks"), ("1 one\n2 }\n3 two\n4 }", "runs")]
+    {
         let command = "test -d drafts && cat -n plan.md; true";
         let mut event = sandbox.event("Bash", json!({ "command": command }));
         sandbox.hook(&event).exits(0);

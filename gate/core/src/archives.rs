@@ -5,25 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::Question;
 use crate::effects::is_default;
 
-/// The kinds of archive that are looked into.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
-    Zip,
-    Tar,
-    GzippedTar,
-}
-
-impl Format {
-    pub fn of(path: &str) -> Option<Self> {
-        let endings = [
-            (".zip", Self::Zip),
-            (".tar", Self::Tar),
-            (".tgz", Self::GzippedTar),
-            (".tar.gz", Self::GzippedTar),
-        ];
-        let path = path.to_ascii_lowercase();
-        endings.into_iter().find_map(|(ending, format)| path.ends_with(ending).then_some(format))
-    }
+/// Whether the file is worth a look inside.
+pub fn is_named_as_archive(path: &str) -> bool {
+    let path = path.to_ascii_lowercase();
+    [".zip", ".tar", ".tgz", ".tar.gz"].iter().any(|ending| path.ends_with(ending))
 }
 
 /// The files that unpacking an archive would give other contents. Its subject is this, as JSON.
@@ -41,6 +26,9 @@ pub struct Unpacking {
     /// The entries that have such a name, or lie in a folder that has, are left out.
     #[serde(skip_serializing_if = "is_default")]
     pub excluded: Vec<String>,
+    /// Whether new files count too if they lie where settings do: in or under a hidden name.
+    #[serde(skip_serializing_if = "is_default")]
+    pub new_settings: bool,
 }
 
 impl Question for Unpacking {

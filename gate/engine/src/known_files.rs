@@ -138,16 +138,18 @@ pub(crate) fn after(key: &Key, expected: &[Expected], outcome: &Outcome) -> Vec<
     expected.iter().filter_map(state).collect()
 }
 
-/// A command may succeed without getting to its `cat`. Where the host tells what was printed, the
-/// file's last line must be in that.
+/// A command may succeed without getting to its `cat`, and a host may cut the output. Where the host
+/// tells what was printed, each line of the file must be in that.
 fn may_show(output: &Value, file: &Path) -> bool {
-    let text = text::decode(&bytes_of(file, MAX_PRINTED).unwrap_or_default()).0;
-    let last =
-        text::plain(&text).trim_end().lines().next_back().unwrap_or_default().trim().to_owned();
+    let text = text::plain(&text::decode(&bytes_of(file, MAX_PRINTED).unwrap_or_default()).0);
+    let holds_all = |printed: &str| {
+        let mut lines = text.lines().map(str::trim);
+        lines.try_fold(printed, |rest, line| Some(rest.split_once(line)?.1)).is_some()
+    };
     let (mut waiting, mut is_told) = (vec![output], false);
     while let Some(value) = waiting.pop() {
         match value {
-            Value::String(printed) if printed.contains(&last) => return true,
+            Value::String(printed) if holds_all(printed) => return true,
             Value::String(_) => is_told = true,
             Value::Array(items) => waiting.extend(items),
             Value::Object(fields) => waiting.extend(fields.values()),

@@ -41,3 +41,6 @@ pub(crate) const MAX_SCRIPT_FILES: usize = 128;
 
 /// Bytes that the effects of all of a call's scripts take in its receipt.
 pub(crate) const MAX_SCRIPT_EFFECTS: usize = 64 << 10;
+
+/// The archives that are opened for one glob.
+pub(crate) const MAX_ARCHIVES: usize = 4;

@@ -1,13 +1,13 @@
 //! What is in an archive. One that is damaged counts as far as it can be read.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
 use flate2::CrcWriter;
 use flate2::read::MultiGzDecoder;
-use tallygate_core::archives::{Format, Unpacking};
+use tallygate_core::archives::Unpacking;
 use tallygate_core::wildcard::like;
 
 use super::{Budget, files};
@@ -16,6 +16,8 @@ use super::{Budget, files};
 const MOST: usize = 500;
 /// A tar file has no index, so all that comes before an entry must be gone through.
 const MAX_BYTES: u64 = 256 << 20;
+/// As deep as `.config/autostart/x.desktop` lies.
+const SETTINGS_DEPTH: usize = 3;
 
 struct Entry<'a> {
     name: PathBuf,
@@ -36,14 +38,14 @@ fn relative(name: &Path) -> PathBuf {
 }
 
 fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> ControlFlow<()>) -> Option<()> {
-    let (began, file) = (Instant::now(), BufReader::new(files::open(Path::new(archive))?.0));
+    let (began, mut file) = (Instant::now(), BufReader::new(files::open(Path::new(archive))?.0));
     let mut go_on = |entry: Entry<'_>| {
         (take(entry).is_continue() && began.elapsed() < Budget::TIME).then_some(())
     };
-    let stream: Box<dyn Read> = match Format::of(archive)? {
-        Format::Tar => Box::new(file),
-        Format::GzippedTar => Box::new(MultiGzDecoder::new(file)),
-        Format::Zip => {
+    // Tar and unzip too go by the contents, whatever the file is called.
+    let stream: Box<dyn Read> = match file.fill_buf().ok()? {
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
+        [b'P', b'K', 3, 4, ..] => {
             let mut zip = zip::ZipArchive::new(file).ok()?;
             for at in 0..zip.len() {
                 let entry = zip.by_index_raw(at).ok()?;
@@ -54,6 +56,7 @@ fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> ControlFlow<()>) 
             }
             return Some(());
         }
+        _ => Box::new(file),
     };
     for entry in tar::Archive::new(stream.take(MAX_BYTES)).entries().ok()? {
         let mut entry = entry.ok()?;
@@ -92,9 +95,14 @@ pub(super) fn replaced(asked: &Unpacking) -> Vec<String> {
     };
     let found = picked(&asked.archive, |entry| {
         let stripped = asked.strip.min(entry.name.iter().count().saturating_sub(1));
-        let path =
-            Path::new(&asked.folder).join(entry.name.iter().skip(stripped).collect::<PathBuf>());
-        let (old, bytes) = is_meant(&entry.name).then(|| files::open(&path))??;
+        let below: PathBuf = entry.name.iter().skip(stripped).collect();
+        let path = is_meant(&entry.name).then(|| Path::new(&asked.folder).join(&below))?;
+        let Some((old, bytes)) = files::open(&path) else {
+            let is_setting = below.to_string_lossy().starts_with('.')
+                && below.iter().count() <= SETTINGS_DEPTH
+                && !below.starts_with(".git");
+            return (asked.new_settings && is_setting).then_some(path);
+        };
         let is_same =
             bytes == entry.bytes && bytes <= MAX_BYTES && checksum(old) == (entry.checksum)();
         (!is_same).then_some(path)

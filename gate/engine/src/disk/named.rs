@@ -59,7 +59,10 @@ pub(super) fn files(asked: &NamedFiles, repositories: &mut Repositories) -> Vec<
     let root = Path::new(&asked.tree.path);
     let names = Names::of(&asked.names);
     let mut found = match root.is_file() {
-        true if asked.tree.packed => archives::named(&asked.tree.path, |name| names.fit(name)),
+        true if asked.tree.packed => archives::named(&asked.tree.path, |name| {
+            names.fit(name)
+                && !name.iter().any(|it| text::among(PASSED_OVER, &it.to_string_lossy()))
+        }),
         true => vec![root.to_owned()],
         false => named_under(root, asked, &names),
     };

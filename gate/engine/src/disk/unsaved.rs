@@ -24,8 +24,8 @@ pub(super) struct Search<'a> {
     pub(super) found: Vec<Work>,
 }
 
-/// What Finder, Explorer and Python leave in folders, and make again.
-const LITTER: [&str; 3] = [".DS_Store", "Thumbs.db", "*.pyc"];
+/// What file browsers and compilers leave in folders, and make again.
+const LITTER: [&str; 4] = [".DS_Store", "Thumbs.db", "*.pyc", "*.tsbuildinfo"];
 
 /// `Break` ends the search once enough is found.
 type Searched = ControlFlow<()>;

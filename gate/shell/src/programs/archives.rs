@@ -3,13 +3,14 @@
 use serde_json::json;
 use tallygate_catalogue::{Args, Reader};
 use tallygate_core::Question;
-use tallygate_core::archives::{Format, Unpacking};
+use tallygate_core::archives::Unpacking;
 use tallygate_core::disk::Standing;
 use tallygate_core::effects::{How, Run};
 
 use super::Started;
+use crate::limits::MAX_ARCHIVES;
 use crate::touch::Touch;
-use crate::walk::Walker;
+use crate::walk::{Input, Walker};
 use crate::{marks, paths};
 
 impl Walker<'_> {
@@ -20,26 +21,17 @@ impl Walker<'_> {
         match (reader, args.operands.as_slice()) {
             (Reader::Tar, _) => self.tar(started, &pack, &unpack),
             (Reader::Zip, [archive, files @ ..]) => {
-                self.read_files(split_at_excluded(started, files).0, &pack);
+                if !args.has("-d --delete") {
+                    self.read_files(split_at_excluded(started, files).0, &pack);
+                }
                 self.touch(archive, &Touch::write(name).how(How::Edit));
             }
-            (Reader::Unzip, operands) => {
-                let folder = args.value("-d").unwrap_or(".");
-                self.touch(folder, &unpack);
-                // Without `-o` it asks before it replaces a file.
-                if let [archive, rest @ ..] = operands
-                    && args.has("-o")
-                {
-                    let (members, excluded) = split_at_excluded(started, rest);
-                    let strip = if args.has("-j") { usize::MAX } else { 0 };
-                    self.unpack_over(name, archive, folder, strip, members, excluded);
-                }
-            }
+            (Reader::Unzip, [archive, rest @ ..]) => self.unzip(started, archive, rest, &unpack),
             (Reader::SevenZip, ["a" | "u", archive, files @ ..]) => {
                 self.read_files(files, &pack);
                 self.touch(archive, &Touch::write(name).how(How::Edit));
             }
-            (Reader::Zip | Reader::SevenZip, _) => {}
+            (Reader::Zip | Reader::Unzip | Reader::SevenZip, _) => {}
             (_, files) => {
                 self.read_files(files, &pack.recursive(args.has("-r --recursive")));
                 if !args.has("-c --stdout -k --keep") {
@@ -57,25 +49,46 @@ impl Walker<'_> {
         }
     }
 
-    /// Notes the files in `folder` that would get other contents from `archive`.
-    fn unpack_over(
-        &mut self,
-        by: &str,
-        archive: &str,
-        folder: &str,
-        strip: usize,
-        members: &[&str],
-        excluded: &[&str],
-    ) {
-        let Some(archive) = self.sole_path(archive).filter(|it| Format::of(it).is_some()) else {
-            return;
-        };
+    fn unzip(&mut self, started: &Started, archive: &str, rest: &[&str], unpack: &Touch) {
+        let Started { name, args, invocation, .. } = started;
+        let (members, excluded) = split_at_excluded(started, rest);
+        if args.has("-p -c") {
+            return self.print_members(name, archive, members);
+        }
+        let folder = args.value("-d").unwrap_or(".");
+        self.touch(folder, unpack);
+        // Otherwise it asks before it replaces a file, and gets no answer.
+        if args.has("-o") || invocation.input.text().is_some() && !args.has("-n") {
+            let strip = if args.has("-j") { usize::MAX } else { 0 };
+            let ending = if paths::name(archive).contains('.') { "" } else { ".zip" };
+            self.unpack_over(
+                name,
+                &[archive, ending].concat(),
+                folder,
+                picking(strip, members, excluded),
+            );
+        }
+    }
+
+    /// An entry is read as if the archive were a folder.
+    fn print_members(&mut self, by: &str, archive: &str, members: &[&str]) {
+        for member in members {
+            self.touch(&paths::join(archive, member), &Touch::read(by));
+        }
+    }
+
+    /// Notes the files in `folder` that would get other contents from `archive`, which may be a glob.
+    fn unpack_over(&mut self, by: &str, archive: &str, folder: &str, mut asked: Unpacking) {
         let Some(folder) = self.sole_path(folder).filter(|_| !self.remote) else { return };
-        let [members, excluded] = [members, excluded]
-            .map(|names| names.iter().map(|name| marks::shown(name).into_owned()).collect());
-        let subject = json!(Unpacking { archive, folder, strip, members, excluded }).to_string();
-        for path in Unpacking::ask(self.facts, &subject).unwrap_or_default() {
-            self.touch(&path.replace(marks::is_mark, "\u{fffd}"), &Touch::write(by));
+        asked.new_settings =
+            self.workspace().is_some_and(|it| folder == it.project || folder == it.home);
+        asked.folder = folder;
+        let named = self.absolute(archive);
+        for archive in self.each_file(&named).into_iter().take(MAX_ARCHIVES) {
+            asked.archive = paths::tidy(&archive);
+            for path in Unpacking::ask(self.facts, &json!(asked).to_string()).unwrap_or_default() {
+                self.touch(&path.replace(marks::is_mark, "\u{fffd}"), &Touch::write(by));
+            }
         }
     }
 
@@ -97,16 +110,24 @@ impl Walker<'_> {
                     self.touch(&file, &Touch::write(started.name).how(How::Move).recursive(true));
                 }
             }
-        } else if args.has("-x --extract --get") && !args.has("-O --to-stdout") {
+        } else if args.has("-O --to-stdout") {
+            self.print_members(started.name, archive.unwrap_or("."), &args.operands);
+        } else if args.has("-x --extract --get") {
             self.touch(folder, unpack);
-            if args.has("-k --keep-old-files --skip-old-files --backup") {
+            if args.has("-k --keep-old-files --skip-old-files --backup --one-top-level --transform")
+            {
                 return;
             }
-            if let Some(archive) = archive {
-                let strip = args.value("--strip-components").and_then(|it| it.parse().ok());
-                let excluded: Vec<&str> = args.values("--exclude").collect();
-                let (by, strip) = (started.name, strip.unwrap_or_default());
-                self.unpack_over(by, archive, folder, strip, &args.operands, &excluded);
+            let archives = match (archive, started.invocation.input) {
+                (Some(file), _) => vec![file.to_owned()],
+                (None, Input::File(file)) => vec![file.clone()],
+                (None, input) => self.files_read_for(input.text().unwrap_or_default()),
+            };
+            let strip = args.value("--strip-components --strip").and_then(|it| it.parse().ok());
+            let excluded: Vec<&str> = args.values("--exclude").collect();
+            let asked = picking(strip.unwrap_or_default(), &args.operands, &excluded);
+            for archive in archives {
+                self.unpack_over(started.name, &archive, folder, asked.clone());
             }
             // What `git archive` pipes in has every tracked file, as a commit holds it.
             let fed_by = self.effects.runs[..started.run].last().filter(|_| archive.is_none());
@@ -127,4 +148,10 @@ fn split_at_excluded<'a>(
     let after = started.words.iter().skip_while(|word| *word != "-x" && *word != "--exclude");
     let left_out = after.filter(|word| operands.contains(&word.as_str())).count();
     operands.split_at(operands.len().saturating_sub(left_out))
+}
+
+fn picking(strip: usize, members: &[&str], excluded: &[&str]) -> Unpacking {
+    let [members, excluded] = [members, excluded]
+        .map(|names| names.iter().map(|name| marks::shown(name).into_owned()).collect());
+    Unpacking { strip, members, excluded, ..Unpacking::default() }
 }

@@ -52,12 +52,19 @@ impl Walker<'_> {
             self.start_lines(started, line.as_deref().as_slice());
             self.remote = was_remote;
         }
-        let sends = |word: &&str| among("cp mv sync rsync copy copyto scp upload put mirror", word);
-        let named = started.args.value("-s --source -f --file");
+        let sends = |word: &&str| {
+            among("cp mv sync rsync copy copyto scp upload put mirror", word)
+                || *word == "get" && started.name == "s3cmd"
+        };
+        let named = match operands {
+            ["storage", _, verb, ..] if verb.starts_with("upload") => "-s --source -f --file",
+            ["s3api" | "lambda" | "webapp", ..] => "--body --zip-file --src-path",
+            _ => "",
+        };
+        let named = started.args.value(named).map(|file| file.trim_start_matches("fileb://"));
         let local = match operands {
-            ["storage", _, verb, ..] if verb.starts_with("upload") && named.is_some() => {
-                named.as_slice()
-            }
+            _ if started.args.has("--dryrun --dry-run") => return,
+            _ if named.is_some() => named.as_slice(),
             // Hugging Face's client names the repository first.
             ["upload", _, rest @ ..] => &rest[..rest.len().min(1)],
             ["gist", "create", files @ ..] | ["release", "upload" | "create", _, files @ ..] => {
@@ -70,7 +77,7 @@ impl Walker<'_> {
         };
         if let ([source], Some(to)) = (local, operands.last().filter(|to| !is_elsewhere(to)))
             && is_elsewhere(source)
-            && !started.args.has("-n --no-clobber --dryrun --dry-run")
+            && !started.args.has("-n --no-clobber")
         {
             let name = paths::name(source.rsplit(':').next().unwrap_or(source));
             let file = if self.is_folder(to) { paths::join(to, name) } else { (*to).to_owned() };

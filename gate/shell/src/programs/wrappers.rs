@@ -89,8 +89,11 @@ impl Walker<'_> {
                 if prints_all { self.environment(started.name) } else { marks::unknown("") };
             return self.ended(output);
         }
-        if let Some(input) = invocation.input.text().filter(|_| started.name == "ssh") {
-            self.deliver(input, Some(Outlet::Sent));
+        match invocation.input {
+            _ if started.name != "ssh" => {}
+            Input::Text(text) => self.deliver(text, Some(Outlet::Sent)),
+            Input::File(_) => self.deliver_last_read(started.name, Outlet::Sent),
+            Input::Inherited => {}
         }
         let was_remote = self.remote;
         self.remote |= program.remote;

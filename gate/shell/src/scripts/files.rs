@@ -1,6 +1,6 @@
 //! Files that are run whole: by a shell, by Python or Node, by awk, or by a database's client.
 
-use tallygate_catalogue::Reader;
+use tallygate_catalogue::{Args, Program, Reader};
 use tallygate_core::effects::{How, Run};
 use tallygate_core::text::among;
 
@@ -76,8 +76,16 @@ impl Walker<'_> {
         match Interpreter::of(file, text) {
             Interpreter::Shell => {
                 let positional = [&[file], words].concat();
-                let read =
-                    |walker: &mut Self| walker.new_shell(text, &positional, &Input::Inherited);
+                let first_line = text.lines().next().filter(|line| line.starts_with("#!"));
+                let options: Vec<&str> = first_line
+                    .into_iter()
+                    .flat_map(|line| line.split(' '))
+                    .filter(|it| it.starts_with('-'))
+                    .collect();
+                let read = |walker: &mut Self| {
+                    walker.become_shell(&positional, &Args::parse(&options, &Program::default()));
+                    walker.code(text, &Input::Inherited)
+                };
                 self.aside(|walker| walker.started_by(name, read)).output
             }
             Interpreter::Of(language) => {
@@ -217,7 +225,7 @@ impl Walker<'_> {
     }
 
     /// The files that `paths` name, of which some may be globs.
-    fn each_file(&mut self, paths: &[String]) -> Vec<String> {
+    pub(crate) fn each_file(&mut self, paths: &[String]) -> Vec<String> {
         let files = |path: &String| match marks::has_marks(path) {
             true if marks::starts_open(path) => Vec::new(),
             true => self.matches(path).unwrap_or_default(),

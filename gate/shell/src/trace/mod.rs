@@ -11,6 +11,7 @@ mod writes;
 
 use std::ops::Range;
 
+use tallygate_core::archives::is_named_as_archive;
 use tallygate_core::effects::{How, Output, Target, Yields};
 use tallygate_core::exposure::{Exposure, LineTest, Outlet, Tree};
 
@@ -274,10 +275,31 @@ impl Walker<'_> {
 
     /// The files whose whole text `text` is, as the output of `cat` is.
     pub(crate) fn files_behind(&self, text: &str) -> Vec<String> {
+        self.files_of(text, &[Passes::All])
+    }
+
+    /// The same, but the text may be in another form, as the output of `gunzip -c` is.
+    pub(crate) fn files_read_for(&self, text: &str) -> Vec<String> {
+        let mut files = self.files_of(text, &[Passes::All, Passes::Changed]);
+        // What tar packs into the pipe are files, and no archives to unpack.
+        files.retain(|file| is_named_as_archive(file));
+        files
+    }
+
+    fn files_of(&self, text: &str, passed: &[Passes]) -> Vec<String> {
         let outputs = self.trace.ancestors(text).into_iter();
-        let whole = outputs.filter(|printed| printed.passes == Passes::All);
+        let whole = outputs.filter(|printed| passed.contains(&printed.passes));
         let reads = whole.flat_map(|printed| &self.trace.reads[printed.reads.clone()]);
         reads.map(|position| self.effects.reads[*position].path.clone()).collect()
+    }
+
+    /// Notes that the text of the file that was read last gets to `outlet`.
+    pub(crate) fn deliver_last_read(&mut self, by: &str, outlet: Outlet) {
+        let reads = self.trace.reads.len().saturating_sub(1)..self.trace.reads.len();
+        let printed =
+            Printed { by: by.to_owned(), reads, passes: Passes::Changed, ..Printed::default() };
+        let text = self.trace.add(printed, "");
+        self.deliver(&text, Some(outlet));
     }
 
     /// Writes into the effects what has become of each output. Gives the reads whose text gets out.

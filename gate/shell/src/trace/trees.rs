@@ -1,7 +1,7 @@
 //! Which files of a folder, and which of their lines, a search or an upload takes.
 
 use tallygate_catalogue::Args;
-use tallygate_core::archives::Format;
+use tallygate_core::archives::is_named_as_archive;
 use tallygate_core::disk::{Selection, Test};
 use tallygate_core::effects::Target;
 use tallygate_core::exposure::{Among, LineTest, Outlet, Tree};
@@ -73,7 +73,7 @@ pub(crate) fn picking(included: &[String], excluded: &[String]) -> Option<Select
 
 /// What reading `target` takes in, if that is more than the files that the call names.
 pub(super) fn tree_at(target: &Target, options: &Tree, outlet: Outlet) -> Option<Tree> {
-    if outlet == Outlet::Sent && !target.pattern && Format::of(&target.path).is_some() {
+    if outlet == Outlet::Sent && !target.pattern && is_named_as_archive(&target.path) {
         return Some(Tree { path: target.path.clone(), packed: true, ..Tree::default() });
     }
     let mut tree = options.clone();
@@ -125,6 +125,7 @@ impl Walker<'_> {
             "git" if args.has("--no-index --no-exclude-standard") => {}
             "git" if args.has("--untracked") => tree.among = Among::NotIgnored,
             "git" => tree.among = Among::Tracked,
+            "az" => included = globs("--pattern"),
             "hf" | "huggingface-cli" => tree.among = Among::NotIgnored,
             "zip" => {
                 let after = words.iter().skip_while(|word| *word != "-x" && *word != "--exclude");

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use tallygate_catalogue::Args;
+use tallygate_core::exposure::Outlet;
 
 use super::{Ended, Input, Walker};
 use crate::marks;
@@ -122,7 +123,11 @@ impl Walker<'_> {
 
     fn source(&mut self, name: &str, operands: &[&str], input: &Input) -> Ended {
         let Some(file) = operands.first() else { return self.ended(String::new()) };
+        let reads = self.trace.reads.len();
         self.touch(file, &Touch::read(name));
+        if self.state.memory.traces && self.trace.reads.len() > reads {
+            self.deliver_last_read(name, Outlet::Shown);
+        }
         self.script(name, file, input)
     }
 

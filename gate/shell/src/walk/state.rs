@@ -35,7 +35,7 @@ pub(super) struct Memory {
     /// `$0`, `$1` and so on, if they are known.
     pub(super) positional: Option<Rc<[String]>>,
     pub(super) exits_on_error: bool,
-    /// Whether `set -x` may be on, with which the shell prints each command as it expands.
+    /// Whether `set -x` is on, with which the shell prints each command as it expands.
     pub(super) traces: bool,
     /// The paths at which a test has found no file.
     pub(super) absent: Vec<String>,
@@ -69,7 +69,7 @@ impl Memory {
         either.previous.take_if(|_| self.previous != other.previous);
         either.positional.take_if(|_| self.positional != other.positional);
         either.exits_on_error &= other.exits_on_error;
-        either.traces |= other.traces;
+        either.traces &= other.traces;
         either.absent.retain(|path| other.absent.contains(path));
         either.pushed = self.either_stack(other);
         let is_same = |name: &str, body: &Rc<Command>| {
@@ -185,7 +185,8 @@ impl Walker<'_> {
         memory.functions.clear();
         memory.pushed.clear();
         memory.positional = Some(positional.iter().map(|&word| word.to_owned()).collect());
-        (memory.exits_on_error, memory.traces) = (options.has("-e"), options.has("-x"));
+        let has = |letter, long| options.has(letter) || options.values("-o").any(|it| it == long);
+        (memory.exits_on_error, memory.traces) = (has("-e", "errexit"), has("-x", "xtrace"));
         self.tested = false;
     }
 
