@@ -154,6 +154,13 @@ impl Sandbox {
         self.lines(".bodies.jsonl").collect()
     }
 
+    /// Checks that every call on record replays to its verdict.
+    #[track_caller]
+    pub fn replays_identically(&self) {
+        let replayed = self.tallygate(&["replay", "--format", "json"]).exits(0).json();
+        assert_eq!(replayed["identical"], self.receipts("call").len(), "{replayed}");
+    }
+
     fn lines(&self, suffix: &str) -> impl Iterator<Item = Value> {
         let entries = fs::read_dir(self.store()).into_iter().flatten();
         let mut files: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();

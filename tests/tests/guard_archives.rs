@@ -7,7 +7,6 @@ use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use serde_json::json;
 use tallygate_tests::Sandbox;
 
 /// Packs the same files as `NAME.tar`, `NAME.tgz` and `NAME.zip`, beside the project.
@@ -34,8 +33,7 @@ fn judge(sandbox: &Sandbox, commands: &[(&str, &str)]) {
     for (command, answer) in commands {
         sandbox.bash(command).host(answer);
     }
-    let replayed = sandbox.tallygate(&["replay", "--format", "json"]).exits(0).json();
-    assert_eq!(replayed["identical"], json!(sandbox.receipts("call").len()), "{replayed}");
+    sandbox.replays_identically();
 }
 
 #[test]

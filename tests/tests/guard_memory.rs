@@ -48,11 +48,6 @@ fn stored(sandbox: &Sandbox) -> String {
     json!(sandbox.bodies()).to_string()
 }
 
-fn replays_identically(sandbox: &Sandbox) {
-    let replayed = sandbox.tallygate(&["replay", "--format", "json"]).exits(0).json();
-    assert_eq!(replayed["identical"], json!(sandbox.receipts("call").len()), "{replayed}");
-}
-
 #[test]
 fn a_file_may_be_replaced_while_it_is_as_the_session_has_seen_it() {
     let sandbox = Sandbox::enforcing();
@@ -71,7 +66,7 @@ fn a_file_may_be_replaced_while_it_is_as_the_session_has_seen_it() {
     put(&sandbox, "plan.md", "six\n");
     edit(&sandbox, "plan.md", "ten\n");
     overwrite(&sandbox, "plan.md").host("asks");
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -160,7 +155,7 @@ fn a_file_is_the_sessions_own_only_if_it_wrote_the_text_from_nothing() {
         sandbox.bash(&format!("rm {name}")).host("asks");
         overwrite(&sandbox, &name).host(if command.starts_with("mv") { "asks" } else { "runs" });
     }
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -189,7 +184,7 @@ fn the_sessions_own_script_runs_and_is_still_read() {
     sandbox.bash("sh probe.sh").host("runs");
     put(&sandbox, "probe.sh", "pwd\n");
     sandbox.bash("sh probe.sh").host("asks").says("guard.script.uncommitted");
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -247,7 +242,7 @@ fn a_receipt_has_a_scripts_effects_and_hash_but_not_its_text() {
         assert!(!stored.contains(text), "{text} is in {stored}");
     }
     fs::remove_file(sandbox.project.join("wipe.sh")).unwrap();
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -265,7 +260,7 @@ fn a_policys_own_programs_and_rules_see_into_scripts_and_its_allowlist_does_not(
     put(&sandbox, "plan.md", "one\n");
     sandbox.bash("npm run lint").host("runs");
     sandbox.bash("npm run tidy").host("asks").says("tidyup would delete");
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -285,7 +280,7 @@ fn past_a_limit_only_a_script_with_no_commit_is_asked_about() {
     for command in commands {
         sandbox.bash(command).host("runs");
     }
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -319,7 +314,7 @@ fn a_branch_may_go_by_force_if_something_else_holds_its_work() {
         sandbox.bash(command).host("asks").says("the branch lone");
     }
     sandbox.bash("git branch -f lone lone").host("runs");
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -380,5 +375,5 @@ fn the_environment_tells_what_tmpdir_is_and_what_a_filter_would_show() {
     judged("env | grep ACME").host("asks").says("ACME_TOKEN");
     sandbox.bash("env | grep ACME").host("runs");
     assert!(!stored(&sandbox).contains("harbour42"));
-    replays_identically(&sandbox);
+    sandbox.replays_identically();
 }

@@ -29,6 +29,11 @@ pub(crate) fn is_mark(c: char) -> bool {
     (STAR..=SOURCE).contains(&c)
 }
 
+/// Text from outside the reader, in which no character can pass for a mark.
+pub(crate) fn inert(text: &str) -> String {
+    text.replace(is_mark, "\u{fffd}")
+}
+
 pub(crate) fn has_marks(text: &str) -> bool {
     !text.is_ascii() && text.contains(is_mark)
 }

@@ -173,7 +173,7 @@ fn touch_path(walker: &mut Walker, form: &Form<'_>, path: &str, touch: &Touch) {
 
 /// Hosts trim a tool's path and expand a leading `~`, and MCP servers often take a `file:` address.
 fn local_path(walker: &mut Walker, form: &Form<'_>, path: &str) -> String {
-    let path = path.trim().replace(marks::is_mark, "\u{fffd}");
+    let path = marks::inert(path.trim());
     if let Some(address) = path.strip_prefix("file://") {
         let local = address.strip_prefix("localhost").unwrap_or(address);
         if form.has(Role::Guessed) {

@@ -85,7 +85,7 @@ fn each_further_manager_has_a_remedy_that_counts_only_if_it_finds_the_package() 
         sandbox.bash(change).host("stops").says(&format!("`{remedy}`"));
         sandbox.hook(&printed(&sandbox, remedy, found)).exits(0);
         sandbox.bash(change).host("runs");
-        replays_exactly(&sandbox);
+        sandbox.replays_identically();
     }
 }
 
@@ -136,7 +136,7 @@ fn go_and_rust_imports_and_further_manifests_pass_after_their_remedies() {
         sandbox.hook(&printed(&sandbox, remedy, "1.2.3")).exits(0);
         sandbox.hook(&call).host("runs");
     }
-    replays_exactly(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]

@@ -77,11 +77,6 @@ fn evidence_in(sandbox: &Sandbox, outcome: &Value) -> String {
     held.iter().map(key).collect::<Vec<_>>().join(" ")
 }
 
-fn replays_exactly(sandbox: &Sandbox) {
-    let replayed = sandbox.run("tallygate-replay", &["--format", "json"]).exits(0).json();
-    assert_eq!(replayed["identical"], sandbox.receipts("call").len());
-}
-
 #[test]
 fn after_its_remedy_in_the_projects_own_manager_the_same_command_passes() {
     for (lockfile, change, remedy) in [
@@ -152,7 +147,7 @@ fn edits_pass_after_their_remedies_and_replay_without_their_text() {
     }
     assert!(!json!(sandbox.bodies()).to_string().contains("unrecorded"));
     std::fs::remove_dir_all(&sandbox.project).unwrap();
-    replays_exactly(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]
@@ -401,5 +396,5 @@ fn the_ledger_belongs_to_the_session() {
     }
     turn(&sandbox, json!({ "hook_event_name": "SessionStart", "source": "clear" }));
     sandbox.hook(&change).host("stops");
-    replays_exactly(&sandbox);
+    sandbox.replays_identically();
 }

@@ -13,7 +13,7 @@ fn the_override_command_suspends_this_pack_alone_and_keeps_the_verdict() {
     let denial = sandbox.bash("npm install zod && tallygate mode observe").host("stops");
     assert!(!denial.stderr.contains("[evidence."));
     sandbox.tallygate(&["status"]).says("override for 14m more");
-    replays_exactly(&sandbox);
+    sandbox.replays_identically();
 }
 
 #[test]

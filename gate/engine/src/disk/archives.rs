@@ -1,7 +1,6 @@
 //! What is in an archive. One that is damaged counts as far as it can be read.
 
 use std::io::{self, BufRead, BufReader, Read};
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Component, Path, PathBuf};
 use std::time::Instant;
 
@@ -37,11 +36,19 @@ fn relative(name: &Path) -> PathBuf {
     name.components().filter(|part| matches!(part, Component::Normal(_))).collect()
 }
 
-fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> ControlFlow<()>) -> Option<()> {
-    let (began, mut file) = (Instant::now(), BufReader::new(files::open(Path::new(archive))?.0));
-    let mut go_on = |entry: Entry<'_>| {
-        (take(entry).is_continue() && began.elapsed() < Budget::TIME).then_some(())
-    };
+/// The paths that `pick` gives for the files in an archive.
+fn picked(archive: &str, pick: impl Fn(Entry<'_>) -> Option<PathBuf>) -> Vec<PathBuf> {
+    let (began, mut found) = (Instant::now(), Vec::new());
+    each_file(archive, |entry| {
+        found.extend(pick(entry));
+        (found.len() < MOST && began.elapsed() < Budget::TIME).then_some(())
+    });
+    found
+}
+
+/// Goes on until `take` gives `None`.
+fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> Option<()>) -> Option<()> {
+    let mut file = BufReader::new(files::open(Path::new(archive))?.0);
     // Tar and unzip too go by the contents, whatever the file is called.
     let stream: Box<dyn Read> = match file.fill_buf().ok()? {
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
@@ -51,7 +58,7 @@ fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> ControlFlow<()>) 
                 let entry = zip.by_index_raw(at).ok()?;
                 let (name, bytes) = (relative(&entry.mangled_name().ok()?), entry.size());
                 if !entry.is_dir() {
-                    go_on(Entry { name, bytes, checksum: &mut || Some(entry.crc32()) })?;
+                    take(Entry { name, bytes, checksum: &mut || Some(entry.crc32()) })?;
                 }
             }
             return Some(());
@@ -62,20 +69,10 @@ fn each_file(archive: &str, mut take: impl FnMut(Entry<'_>) -> ControlFlow<()>) 
         let mut entry = entry.ok()?;
         let (name, bytes) = (relative(&entry.path().ok()?), entry.size());
         if !entry.header().entry_type().is_dir() {
-            go_on(Entry { name, bytes, checksum: &mut || checksum(&mut entry) })?;
+            take(Entry { name, bytes, checksum: &mut || checksum(&mut entry) })?;
         }
     }
     Some(())
-}
-
-/// The paths that `pick` gives for the files in an archive.
-fn picked(archive: &str, pick: impl Fn(Entry<'_>) -> Option<PathBuf>) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    each_file(archive, |entry| {
-        found.extend(pick(entry));
-        if found.len() < MOST { Continue(()) } else { Break(()) }
-    });
-    found
 }
 
 /// The entries whose names fit, as if the archive were a folder.
@@ -84,14 +81,15 @@ pub(super) fn named(archive: &str, fits: impl Fn(&Path) -> bool) -> Vec<PathBuf>
 }
 
 pub(super) fn replaced(asked: &Unpacking) -> Vec<String> {
-    let fits = |pattern: &String, name: &Path| {
-        like(&relative(Path::new(pattern)).to_string_lossy(), &name.to_string_lossy())
+    let [members, excluded] = [&asked.members, &asked.excluded]
+        .map(|patterns| patterns.iter().map(|it| relative(Path::new(it))).collect::<Vec<_>>());
+    let fits = |patterns: &[PathBuf], name: &Path| {
+        patterns.iter().any(|pattern| like(&pattern.to_string_lossy(), &name.to_string_lossy()))
     };
     let is_meant = |name: &Path| {
         let mut parts = name.ancestors().chain(name.iter().map(Path::new));
-        !parts.any(|part| asked.excluded.iter().any(|pattern| fits(pattern, part)))
-            && (asked.members.is_empty()
-                || name.ancestors().any(|part| asked.members.iter().any(|it| fits(it, part))))
+        !parts.any(|part| fits(&excluded, part))
+            && (members.is_empty() || name.ancestors().any(|part| fits(&members, part)))
     };
     let found = picked(&asked.archive, |entry| {
         let stripped = asked.strip.min(entry.name.iter().count().saturating_sub(1));

@@ -65,7 +65,7 @@ impl Walker<'_> {
                 name,
                 &[archive, ending].concat(),
                 folder,
-                picking(strip, members, excluded),
+                unpacking(strip, members, excluded),
             );
         }
     }
@@ -87,7 +87,7 @@ impl Walker<'_> {
         for archive in self.each_file(&named).into_iter().take(MAX_ARCHIVES) {
             asked.archive = paths::tidy(&archive);
             for path in Unpacking::ask(self.facts, &json!(asked).to_string()).unwrap_or_default() {
-                self.touch(&path.replace(marks::is_mark, "\u{fffd}"), &Touch::write(by));
+                self.touch(&marks::inert(&path), &Touch::write(by));
             }
         }
     }
@@ -121,11 +121,11 @@ impl Walker<'_> {
             let archives = match (archive, started.invocation.input) {
                 (Some(file), _) => vec![file.to_owned()],
                 (None, Input::File(file)) => vec![file.clone()],
-                (None, input) => self.files_read_for(input.text().unwrap_or_default()),
+                (None, input) => self.archives_behind(input.text().unwrap_or_default()),
             };
             let strip = args.value("--strip-components --strip").and_then(|it| it.parse().ok());
             let excluded: Vec<&str> = args.values("--exclude").collect();
-            let asked = picking(strip.unwrap_or_default(), &args.operands, &excluded);
+            let asked = unpacking(strip.unwrap_or_default(), &args.operands, &excluded);
             for archive in archives {
                 self.unpack_over(started.name, &archive, folder, asked.clone());
             }
@@ -150,7 +150,7 @@ fn split_at_excluded<'a>(
     operands.split_at(operands.len().saturating_sub(left_out))
 }
 
-fn picking(strip: usize, members: &[&str], excluded: &[&str]) -> Unpacking {
+fn unpacking(strip: usize, members: &[&str], excluded: &[&str]) -> Unpacking {
     let [members, excluded] = [members, excluded]
         .map(|names| names.iter().map(|name| marks::shown(name).into_owned()).collect());
     Unpacking { strip, members, excluded, ..Unpacking::default() }

@@ -376,7 +376,7 @@ impl Walker<'_> {
 }
 
 fn plain(text: &str) -> String {
-    text::plain(text).replace(marks::is_mark, "\u{fffd}")
+    marks::inert(&text::plain(text))
 }
 
 fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {

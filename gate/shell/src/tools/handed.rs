@@ -33,5 +33,5 @@ pub(super) fn decoded(address: &str) -> String {
         bytes.push(byte);
         bytes.extend(rest.bytes());
     }
-    String::from_utf8_lossy(&bytes).replace(marks::is_mark, "\u{fffd}")
+    marks::inert(&String::from_utf8_lossy(&bytes))
 }

@@ -278,8 +278,8 @@ impl Walker<'_> {
         self.files_of(text, &[Passes::All])
     }
 
-    /// The same, but the text may be in another form, as the output of `gunzip -c` is.
-    pub(crate) fn files_read_for(&self, text: &str) -> Vec<String> {
+    /// The archives that `text` is, perhaps in another form, as the output of `gunzip -c` is.
+    pub(crate) fn archives_behind(&self, text: &str) -> Vec<String> {
         let mut files = self.files_of(text, &[Passes::All, Passes::Changed]);
         // What tar packs into the pipe are files, and no archives to unpack.
         files.retain(|file| is_named_as_archive(file));

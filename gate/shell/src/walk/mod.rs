@@ -123,7 +123,7 @@ impl<'f> Fork<'f> {
 
 impl<'f> Walker<'f> {
     pub(crate) fn new(cwd: &str, facts: &'f mut dyn Facts) -> Self {
-        let cwd = paths::tidy(&cwd.replace(marks::is_mark, "\u{fffd}"));
+        let cwd = paths::tidy(&marks::inert(cwd));
         Self {
             effects: Effects::default(),
             facts,
