@@ -114,11 +114,12 @@ impl Walker<'_> {
             self.print_members(started.name, archive.unwrap_or("."), &args.operands);
         } else if args.has("-x --extract --get") {
             self.touch(folder, unpack);
-            if args.has("-k --keep-old-files --skip-old-files --backup --one-top-level --transform")
-            {
+            if args.has("-k --keep-old-files --skip-old-files --backup --one-top-level") {
                 return;
             }
             let archives = match (archive, started.invocation.input) {
+                // Where its entries land under other names cannot be told.
+                _ if args.has("--transform") => Vec::new(),
                 (Some(file), _) => vec![file.to_owned()],
                 (None, Input::File(file)) => vec![file.clone()],
                 (None, input) => self.archives_behind(input.text().unwrap_or_default()),

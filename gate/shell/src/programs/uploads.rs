@@ -63,7 +63,6 @@ impl Walker<'_> {
         };
         let named = started.args.value(named).map(|file| file.trim_start_matches("fileb://"));
         let local = match operands {
-            _ if started.args.has("--dryrun --dry-run") => return,
             _ if named.is_some() => named.as_slice(),
             // Hugging Face's client names the repository first.
             ["upload", _, rest @ ..] => &rest[..rest.len().min(1)],

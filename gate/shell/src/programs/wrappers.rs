@@ -9,6 +9,7 @@ use tallygate_core::text::among;
 
 use super::{Started, owned};
 use crate::syntax::is_name;
+use crate::touch::Touch;
 use crate::walk::{Ended, Input, Invocation, Walker};
 use crate::{marks, paths};
 
@@ -92,7 +93,9 @@ impl Walker<'_> {
         match invocation.input {
             _ if started.name != "ssh" => {}
             Input::Text(text) => self.deliver(text, Some(Outlet::Sent)),
-            Input::File(_) => self.deliver_last_read(started.name, Outlet::Sent),
+            Input::File(file) => {
+                self.deliver_file(started.name, file, &Touch::read("<"), Outlet::Sent)
+            }
             Input::Inherited => {}
         }
         let was_remote = self.remote;

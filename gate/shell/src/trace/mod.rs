@@ -16,6 +16,7 @@ use tallygate_core::effects::{How, Output, Target, Yields};
 use tallygate_core::exposure::{Exposure, LineTest, Outlet, Tree};
 
 use crate::marks;
+use crate::touch::Touch;
 use crate::walk::Walker;
 pub(crate) use filters::{HARMLESS_START, Passes};
 pub(crate) use trees::picking;
@@ -293,9 +294,11 @@ impl Walker<'_> {
         reads.map(|position| self.effects.reads[*position].path.clone()).collect()
     }
 
-    /// Notes that the text of the file that was read last gets to `outlet`.
-    pub(crate) fn deliver_last_read(&mut self, by: &str, outlet: Outlet) {
-        let reads = self.trace.reads.len().saturating_sub(1)..self.trace.reads.len();
+    /// Notes the `read` of a file, whose text `by` passes on to `outlet`.
+    pub(crate) fn deliver_file(&mut self, by: &str, file: &str, read: &Touch, outlet: Outlet) {
+        let first = self.trace.reads.len();
+        self.touch(file, read);
+        let reads = first..self.trace.reads.len();
         let printed =
             Printed { by: by.to_owned(), reads, passes: Passes::Changed, ..Printed::default() };
         let text = self.trace.add(printed, "");

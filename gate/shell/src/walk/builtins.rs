@@ -123,10 +123,9 @@ impl Walker<'_> {
 
     fn source(&mut self, name: &str, operands: &[&str], input: &Input) -> Ended {
         let Some(file) = operands.first() else { return self.ended(String::new()) };
-        let reads = self.trace.reads.len();
-        self.touch(file, &Touch::read(name));
-        if self.state.memory.traces && self.trace.reads.len() > reads {
-            self.deliver_last_read(name, Outlet::Shown);
+        match self.state.memory.traces {
+            true => self.deliver_file(name, file, &Touch::read(name), Outlet::Shown),
+            false => self.touch(file, &Touch::read(name)),
         }
         self.script(name, file, input)
     }
