@@ -35,6 +35,7 @@ pub(crate) struct Unit {
     pub(crate) suspended: bool,
     pub(crate) on_error: Verdict,
     pub(crate) principal: Option<String>,
+    pub(crate) contact: Option<String>,
     /// In seconds since the epoch.
     pub(crate) expires: Option<i64>,
     pub(crate) quiet_tools: Vec<String>,

@@ -142,6 +142,18 @@ impl Policy {
         modes.max().unwrap_or(self.strictest_mode())
     }
 
+    /// Whom to ask about a finding, if its layer says. `finding.layer` is that layer's name.
+    pub fn contact_for(&self, finding: &Finding) -> Option<&str> {
+        let in_layer = || self.head.units.iter().filter(|unit| unit.layer == finding.layer);
+        // Of two managed policies, the one that can have made the finding answers for it.
+        let can_have_made = |unit: &&Unit| match finding.rule.as_str() {
+            Finding::SUSPENDED => unit.suspended,
+            Finding::ERROR => true,
+            rule => self.abouts(unit).any(|about| about.id == rule && about.mode.is_some()),
+        };
+        in_layer().filter(can_have_made).find_map(|unit| unit.contact.as_deref())
+    }
+
     /// The rules of the finding's layer that have its id.
     pub(crate) fn rules_behind(&self, finding: &Finding) -> impl Iterator<Item = About<'_>> {
         let units = self.head.units.iter().filter(|unit| unit.layer == finding.layer);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tallygate_core::text::one_line;
 use tallygate_core::{Layer, Mode, Time, Verdict};
 
 use super::contract::Contracts;
@@ -62,6 +63,7 @@ pub(super) fn compile(
         suspended: files.suspends(|file| file.decided_as() == *layer),
         on_error: policy.parsed("mandate.on_error").unwrap_or(Verdict::Block),
         principal: policy.text("mandate.principal").map(str::to_owned),
+        contact: contact(policy),
         expires: policy.parsed("mandate.expires").map(|at: Time| at.timestamp()),
         quiet_tools: policy.texts("mandate.quiet_tools").map(str::to_owned).collect(),
         cases: case_layout(policy),
@@ -74,6 +76,12 @@ pub(super) fn compile(
         rules: arena.seq(&contracts.abouts),
         expiring: arena.seq(&contracts.modes.expiring()),
     }
+}
+
+/// It is shown to the person and the agent, so it is one short line.
+fn contact(policy: &Item) -> Option<String> {
+    let contact = policy.text("mandate.contact")?.trim();
+    (!contact.is_empty()).then(|| one_line(contact, 200))
 }
 
 fn case_layout(policy: &Item) -> Option<CaseLayout> {

@@ -50,6 +50,7 @@ const RULES: &[Key] = &[
 const MANDATE: &[Key] = &[
     Key::optional("status", Word(&["active", "suspended"]), "Suspended blocks every call, in observe mode too"),
     Key::optional("principal", Text, "On whose behalf the agent acts"),
+    Key::optional("contact", Text, "Whom to ask; named in every stop that this layer makes"),
     Key::optional("expires", Date, "From this moment every call is BLOCK; a date means its start in UTC"),
     Key::optional("unknown_tool", VERDICT, "The verdict on a tool that has no route; BLOCK by default"),
     Key::optional("on_error", STOP, "The verdict when a rule or the gate itself fails; BLOCK by default"),

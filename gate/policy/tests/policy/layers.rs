@@ -177,3 +177,23 @@ fn a_users_routes_come_before_the_built_in_ones() {
             && !policy.is_known_tool("")
     );
 }
+
+#[test]
+fn a_finding_has_the_contact_of_the_policy_that_made_it() {
+    let stopping = |id: &str, contact: &str| {
+        format!(
+            "packs = []\n{contact}\n[[contract]]\nid = '{id}'\nconstraint = [{{ id = 'all', forbids = true }}]"
+        )
+    };
+    let policy = load(&[
+        managed(&stopping("first", "mandate.contact = '#security-help'")),
+        managed(&stopping("second", "mandate.contact = ' #platform '")),
+        user(&stopping("own", "")),
+    ]);
+    let restored = tallygate_policy::Policy::from_snapshot(&policy.snapshot()).unwrap();
+    for policy in [policy, restored] {
+        let findings = judged(&policy, "TodoWrite", json!({})).findings;
+        let contacts: Vec<_> = findings.iter().map(|it| policy.contact_for(it)).collect();
+        assert_eq!(contacts, [Some("#security-help"), Some("#platform"), None]);
+    }
+}
