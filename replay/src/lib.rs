@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::{Parser, Subcommand};
 use tallygate_analysis::{Backend, StoreArgs};
 use tallygate_policy::STACK_BYTES;
@@ -23,6 +23,7 @@ use tallygate_view::console::exit_code;
 use tallygate_view::page::Format;
 
 pub use hand_over::was_handed_over;
+pub use what_if::{WhatIf, managed_what_if};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,11 +84,17 @@ pub fn main(backend: Option<&'static dyn Backend>) -> ExitCode {
             return Err(hand_over::to_report());
         }
         tallygate_receipts::survive_file_size_limit();
-        let deciding =
-            thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(cli, backend));
-        // A panic has printed its own message.
-        deciding.context("cannot start a thread")?.join().unwrap_or(Ok(ExitCode::from(2)))
+        with_stack_to_decide(|| run(cli, backend))
     }))
+}
+
+/// Runs `work` on a thread whose stack is deep enough for any call.
+fn with_stack_to_decide<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    thread::scope(|scope| {
+        let deciding = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        let ended = deciding.context("cannot start a thread")?.join();
+        ended.unwrap_or_else(|_| Err(anyhow!("replay failed on a fault of its own")))
+    })
 }
 
 fn run(cli: Cli, backend: Option<&'static dyn Backend>) -> Result<ExitCode> {

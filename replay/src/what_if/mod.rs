@@ -18,16 +18,18 @@ use tallygate_analysis::export::{Replayed, Replays, ReplaysPart};
 use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
 use tallygate_core::when::moment;
 use tallygate_core::{Layer, NoAnswer, Time};
-use tallygate_policy::STACK_BYTES;
+use tallygate_policy::{STACK_BYTES, Source};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
 use tallygate_view::body;
 
 use crate::policies::{PolicyCache, StorePolicies, read_source};
 use crate::stored::{Gone, StoredCall};
+use crate::with_stack_to_decide;
 use candidate::{Candidate, Trial};
 use judge::{CallLine, Comparison};
 use sessions::{EvidenceReader, Sessions, ShortPseudonym};
-use summary::{Summary, Tally};
+use summary::Tally;
+pub use summary::WhatIf;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What-if", about = None, long_about = None)]
@@ -55,9 +57,18 @@ impl Args {
         let load = |file| Candidate::new(read_source(layer, file)?, self.enforce);
         self.policy.as_deref().map(load).transpose()
     }
+}
 
+/// Which calls count.
+#[derive(Clone, Copy)]
+struct Scope {
+    since: Option<Time>,
+    shadowed: bool,
+}
+
+impl Scope {
     /// Calls that do not count still build their session's state.
-    fn counts(&self, line: &CallLine) -> bool {
+    fn counts(self, line: &CallLine) -> bool {
         self.since.is_none_or(|since| line.at >= since) && (line.shadowed || !self.shadowed)
     }
 }
@@ -67,16 +78,41 @@ pub(crate) fn run(
     candidate: &Candidate,
     args: &Args,
     parquet: Option<&Path>,
-) -> Result<Summary> {
+) -> Result<WhatIf> {
     let mut replays = None;
     if let Some(dir) = parquet {
         stores = stores.exporting(dir, false)?;
         replays = Some(Replays::new(dir, &candidate.run_name(), stores.backend()?)?);
     }
-    let rows = replays.as_ref().map(Replays::part);
+    let scope = Scope { since: args.since, shadowed: args.shadowed };
+    let what_if = try_out(&stores, candidate, scope, replays.as_ref().map(Replays::part))?;
+    replays.map(Replays::finish).transpose()?;
+    Ok(what_if)
+}
+
+/// What `policy_text` would have changed as the managed policy, beside each call's other layers.
+/// `name` stands for the policy in the result and in errors.
+pub fn managed_what_if(
+    stores: &Stores,
+    name: &str,
+    policy_text: &str,
+    since: Option<Time>,
+) -> Result<WhatIf> {
+    with_stack_to_decide(|| {
+        let candidate = Candidate::new(Source::new(Layer::Managed, name, policy_text), false)?;
+        try_out(stores, &candidate, Scope { since, shadowed: false }, None)
+    })
+}
+
+fn try_out(
+    stores: &Stores,
+    candidate: &Candidate,
+    scope: Scope,
+    rows: Option<ReplaysPart<'_>>,
+) -> Result<WhatIf> {
     let mut fold =
-        SessionReplay { args, sessions: Sessions::default(), tally: Tally::default(), rows };
-    let reader = WhatIf { candidate, trials: PolicyCache::default() };
+        SessionReplay { scope, sessions: Sessions::default(), tally: Tally::default(), rows };
+    let reader = TrialReader { candidate, trials: PolicyCache::default() };
     let integrity = stores.scan(&&reader, |_, step| {
         match step {
             Step::Segment(Segment { log, events, .. }) => {
@@ -91,11 +127,10 @@ pub(crate) fn run(
     })?;
     let SessionReplay { tally, rows, .. } = fold;
     rows.map(ReplaysPart::finish).transpose()?;
-    replays.map(Replays::finish).transpose()?;
-    Ok(Summary::new(tally, candidate.path(), integrity))
+    Ok(WhatIf::new(tally, candidate.path(), integrity))
 }
 
-struct WhatIf<'a> {
+struct TrialReader<'a> {
     candidate: &'a Candidate,
     trials: PolicyCache<Trial>,
 }
@@ -116,7 +151,7 @@ enum Event {
     Lost,
 }
 
-impl<'a> Reader for &'a WhatIf<'a> {
+impl<'a> Reader for &'a TrialReader<'a> {
     type Segment = Segment<'a>;
     type Error = anyhow::Error;
     const STACK_BYTES: usize = STACK_BYTES;
@@ -151,7 +186,7 @@ impl<'a> Reader for &'a WhatIf<'a> {
     }
 }
 
-impl WhatIf<'_> {
+impl TrialReader<'_> {
     fn call(
         &self,
         trials: &mut StorePolicies<'_, Trial>,
@@ -192,7 +227,7 @@ impl WhatIf<'_> {
 
 /// Judges the calls that need their session's state, which must be done in order.
 struct SessionReplay<'a> {
-    args: &'a Args,
+    scope: Scope,
     sessions: Sessions,
     tally: Tally,
     rows: Option<ReplaysPart<'a>>,
@@ -220,7 +255,7 @@ impl SessionReplay<'_> {
                 return Ok(());
             }
         };
-        if !self.args.counts(&comparison.line) {
+        if !self.scope.counts(&comparison.line) {
             return Ok(());
         }
         if let Some(rows) = &mut self.rows {

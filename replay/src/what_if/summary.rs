@@ -76,8 +76,9 @@ struct Group {
     calls: Calls,
 }
 
+/// What another policy would have changed. Serialised, it is the object that `--format json` prints.
 #[derive(Serialize)]
-pub(crate) struct Summary {
+pub struct WhatIf {
     policy: String,
     #[serde(flatten)]
     all: Counts,
@@ -139,7 +140,7 @@ fn kind_of(fact: &str) -> &str {
     fact.split_once(':').filter(|(_, subject)| subject.contains('/')).map_or(fact, |(name, _)| name)
 }
 
-impl Summary {
+impl WhatIf {
     pub(super) fn new(tally: Tally, policy: &str, integrity: Integrity) -> Self {
         let Tally { all, counterfactual, effects, groups } = tally;
         let mut groups: Vec<Group> =
@@ -161,12 +162,21 @@ impl Summary {
         }
     }
 
-    pub(crate) fn exit_code(&self) -> ExitCode {
-        let verified = self.integrity.conclude();
-        if self.all.loosened > 0 { ExitCode::FAILURE } else { verified }
+    /// Whether some call is sure to get a milder verdict than its receipt's.
+    pub fn loosens(&self) -> bool {
+        self.all.loosened > 0
     }
 
-    pub(crate) fn page(&self) -> Page {
+    pub fn integrity(&self) -> &Integrity {
+        &self.integrity
+    }
+
+    pub(crate) fn exit_code(&self) -> ExitCode {
+        let verified = self.integrity.conclude();
+        if self.loosens() { ExitCode::FAILURE } else { verified }
+    }
+
+    pub fn page(&self) -> Page {
         let mut page = Page::new();
         self.integrity.warn_on(&mut page);
         let Counts { calls, loosened, tightened, unknown, .. } = self.all;
