@@ -8,8 +8,8 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tallygate_view::page::Format;
 
 use crate::{
-    allow, approvals, audit, evidence, explain, hook, journal, output, policy, sibling, status,
-    switches, trust, wiring,
+    allow, approvals, audit, evidence, explain, fleet, hook, journal, output, policy, sibling,
+    status, switches, trust, wiring,
 };
 
 /// The id of the `--format` that [`parser`] adds.
@@ -53,6 +53,7 @@ enum Command {
     Audit(audit::Command),
     #[command(flatten)]
     Sibling(sibling::Command),
+    Fleet(fleet::Args),
     Hook(hook::Args),
     /// Print a shell's completions
     #[command(after_help = "Example:\n  tallygate completions zsh > ~/.zfunc/_tallygate")]
@@ -99,6 +100,7 @@ fn carry_out(Cli { command, home }: Cli) -> Result<ExitCode> {
         Command::Trust(args) => trust::run(args),
         Command::Audit(command) => audit::run(command, &gate()?),
         Command::Sibling(command) => sibling::run(command, home),
+        Command::Fleet(args) => fleet::run(args, home),
         Command::Hook(args) => Ok(hook::run(args.host, home)),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -6,6 +6,7 @@ mod audit;
 mod commands;
 mod evidence;
 mod explain;
+mod fleet;
 mod hook;
 mod import;
 mod journal;

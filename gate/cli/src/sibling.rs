@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{self, ExitCode};
 
 use anyhow::Result;
 use tallygate_view::sibling;
@@ -26,6 +26,17 @@ pub(crate) struct ForwardedArgs {
     args: Vec<OsString>,
 }
 
+impl ForwardedArgs {
+    /// Becomes `program` with these arguments, and returns only if that does not start.
+    pub(crate) fn hand_to(
+        self,
+        program: &mut process::Command,
+        home: Option<PathBuf>,
+    ) -> anyhow::Error {
+        sibling::exec(program.args(self.args).envs(home.map(|dir| ("TALLYGATE_HOME", dir))))
+    }
+}
+
 pub(crate) fn run(command: Command, home: Option<PathBuf>) -> Result<ExitCode> {
     let (name, first, rest) = match command {
         Command::Report(rest) => ("tallygate-report", None, rest),
@@ -33,7 +44,5 @@ pub(crate) fn run(command: Command, home: Option<PathBuf>) -> Result<ExitCode> {
         Command::Serve(rest) => ("tallygate-serve", None, rest),
         Command::Demo(rest) => ("tallygate-replay", Some("demo"), rest),
     };
-    let mut program = sibling::command(name);
-    program.args(first).args(rest.args).envs(home.map(|dir| ("TALLYGATE_HOME", dir)));
-    Err(sibling::exec(&mut program))
+    Err(rest.hand_to(sibling::command(name).args(first), home))
 }

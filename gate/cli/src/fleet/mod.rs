@@ -1,0 +1,48 @@
+//! `fleet`: one policy for many machines. What needs the network or a release key is handed over.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use tallygate_view::sibling;
+
+use crate::sibling::ForwardedArgs;
+
+/// The name under which `tallygate-report` is started to run one of these commands.
+const FLEET: &str = "tallygate-fleet";
+
+/// Release a signed policy to many machines, and set each of them up
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make the key that signs releases, and print its public half
+    Keygen(ForwardedArgs),
+    /// Sign a policy and publish it, to every machine or to a share of them
+    Release(ForwardedArgs),
+    /// Release an earlier policy again
+    Rollback(ForwardedArgs),
+    /// Give the candidate policy to more machines, or to all
+    Promote(ForwardedArgs),
+    /// List what has been released
+    Releases(ForwardedArgs),
+    /// Verify the newest release, and install it as this machine's managed policy
+    Sync(ForwardedArgs),
+}
+
+pub(crate) fn run(args: Args, home: Option<PathBuf>) -> Result<ExitCode> {
+    let (name, rest) = match args.command {
+        Command::Keygen(rest) => ("keygen", rest),
+        Command::Release(rest) => ("release", rest),
+        Command::Rollback(rest) => ("rollback", rest),
+        Command::Promote(rest) => ("promote", rest),
+        Command::Releases(rest) => ("releases", rest),
+        Command::Sync(rest) => ("sync", rest),
+    };
+    Err(rest.hand_to(sibling::command("tallygate-report").arg0(FLEET).arg(name), home))
+}
