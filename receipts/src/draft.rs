@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use chrono::SecondsFormat;
+use tallygate_core::release::Standing;
 use tallygate_core::{GateAction, Mode, RELEASE, Time, Verdict};
 
 use crate::parse::{COUNTED, FORMAT, HASHED_FROM};
@@ -46,6 +47,10 @@ impl Draft {
     pub fn set_wiring(&mut self, host: &'static str, is_wired: bool) {
         let field = if is_wired { &mut self.details.wired } else { &mut self.details.unwired };
         *field = Some(host.to_owned());
+    }
+
+    pub fn set_release(&mut self, standing: Standing) {
+        self.details.release = Some(Box::new(standing));
     }
 
     pub(crate) fn with(kind: Kind, at: Time, details: Details) -> Self {

@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
 use sha2::{Digest, Sha256};
+use tallygate_core::text;
 
 use crate::error::{Error, Result, if_found};
 use crate::files::{self, Pending};
@@ -15,7 +16,7 @@ use crate::files::{self, Pending};
 const ED25519: u8 = 1;
 const PRIVATE: &str = "PRIVATE+KEY+";
 
-/// The key that checks a log's checkpoints. It prints and parses as one line.
+/// The key that checks a log's checkpoints, or a fleet's releases. It prints and parses as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PublicKey {
     name: String,
@@ -72,13 +73,13 @@ impl FromStr for PublicKey {
     }
 }
 
-pub(crate) struct SigningKey {
+pub struct SigningKey {
     name: String,
     key: ed25519_dalek::SigningKey,
 }
 
 impl SigningKey {
-    pub(crate) fn read_or_make(file: &Path) -> Result<Self> {
+    pub fn read_or_make(file: &Path) -> Result<Self> {
         if let Some(key) = if_found(Self::read(file))? {
             return Ok(key);
         }
@@ -91,7 +92,7 @@ impl SigningKey {
         Self::read(file)
     }
 
-    pub(crate) fn public(&self) -> PublicKey {
+    pub fn public(&self) -> PublicKey {
         PublicKey { name: self.name.clone(), key: self.key.verifying_key() }
     }
 
@@ -99,12 +100,13 @@ impl SigningKey {
         self.key.sign(text.as_bytes()).to_bytes()
     }
 
-    fn read(file: &Path) -> Result<Self> {
-        Self::parse(String::from_utf8_lossy(&files::read(file)?).trim())
+    pub fn read(file: &Path) -> Result<Self> {
+        Self::parse(text::plain(&text::decode(&files::read(file)?).0).trim())
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let text = text.strip_prefix(PRIVATE).ok_or(Error::BadKey("the signing key is damaged"))?;
+        let text = text.strip_prefix(PRIVATE);
+        let text = text.ok_or(Error::BadKey("a signing key starts with PRIVATE+KEY"))?;
         let (name, id, seed) = split(text)?;
         let key = Self { name, key: ed25519_dalek::SigningKey::from_bytes(&seed) };
         (key.public().id() == id).then_some(key).ok_or(Error::BadKey("the signing key is damaged"))

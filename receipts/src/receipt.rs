@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
+use tallygate_core::release::Standing;
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 
 /// The `prev` of a log's first receipt.
@@ -107,6 +108,9 @@ pub struct Details {
     /// `config`: the host whose last hook was taken out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unwired: Option<String>,
+    /// `config`: the fleet's release that the machine runs from here on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Box<Standing>>,
 }
 
 pub(crate) static NO_DETAILS: LazyLock<Details> = LazyLock::new(Details::default);

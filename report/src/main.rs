@@ -6,6 +6,7 @@ use clap::{Parser, Subcommand};
 use tallygate_analysis::{ReportArgs, StoreArgs};
 use tallygate_fleet::{PublishArgs, ShipArgs, Storage};
 use tallygate_view::console::exit_code;
+use tallygate_view::sibling;
 
 #[global_allocator]
 static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
@@ -65,6 +66,9 @@ fn main() -> ExitCode {
         return tallygate_replay::main(Some(&Storage));
     }
     tallygate_receipts::survive_file_size_limit();
+    if std::env::args_os().next().is_some_and(|name| name == sibling::FLEET) {
+        return exit_code(tallygate_fleet::run_handed_over());
+    }
     let cli = Cli::parse();
     exit_code(match cli.command {
         Some(Command::Ship(ship)) => ship.run(),

@@ -69,7 +69,8 @@ impl Generator {
         Self { policy: text.into(), ..self }
     }
 
-    /// Makes `home` a gate's home, or adds to the log that it has.
+    /// Makes `home` a gate's home, or adds to the log that it has. A home with a folder `etc` is a
+    /// managed machine's: that folder is its `$TALLYGATE_ETC`, and its policy files judge.
     pub fn write(&self, home: &Path) -> Result<Generated, Error> {
         self.write_machine(home, 0)
     }
@@ -87,19 +88,25 @@ impl Generator {
         })
     }
 
+    /// A managed machine gets the gate that its hook would have, and any other a much faster one.
+    fn open(&self, home: &Home) -> Result<(Gate, Option<BulkStore>), Error> {
+        let etc = home.dir().join("etc");
+        if etc.is_dir() {
+            return Ok((Gate::open(home.clone().with_etc(etc)), None));
+        }
+        let policy = Policy::load(&[Source::new(Layer::User, "policy.toml", &self.policy)])?;
+        let store = BulkStore::open(home.log())?;
+        std::fs::write(home.policy_file(), &self.policy).map_err(failed)?;
+        Ok((Gate::open(home.clone()).with_policy(policy).with_store(store.clone()), Some(store)))
+    }
+
     fn play(&self, folder: &Path, number: u32) -> Result<Generated, Error> {
         let person = format!("dev-{number:03}");
         let user_home = format!("/Users/{person}");
         let home = Home::at(folder, &user_home);
-        let policy = Policy::load(&[Source::new(Layer::User, "policy.toml", &self.policy)])?;
-        let store = BulkStore::open(home.log())?;
-        std::fs::write(home.policy_file(), &self.policy).map_err(failed)?;
-
+        let (gate, bulk) = self.open(&home)?;
+        let mut gate = gate.with_identity(person, machine_name(number));
         let mut now = self.end - TimeDelta::days(self.days.into());
-        let mut gate = Gate::open(home.clone())
-            .with_policy(policy)
-            .with_store(store.clone())
-            .with_identity(person, machine_name(number));
 
         let mut rng = Rng::with_seed(self.seed ^ u64::from(number).rotate_right(20));
         let mut traffic = Traffic::new(rng.fork(), &user_home);
@@ -120,7 +127,7 @@ impl Generator {
         for end in traffic.endings() {
             gate.try_note(&end)?;
         }
-        store.finish(now)?;
+        bulk.map(|store| store.finish(now)).transpose()?;
         let receipts = home.log().checkpoint(now)?.head().count;
         let key = home.log().public_key()?;
         Ok(Generated { home: folder.to_owned(), store: home.store_dir(), key, receipts })

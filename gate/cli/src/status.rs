@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use chrono::Utc;
 use serde_json::{Value, json};
+use tallygate_core::text::one_line;
 use tallygate_core::{Mode, Time};
 use tallygate_engine::Gate;
 use tallygate_engine::internal::{ActivePolicy, ApprovalStatus};
@@ -46,6 +47,7 @@ pub(crate) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
     let files: Vec<String> =
         gate.sources(&folder).into_iter().flatten().map(|source| source.path).collect();
     status.add("Policy", listed(&files, "the built-in default"), json!({ "policy_files": files }));
+    status.add_release(gate, now);
     let hooks = wiring::wired(gate);
     status.add("Hooks", listed(&hooks, "none; run `tallygate init`"), json!({ "hooks": hooks }));
     if let Err(error) = status.add_log(gate, now) {
@@ -81,6 +83,21 @@ impl Status {
             if settings.suspended { "suspended: every call is stopped" } else { "active" };
         self.add("Mandate", mandate.into(), json!({ "suspended": settings.suspended }));
         self.warnings = policy.warnings(now);
+    }
+
+    fn add_release(&mut self, gate: &Gate, now: Time) {
+        let Some((sync, standing)) = gate.release() else {
+            self.fields.insert("release".into(), Value::Null);
+            return;
+        };
+        let mut release = json!(standing);
+        release["candidate"] = standing.runs_candidate().into();
+        release["stale"] = standing.is_stale(now).into();
+        release["checked"] = json!(sync.checked);
+        let checked = sync.checked.map(|at| format!("\nlast checked {} ago", brief(now - at)));
+        let text = one_line(&standing.to_string(), 300) + &checked.unwrap_or_default();
+        self.add("Release", text, json!({ "release": release }));
+        self.warnings.extend(sync.warnings(&standing, now));
     }
 
     fn add_log(&mut self, gate: &Gate, now: Time) -> Result<()> {

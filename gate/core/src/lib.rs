@@ -21,6 +21,7 @@ pub mod letter_case;
 pub mod patch;
 pub mod paths;
 pub mod record;
+pub mod release;
 mod ruling;
 pub mod scripts;
 pub mod session;

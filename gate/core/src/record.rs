@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::release::Standing;
 use crate::session::{Advance, Carried};
 use crate::{Call, Decision, Finding, RecordedFacts, Time};
 
@@ -159,7 +160,7 @@ pub struct ApprovalRecord {
 #[serde(default)]
 #[non_exhaustive]
 pub struct ConfigRecord {
-    /// `policy` (a different one loaded), `managed-policy` (one was deleted),
+    /// `policy` (a different one loaded), `managed-policy` (one was deleted), `release`,
     /// `mode`, `suspend`, `resume`, `init`, `uninstall`, `trust`,
     /// `allow`, `import`, `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
     pub change: String,
@@ -173,6 +174,10 @@ pub struct ConfigRecord {
     /// For `override` and `override-claim`.
     #[serde(rename = "override", skip_serializing_if = "Option::is_none")]
     pub overriding: Option<Override>,
+    /// For `release`.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Box<Standing>>,
 }
 
 /// A suspension of the evidence pack.

@@ -10,7 +10,7 @@ use tallygate_policy::{Policy, Source, SyncMode};
 
 use crate::policy::sources::Sources;
 use crate::{
-    ActivePolicy, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
+    ActivePolicy, Body, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
 };
 
 /// The wait for the lock ends well inside the hook's deadline, so that the error can name the lock.
@@ -166,6 +166,9 @@ impl Gate {
         needs_flush: bool,
         flush_by: Instant,
     ) -> Result<(ReceiptRef, Option<Flush>), Error> {
+        if let Body::Call(_) = entry.body {
+            self.note_release(&mut *turn, entry.line.at)?;
+        }
         let key = turn.key()?;
         entry.line.actor = Some(pseudonym(&key, &["actor", &self.person]));
         if let Some(id) = entry.body.session() {

@@ -40,7 +40,6 @@ impl Home {
 impl Home {
     /// Like [`Home::from_env`], but `gate_home` comes first if it is given.
     pub fn from_env_or(gate_home: Option<PathBuf>) -> Result<Self, Error> {
-        let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let user_home = env::home_dir().ok_or_else(|| Error::Other("HOME is not set".into()))?;
         let dir = gate_home
             .or_else(|| set("TALLYGATE_HOME"))
@@ -56,6 +55,12 @@ impl Home {
     #[must_use]
     pub fn with_moved_settings(self, moved_settings: Vec<PathBuf>) -> Self {
         Self { moved_settings, ..self }
+    }
+
+    /// Also looks for a managed policy under `etc`, as `$TALLYGATE_ETC` has it do.
+    #[must_use]
+    pub fn with_etc(self, etc: PathBuf) -> Self {
+        Self { other_etc: Some(etc), ..self }
     }
 
     pub fn dir(&self) -> &Path {
@@ -83,6 +88,11 @@ impl Home {
         Log::at(self.store_dir()).signed_by(self.signing_key())
     }
 
+    /// Where `fleet sync` puts the managed policy: under `$TALLYGATE_ETC`, or else `/etc`.
+    pub fn synced_policy() -> PathBuf {
+        set("TALLYGATE_ETC").unwrap_or_else(|| "/etc".into()).join(POLICY_IN_ETC)
+    }
+
     /// The managed policies that the system may have. The environment adds one and replaces none, so
     /// that it cannot loosen anything.
     pub(crate) fn system_policies(&self) -> impl Iterator<Item = PathBuf> {
@@ -99,4 +109,8 @@ impl Home {
     pub(crate) fn named_policy(&self) -> Option<&Path> {
         self.named_policy.as_deref()
     }
+}
+
+fn set(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -41,7 +41,7 @@ impl Claim {
     pub(super) fn of(note: &Note, origin: Origin, keys: &[PublicKey]) -> Self {
         let signature = if keys.iter().any(|key| note.is_signed_by(key)) {
             Signature::Good
-        } else if keys.iter().any(|key| note.claims_of(key).next().is_some()) {
+        } else if keys.iter().any(|key| note.signed.names(key)) {
             Signature::Bad
         } else {
             Signature::Unchecked

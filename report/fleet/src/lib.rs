@@ -1,10 +1,11 @@
-//! A fleet's bucket: shipping to it, reading it and publishing its tables.
+//! A fleet's bucket: shipping to it, reading it, publishing its tables and releasing policy through it.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 
 mod bucket;
 mod origin;
 mod publish;
+mod releases;
 mod ship;
 mod shipped;
 
@@ -18,6 +19,7 @@ use tallygate_parquet::ParquetEncoder;
 
 use origin::Origin;
 pub use publish::PublishArgs;
+pub use releases::run_handed_over;
 pub use ship::ShipArgs;
 
 /// Lets the report and replay read buckets and write Parquet.

@@ -6,6 +6,10 @@ use std::process::Command;
 
 use anyhow::anyhow;
 
+/// The name under which `tallygate-report` is started to carry out a command of `tallygate fleet`.
+/// A subcommand of that name would keep it from reporting on a folder called `fleet`.
+pub const FLEET: &str = "tallygate-fleet";
+
 pub const HOW_TO_INSTALL: &str = "In a checkout of Tallygate, run:\n  ./install.sh";
 
 /// The program of this name beside the running one, or else on `PATH`.

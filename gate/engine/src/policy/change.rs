@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use tallygate_core::{Layer, Mode};
 use tallygate_policy::{Source, Stance};
 
-use super::last_loaded;
 use super::sources::Sources;
+use super::{last_loaded, release};
 use crate::{Error, Home};
 
 /// A file that has been left alone for this long is taken as written.
@@ -25,12 +25,14 @@ pub(crate) struct Change<'s> {
     earlier: Option<Source>,
     /// Whether calls were stopped and no longer are, and only this file can be the cause.
     has_ended_enforcement: bool,
+    /// A rollback often is the start of the policy that it replaces, but its signature vouches for it.
+    is_released: bool,
 }
 
 impl<'s> Change<'s> {
     pub(crate) fn to(home: &Home, now: &'s Source) -> Self {
         let earlier = last_loaded::recall(home, now.layer, now.path.as_ref());
-        Self { now, earlier, has_ended_enforcement: false }
+        Self { now, earlier, has_ended_enforcement: false, is_released: release::is_released(now) }
     }
 
     /// If the policy `stops_no_more` calls and no earlier copy explains that, it is put down to the
@@ -54,6 +56,9 @@ impl<'s> Change<'s> {
 
     /// Fails if the file would stop fewer calls than it did, and does not say so.
     pub(crate) fn check(&self) -> Result<(), Error> {
+        if self.is_released {
+            return Ok(());
+        }
         let is = Stance::of(self.now);
         let Some(was) = self.earlier_stance().filter(Stance::stops_calls) else {
             let cause = match (is.is_empty, self.has_ended_enforcement && is.mode.is_none()) {
@@ -124,11 +129,14 @@ impl<'s> Change<'s> {
     }
 
     fn may_be_stalled(&self) -> bool {
-        self.missing_end().is_some() && changed_within(LONGEST_STALL, self.now.path.as_ref())
+        !self.is_released
+            && self.missing_end().is_some()
+            && changed_within(LONGEST_STALL, self.now.path.as_ref())
     }
 
     fn is_worth_a_wait(&self) -> bool {
         !self.is_unchanged()
+            && !self.is_released
             && changed_within(AT_REST, self.now.path.as_ref())
             && (self.stopped_calls() || Stance::of(self.now).is_empty)
     }

@@ -7,7 +7,7 @@ use tallygate_policy::Policy;
 
 use super::change::{self, Change};
 use super::sources::Sources;
-use super::{ActivePolicy, Posture, cache, last_loaded};
+use super::{ActivePolicy, Posture, cache, last_loaded, release};
 use crate::{Error, Gate};
 
 /// A long-running gate sees few projects; past this many it starts remembering afresh.
@@ -29,18 +29,28 @@ impl Gate {
         self.compile(&sources.project, &sources)
     }
 
-    /// The shadow of `policy`, if it names one: the same layers, with that file for the user's.
+    /// The shadow of `policy`, if it has one: the same layers, with the fleet's candidate for the
+    /// managed policy, or else with the file that `shadow` names for the user's.
     pub(crate) fn shadow_of(
         &self,
-        policy: &Policy,
+        policy: &ActivePolicy,
         project: Option<&str>,
     ) -> Option<Result<Arc<ActivePolicy>, Error>> {
-        let name = policy.settings().shadow.as_deref().filter(|_| self.acts)?;
-        let file = match name.strip_prefix("~/") {
-            Some(rest) => self.home.user_home().join(rest),
-            None => self.home.dir().join(name),
+        if !self.acts {
+            return None;
+        }
+        let now = || Sources::read(&self.home, project);
+        let sources = match release::shadowed(policy) {
+            Some(managed) => now().and_then(|it| it.with_candidate_for(managed)),
+            None => {
+                let name = policy.settings().shadow.as_deref()?;
+                let file = match name.strip_prefix("~/") {
+                    Some(rest) => self.home.user_home().join(rest),
+                    None => self.home.dir().join(name),
+                };
+                now().and_then(|it| it.with_user_policy(&file))
+            }
         };
-        let sources = Sources::read(&self.home, project).and_then(|it| it.with_user_policy(&file));
         Some(sources.and_then(|it| self.compile(&format!("shadow:{}", it.project), &it)))
     }
 
@@ -71,6 +81,7 @@ impl Gate {
             key,
             project: sources.project.clone(),
             project_warning: sources.project_warning.clone(),
+            managed_files: sources.paths_of(Layer::Managed).map(str::to_owned).collect(),
         });
         let mut remembered = self.compiled.lock();
         if remembered.len() >= MAX_REMEMBERED {

@@ -7,6 +7,7 @@ mod key_files;
 pub(crate) mod last_loaded;
 mod loading;
 mod posture;
+mod release;
 pub(crate) mod sources;
 
 use std::ops::Deref;
@@ -24,6 +25,7 @@ pub struct ActivePolicy {
     key: blake3::Hash,
     project: String,
     project_warning: Option<String>,
+    managed_files: Vec<String>,
 }
 
 impl ActivePolicy {
@@ -35,6 +37,7 @@ impl ActivePolicy {
             key: hash,
             project: String::new(),
             project_warning: None,
+            managed_files: Vec::new(),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use tallygate_core::Layer;
+use tallygate_core::release::Beside;
 use tallygate_policy::Source;
 
 use crate::files::{self, Worth};
@@ -65,8 +66,20 @@ impl Sources {
         Ok(self)
     }
 
+    /// Puts the fleet's candidate in the place of the managed policy that it lies beside.
+    pub(super) fn with_candidate_for(mut self, managed: &Path) -> Result<Self, Error> {
+        let candidate = required(Layer::Managed, &Beside::Shadow.of(managed))?;
+        let replaced = self.list.iter_mut().filter(|source| Path::new(&source.path) == managed);
+        replaced.for_each(|source| source.clone_from(&candidate));
+        Ok(self)
+    }
+
+    pub(super) fn paths_of(&self, layer: Layer) -> impl Iterator<Item = &str> {
+        self.list.iter().filter(move |source| source.layer == layer).map(|source| &*source.path)
+    }
+
     pub(crate) fn has(&self, layer: Layer) -> bool {
-        self.list.iter().any(|source| source.layer == layer)
+        self.paths_of(layer).next().is_some()
     }
 
     /// A hash that changes whenever any source does.

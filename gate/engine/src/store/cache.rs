@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use tallygate_core::RELEASE;
+use tallygate_core::release::Standing;
 
 use super::sessions::Record;
 use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, name_of};
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 5;
+const LAYOUT: u32 = 6;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;
@@ -36,6 +37,15 @@ pub(super) struct Mark {
     key: Name,
     /// The policy last seen in each project that has one, and under "" elsewhere.
     pub(super) policies: BTreeMap<String, String>,
+    /// The release last seen.
+    pub(super) release: Option<Name>,
+}
+
+impl Mark {
+    pub(super) fn of_release(release: &Standing) -> Option<Name> {
+        let is_in_a_fleet = *release != Standing::default();
+        is_in_a_fleet.then(|| name_of(&serde_json::to_vec(release).unwrap_or_default()))
+    }
 }
 
 pub(super) struct Cache {

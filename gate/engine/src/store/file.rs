@@ -6,11 +6,12 @@ use std::time::Instant;
 
 use parking_lot::MutexGuard;
 use tallygate_core::record::ConfigRecord;
+use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Time};
 use tallygate_receipts::{Head, Log, Position};
 
 use super::batch::{Batch, Flush, Group, Shared};
-use super::cache::Cache;
+use super::cache::{Cache, Mark};
 use super::catch_up::{catch_up, read_or_rebuild};
 use super::reserve::Reserve;
 use super::sessions::session_pseudonym;
@@ -253,6 +254,11 @@ impl Transaction for Turn<'_> {
 
     fn is_undisturbed_since(&self, moment: Instant) -> bool {
         self.shared.batch.as_ref().is_some_and(|batch| batch.undisturbed_since < moment)
+    }
+
+    fn has_recorded(&mut self, release: &Standing) -> Result<bool, Error> {
+        let now = Mark::of_release(release);
+        self.read_cache(|cache| Ok(cache.mark.release == now))
     }
 
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {

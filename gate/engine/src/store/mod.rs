@@ -24,6 +24,7 @@ use serde::Serialize;
 use tallygate_core::record::{
     ApprovalRecord, CallRecord, ConfigRecord, OutcomeRecord, SessionRecord,
 };
+use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Ruling, Time};
 use tallygate_receipts::{Draft, Kind, Replay};
 
@@ -94,6 +95,12 @@ pub trait Transaction {
     #[doc(hidden)]
     fn is_undisturbed_since(&self, _moment: Instant) -> bool {
         false
+    }
+
+    /// Whether the latest receipt of a release says this. A store that cannot tell is given none.
+    #[doc(hidden)]
+    fn has_recorded(&mut self, _release: &Standing) -> Result<bool, Error> {
+        Ok(true)
     }
 
     /// Records the entry, and folds it into its session with [`Session::apply`].

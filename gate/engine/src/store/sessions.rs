@@ -11,7 +11,7 @@ use tallygate_core::session::{Carried, Lost};
 use tallygate_core::{Call, GateAction, Time};
 use tallygate_receipts::{Kind, Receipt};
 
-use super::cache::Cache;
+use super::cache::{Cache, Mark};
 use super::tree::{Name, Rank, Stale, name_of};
 use super::{Body, Entry};
 use crate::gate::pseudonym;
@@ -190,6 +190,11 @@ impl Cache {
     pub(super) fn take_entry(&mut self, entry: &Entry<'_>) -> Result<(), Stale> {
         if let (Body::Config(record), Some(policy)) = (&entry.body, &entry.line.policy) {
             self.mark.policies.insert(record.project.clone(), policy.clone());
+        }
+        if let Body::Config(record) = &entry.body
+            && let Some(release) = &record.release
+        {
+            self.mark.release = Mark::of_release(release);
         }
         let (Some(id), Some(on_line)) = (entry.body.session(), &entry.line.session) else {
             return Ok(());

@@ -155,6 +155,20 @@ impl Bucket {
         if_found(self.runtime.block_on(self.fetch(path(name)?))).map_err(self.failed("read", name))
     }
 
+    /// An object that anyone may have replaced by an endless one. Of more than `limit` bytes, only
+    /// enough is read to tell so.
+    pub(crate) fn get_up_to(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>> {
+        let path = path(name)?;
+        let start = async {
+            let (mut parts, mut bytes) = (self.store.get(&path).await?.into_stream(), Vec::new());
+            while let Some(part) = parts.try_next().await?.filter(|_| bytes.len() <= limit) {
+                bytes.extend_from_slice(&part);
+            }
+            Ok(bytes)
+        };
+        if_found(self.runtime.block_on(start)).map_err(self.failed("read", name))
+    }
+
     pub(crate) fn get(&self, name: &str) -> Result<Bytes> {
         self.runtime.block_on(self.fetch(path(name)?)).map_err(self.failed("read", name))
     }

@@ -9,6 +9,12 @@ use super::Object;
 pub(crate) const POLICIES: &str = "evidence/v1/policies";
 pub(crate) const BODIES: &str = "bodies/v1";
 pub(crate) const TABLES: &str = "tables/v1";
+/// The release that machines take.
+pub(crate) const CURRENT_RELEASE: &str = "releases/v1/current.note";
+/// Every release, named by its serial.
+pub(crate) const RELEASES: &str = "releases/v1/serials";
+/// The text of every released policy, named by its hash.
+pub(crate) const RELEASED_POLICIES: &str = "releases/v1/policies";
 
 /// Folders of one log's evidence.
 pub(crate) const CHECKPOINTS: &str = "checkpoints";

@@ -104,7 +104,7 @@ impl Machine {
 }
 
 /// None if the file is absent, as when it has just been pruned.
-pub(super) fn read(file: &Path) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read(file: &Path) -> Result<Option<Vec<u8>>> {
     if_found(fs::read(file), file)
 }
 

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use tallygate_analysis::progress_bar;
 use tallygate_core::text::one_line;
+use tallygate_engine::{Gate, Home};
 use tallygate_receipts::{Head, Note};
 use tallygate_view::console::inform;
 use tallygate_view::page::{Format, Page, count, counted};
@@ -23,6 +24,7 @@ use tallygate_view::page::{Format, Page, count, counted};
 use crate::bucket::names::{self, Piece};
 use crate::bucket::{Address, Bucket, Object};
 use machine::Machine;
+pub(crate) use machine::read;
 
 /// The flags of `tallygate-report ship`.
 #[derive(Clone, Debug, clap::Args)]
@@ -68,6 +70,9 @@ impl ShipArgs {
     pub fn run(&self) -> Result<ExitCode> {
         let address = Address::parse(&self.url)?;
         let machines = Machine::all(&self.stores)?;
+        if self.stores.is_empty() {
+            record_release();
+        }
         for machine in &machines {
             if let Some(mut destinations) = machine.destinations()? {
                 destinations.note_attempt(&address.in_full())?;
@@ -92,6 +97,16 @@ impl ShipArgs {
         }
         inform("A store has lost or changed receipts. `tallygate-report URL` shows the details.");
         Ok(ExitCode::FAILURE)
+    }
+}
+
+/// A machine on which no agent is at work would otherwise never tell of a release or a refusal.
+fn record_release() {
+    let Some(home) = Home::from_env().ok().filter(|home| home.store_dir().is_dir()) else { return };
+    let gate = Gate::open(home);
+    // What is on record already must go up all the same.
+    if let Some(Err(error)) = gate.release().map(|_| gate.record_release()) {
+        inform(format_args!("warning: the release has no receipt yet: {error}"));
     }
 }
 

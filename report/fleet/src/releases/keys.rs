@@ -1,0 +1,44 @@
+//! `keygen`, and reading the fleet's keys.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use tallygate_receipts::{Enrolled, PublicKey, SigningKey};
+use tallygate_view::console::{inform, print};
+use tallygate_view::page::{Format, Page};
+
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct KeygenArgs {
+    /// Where to write the private key. A file that is there is never replaced
+    file: PathBuf,
+    /// How to print the result: text or json
+    #[arg(long, default_value = "text")]
+    format: Format,
+}
+
+impl KeygenArgs {
+    pub(super) fn run(&self) -> Result<ExitCode> {
+        let file = self.file.display();
+        ensure!(self.file.symlink_metadata().is_err(), "{file} is there already; name a new file");
+        let public = SigningKey::read_or_make(&self.file)?.public().to_string();
+        match self.format {
+            Format::Json => {
+                Page::new()
+                    .print(self.format, &json!({ "file": self.file, "public_key": public }))?;
+            }
+            _ => print(&format!("{public}\n"))?,
+        }
+        inform(format_args!("Wrote the private key to {file}. Machines get only the public key."));
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+pub(super) fn private(file: &Path) -> Result<SigningKey> {
+    SigningKey::read(file).with_context(|| format!("cannot sign with {}", file.display()))
+}
+
+pub(super) fn trusted(file: &Path) -> Result<Vec<PublicKey>> {
+    Ok(Enrolled::read(&[file.to_owned()])?.into_iter().map(|enrolled| enrolled.key).collect())
+}

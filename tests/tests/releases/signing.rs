@@ -1,0 +1,129 @@
+//! The signer's commands.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::Value;
+
+use crate::{CURRENT, ENFORCING, Fleet, OBSERVING, POLICY, edition};
+
+#[test]
+fn a_key_is_private_and_is_never_replaced() {
+    let fleet = Fleet::new();
+    let (key, public) = (fleet.read("fleet.key"), fleet.read("fleet.pub"));
+    assert_eq!(fleet.home.join("fleet.key").metadata().unwrap().permissions().mode() & 0o77, 0);
+    assert!(public.lines().count() == 1 && !public.contains("PRIVATE"), "{public}");
+    fleet.tallygate(&["fleet", "keygen", "../fleet.key"]).exits(2).says("is there already");
+    assert_eq!(fleet.read("fleet.key"), key);
+
+    fleet.release_with("fleet.pub", OBSERVING, &[]).exits(2).says("PRIVATE+KEY");
+    fleet.release(OBSERVING, &[]).exits(0);
+    fleet.write("fleet.pub", key);
+    fleet.sync(&[]).exits(2).says("private key");
+}
+
+#[test]
+fn files_as_windows_saves_them_give_the_same_release() {
+    let fleet = Fleet::new();
+    let in_utf_16 = |text: &str| -> Vec<u8> {
+        let text = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
+        text.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    for name in ["fleet.key", "fleet.pub"] {
+        fleet.write(name, in_utf_16(&fleet.read(name)));
+    }
+    fleet.write("saved.toml", in_utf_16(ENFORCING));
+    fleet.signed("release", &["--policy", "../saved.toml"]).exits(0);
+    fleet.sync(&[]).exits(0);
+    fleet.bash("deploy").host("stops");
+    assert_eq!(fleet.status()["release"]["altered"], Value::Null);
+}
+
+#[test]
+fn an_unfit_policy_is_not_released() {
+    let fleet = Fleet::new();
+    let failing = format!("{ENFORCING}hits = [\"ls\"]\n");
+    for (policy, why) in [
+        ("packs = []\n", "names no mode"),
+        ("", "names no mode"),
+        ("mode = \"enforse\"\n", "enforce"),
+        (&failing, "should object"),
+        ("mode = \"observe\"\n[serve]\napi_key = \"0123456789abcdef0123\"\n", "[serve]"),
+        ("mode = \"observe\"\nshadow = \"next.toml\"\n", "--shadow"),
+    ] {
+        assert_eq!(fleet.release(policy, &[]).exits(1).says(why).json()["released"], false);
+    }
+    fleet.release(OBSERVING, &["--canary", "10"]).exits(2).says("for all");
+    fleet.release(OBSERVING, &["--canary", "101"]).exits(2).says("0 to 100");
+    fleet.release(OBSERVING, &["--dry-run"]).exits(0);
+    assert!(!fleet.home.join("bucket").exists());
+}
+
+#[test]
+fn a_release_shows_who_would_be_stopped_and_what_is_loosened() {
+    let fleet = Fleet::running(OBSERVING);
+    fleet.bash("deploy").host("runs");
+    fleet.tallygate(&["report", "ship", "../bucket", "--bodies"]).exits(0);
+    let shown = fleet.release_with("fleet.key", ENFORCING, &[]).exits(0);
+    shown.says("newly").says("team.deploy").says("dev").says("Released serial 2");
+
+    fleet.sync(&[]).exits(0);
+    fleet.bash("deploy").host("stops");
+    fleet.tallygate(&["report", "ship", "../bucket", "--bodies"]).exits(0);
+    let tried = fleet.release(OBSERVING, &["--dry-run"]).exits(1).json();
+    assert_eq!(tried["what_if"]["loosened"], 1);
+    assert_eq!(fleet.sync(&[]).exits(0).json()["serial"], 2);
+}
+
+#[test]
+fn a_rollback_withdraws_the_candidate_and_then_goes_further_back_each_time() {
+    let fleet = Fleet::new();
+    for (number, name) in [(1, "first"), (2, "second"), (3, "third")] {
+        fleet.release(&edition(OBSERVING, number), &["--name", name]).exits(0);
+    }
+    fleet.release(ENFORCING, &["--canary", "100", "--name", "strict"]).exits(0);
+    let rolled_back_to = |args: &[&str]| {
+        fleet.signed("rollback", args).exits(0);
+        let synced = fleet.sync(&[]).exits(0).json();
+        format!("{} {}", synced["serial"], synced["name"].as_str().unwrap())
+    };
+    assert_eq!([&[]; 3].map(|args| rolled_back_to(args)), ["5 third", "6 second", "7 first"]);
+    assert_eq!(fleet.read(POLICY), edition(OBSERVING, 1));
+    fleet.signed("rollback", &[]).exits(2).says("nothing before first");
+    assert_eq!(rolled_back_to(&["--to", "STRICT"]), "8 strict");
+    assert_eq!(rolled_back_to(&["--to", "2"]), "9 second");
+    fleet.signed("rollback", &["--to", "fourth"]).exits(2).says("fleet releases");
+    fleet.releases().exits(0).says("back to second for all");
+}
+
+#[test]
+fn a_name_means_one_policy() {
+    let fleet = Fleet::running(OBSERVING);
+    fleet.release(ENFORCING, &["--name", "R1"]).exits(2).says("choose a new --name");
+    fleet.release(ENFORCING, &["--name", "7"]).exits(2).says("not only digits");
+    fleet.release(ENFORCING, &["--name", "strict", "--shadow"]).exits(0);
+    assert_eq!(fleet.release(ENFORCING, &["--canary", "5%"]).json()["candidate"]["name"], "strict");
+    assert_eq!(fleet.signed("promote", &[]).exits(0).json()["stable"]["name"], "strict");
+    fleet.signed("promote", &[]).exits(2).says("no candidate");
+}
+
+#[test]
+fn the_signer_never_signs_what_only_the_bucket_says() {
+    let fleet = Fleet::running(ENFORCING);
+    let planted = fleet.keygen("other.key");
+    fleet.release_with("other.key", OBSERVING, &["--name", "planted"]).exits(0);
+    let next = edition(ENFORCING, 2);
+    fleet.release(&next, &["--canary", "10"]).exits(2).says("serial 2");
+    fleet.signed("rollback", &[]).exits(2).says("serial 2");
+    fleet.signed("rollback", &["--to", "planted"]).exits(2);
+
+    fleet.write("both.pub", planted);
+    let trusting = fleet.release(&next, &["--canary", "10", "--trust", "../both.pub"]);
+    assert_eq!(trusting.exits(0).json()["stable"]["name"], "planted");
+
+    fs::write(fleet.object_of(ENFORCING), OBSERVING).unwrap();
+    fleet.signed("rollback", &["--to", "r1"]).exits(2).says("was altered");
+    fleet.write("bucket/releases/v1/serials/18446744073709551615.note", fleet.read(CURRENT));
+    assert_eq!(fleet.release(ENFORCING, &[]).exits(0).json()["serial"], 4);
+    fleet.sync(&[]).exits(0);
+}
