@@ -25,6 +25,8 @@ pub enum Error {
     BadKeyFile { file: PathBuf, line: u64, cause: String },
     #[error("{} holds no keys", .0.display())]
     NoKeys(PathBuf),
+    #[error("{} holds a private key; give only the public one, which `fleet keygen` printed", .0.display())]
+    PrivateKey(PathBuf),
     #[error("not a Tallygate checkpoint: {0}")]
     BadNote(&'static str),
     #[error("the log has no signing key")]

@@ -14,7 +14,7 @@ use crate::error::{Error, Result, if_found};
 use crate::files::{self, Pending};
 
 const ED25519: u8 = 1;
-const PRIVATE: &str = "PRIVATE+KEY+";
+pub(crate) const PRIVATE: &str = "PRIVATE+KEY+";
 
 /// The key that checks a log's checkpoints, or a fleet's releases. It prints and parses as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use tallygate_core::text::one_line;
 
 use crate::error::{Doing, Error, Result};
-use crate::key::PublicKey;
+use crate::key::{PRIVATE, PublicKey};
 
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 const LARGEST_MIB: u64 = 64;
@@ -47,6 +47,18 @@ impl Enrolled {
         let mut seen = HashSet::new();
         all.retain(|enrolled| seen.insert(enrolled.key.to_string()));
         Ok(all)
+    }
+}
+
+impl PublicKey {
+    /// Reads the keys that a machine is to trust. A private one there would let any user sign.
+    pub fn read_trusted(path: &Path) -> Result<Vec<Self>> {
+        for file in files_at(path).doing("read", path)? {
+            if text_of(&file).doing("read", &file)?.contains(PRIVATE) {
+                return Err(Error::PrivateKey(file));
+            }
+        }
+        Ok(Enrolled::read(&[path.to_owned()])?.into_iter().map(|enrolled| enrolled.key).collect())
     }
 }
 

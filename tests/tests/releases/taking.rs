@@ -14,9 +14,12 @@ fn a_synced_policy_is_the_managed_one_and_status_names_it() {
     assert_eq!(fleet.status()["release"], Value::Null);
     fleet.release(ENFORCING, &["--name", "strict"]).exits(0);
     let synced = fleet.sync(&[]).exits(0).json();
-    assert_eq!(json!([synced["serial"], synced["candidate"], synced["changed"]]), json!([1, false, true]));
+    assert_eq!(
+        json!([synced["serial"], synced["candidate"], synced["changed"]]),
+        json!([1, false, true])
+    );
     assert_eq!(fleet.sync(&[]).exits(0).json()["changed"], false);
-    assert!(!fleet.home.join(".tallygate").exists());
+    assert!(!fleet.store().exists());
 
     fleet.set_policy("mode = \"observe\"\n");
     fleet.bash("deploy").host("stops").says("managed");

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use chrono::Utc;
 use serde_json::json;
+use tallygate_receipts::PublicKey;
 use tallygate_view::page::{Cell, Format, Page, Table};
 
 use super::channel::{Channel, History};
-use super::keys;
 use crate::bucket::{Address, Bucket};
 
 #[derive(Clone, Debug, clap::Args)]
@@ -28,7 +28,7 @@ impl ListingArgs {
     /// The exit code is 1 if the bucket does not offer the latest release, whole and unexpired.
     pub(super) fn run(&self) -> Result<ExitCode> {
         let channel = Channel(Bucket::open(Address::parse(&self.url)?)?);
-        let history = channel.history(&keys::trusted(&self.trust)?)?;
+        let history = channel.history(&PublicKey::read_trusted(&self.trust)?)?;
         let problem = problem(&channel, &history);
         let is_verified = |serial: &u64| history.manifests().any(|it| it.serial == *serial);
         let unverified: Vec<u64> =

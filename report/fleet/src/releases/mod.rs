@@ -1,7 +1,7 @@
 //! `tallygate fleet`: policy comes down the way receipts go up.
 
 mod channel;
-mod keys;
+mod keygen;
 mod listing;
 mod manifest;
 mod release;
@@ -59,7 +59,7 @@ the policy stays as it was.";
 enum Command {
     /// Write a private key for signing releases, and print its public key
     #[command(after_help = KEYGEN_EXAMPLES)]
-    Keygen(keys::KeygenArgs),
+    Keygen(keygen::KeygenArgs),
     /// Check a policy, show what it would do to the fleet, and sign it
     #[command(after_help = RELEASE_EXAMPLES)]
     Release(release::ReleaseArgs),

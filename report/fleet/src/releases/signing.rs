@@ -11,7 +11,6 @@ use tallygate_receipts::{PublicKey, SigningKey};
 use tallygate_view::page::{Format, Page};
 
 use super::channel::{Channel, History};
-use super::keys;
 use super::manifest::{Candidate, Manifest, NamedPolicy};
 use crate::bucket::{Address, Bucket};
 
@@ -72,9 +71,12 @@ pub(super) struct Release {
 
 impl SigningArgs {
     pub(super) fn open(&self) -> Result<Signer<'_>> {
-        let key = keys::private(&self.key)?;
+        let key = SigningKey::read(&self.key);
+        let key = key.with_context(|| format!("cannot sign with {}", self.key.display()))?;
         let mut trusted: Vec<PublicKey> = vec![key.public()];
-        trusted.extend(self.trust.as_deref().map(keys::trusted).transpose()?.unwrap_or_default());
+        trusted.extend(
+            self.trust.as_deref().map(PublicKey::read_trusted).transpose()?.unwrap_or_default(),
+        );
         let address = Address::parse(&self.url)?;
         let channel = match &address {
             Address::Folder(folder) if !folder.exists() => None,

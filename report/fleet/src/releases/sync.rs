@@ -18,7 +18,7 @@ use tallygate_view::page::{Format, Page};
 use super::channel::Channel;
 use super::manifest::{Manifest, NamedPolicy, Refused, Verified};
 use super::site::Site;
-use super::{keys, vetting};
+use super::vetting;
 use crate::bucket::{Address, Bucket};
 
 const LONGEST_EXPLANATION: usize = 600;
@@ -81,7 +81,7 @@ impl SyncArgs {
         let mut run = Run {
             args: self,
             machine: self.machine.clone().unwrap_or_else(host_name),
-            trusted: keys::trusted(&self.trust)?,
+            trusted: PublicKey::read_trusted(&self.trust)?,
             channel: Channel(Bucket::open(Address::parse(&self.url)?)?),
             site: Site::open(&self.to.clone().unwrap_or_else(Home::synced_policy))?,
             now: Utc::now(),

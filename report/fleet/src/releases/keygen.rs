@@ -1,11 +1,11 @@
-//! `keygen`, and reading the fleet's keys.
+//! `keygen`: the key that signs a fleet's releases.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
-use tallygate_receipts::{Enrolled, PublicKey, SigningKey};
+use tallygate_receipts::SigningKey;
 use tallygate_view::console::{inform, print};
 use tallygate_view::page::{Format, Page};
 
@@ -33,12 +33,4 @@ impl KeygenArgs {
         inform(format_args!("Wrote the private key to {file}. Machines get only the public key."));
         Ok(ExitCode::SUCCESS)
     }
-}
-
-pub(super) fn private(file: &Path) -> Result<SigningKey> {
-    SigningKey::read(file).with_context(|| format!("cannot sign with {}", file.display()))
-}
-
-pub(super) fn trusted(file: &Path) -> Result<Vec<PublicKey>> {
-    Ok(Enrolled::read(&[file.to_owned()])?.into_iter().map(|enrolled| enrolled.key).collect())
 }
