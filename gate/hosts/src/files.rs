@@ -1,14 +1,17 @@
 //! Reading and replacing files that belong to a host.
 
-use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown, symlink};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
 const MAX_TEXT_BYTES: u64 = 8 << 20;
 const MAX_LINKS: usize = 40;
+/// Everyone may read a managed file or folder, and only its owner may change it.
+pub(crate) const PUBLIC_FILE: u32 = 0o644;
+const PUBLIC_FOLDER: u32 = 0o755;
 
 /// Opens nothing but a regular file: a FIFO would hold the hook until its host gave up on it.
 pub(crate) fn open(path: &Path) -> io::Result<File> {
@@ -60,12 +63,43 @@ fn replace_by_rename(target: &Path, text: &str) -> io::Result<()> {
         let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
         draft.as_file().set_permissions(old.permissions())?;
     }
+    put_in_place(draft, target)
+}
+
+/// Replaces what `path` leads to in one step, with a file for everyone to read whatever the umask.
+pub(crate) fn publish(path: &Path, text: &str) -> io::Result<()> {
+    let target = behind_links(path);
+    let mut draft = NamedTempFile::new_in(public_folder_of(&target)?)?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().set_permissions(Permissions::from_mode(PUBLIC_FILE))?;
+    put_in_place(draft, &target)
+}
+
+/// Makes `path` a link to `target` in one step.
+pub(crate) fn publish_link(path: &Path, target: &Path) -> io::Result<()> {
+    let link = |draft: &Path| symlink(target, draft);
+    let draft = tempfile::Builder::new().make_in(public_folder_of(path)?, link)?;
+    draft.persist(path).map_err(|failed| failed.error)
+}
+
+fn put_in_place(draft: NamedTempFile, target: &Path) -> io::Result<()> {
     draft.as_file().sync_all()?;
     draft.persist(target).map(drop).map_err(|failed| failed.error)
 }
 
+/// The folder that holds `path`, which is made if it is missing.
+fn public_folder_of(path: &Path) -> io::Result<&Path> {
+    let folder = path.parent().unwrap_or(path);
+    let missing: Vec<&Path> = folder.ancestors().take_while(|outer| !outer.exists()).collect();
+    for made in missing.into_iter().rev() {
+        DirBuilder::new().recursive(true).mode(PUBLIC_FOLDER).create(made)?;
+        fs::set_permissions(made, Permissions::from_mode(PUBLIC_FOLDER))?;
+    }
+    Ok(folder)
+}
+
 /// The file that `path` leads to, which need not exist yet.
-fn behind_links(path: &Path) -> PathBuf {
+pub(crate) fn behind_links(path: &Path) -> PathBuf {
     let next = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
     let chain = std::iter::successors(Some(path.to_owned()), next);
     chain.take(MAX_LINKS).last().unwrap_or_default()

@@ -1,7 +1,7 @@
 //! Where the gate and the hosts keep their files.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::Host;
 
@@ -42,14 +42,9 @@ impl Folders {
         Host::ALL.iter().copied().filter_map(moved).collect()
     }
 
-    /// A folder of machine-wide settings, by its name in `/etc` and, if it is elsewhere on macOS,
-    /// by its name there. `TALLYGATE_ETC` stands in for `/etc`.
-    pub(crate) fn managed(&self, in_etc: &str, on_macos: Option<&str>) -> PathBuf {
-        match (self.var("TALLYGATE_ETC"), on_macos.filter(|_| cfg!(target_os = "macos"))) {
-            (Some(etc), _) => Path::new(&etc).join(in_etc),
-            (None, Some(name)) => Path::new("/Library/Application Support").join(name),
-            (None, None) => Path::new("/etc").join(in_etc),
-        }
+    /// `/etc`, or the folder that `TALLYGATE_ETC` puts in its place.
+    pub(crate) fn etc(&self) -> PathBuf {
+        self.var("TALLYGATE_ETC").map_or_else(|| "/etc".into(), PathBuf::from)
     }
 
     pub(crate) fn var(&self, name: &str) -> Option<String> {

@@ -33,3 +33,4 @@ pub use event::{
 pub use folders::Folders;
 pub use host::{Host, claude_code};
 pub use outline::Outline;
+pub use wiring::managed;

@@ -1,5 +1,8 @@
 //! `fleet`: one policy for many machines. What needs the network or a release key is handed over.
 
+mod setup;
+mod timers;
+
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -21,6 +24,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    Setup(setup::Args),
     /// Make the key that signs releases, and print its public half
     Keygen(ForwardedArgs),
     /// Sign a policy and publish it, to every machine or to a share of them
@@ -37,6 +41,7 @@ enum Command {
 
 pub(crate) fn run(args: Args, home: Option<PathBuf>) -> Result<ExitCode> {
     let (name, rest) = match args.command {
+        Command::Setup(args) => return setup::run(&args),
         Command::Keygen(rest) => ("keygen", rest),
         Command::Release(rest) => ("release", rest),
         Command::Rollback(rest) => ("rollback", rest),

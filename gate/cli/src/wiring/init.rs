@@ -12,7 +12,7 @@ use tallygate_engine::{Gate, Layer, Policy};
 use tallygate_hosts::Host;
 use tallygate_hosts::wiring::{Install, Scope, Wiring};
 
-use super::{ScopeArgs, record, registries, show, wiring_here};
+use super::{ScopeArgs, enforcement, record, registries, show, wiring_here};
 use crate::output::{say, warn};
 
 /// The policy for a user who has none.
@@ -73,7 +73,7 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
         }
     }
     if !args.dry_run {
-        advise(args, &wiring, fails_closed);
+        advise(args, gate, &wiring, fails_closed);
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -120,7 +120,7 @@ fn start_policy(gate: &Gate, has_vanished: bool, dry_run: bool) -> Result<()> {
     Ok(())
 }
 
-fn advise(args: &Args, wiring: &Wiring, fails_closed: bool) {
+fn advise(args: &Args, gate: &Gate, wiring: &Wiring, fails_closed: bool) {
     say(match (fails_closed, args.deny_list) {
         (true, _) => "Rules are enforced. `tallygate mode observe` is the way back.",
         (false, true) => "Observing: only the host's own deny rules stop anything.",
@@ -131,14 +131,14 @@ fn advise(args: &Args, wiring: &Wiring, fails_closed: bool) {
     if args.scope.project {
         warn("the hook's command names paths on this machine, so keep it out of shared commits");
     }
-    for flaw in args.host.iter().flat_map(|host| wiring.inspect(*host, fails_closed)) {
+    for flaw in args.host.iter().flat_map(|host| wiring.inspect(*host, enforcement(gate))) {
         warn(format_args!("{}. {}.", flaw.what, flaw.remedy));
     }
 }
 
 /// The path by which this program was started, if it leads here: a package manager's link outlives
 /// the versioned file behind it.
-fn own_path() -> Result<PathBuf> {
+pub(crate) fn own_path() -> Result<PathBuf> {
     let real = env::current_exe()
         .and_then(|path| path.canonicalize())
         .context("cannot find this program's path")?;

@@ -11,9 +11,10 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use tallygate_engine::{Error, Gate, Home};
-use tallygate_hosts::wiring::{Change, Plan, Scope, Site, Wiring};
+use tallygate_hosts::wiring::{Change, Enforcement, Plan, Scope, Site, Wiring};
 use tallygate_hosts::{Folders, Host};
 
+pub(crate) use self::init::own_path;
 use crate::output::say;
 
 #[derive(clap::Subcommand)]
@@ -73,6 +74,14 @@ pub(crate) fn wired(gate: &Gate) -> Vec<String> {
         .flat_map(|host| wiring.wired(*host))
         .map(|wired| wired.site.to_string())
         .collect()
+}
+
+fn enforcement(gate: &Gate) -> Enforcement {
+    match (gate.fails_closed(), gate.failure_terms().is_managed) {
+        (false, _) => Enforcement::Nothing,
+        (true, false) => Enforcement::OwnRules,
+        (true, true) => Enforcement::ManagedRules,
+    }
 }
 
 fn wiring_here(gate: &Gate) -> Wiring {

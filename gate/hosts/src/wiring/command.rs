@@ -17,14 +17,22 @@ pub struct HookCommand {
 }
 
 impl HookCommand {
-    pub(super) fn new(program: &Path, host: Host, home: &Path) -> Result<Self, WiringError> {
+    /// Without a `home`, each user who runs it gets their own.
+    pub(super) fn new(
+        program: &Path,
+        host: Host,
+        home: Option<&Path>,
+    ) -> Result<Self, WiringError> {
         let text = |path: &Path| {
             let unfit =
                 || WiringError::at(path, "a settings file cannot name a path that is not UTF-8");
             path.to_str().map(str::to_owned).ok_or_else(unfit)
         };
-        let words = [&text(program)?, "hook", "--host", host.name(), "--home", &text(home)?];
-        Ok(Self { words: words.map(str::to_owned).into() })
+        let mut words = vec![text(program)?, "hook".into(), "--host".into(), host.name().into()];
+        if let Some(home) = home {
+            words.extend(["--home".into(), text(home)?]);
+        }
+        Ok(Self { words })
     }
 
     /// The command of a hook entry, if it is Tallygate's. One with a pipe or a wrapper is the
@@ -99,7 +107,7 @@ mod tests {
     #[test]
     fn any_path_comes_back_from_its_line() {
         let odd = Path::new("/My Tools/it's $HOME ${X} \"q\" \\ é;#/tallygate");
-        let command = HookCommand::new(odd, Host::default(), odd).unwrap();
+        let command = HookCommand::new(odd, Host::default(), Some(odd)).unwrap();
         assert!(!command.line().contains("$H") && !command.line().contains("${"));
         assert_eq!(HookCommand::of(&json!({ "command": command.line() })), Some(command));
     }

@@ -28,6 +28,15 @@ pub enum Severity {
     Problem,
 }
 
+/// Whose rules are enforced, which decides whether a hook that dies should stop its call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Enforcement {
+    Nothing,
+    /// Only the user's, which a managed hook does not follow.
+    OwnRules,
+    ManagedRules,
+}
+
 impl Flaw {
     pub(crate) fn problem(
         id: &'static str,
@@ -79,14 +88,14 @@ impl Host {
 
 impl Wiring {
     /// What keeps the hook of `host` from gating every call in this project. No program is run.
-    pub fn inspect(&self, host: Host, fails_closed: bool) -> Vec<Flaw> {
+    pub fn inspect(&self, host: Host, enforcement: Enforcement) -> Vec<Flaw> {
         let (notes, wired) = (Notes::read(&self.folders), self.wired(host));
         let (mut flaws, mut files) = (Vec::new(), Vec::new());
         for site in self.sites(host) {
             let was_wired = notes.about(&site.path).is_some();
             match site.open() {
                 Ok(settings) => {
-                    flaws.extend(site.format().flaws_in(self, &site, &settings, fails_closed));
+                    flaws.extend(site.format().flaws_in(self, &site, &settings, enforcement));
                     if was_wired && !wired.iter().any(|wired| wired.site == site) {
                         let what = "the hook is gone from it";
                         flaws.push(Flaw::problem("hook-removed", &site.path, what, site.remedy()));
@@ -117,6 +126,7 @@ impl Wiring {
     pub fn expects(&self, host: Host) -> bool {
         let notes = Notes::read(&self.folders);
         !self.wired(host).is_empty()
+            || self.managed_hosts().is_some_and(|hosts| hosts.contains(&host))
             || self.sites(host).iter().any(|site| notes.about(&site.path).is_some())
     }
 }
@@ -129,5 +139,9 @@ fn wired_twice(wired: &[Wired]) -> Option<Flaw> {
     })?;
     let what =
         format!("the hook also runs from {}, so each call counts twice", first.site.path.display());
-    Some(Flaw::warning("wired-twice", &second.site.path, what, "Keep one of the two"))
+    let remedy = match second.site.uninstall_command() {
+        Some(command) if first.site.scope == Scope::Managed => format!("Run `{command}`"),
+        _ => "Keep one of the two".to_owned(),
+    };
+    Some(Flaw::warning("wired-twice", &second.site.path, what, remedy))
 }

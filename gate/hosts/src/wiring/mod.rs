@@ -4,6 +4,7 @@ mod command;
 pub(crate) mod deny_list;
 mod inspect;
 pub(crate) mod json_hooks;
+pub mod managed;
 mod notes;
 mod plan;
 mod settings;
@@ -15,13 +16,13 @@ use std::path::{Path, PathBuf};
 pub use command::HookCommand;
 use deny_list::DenyList;
 pub(crate) use inspect::Inspection;
-pub use inspect::{Flaw, Severity};
+pub use inspect::{Enforcement, Flaw, Severity};
 use json_hooks::JsonHooks;
+use managed::ManagedPlace;
 pub(crate) use notes::Notes;
 pub use plan::{Change, Install, Plan};
 use serde_json::Value;
 pub(crate) use settings::Settings;
-pub(crate) use site::json_files;
 pub use site::{Scope, Site};
 
 use crate::{Folders, Host, files};
@@ -35,7 +36,7 @@ pub(crate) struct Setup {
     /// A project's file that stays out of git.
     pub(crate) local_file: Option<&'static str>,
     /// The machine's files, which only its administrator changes.
-    pub(crate) managed_files: fn(&Folders) -> Vec<PathBuf>,
+    pub(crate) managed: ManagedPlace,
     pub(crate) format: JsonHooks,
     pub(crate) deny_list: DenyList,
     /// Tallygate as a package that the host itself installs.
@@ -81,6 +82,10 @@ pub struct WiringError(String);
 impl WiringError {
     fn at(path: &Path, cause: impl Display) -> Self {
         Self(format!("{}: {cause}", path.display()))
+    }
+
+    fn unchangeable(path: &Path, cause: &std::io::Error) -> Self {
+        Self::at(path, format_args!("it cannot be changed: {cause}"))
     }
 }
 

@@ -49,7 +49,7 @@ enum Noted {
 impl Wiring {
     /// Puts the hook into `site` once, beside everything else that is there.
     pub fn install(&self, site: &Site, install: &Install) -> Result<Plan, WiringError> {
-        let command = HookCommand::new(&install.program, site.host, &self.folders.gate)?;
+        let command = HookCommand::new(&install.program, site.host, Some(&self.folders.gate))?;
         let settings = site.open()?;
         let first_note = || Note { kept: empty_parts(&settings.value), ..Note::new(site) };
         let noted = Notes::read(&self.folders).about(&site.path).cloned();
@@ -80,8 +80,7 @@ impl Wiring {
             touched.push(("permissions", "deny".into()));
         }
         for (outer, inner) in &touched {
-            drop_if_empty(&mut wanted[outer], inner, &format!("/{outer}/{inner}"), &note.kept);
-            drop_if_empty(&mut wanted, outer, &format!("/{outer}"), &note.kept);
+            drop_emptied(&mut wanted, outer, inner, &note.kept);
         }
         let has_no_use = match site.format().version {
             Some(version) => wanted == json!({ "version": version }),
@@ -97,25 +96,35 @@ impl Wiring {
 
     /// Makes a call stop, or run, when this gate's hook in `site` dies. It changes nothing else.
     pub fn keep_in_step(&self, site: &Site, fails_closed: bool) -> Result<Plan, WiringError> {
-        let Some(switch) = &site.format().fail_closed else {
-            return Ok(self.plan(site, None, Noted::Unchanged));
-        };
-        let settings = site.open()?;
-        let mut wanted = settings.value.clone();
-        for (event, found) in entries::before_a_run(&settings.value, site.host) {
-            if self.is_this_gate(&found.command)
-                && (switch.is_on)(found.entry) != fails_closed
-                && let Some(entry) = wanted.pointer_mut(&site.format().pointer_to(event, &found))
-            {
-                (switch.turn)(entry, &found.command, fails_closed);
-            }
-        }
-        Ok(self.plan(site, settings.change_to(&wanted)?, Noted::Unchanged))
+        let change = site.turn_fail_closed(fails_closed, |command| self.is_this_gate(command))?;
+        Ok(self.plan(site, change, Noted::Unchanged))
     }
 
     fn plan(&self, site: &Site, changes: impl IntoIterator<Item = Change>, noted: Noted) -> Plan {
         let changes = changes.into_iter().collect();
         Plan { folders: self.folders.clone(), site: site.clone(), changes, noted }
+    }
+}
+
+impl Site {
+    /// The change after which each hook that `is_meant` stops a call when it dies, or lets it run.
+    pub(super) fn turn_fail_closed(
+        &self,
+        fails_closed: bool,
+        is_meant: impl Fn(&HookCommand) -> bool,
+    ) -> Result<Option<Change>, WiringError> {
+        let Some(switch) = &self.format().fail_closed else { return Ok(None) };
+        let settings = self.open()?;
+        let mut wanted = settings.value.clone();
+        for (event, found) in entries::before_a_run(&settings.value, self.host) {
+            if is_meant(&found.command)
+                && (switch.is_on)(found.entry) != fails_closed
+                && let Some(entry) = wanted.pointer_mut(&self.format().pointer_to(event, &found))
+            {
+                (switch.turn)(entry, &found.command, fails_closed);
+            }
+        }
+        settings.change_to(&wanted)
     }
 }
 
@@ -151,9 +160,7 @@ impl Plan {
             let done = text
                 .as_ref()
                 .map_or_else(|| fs::remove_file(path), |text| files::replace(path, text));
-            done.map_err(|cause| {
-                WiringError::at(path, format_args!("it cannot be changed: {cause}"))
-            })
+            done.map_err(|cause| WiringError::unchangeable(path, &cause))
         })
     }
 }
@@ -163,7 +170,7 @@ fn is_empty(part: &Value) -> bool {
 }
 
 /// The pointers for [`Note::kept`].
-fn empty_parts(settings: &Value) -> Vec<String> {
+pub(super) fn empty_parts(settings: &Value) -> Vec<String> {
     let mut pointers = Vec::new();
     for outer in ["hooks", "permissions"] {
         let inner =
@@ -174,7 +181,13 @@ fn empty_parts(settings: &Value) -> Vec<String> {
     pointers
 }
 
-fn drop_if_empty(parent: &mut Value, key: &str, pointer: &str, kept: &[String]) {
+/// Takes out `outer.inner` and then `outer`, if they have ended up empty and are not `kept`.
+pub(super) fn drop_emptied(settings: &mut Value, outer: &str, inner: &str, kept: &[String]) {
+    drop_if_empty(&mut settings[outer], inner, &format!("/{outer}/{inner}"), kept);
+    drop_if_empty(settings, outer, &format!("/{outer}"), kept);
+}
+
+pub(super) fn drop_if_empty(parent: &mut Value, key: &str, pointer: &str, kept: &[String]) {
     if is_empty(&parent[key])
         && !kept.iter().any(|kept| kept == pointer)
         && let Some(fields) = parent.as_object_mut()

@@ -50,7 +50,7 @@ impl Wiring {
 
     /// Every file that `host` takes hooks from here, the machine's first.
     pub(super) fn sites(&self, host: Host) -> Vec<Site> {
-        let managed = (host.0.setup.managed_files)(&self.folders);
+        let managed = host.0.setup.managed.files(&self.folders);
         let mut sites: Vec<Site> =
             managed.into_iter().map(|path| Site { host, scope: Scope::Managed, path }).collect();
         for scope in [Scope::User, Scope::Project, Scope::Local] {
@@ -97,7 +97,7 @@ impl Site {
     }
 
     /// How to get a whole hook back into this file.
-    pub(super) fn remedy(&self) -> String {
+    pub fn remedy(&self) -> String {
         match self.scope {
             Scope::Managed => "Ask the machine's administrator to mend it".into(),
             scope => format!("Run `tallygate init --host {}{}`", self.host, scope.flag()),
@@ -116,7 +116,7 @@ impl Scope {
     }
 }
 
-pub(crate) fn json_files(folder: &Path) -> Vec<PathBuf> {
+pub(super) fn json_files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));

@@ -15,7 +15,7 @@ use tallygate_engine::{Error, Gate, Layer};
 use tallygate_hosts::Host;
 use tallygate_hosts::wiring::{Flaw, Severity, Wiring};
 
-use super::wiring_here;
+use super::{enforcement, wiring_here};
 use crate::output::{FINDING, FormatFlag, say, say_json};
 
 /// Prove that the hook is wired, fires and can write, and find what switches it off
@@ -66,7 +66,7 @@ pub(super) fn run(args: &Args, gate: &Gate) -> Result<ExitCode> {
         let found = if hosts.contains(&host) {
             host_checks(gate, &wiring, host, &activity)
         } else if args.host.is_empty() && wiring.folders().of(host).is_dir() {
-            vec![not_wired(host, Status::Warning)]
+            vec![not_wired(&wiring, host, Status::Warning)]
         } else {
             Vec::new()
         };
@@ -143,17 +143,22 @@ fn host_checks(gate: &Gate, wiring: &Wiring, host: Host, activity: &Activity) ->
         ));
         checks.extend(wiring.is_this_gate(&wired.command).then(|| probe::check(gate, wired)));
     }
-    checks.extend(wired.is_empty().then(|| not_wired(host, Status::Problem)));
-    checks.extend(wiring.inspect(host, gate.fails_closed()).into_iter().map(Check::from));
+    checks.extend(wired.is_empty().then(|| not_wired(wiring, host, Status::Problem)));
+    checks.extend(wiring.inspect(host, enforcement(gate)).into_iter().map(Check::from));
     if !wired.is_empty() {
         checks.extend(activity.checks(gate, wiring, host, &wired));
     }
     checks
 }
 
-fn not_wired(host: Host, status: Status) -> Check {
-    Check::new("wired", status, "Not wired, so its calls are not gated")
-        .remedy(format!("Run `tallygate init --host {host}`"))
+fn not_wired(wiring: &Wiring, host: Host, status: Status) -> Check {
+    let remedy = match wiring.managed_hosts() {
+        Some(_) => {
+            format!("Ask the machine's administrator to run `tallygate fleet setup` for {host}")
+        }
+        None => format!("Run `tallygate init --host {host}`"),
+    };
+    Check::new("wired", status, "Not wired, so its calls are not gated").remedy(remedy)
 }
 
 fn print(checks: &[Check], problems: usize) {

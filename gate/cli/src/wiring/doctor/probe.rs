@@ -30,7 +30,10 @@ pub(super) fn check(gate: &Gate, wired: &Wired) -> Check {
     };
     let host = wired.site.host;
     let reinstall = |status, detail: String| {
-        let remedy = format!("Run `tallygate init --host {host}` again, with the same options");
+        let remedy = match wired.site.scope {
+            Scope::Managed => wired.site.remedy(),
+            _ => format!("Run `tallygate init --host {host}` again, with the same options"),
+        };
         Check::new("fires", status, detail).remedy(remedy)
     };
     let line = match wired.site.scope {

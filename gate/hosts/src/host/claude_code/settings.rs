@@ -9,16 +9,19 @@ use crate::Folders;
 use crate::payload::type_of;
 use crate::wiring::deny_list::{COMMANDS, DenyList, SECRETS};
 use crate::wiring::json_hooks::{FailClosed, JsonHooks, TIMEOUT_SECONDS, schema};
-use crate::wiring::{Flaw, Inspection, Notes, Scope, Settings, Setup, json_files};
+use crate::wiring::managed::ManagedPlace;
+use crate::wiring::{Flaw, Inspection, Notes, Scope, Settings, Setup};
 
 pub(super) const SETUP: Setup = Setup {
     user_file: "settings.json",
     project_file: Some(".claude/settings.json"),
     local_file: Some(".claude/settings.local.json"),
-    managed_files: |folders| {
-        let folder = folders.managed("claude-code", Some("ClaudeCode"));
-        let main = vec![folder.join("managed-settings.json")];
-        [main, json_files(&folder.join("managed-settings.d"))].concat()
+    managed: ManagedPlace {
+        in_etc: "claude-code",
+        on_macos: Some("ClaudeCode"),
+        file: Some("managed-settings.json"),
+        drop_ins: Some("managed-settings.d"),
+        switch: None,
     },
     format: JsonHooks {
         allows_comments: false,

@@ -1,6 +1,6 @@
 //! Codex's settings. It runs a hook only once the person has trusted it exactly as it stands.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -8,17 +8,29 @@ use toml_edit::{DocumentMut, Item};
 
 use super::HOST;
 use crate::event::Kind;
+use crate::files;
 use crate::wiring::deny_list::DenyList;
 use crate::wiring::json_hooks::entries::{self, HookEntry};
 use crate::wiring::json_hooks::{FailClosed, JsonHooks, TIMEOUT_SECONDS, schema};
+use crate::wiring::managed::{HooksSwitch, ManagedPlace};
 use crate::wiring::{Flaw, Inspection, Scope, Setup};
-use crate::{Folders, files};
 
 pub(super) const SETUP: Setup = Setup {
     user_file: "hooks.json",
     project_file: Some(".codex/hooks.json"),
     local_file: None,
-    managed_files: |folders| vec![managed_folder(folders).join("hooks.json")],
+    // Hooks beside the system's settings count as managed, so they need no user's trust.
+    managed: ManagedPlace {
+        in_etc: "codex",
+        on_macos: None,
+        file: Some("hooks.json"),
+        drop_ins: None,
+        switch: Some(HooksSwitch {
+            toml_file: Some(REQUIREMENTS),
+            table: "features",
+            key: "hooks",
+        }),
+    },
     format: JsonHooks {
         allows_comments: false,
         allows_bom: false,
@@ -54,10 +66,8 @@ pub(super) const SETUP: Setup = Setup {
 const SESSION_END_SECONDS: u64 = 3;
 /// What Codex assumes when an entry gives no timeout.
 const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
-
-fn managed_folder(folders: &Folders) -> PathBuf {
-    folders.managed("codex", None)
-}
+/// The managed file whose settings no user can override.
+const REQUIREMENTS: &str = "requirements.toml";
 
 fn fatal_value(settings: &Value) -> Option<String> {
     let mut keys = settings.as_object()?.keys();
@@ -71,7 +81,13 @@ fn flaws(Inspection { wiring, files, .. }: &Inspection<'_>) -> Vec<Flaw> {
     let config_file = wiring.folders.of(HOST).join("config.toml");
     let config = read_toml(&config_file);
     let mut flaws = Vec::new();
-    for file in [config_file.clone(), wiring.project.join(".codex/config.toml")] {
+    let requirements = SETUP.managed.folder(&wiring.folders).join(REQUIREMENTS);
+    let required = read_toml(&requirements);
+    let deciding = match at(&required, &["features", "hooks"]) {
+        Some(_) => vec![requirements.clone()],
+        None => vec![config_file.clone(), wiring.project.join(".codex/config.toml")],
+    };
+    for file in deciding {
         let config = read_toml(&file);
         let is_off =
             |name: &&str| at(&config, &["features", name]).and_then(Item::as_bool) == Some(false);
@@ -81,9 +97,7 @@ fn flaws(Inspection { wiring, files, .. }: &Inspection<'_>) -> Vec<Flaw> {
         );
     }
     flaws.dedup();
-    let requirements = managed_folder(&wiring.folders).join("requirements.toml");
-    let managed_only =
-        at(&read_toml(&requirements), &["allow_managed_hooks_only"]).and_then(Item::as_bool);
+    let managed_only = at(&required, &["allow_managed_hooks_only"]).and_then(Item::as_bool);
 
     for (site, settings) in files.iter().filter(|(site, _)| site.scope != Scope::Managed) {
         let Some(found) = entries::before_a_call(settings, HOST).next() else {

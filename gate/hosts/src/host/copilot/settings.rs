@@ -3,13 +3,20 @@
 use super::HOST;
 use crate::wiring::deny_list::DenyList;
 use crate::wiring::json_hooks::{JsonHooks, TIMEOUT_SECONDS};
-use crate::wiring::{Flaw, Inspection, Scope, Settings, Setup, Wiring, json_files};
+use crate::wiring::managed::ManagedPlace;
+use crate::wiring::{Flaw, Inspection, Scope, Settings, Setup, Wiring};
 
 pub(super) const SETUP: Setup = Setup {
     user_file: "hooks/tallygate.json",
     project_file: Some(".github/hooks/tallygate.json"),
     local_file: None,
-    managed_files: |folders| json_files(&folders.managed("github-copilot", None).join("policy.d")),
+    managed: ManagedPlace {
+        in_etc: "github-copilot",
+        on_macos: None,
+        file: None,
+        drop_ins: Some("policy.d"),
+        switch: None,
+    },
     format: JsonHooks {
         allows_comments: false,
         allows_bom: false,

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{HOST, SHELL_TOOL};
 use crate::wiring::deny_list::DenyList;
 use crate::wiring::json_hooks::{FailClosed, JsonHooks, TIMEOUT_SECONDS};
+use crate::wiring::managed::{HooksSwitch, ManagedPlace};
 use crate::wiring::{Flaw, Inspection, Scope, Settings, Setup, Wiring};
 
 const HOOK_NAME: &str = "tallygate";
@@ -15,8 +16,12 @@ pub(super) const SETUP: Setup = Setup {
     user_file: "settings.json",
     project_file: Some(".gemini/settings.json"),
     local_file: None,
-    managed_files: |folders| {
-        vec![folders.managed("gemini-cli", Some("GeminiCli")).join("settings.json")]
+    managed: ManagedPlace {
+        in_etc: "gemini-cli",
+        on_macos: Some("GeminiCli"),
+        file: Some("settings.json"),
+        drop_ins: None,
+        switch: Some(HooksSwitch { toml_file: None, table: "hooksConfig", key: "enabled" }),
     },
     format: JsonHooks {
         allows_comments: true,
@@ -54,9 +59,13 @@ fn flaws(Inspection { wiring, files, wired }: &Inspection<'_>) -> Vec<Flaw> {
     let names_ours =
         |name: &Value| *name == HOOK_NAME || wired.iter().any(|w| *name == w.command.line());
     let mut flaws = Vec::new();
+    // The machine's settings override the user's and the project's.
+    let is_held_on = files.iter().any(|(site, settings)| {
+        site.scope == Scope::Managed && settings["hooksConfig"]["enabled"] == true
+    });
     for (site, settings) in files {
         let switches = &settings["hooksConfig"];
-        if switches["enabled"] == false {
+        if switches["enabled"] == false && !is_held_on {
             flaws.push(Flaw::disabled(&site.path, "`hooksConfig.enabled` is false"));
         }
         if switches["disabled"].as_array().is_some_and(|names| names.iter().any(names_ours)) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::entries::{self, HookEntry};
 use super::{JsonHooks, TIMEOUT_SECONDS};
 use crate::Host;
-use crate::wiring::{Flaw, Scope, Settings, Site, Wiring};
+use crate::wiring::{Enforcement, Flaw, Scope, Settings, Site, Wiring};
 
 impl JsonHooks {
     /// There are none in a file that does not hold the hook.
@@ -16,29 +16,19 @@ impl JsonHooks {
         wiring: &Wiring,
         site: &Site,
         settings: &Settings,
-        fails_closed: bool,
+        enforcement: Enforcement,
     ) -> Vec<Flaw> {
         let (host, path, value) = (site.host, &site.path, &settings.value);
         let mut flaws = Vec::new();
         if entries::before_a_call(value, host).next().is_none() {
             return flaws;
         }
-        if let Some(invalid) = (self.fatal_value)(value) {
-            let what = format!(
-                "{invalid}, and one invalid value makes {} discard the file's hooks",
-                host.title()
-            );
+        if let Some(what) = self.invalid_value(value, host) {
             flaws.push(Flaw::problem("invalid-entry", path, what, "Mend that value"));
         }
-        if settings.has_bom() && !self.allows_bom {
-            let what =
-                format!("it starts with a byte order mark, which {} cannot read", host.title());
-            flaws.push(Flaw::problem(
-                "unreadable-settings",
-                path,
-                what,
-                "Save it as UTF-8 without one",
-            ));
+        if let Some(what) = self.unreadable_mark(settings, host) {
+            let remedy = "Save it as UTF-8 without one";
+            flaws.push(Flaw::problem("unreadable-settings", path, what, remedy));
         }
         let mut add = |id, what: String| flaws.push(Flaw::problem(id, path, what, site.remedy()));
         let missing = missing_events(value, host);
@@ -59,8 +49,20 @@ impl JsonHooks {
                 );
             }
         }
-        flaws.extend(self.out_of_step(site, value, fails_closed));
+        flaws.extend(self.out_of_step(site, value, enforcement));
         flaws
+    }
+
+    /// The value for which the host would run no hook of these settings.
+    pub(crate) fn invalid_value(&self, settings: &Value, host: Host) -> Option<String> {
+        let (invalid, title) = ((self.fatal_value)(settings)?, host.title());
+        Some(format!("{invalid}, and one invalid value makes {title} discard the file's hooks"))
+    }
+
+    pub(crate) fn unreadable_mark(&self, settings: &Settings, host: Host) -> Option<String> {
+        (settings.has_bom() && !self.allows_bom).then(|| {
+            format!("it starts with a byte order mark, which {} cannot read", host.title())
+        })
     }
 
     /// Whether these settings send every event to a program that exists, for the gate in `gate_home`.
@@ -99,7 +101,8 @@ impl JsonHooks {
         }
     }
 
-    fn out_of_step(&self, site: &Site, settings: &Value, fails_closed: bool) -> Option<Flaw> {
+    fn out_of_step(&self, site: &Site, settings: &Value, enforcement: Enforcement) -> Option<Flaw> {
+        let fails_closed = enforcement != Enforcement::Nothing;
         let switch = self.fail_closed.as_ref()?;
         entries::before_a_run(settings, site.host)
             .find(|(_, found)| (switch.is_on)(found.entry) != fails_closed)?;
@@ -107,7 +110,13 @@ impl JsonHooks {
         if fails_closed {
             let what =
                 format!("rules are enforced, but without `{setting}` a call runs if the hook dies");
-            return Some(Flaw::problem(id, path, what, remedy));
+            return Some(match (site.scope, enforcement) {
+                (Scope::Managed, Enforcement::OwnRules) => {
+                    let remedy = "A managed hook gets it once the managed policy enforces a rule";
+                    Flaw::warning(id, path, what, remedy)
+                }
+                _ => Flaw::problem(id, path, what, remedy),
+            });
         }
         let what = format!("nothing is enforced, but `{setting}` stops calls if the hook dies");
         (site.scope != Scope::Managed).then(|| Flaw::warning(id, path, what, remedy))
