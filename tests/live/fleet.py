@@ -20,12 +20,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import fleet_server
 from fleet_server import LOOPBACK, Server
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 PROGRAMS = REPOSITORY / "target/release"
 # Without a floor, the solver takes an s3fs too old for DuckDB whenever boto3 is ahead of it.
-PACKAGES = "seaweedfs openjdk=21 python=3.12 python-duckdb s3fs>=2025 boto3 pip"
+PACKAGES = "openjdk=21 python-duckdb s3fs>=2025 pip"
 URL, BODIES = "s3://audit/agents", "s3://audit-bodies/agents"
 TAMPERED, CUT, SILENT = "laptop-001", "laptop-002", "laptop-003"
 
@@ -41,9 +42,7 @@ def check(what: str, seen: object, expected: object) -> None:
 
 
 def install(tools: Path) -> None:
-    if not (tools / "bin/weed").exists():
-        create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(tools)]
-        subprocess.run([*create, *PACKAGES.split()], check=True)
+    fleet_server.install(tools, PACKAGES)
     if not (tools / "bin/spark-submit").exists():
         subprocess.run([tools / "bin/pip", "install", "--quiet", "pyspark"], check=True)
     packages = "-p tallygate-report -p tallygate-replay -p tallygate-datasets"

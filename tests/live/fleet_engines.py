@@ -11,15 +11,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import boto3  # type: ignore[import-not-found]
 import duckdb
 import s3fs  # type: ignore[import-not-found]
+from fleet_bucket import DOCS, S3, create
 from pyspark.sql import SparkSession  # type: ignore[import-not-found]
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
 MANUAL = (DOCS / "fleet.md").read_text()
 VIEWS, *QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
-S3 = boto3.client("s3")
 
 
 def listing(bucket: str, prefix: str) -> dict[str, int]:
@@ -29,25 +27,6 @@ def listing(bucket: str, prefix: str) -> dict[str, int]:
         for page in pages
         for entry in page.get("Contents", [])
     }
-
-
-def create() -> None:
-    rights = json.loads((DOCS / "fleet/machine-rights.json").read_text())
-    for bucket in ("audit", "audit-bodies"):
-        S3.create_bucket(Bucket=bucket)
-        # SeaweedFS takes rights as a bucket's policy, and does not know the condition on writes.
-        statements = []
-        for statement in rights["Statement"]:
-            own = [
-                resource
-                for resource in statement["Resource"]
-                if resource.split("/")[0] == f"arn:aws:s3:::{bucket}"
-            ]
-            if own:
-                statements.append(statement | {"Principal": "*", "Resource": own})
-                statements[-1].pop("Condition", None)
-        policy = json.dumps(rights | {"Statement": statements})
-        S3.put_bucket_policy(Bucket=bucket, Policy=policy)
 
 
 def may_delete() -> bool:

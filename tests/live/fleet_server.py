@@ -1,4 +1,4 @@
-"""SeaweedFS as an S3 server on loopback, for fleet.py."""
+"""SeaweedFS as an S3 server on loopback, for fleet.py and rollout.py."""
 
 from __future__ import annotations
 
@@ -11,6 +11,14 @@ from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
 SERVICES = ("master", "volume", "filer", "s3")
+
+
+def install(tools: Path, packages: str = "") -> None:
+    """Installs the server and a Python that can reach it, with any further conda packages."""
+    if not (tools / "bin/weed").exists():
+        create = ["micromamba", "create", "-qy", "-c", "conda-forge", "-p", str(tools)]
+        names = f"seaweedfs python=3.12 boto3 {packages}".split()
+        subprocess.run([*create, *names], check=True)
 
 
 def free_ports(count: int) -> list[int]:

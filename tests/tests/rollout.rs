@@ -157,7 +157,7 @@ fn nothing_is_suggested_that_would_let_the_agent_at_the_gate() {
 /// Runs the guide's own commands, with some agent work wherever it says to wait.
 #[test]
 fn the_rollout_guide_works_as_written() {
-    let guide = include_str!("../../docs/rollout.md");
+    let (guide, _) = include_str!("../../docs/rollout.md").split_once("\n## On a fleet").unwrap();
     let sandbox = Sandbox::new();
     past_session(&sandbox, "past", &["ls", "sudo ls"]);
     let work = || {
@@ -170,7 +170,7 @@ fn the_rollout_guide_works_as_written() {
         format!("{}:{path}", tallygate_tests::binary("tallygate").parent().unwrap().display());
 
     let mut ran = Vec::new();
-    for section in guide.split("\n## ") {
+    for section in guide.split("\n### ") {
         for block in section.split("```sh\n").skip(1).filter_map(|rest| rest.split("```").next()) {
             let mut shell = sandbox.program("sh".as_ref());
             ran.push(Ran::of(shell.env("PATH", &path).args(["-ec", block]), b""));

@@ -80,7 +80,8 @@ impl Generator {
         (0..machines).map(|n| self.write_machine(&folder.join(machine_name(n)), n)).collect()
     }
 
-    fn write_machine(&self, home: &Path, number: u32) -> Result<Generated, Error> {
+    /// Like [`Generator::write`], for the machine with this number.
+    pub fn write_machine(&self, home: &Path, number: u32) -> Result<Generated, Error> {
         thread::scope(|scope| {
             let deep = thread::Builder::new().stack_size(STACK_BYTES);
             let worker = deep.spawn_scoped(scope, || self.play(home, number)).map_err(failed)?;

@@ -62,6 +62,7 @@ pub mod internal {
         Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden, unread_call,
     };
     pub use crate::policy::ActivePolicy;
+    pub use crate::policy::release::managed_policy_enforces;
     pub use crate::redact::holds_secret;
     pub use crate::store::{BulkStore, Flush};
 }

@@ -7,7 +7,7 @@ mod key_files;
 pub(crate) mod last_loaded;
 mod loading;
 mod posture;
-mod release;
+pub(crate) mod release;
 pub(crate) mod sources;
 
 use std::ops::Deref;

@@ -6,8 +6,9 @@ use std::path::Path;
 use tallygate_core::record::ConfigRecord;
 use tallygate_core::release::{Beside, Standing, SyncStatus};
 use tallygate_core::{Layer, Time};
-use tallygate_policy::Source;
+use tallygate_policy::{Policy, Source};
 
+use super::sources;
 use crate::gate::pseudonym;
 use crate::{ActivePolicy, Body, Entry, Error, Gate, Transaction, files};
 
@@ -47,6 +48,12 @@ impl Gate {
         entry.line.set_release(standing);
         turn.append(&entry).map(|_| true)
     }
+}
+
+/// Whether the managed policy in `file` enforces a rule. An absent one does not.
+pub fn managed_policy_enforces(file: &Path) -> Result<bool, Error> {
+    let Some(source) = sources::source(Layer::Managed, file)? else { return Ok(false) };
+    Ok(Policy::load(&[source])?.enforces_anything())
 }
 
 /// Whether `source` is the very text of a release, and so cannot be a copy that broke off.

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use chrono::Utc;
 use serde::Serialize;
 use tallygate_core::release::{Cause, Installed, Refusal, Standing};
 use tallygate_core::text::one_line;
 use tallygate_core::{RELEASE, Time};
 use tallygate_engine::Home;
+use tallygate_engine::internal::managed_policy_enforces;
+use tallygate_hosts::managed::follow_mode;
 use tallygate_policy::Source;
 use tallygate_receipts::PublicKey;
 use tallygate_view::console::inform;
@@ -92,14 +94,18 @@ impl SyncArgs {
             Err(error) => Err(error.downcast::<Refused>()?),
         };
         run.remember(taken.as_ref().err())?;
-        // HOOKS
+        // Done on every run, so that one which was killed before this step is made good.
+        let enforces = managed_policy_enforces(run.site.policy()).unwrap_or(true);
+        let followed = follow_mode(run.site.policy(), enforces);
 
         let standing = run.site.status.standing(&run.site.policy_hash()?);
         let synced = run.synced(&standing, matches!(taken, Ok(true)));
         synced.page(&standing).print(self.format, &synced)?;
-        let Err(refused) = taken else { return Ok(ExitCode::SUCCESS) };
-        inform(format_args!("The release is refused: {refused}"));
-        Ok(ExitCode::FAILURE)
+        if let Err(refused) = &taken {
+            inform(format_args!("The release is refused: {refused}"));
+        }
+        followed.context("a host's managed hook does not follow the policy's mode")?;
+        Ok(if taken.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
 }
 
