@@ -12,6 +12,8 @@ mod compile;
 mod index;
 #[path = "src/meaning.rs"]
 mod meaning;
+#[path = "src/phrase.rs"]
+mod phrase;
 #[path = "src/program.rs"]
 mod program;
 #[path = "src/reader.rs"]

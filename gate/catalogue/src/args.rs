@@ -16,6 +16,24 @@ pub struct Level<'a, W> {
     pub args: Args<'a>,
 }
 
+impl<W: AsRef<str>> Level<'_, W> {
+    /// Whether `-h` stands alone. In `-Xtheirs` it is only a letter of a value.
+    pub fn has_bare_h(&self) -> bool {
+        self.args.options().any(|option| option == ("-h", None))
+            && self.words.iter().any(|word| word.as_ref() == "-h")
+    }
+}
+
+/// The subcommands and operands of all levels, without the options between them.
+pub fn own_operands<'a, W>(levels: &[Level<'a, W>]) -> Vec<&'a str> {
+    // A level's operands end with the words of the levels below it.
+    let own = |(at, level): (usize, &Level<'a, W>)| {
+        let below = levels.get(at + 1).map_or(0, |next| next.words.len());
+        level.args.operands[..level.args.operands.len().saturating_sub(below)].to_vec()
+    };
+    levels.iter().enumerate().flat_map(own).collect()
+}
+
 impl<'a> Catalogue<'a> {
     /// Goes down through a program's subcommands. The last level is the one that acts.
     pub fn levels<W: AsRef<str>>(self, program: Program<'a>, words: &'a [W]) -> Vec<Level<'a, W>> {
@@ -124,11 +142,19 @@ impl<'a> Args<'a> {
     /// nor does a `--dry-run` that `--no-dry-run` takes back.
     pub fn is_harmless(&self) -> bool {
         let mut harmless = self.options.iter().filter(|it| it.meanings.has(Meaning::Harmless));
-        let is_taken_back =
-            |name: &str| self.has(&name.replacen("--", "--no-", 1)) && name.starts_with("--");
         harmless.next_back().is_some_and(|option| {
-            matches!(option.value, None | Some("true")) && !is_taken_back(&option.name)
+            matches!(option.value, None | Some("true")) && !self.takes_back(&option.name)
         })
+    }
+
+    /// Whether an option is given, and neither as `--push=false` nor with `--no-push`.
+    pub fn is_on(&self, name: &str) -> bool {
+        let last = self.named(name).last();
+        last.is_some_and(|it| !matches!(it.value, Some("false" | "0")) && !self.takes_back(name))
+    }
+
+    fn takes_back(&self, name: &str) -> bool {
+        name.starts_with("--") && self.has(&name.replacen("--", "--no-", 1))
     }
 
     pub fn select(&self, which: Option<Operands>) -> &[&'a str] {

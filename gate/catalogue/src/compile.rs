@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::index::{self, ANY, Catalogue};
 use crate::meaning::{Meaning, Meanings};
+use crate::phrase;
 use crate::program::{Input, PackageUse, Program, Starts};
 
 /// The key that takes the place of `name` in an entry that only redaction reads.
@@ -233,6 +234,10 @@ fn program_of(entry: &Value) -> Result<(Program<'_>, Options<'_>), Refusal> {
     let shared = options(entry, "shared_options")?;
     program.options = [options(entry, "options")?, shared.clone()].concat();
     check_keys(&program)?;
+    for (key, phrases) in [("contacts", &program.contacts), ("publishes", &program.publishes)] {
+        let check = |text: &&str| phrase::check(text, key == "contacts");
+        phrases.iter().try_for_each(check).map_err(|message| (key, message))?;
+    }
     Ok((program, shared))
 }
 

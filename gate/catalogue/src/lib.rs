@@ -9,13 +9,15 @@ mod args;
 mod compile;
 mod index;
 mod meaning;
+mod phrase;
 mod program;
 mod reader;
 
-pub use args::{Args, Level};
+pub use args::{Args, Level, own_operands};
 pub use compile::{Fault, compile, texts};
 pub use index::Catalogue;
 pub use meaning::Meaning;
+pub use phrase::Term;
 pub use program::{
     Consults, Input, OperandKind, Operands, PackageUse, Program, Reading, Starts, Writing,
 };

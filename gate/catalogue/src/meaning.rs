@@ -65,6 +65,52 @@ pub enum Meaning {
     ExtraPackages,
     /// A path or a repository, so that no registry is asked.
     LocalPackage,
+
+    // Each meaning from here on is a notation in which the value names a host that is contacted.
+    /// A URL, whose scheme may be left out.
+    Address,
+    /// `[user@]host[:port]`, or several parted by commas.
+    Host,
+    /// A file or a package, unless it is written as a URL.
+    Url,
+    /// A URL or `[user@]host:path`, and otherwise a path or a name.
+    Remote,
+    /// An image, whose name may start with its registry.
+    Image,
+    /// A database's name, its URL, or PostgreSQL's `host=NAME`.
+    Database,
+    /// `NAME=VALUE`, where names such as `ProxyJump` and `http.proxy` tell of a host.
+    Setting,
+    /// The command that stands in for `ssh`, with its options.
+    SshCommand,
+    /// `HOST:PORT:OTHER`, which sends a connection to the other host.
+    Reroutes,
+    /// `[BIND:]PORT:HOST:PORT`.
+    Tunnel,
+    /// `TCP:HOST:PORT`, and socat's other addresses.
+    Socket,
+    /// A file that may name any host.
+    AddressesInFile,
+}
+
+impl Meaning {
+    pub const NOTATIONS: [Self; 12] = {
+        use Meaning::*;
+        [
+            Address,
+            Host,
+            Url,
+            Remote,
+            Image,
+            Database,
+            Setting,
+            SshCommand,
+            Reroutes,
+            Tunnel,
+            Socket,
+            AddressesInFile,
+        ]
+    };
 }
 
 /// All that one option means.

@@ -54,6 +54,13 @@ pub struct Program<'a> {
     #[serde(borrow)]
     pub usage: Vec<&'a str>,
 
+    /// The phrases that say which of its words name the hosts that it contacts.
+    #[serde(borrow)]
+    pub contacts: Vec<&'a str>,
+    /// The phrases with which it publishes a package, an image or a release.
+    #[serde(borrow)]
+    pub publishes: Vec<&'a str>,
+
     /// Whose packages it manages. Empty if it is no package manager.
     pub ecosystem: &'a str,
     /// The command that looks up the package `NAME`.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::branches::Branching;
 use crate::disk::{Selection, Standing};
 use crate::exposure::Exposure;
+use crate::hosts::Contact;
 
 /// Everything that a call would do, as far as it can be told without running it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +35,10 @@ pub struct Effects {
     #[doc(hidden)]
     #[serde(skip_serializing_if = "is_default")]
     pub exposures: Vec<Exposure>,
+    /// The hosts that it names and would contact.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "is_default")]
+    pub contacts: Vec<Contact>,
 }
 
 impl Effects {
@@ -90,6 +95,10 @@ pub struct Run {
     /// What a git command does to branches.
     #[serde(skip_serializing_if = "is_default")]
     pub branching: Option<Box<Branching>>,
+    /// Whether it publishes a package, an image or a release.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "is_default")]
+    pub publishes: Publishing,
     /// What becomes of what it prints.
     #[serde(skip_serializing_if = "is_default")]
     pub output: Output,
@@ -113,6 +122,18 @@ crate::words! {
         Filtered => "filtered",
         /// It is captured, counted, saved or handed to a program.
         Used => "used",
+    }
+}
+
+crate::words! {
+    /// Whether a program publishes.
+    #[derive(Default)]
+    pub enum Publishing {
+        #[default]
+        No => "no",
+        /// It depends on a word that is unknown.
+        Perhaps => "perhaps",
+        Yes => "yes",
     }
 }
 

@@ -17,6 +17,7 @@ pub mod evidence;
 pub mod exposure;
 mod facts;
 pub mod form;
+pub mod hosts;
 pub mod letter_case;
 pub mod patch;
 pub mod paths;

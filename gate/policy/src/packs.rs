@@ -1,7 +1,8 @@
 //! The built-in packs and routes. They are policy text like any other.
 
 /// What `packs` may name.
-pub(crate) const NAMES: &[&str] = &["guard", "infra", "self", "tiers", "trust", "evidence"];
+pub(crate) const NAMES: &[&str] =
+    &["guard", "infra", "self", "tiers", "trust", "evidence", "company"];
 pub(crate) const DEFAULT: &[&str] = &["guard", "infra", "self"];
 /// Guards the gate itself, so it is loaded whatever `packs` says.
 pub(crate) const SELF: &str = "self";
@@ -23,6 +24,7 @@ macro_rules! files {
 /// A pack is `NAME.toml`, or the files in the folder `NAME`.
 #[rustfmt::skip]
 pub(crate) const FILES: &[PackFile] = files![
+    "company.toml",
     "evidence/families.toml",
     "evidence/rules.toml",
     "evidence/sensitive.toml",

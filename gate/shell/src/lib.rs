@@ -22,6 +22,7 @@ mod inline;
 mod keys;
 mod limits;
 mod marks;
+mod network;
 mod paths;
 mod programs;
 mod scripts;

@@ -44,3 +44,6 @@ pub(crate) const MAX_SCRIPT_EFFECTS: usize = 64 << 10;
 
 /// The archives that are opened for one glob.
 pub(crate) const MAX_ARCHIVES: usize = 4;
+
+/// Hosts that are listed one by one. Past that, one that cannot be told stands for the rest.
+pub(crate) const MAX_HOSTS: usize = 64;

@@ -27,6 +27,7 @@ pub(crate) fn read(walker: &mut Walker, form: &Form<'_>) {
     run_commands(walker, form);
     equivalents::read(walker, form);
     handed::read(walker, form);
+    walker.contact_by_tool(form);
 }
 
 pub(crate) fn enter_folder(walker: &mut Walker, form: &Form<'_>) {

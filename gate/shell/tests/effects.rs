@@ -6,7 +6,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 use tallygate_core::disk::{Matches, RealPath};
-use tallygate_core::effects::{Target, Unreadable};
+use tallygate_core::effects::{Publishing, Target, Unreadable};
 use tallygate_core::form::{Form, Role, RouteKey};
 use tallygate_core::{Call, Effects, RecordedFacts, Time};
 use tallygate_shell::{STACK_BYTES, effects_of};
@@ -53,7 +53,8 @@ fn the_catalogues_examples_have_the_effects_that_they_say() {
     for example in examples {
         let effects = read(example["command"].as_str().unwrap());
         let started = effects.runs.iter().filter(|run| !run.via.is_empty());
-        let found: [(&str, Vec<String>); 8] = [
+        let publishers = effects.runs.iter().filter(|run| run.publishes == Publishing::Yes);
+        let found: [(&str, Vec<String>); 10] = [
             ("reads", paths(&effects.reads)),
             ("writes", paths(&effects.writes)),
             ("deletes", paths(&effects.deletes)),
@@ -61,6 +62,8 @@ fn the_catalogues_examples_have_the_effects_that_they_say() {
             ("scripts", paths(&effects.scripts)),
             ("starts", started.map(|run| run.program.clone()).collect()),
             ("statements", effects.runs.iter().flat_map(|run| run.statements.clone()).collect()),
+            ("contacts", effects.contacts.iter().map(|it| it.host.clone()).collect()),
+            ("publishes", publishers.map(|run| run.program.clone()).collect()),
             ("unreadable", effects.unreadable.iter().map(|part| part.kind.clone()).collect()),
         ];
         let differing =

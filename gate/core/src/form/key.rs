@@ -76,6 +76,8 @@ pub enum Role {
     Library,
     RepositoryOwner,
     Repository,
+    Branch,
+    Server,
     Background,
 
     // These are settings, and name no argument.
@@ -95,11 +97,11 @@ pub enum Role {
 impl Role {
     /// Whether the call's effects are worked out from the argument, so that a receipt must keep it.
     pub fn shapes_effects(self) -> bool {
-        use Role::{Arguments, Folder, Pattern, When};
+        use Role::{Arguments, Branch, Folder, Pattern, When};
         self.names_files()
             || self.is_switch()
             || self.holds_code()
-            || matches!(self, When | Arguments | Folder | Pattern)
+            || matches!(self, When | Arguments | Folder | Pattern | Branch)
     }
 
     /// Whether the argument may only choose how the tool works, and so may hold any kind of value.

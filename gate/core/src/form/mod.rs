@@ -89,6 +89,12 @@ impl<'a> Form<'a> {
         self.values(role).find_map(Value::as_str)
     }
 
+    /// The words of the text in which addresses stand, without the punctuation around them.
+    pub fn words_around_urls(&self) -> impl Iterator<Item = &'a str> {
+        let words = self.texts(Role::UrlsIn).flat_map(str::split_whitespace);
+        words.map(|word| word.trim_matches(|c| "()<>\"'`,.;".contains(c)))
+    }
+
     /// Each command, as one line for a shell or as a program with its arguments.
     pub fn commands(&self) -> impl Iterator<Item = Vec<&'a str>> {
         let commands = self.values(Role::Command).flat_map(|value| {

@@ -14,6 +14,7 @@ use crate::unrouted::UNKNOWN_TOOL;
 
 const MAX_NESTED: usize = 8;
 const UNREVIEWED_TOOL: &str = "gate.unreviewed-tool";
+const PUBLISH: &str = "company.publish";
 const CASE_MARKER: &str = "gate.case-marker";
 
 /// Gathers the contracts of one layer.
@@ -99,6 +100,9 @@ impl<'p> Contracts<'p> {
             (UNREVIEWED_TOOL, _) => {
                 let stops_unknown = self.modes.of(UNKNOWN_TOOL) == Some(Mode::Enforce);
                 (Verdict::Escalate, self.modes.of_support(&id, stops_unknown))
+            }
+            (PUBLISH, _) if let Some(verdict) = self.policy.parsed("company.publishing") => {
+                (verdict, self.modes.of(&id).filter(|_| verdict != Verdict::Allow))
             }
             (CASE_MARKER, _) => {
                 (Verdict::Block, self.modes.of_support(&id, self.enforces_on_cases))

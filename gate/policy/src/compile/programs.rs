@@ -21,6 +21,8 @@ const OPTIONS: Shape = Map(&Several(&Word(&[
     "flag", "value", "two-values", "attached", "optional", "harmless", "recursive", "appends", "in-place",
     "replaces-first", "reads", "writes", "deletes", "uploads", "folder", "code", "secret", "user-and-secret",
     "secret-on-input", "package", "extra-packages", "local-package", "allows-fetch",
+    "address", "host", "url", "remote", "image", "database", "setting", "ssh-command", "reroutes", "tunnel",
+    "socket", "addresses-in-file",
 ])));
 
 #[rustfmt::skip]
@@ -41,6 +43,8 @@ const PROGRAM: &[Key] = &[
     Key::optional("single_dash", Bool, "Whether -abc is one option, and not three"),
     Key::optional("options_first", Bool, "Whether its options end at the first operand"),
     Key::optional("input", Word(&["secret", "user-and-secret"]), "What is piped to it, if that must be redacted"),
+    Key::optional("contacts", Several(&Text), "Phrases that say which words name the hosts that it contacts, such as `sync ADDRESS`"),
+    Key::optional("publishes", Several(&Text), "Phrases with which it publishes, such as `release !--draft`"),
     Key::optional("ecosystem", Word(&["npm", "python", "cargo", "go", "brew"]), "For the evidence pack: whose packages it manages"),
     Key::optional("packages", Word(&["installs", "runs", "may-fetch", "looks-up", "shows", "searches"]), "For the evidence pack: what it does with the packages that it is given"),
 ];

@@ -33,6 +33,7 @@ pub(super) fn compile(
     let all = [pack_files(&loaded), vec![policy], pack_files(&[packs::GATE])].concat();
     let names = names(policy, &all, &files.routes);
     check_ids(policy, flaws);
+    library::company::check(policy, &loaded, flaws);
     let evidence = loaded.contains(&"evidence").then(|| {
         evidence::compile(&all, &files.evidence_programs(), files.semantics, arena, flaws)
     });

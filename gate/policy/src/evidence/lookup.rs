@@ -81,10 +81,7 @@ pub(super) fn by_tool(form: &Form<'_>) -> Vec<Lookup> {
             let glob = form.text(Role::Globs).unwrap_or_default();
             installed_at(&[path, "/", glob].concat()).map(Lookup::Installed).into_iter().collect()
         }
-        "web" if form.values(Role::Url).next().is_none() => {
-            let words = form.texts(Role::UrlsIn).flat_map(str::split_whitespace);
-            pages(words.map(|word| word.trim_matches(|c| "()<>\"'`,.;".contains(c))))
-        }
+        "web" if form.values(Role::Url).next().is_none() => pages(form.words_around_urls()),
         "web" => pages(form.texts(Role::Url)),
         "mcp" => by_server(form),
         _ => Vec::new(),

@@ -20,8 +20,9 @@ impl<'c> Checker<'c> {
     pub(crate) fn check_definitions(&mut self) {
         for (key, body) in self.file.table("define") {
             let (name, parameters) = signature(key);
-            let reserved =
-                library::NAMESPACES.contains(&name) || ["const", "settings", "has"].contains(&name);
+            // Policies had definitions called `company` before there was such a table.
+            let reserved = library::NAMESPACES.contains(&name) && name != library::company::COMPANY
+                || ["const", "settings", "has"].contains(&name);
             if reserved || !parameters.iter().chain([&name]).all(|name| is_name(name)) {
                 let flaw = Flaw::error(body.key_span, format!("`{key}` cannot name a definition"));
                 self.flaws.push(flaw.help("write a name of your own, or \"name(a, b)\" in quotes"));

@@ -3,6 +3,7 @@
 
 mod branches;
 mod calls;
+pub(crate) mod company;
 mod evidence;
 mod exposures;
 mod guard;
@@ -23,8 +24,8 @@ use crate::decide::Scope;
 use crate::expr::{Outcome, Type, Value};
 use crate::format::Key;
 
-pub(crate) const NAMESPACES: [&str; 6] =
-    ["tool", "session", "case", "platform", "workspace", "mandate"];
+pub(crate) const NAMESPACES: [&str; 7] =
+    ["tool", "session", "case", "platform", "workspace", "mandate", company::COMPANY];
 pub(crate) const MAX_ARGUMENTS: usize = 4;
 
 /// Of two functions with one name, the first that takes the arguments is chosen.
@@ -43,6 +44,7 @@ static LIBRARIES: &[Library] = &[
     branches::LIBRARY,
     losses::LIBRARY,
     exposures::LIBRARY,
+    company::LIBRARY,
 ];
 
 /// What one subject adds to the language and to the policy format.

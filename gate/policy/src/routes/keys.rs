@@ -81,10 +81,12 @@ const MEANINGS: &[Key] = &[
     Key::optional("withhold", NAMES, "Further arguments that receipts leave out"),
     Key::optional("withhold_beside_path", NAMES, "Further arguments that receipts leave out where they stand beside a path"),
 
-    Key::optional("url", NAMES, "The arguments that hold addresses which a web or MCP tool fetches"),
-    Key::optional("urls_in", NAMES, "The argument in whose text the addresses stand, if the call has no `url`"),
+    Key::optional("url", NAMES, "The arguments that hold addresses which the tool fetches"),
+    Key::optional("urls_in", NAMES, "The argument in whose text the addresses stand"),
     Key::optional("library", NAMES, "The argument that names a library whose documentation Context7 is asked for"),
     Key::optional("repository_owner", NAMES, "The argument that names the owner of a repository on GitHub"),
     Key::optional("repository", NAMES, "The argument that names that repository"),
+    Key::optional("branch", NAMES, "The argument that names a branch which the tool changes on a server"),
+    Key::optional("server", NAMES, "The argument that names the MCP server which the tool uses"),
     Key::optional("reports_failure", Bool, "Whether the host reports each failure of the tool, so that a success is evidence whatever it printed"),
 ];

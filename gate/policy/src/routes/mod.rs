@@ -3,12 +3,14 @@
 mod compile;
 mod doubts;
 mod keys;
+mod server_name;
 mod servers;
 
 pub(crate) use compile::{BuiltInRoutes, compile};
 pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub(crate) use server_name::ServerName;
 use tallygate_core::form::{Form, Role, RouteKey};
 use tallygate_core::spelling::{folded, folds_to};
 use tallygate_core::wildcard::like;

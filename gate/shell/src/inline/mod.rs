@@ -7,6 +7,7 @@ mod awk;
 mod calls;
 mod databases;
 mod printing;
+mod requests;
 mod tokens;
 mod unused;
 mod values;
@@ -99,6 +100,7 @@ impl Walker<'_> {
                 calls::may_call(code, language)
                     || printing::may_show_variables(code)
                     || databases::may_tell(code)
+                    || requests::may_ask(code)
             }
         };
         if !is_telling {
@@ -123,6 +125,7 @@ impl Walker<'_> {
         let mut output = self.printed_variables(by, &tokens);
         let mut printing = 0..0;
         let mut aliases = Vec::new();
+        let prepares = requests::prepares_requests(&tokens);
         let has_path_methods = language == Language::Python
             && tokens
                 .windows(2)
@@ -163,7 +166,9 @@ impl Walker<'_> {
                 [Name(name), Sign('('), after @ ..] => {
                     let real =
                         |name| aliases.iter().find(|it| it.0 == name).map_or(name, |it| it.1);
-                    if let Some(call) = call_of(language, real(owner(before)), real(name)) {
+                    let function = (real(owner(before)), real(name));
+                    self.inline_request((by, language, prepares), function, after, &values);
+                    if let Some(call) = call_of(language, function.0, function.1) {
                         let parts = arguments(after).0;
                         let started = self.inline_call(by, (real(name), call), &parts, &values);
                         match printing.contains(&at) || passes_output_on(real(name), &parts) {

@@ -1,6 +1,6 @@
 //! The subcommands of git that check out, add to or push a branch.
 
-use tallygate_catalogue::Args;
+use tallygate_catalogue::{Args, Level};
 use tallygate_core::branches::{Branching, Push, PushSettings, UNKNOWN};
 use tallygate_core::disk::Kind;
 use tallygate_core::effects::Unreadable;
@@ -13,14 +13,15 @@ use crate::{marks, paths};
 const MAKES_BRANCH: &str = "-b -B -c -C --create --force-create --orphan";
 
 impl Walker<'_> {
-    /// `git` holds git's own options, and `args` are those of the subcommand after them.
-    pub(super) fn note_branching(&mut self, git: &Started, args: &Args) {
+    /// `git` holds git's own options, which come before the subcommand.
+    pub(super) fn note_branching(&mut self, git: &Started, subcommand: &Level<String>) {
+        let args = &subcommand.args;
         // Git hands it on like this to the aliases that it starts.
         if let Some(data) = git.args.value("--git-dir") {
             self.export("GIT_DIR", data);
         }
         let Some(&verb) = git.args.operands.first() else { return };
-        if args.has("--help --dry-run --abort --quit") {
+        if args.has("--help --abort --quit") || subcommand.has_bare_h() || args.is_on("--dry-run") {
             return;
         }
         let mut branching = Branching::default();
@@ -33,6 +34,17 @@ impl Walker<'_> {
                 (branching.is_ambiguous, branching.commits) = (named.is_some(), true);
             }
             ("push", _) if !args.has("-n") => branching.push = Some(push(git.args, args)),
+            ("subtree", ["push", remote, target]) => {
+                let mut push = Push::default();
+                let target = target.rsplit(':').next().unwrap_or(target).trim_start_matches('+');
+                push.remote = remote_name(remote);
+                push.refspecs.push(match branch(target) {
+                    name if name == UNKNOWN => name,
+                    name => format!("HEAD:{name}"),
+                });
+                branching.push = Some(push);
+            }
+            ("subtree", ["add" | "merge" | "pull", ..]) => branching.commits = true,
             ("switch" | "checkout", operands) => {
                 let may_be_file = verb == "checkout" && !args.has("-t --track");
                 branching.checks_out = match (args.value(MAKES_BRANCH), operands) {
@@ -136,10 +148,14 @@ fn branch(word: &str) -> String {
     if is_told { word } else { UNKNOWN }.to_owned()
 }
 
+fn remote_name(word: &str) -> String {
+    if word.contains(':') { UNKNOWN.to_owned() } else { branch(word) }
+}
+
 fn push(git: &Args, args: &Args) -> Push {
     let mut push = Push::default();
     let remote = args.operands.first().copied().or(args.value("--repo")).unwrap_or_default();
-    push.remote = if remote.contains(':') { UNKNOWN.to_owned() } else { branch(remote) };
+    push.remote = remote_name(remote);
     push.prunes = args.has("--prune --mirror");
 
     let mut words = args.operands.iter().skip(1);

@@ -20,6 +20,7 @@ use tallygate_core::effects::{SortedArgs, Unreadable};
 use crate::inline::Language;
 use crate::walk::{Ended, Input, Invocation, Walker};
 use crate::{marks, paths};
+pub(crate) use transfers::is_elsewhere;
 pub(crate) use wrappers::with_words;
 
 /// A program that is being read, at one of its subcommands if it has any.
@@ -145,7 +146,7 @@ impl Walker<'_> {
             let own = level.args.operands.len() - next.map_or(0, |next| next.words.len());
             sort_into(&mut sorted, &level.args, own);
             if let Some(next) = next.filter(|_| level.program.read_as == Some(Reader::Git)) {
-                self.note_branching(&started, &next.args);
+                self.note_branching(&started, next);
                 self.enter_work_tree(started.args);
                 if let Some(ended) = self.git_alias(&started, &next.program) {
                     return ended;
@@ -156,6 +157,7 @@ impl Walker<'_> {
         if is_first && is_explained {
             self.note_sorted(&started, sorted);
         }
+        self.note_network(&started, levels);
         if started.args.is_harmless() || started.asks_for_help() {
             return self.ended(marks::unknown(""));
         }

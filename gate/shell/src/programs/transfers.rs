@@ -11,7 +11,7 @@ use crate::walk::Walker;
 use crate::{marks, paths};
 
 /// Whether `word` is `host:path`, or a URL.
-pub(super) fn is_elsewhere(word: &str) -> bool {
+pub(crate) fn is_elsewhere(word: &str) -> bool {
     word.split('/').next().is_some_and(|first| first.contains(':'))
 }
 

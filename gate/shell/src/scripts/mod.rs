@@ -13,8 +13,9 @@ mod stored;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use tallygate_core::effects::{How, Output, Target, Unreadable};
+use tallygate_core::effects::{How, Output, Publishing, Run, Target, Unreadable};
 use tallygate_core::exposure::Outlet;
+use tallygate_core::hosts::Contact;
 use tallygate_core::scripts::{CommittedText, FileText, ScriptEffects};
 use tallygate_core::{Effects, Facts, NoAnswer, Question, text};
 
@@ -65,12 +66,14 @@ struct Lengths {
     runs: usize,
     targets: [usize; 5],
     unreadable: usize,
+    contacts: usize,
 }
 
 impl Lengths {
     fn of(effects: &mut Effects) -> Self {
         let (runs, unreadable) = (effects.runs.len(), effects.unreadable.len());
-        Self { runs, unreadable, targets: target_lists(effects).map(|list| list.len()) }
+        let contacts = effects.contacts.len();
+        Self { runs, unreadable, contacts, targets: target_lists(effects).map(|list| list.len()) }
     }
 
     /// The targets that have been found since, and that no inner part has claimed.
@@ -191,6 +194,7 @@ impl Walker<'_> {
             extend(&mut all.runs, effects.runs);
             extend(&mut all.unreadable, effects.unreadable);
             extend(&mut all.exposures, effects.exposures);
+            extend(&mut all.contacts, effects.contacts);
             for script in &mut all.scripts {
                 script.followed |= files.contains_key(&script.path);
             }
@@ -321,13 +325,12 @@ impl Walker<'_> {
     /// Asking git takes time, and most parts only start programs.
     fn depends_on_commit(&mut self, before: &Lengths) -> bool {
         let touches = before.new_targets(&mut self.effects).any(|target| target.how != How::Create);
-        let Effects { runs, unreadable, .. } = &self.effects;
+        let Effects { runs, unreadable, contacts, .. } = &self.effects;
+        let is_doubtful = |run: &Run| run.program == "eval" || run.publishes == Publishing::Perhaps;
         touches
+            || contacts[before.contacts..].iter().any(|it| it.script.is_empty() && it.is_untold())
             || unreadable[before.unreadable..].iter().any(|it| it.script.is_empty())
-            || runs
-                .iter()
-                .skip(before.runs)
-                .any(|run| run.script.is_empty() && run.program == "eval")
+            || runs.iter().skip(before.runs).any(|run| run.script.is_empty() && is_doubtful(run))
     }
 
     fn is_committed(&mut self, part: Part<'_>) -> bool {
@@ -354,11 +357,19 @@ impl Walker<'_> {
         for target in before.new_targets(&mut self.effects) {
             (target.script, target.routine) = (way.to_owned(), is_committed);
         }
-        let Effects { runs, unreadable, .. } = &mut self.effects;
+        let Effects { runs, unreadable, contacts, .. } = &mut self.effects;
+        let is_excused = |it: &mut Contact| is_committed && it.script.is_empty() && it.is_untold();
+        contacts.extract_if(before.contacts.., is_excused).for_each(drop);
+        for contact in contacts[before.contacts..].iter_mut().filter(|it| it.script.is_empty()) {
+            way.clone_into(&mut contact.script);
+        }
         for run in runs.iter_mut().skip(before.runs).filter(|run| run.script.is_empty()) {
             way.clone_into(&mut run.script);
             if is_committed && run.program == "eval" {
                 run.program.clear();
+            }
+            if is_committed && run.publishes == Publishing::Perhaps {
+                run.publishes = Publishing::No;
             }
         }
         let mut own = unreadable.split_off(before.unreadable);

@@ -1,7 +1,7 @@
 //! The scripts of a `package.json`, and those of Deno and Composer.
 
 use serde_json::Value;
-use tallygate_catalogue::Level;
+use tallygate_catalogue::{Level, own_operands};
 use tallygate_core::text::among;
 use tallygate_core::wildcard::like;
 
@@ -41,13 +41,7 @@ impl Walker<'_> {
         if self.remote || !among("npm pnpm yarn bun deno composer turbo lerna", name) {
             return;
         }
-        // A level's operands end with the words of the levels below it.
-        let own = |at: usize| {
-            let (level, below) =
-                (&levels[at], levels.get(at + 1).map_or(0, |next| next.words.len()));
-            level.args.operands[..level.args.operands.len().saturating_sub(below)].iter().copied()
-        };
-        let words: Vec<&str> = (0..levels.len()).flat_map(own).collect();
+        let words = own_operands(levels);
         let has = |options| levels.iter().any(|level| level.args.has(options));
         let values = |options| levels.iter().flat_map(move |level| level.args.values(options));
         let mut request = Request { has_steps: !has("--ignore-scripts"), ..Request::default() };

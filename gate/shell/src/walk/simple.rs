@@ -244,6 +244,7 @@ impl Walker<'_> {
         if op.ends_with('&') && file.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
             return None;
         }
+        self.contact_by_redirect(file);
         match op {
             "<" => {}
             ">>" | "&>>" => self.touch(file, &Touch::write(">>").how(How::Append)),
