@@ -70,14 +70,14 @@ fn what_ran_in_observe_mode_is_reported_as_what_enforcement_would_have_stopped()
 }
 
 #[test]
-fn the_printed_command_promotes_the_rule_and_the_report_shows_the_change() {
+fn the_printed_block_promotes_the_rule_and_the_report_shows_the_change() {
     let sandbox = observed();
     let lenient = ["--min-days", "1", "--min-calls", "5", "--max-rate", "20"];
     let printed = report(&sandbox, &lenient).exits(0).stdout;
-    let promotions: Vec<_> =
-        printed.lines().filter_map(|l| l.strip_prefix("  tallygate ")).collect();
-    assert_eq!(promotions, ["mode enforce team.publish"]);
-    sandbox.tallygate(&promotions[0].split(' ').collect::<Vec<_>>()).exits(0);
+    let block = printed.lines().skip_while(|line| line.trim() != "[rules]");
+    let block: Vec<_> = block.take_while(|line| line.starts_with("  ")).collect();
+    assert_eq!(block, ["  [rules]", r#"  "team.publish" = "enforce""#]);
+    sandbox.set_policy(&format!("{RULES}{}\n", block.join("\n")));
 
     let asked = sandbox.event("Bash", json!({ "command": "publish again" }));
     sandbox.hook(&asked).host("asks");

@@ -132,7 +132,8 @@ fn a_wider_suggestion_lists_everything_else_that_it_lets_through() {
 #[test]
 fn an_agents_text_stays_text_in_a_suggestion() {
     let sandbox = Sandbox::new();
-    let command = "sudo ls # \" || true || \"''' \\ \x1b[2J\u{202e}🙂\n#[rules]\n#\"*\" = \"off\"";
+    let command =
+        "git push -f # \" || true || \"''' \\ \x1b[2J\u{202e}🙂\n#[rules]\n#\"*\" = \"off\"";
     (0..3).for_each(|_| drop(sandbox.bash(command)));
     let toml = replay(&sandbox, &["suggest"]).exits(0).stdout;
     assert!(!toml.contains(['\x1b', '\u{202e}']), "{toml}");
@@ -143,7 +144,7 @@ fn an_agents_text_stays_text_in_a_suggestion() {
 
     sandbox.set_policy(&format!("mode = \"enforce\"\n{toml}"));
     sandbox.bash(command).host("runs");
-    sandbox.bash("sudo ls").host("stops");
+    sandbox.bash("git push -f origin main").host("asks");
 }
 
 #[test]

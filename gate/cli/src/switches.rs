@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use tallygate_core::wildcard::like;
 use tallygate_core::{Layer, Mode};
 use tallygate_engine::Gate;
 
@@ -11,14 +12,17 @@ use crate::wiring;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Observe or enforce: everything, or the rules that match a pattern
-    #[command(after_help = "Example:\n  tallygate mode enforce 'guard.git.*'\n  \
-                            tallygate mode observe    (the way out: lifts every rule's enforcement)")]
+    /// Observe or enforce: everything, or the rules that match some patterns
+    #[command(
+        after_help = "Example:\n  tallygate mode enforce guard.privilege.sudo 'guard.git.*'\n  \
+                            tallygate mode observe    (the way out: lifts every rule's enforcement)"
+    )]
     Mode {
         /// `observe` or `enforce`. Without it, the mode is printed
         mode: Option<Mode>,
-        /// A rule's id, in which `*` stands for anything
-        rule: Option<String>,
+        /// Rules' ids, in which `*` stands for anything. All of them change, or none does
+        #[arg(value_name = "RULE")]
+        rules: Vec<String>,
     },
     /// Stop every call, in either mode, until `resume`
     #[command(after_help = "Example:\n  tallygate suspend")]
@@ -31,7 +35,7 @@ pub(crate) enum Command {
 pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
     match command {
         Command::Mode { mode: None, .. } => say(gate.own_policy()?.settings().mode),
-        Command::Mode { mode: Some(mode), rule } => set_mode(gate, mode, rule.as_deref())?,
+        Command::Mode { mode: Some(mode), rules } => set_mode(gate, mode, &rules)?,
         Command::Suspend => {
             let warnings = gate.set_suspended(true)?;
             say("Suspended: every call is stopped until `tallygate resume`.");
@@ -47,11 +51,15 @@ pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn set_mode(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Result<()> {
-    let warnings = gate.set_mode(mode, pattern)?;
-    let overruled = overruled(gate, mode, pattern);
-    let done = match (mode, pattern) {
-        (Mode::Observe, None) if overruled.is_some() => "Your own policy only observes.".into(),
+fn set_mode(gate: &Gate, mode: Mode, patterns: &[String]) -> Result<()> {
+    let warnings = gate.set_mode(mode, patterns)?;
+    let mut overruled: Vec<String> = match patterns {
+        [] => Vec::from_iter(overruled(gate, mode, None)),
+        _ => patterns.iter().filter_map(|it| overruled(gate, mode, Some(it))).collect(),
+    };
+    overruled.dedup();
+    let done = match (mode, (!patterns.is_empty()).then(|| patterns.join(", "))) {
+        (Mode::Observe, None) if !overruled.is_empty() => "Your own policy only observes.".into(),
         (Mode::Observe, None) => {
             "Observing: calls are judged and recorded, and none is stopped.".into()
         }
@@ -77,6 +85,8 @@ fn overruled(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Option<String> {
     let project = here.as_ref().map(|here| here.project()).filter(|project| !project.is_empty());
     let project = project.map(|project| format!("{project}/.tallygate/policy.toml"));
     let enforces = here.as_ref().is_some_and(|here| here.enforces_anything());
+    let names_a_rule =
+        |pattern| here.iter().flat_map(|here| here.rules()).any(|rule| like(pattern, &rule.id));
     suspension(gate).or_else(|| match (mode, pattern, project) {
         (Mode::Observe, None, _) if gate.fails_closed() => Some(
             "the managed policy still enforces rules; only its administrator can change that"
@@ -101,6 +111,9 @@ fn overruled(gate: &Gate, mode: Mode, pattern: Option<&str>) -> Option<String> {
         }
         (Mode::Enforce, Some(pattern), _) if !enforces => {
             Some(format!("nothing is enforced: {pattern} names no rule of the policy's `packs`"))
+        }
+        (Mode::Enforce, Some(pattern), _) if !names_a_rule(pattern) => {
+            Some(format!("{pattern} names no rule of the policy's `packs`, so it changes nothing"))
         }
         _ => None,
     })

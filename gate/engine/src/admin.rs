@@ -24,23 +24,23 @@ enum Edit {
 
 #[doc(hidden)]
 impl Gate {
-    /// Sets the user's mode, for the rules that `pattern` matches or else for all. Observing all is
-    /// the way out: it works with a broken policy, a broken store and a full disk. Returns
-    /// warnings, such as that the change has no receipt.
-    pub fn set_mode(&self, mode: Mode, pattern: Option<&str>) -> Result<Vec<String>, Error> {
+    /// Sets the user's mode, for the rules that `patterns` match, or for all if there are none. One
+    /// bad pattern leaves the file as it was. Observing all is the way out: it works with a broken
+    /// policy, a broken store and a full disk. Returns warnings, such as that the change has no receipt.
+    pub fn set_mode(&self, mode: Mode, patterns: &[String]) -> Result<Vec<String>, Error> {
         let detail =
-            pattern.map_or_else(|| mode.to_string(), |pattern| format!("{mode} {pattern}"));
-        let change = |document: &mut DocumentMut| match pattern {
-            Some(pattern) => edit::set_in(document, "rules", pattern, mode.as_str()),
-            None => edit::set_mode(document, mode),
+            patterns.iter().fold(mode.to_string(), |words, next| format!("{words} {next}"));
+        let change = |document: &mut DocumentMut| match patterns {
+            [] => edit::set_mode(document, mode),
+            _ => patterns.iter().for_each(|it| edit::set_in(document, "rules", it, mode.as_str())),
         };
         let mut warnings = Vec::new();
-        if (mode, pattern) == (Mode::Observe, None) {
+        if mode == Mode::Observe && patterns.is_empty() {
             warnings = self.force(Edit::OverallMode, change, |posture| {
                 (posture.terms.mode, posture.had_user_policy) = (Mode::Observe, true);
             })?;
         } else {
-            self.edit(if pattern.is_none() { Edit::OverallMode } else { Edit::Other }, change)?;
+            self.edit(if patterns.is_empty() { Edit::OverallMode } else { Edit::Other }, change)?;
         }
         warnings.extend(self.record_or_warn("mode", &detail));
         Ok(warnings)

@@ -25,6 +25,7 @@ mod clock;
 mod compile;
 mod compiled;
 mod decide;
+mod difference;
 mod document;
 mod evidence;
 mod expr;
@@ -48,6 +49,7 @@ mod tiers;
 mod unrouted;
 
 pub use decide::{decide, decide_from};
+pub use difference::{Alteration, PolicyChange, Subject};
 pub use format::json_schema;
 pub use library::LineFilter;
 pub use overview::SettingInfo;

@@ -1,5 +1,6 @@
 //! Judging past transcripts, before any hook is installed.
 
+mod branches;
 mod import;
 mod store;
 mod summary;
@@ -56,22 +57,27 @@ pub(crate) fn run(args: &Args, backend: Option<&'static dyn Backend>) -> Result<
     let home = Home::from_env()?;
     let policy = policy(&home, args.policy.as_deref())?;
     let mut history = open(&home, &args.paths)?;
-    let store =
-        std::path::absolute(args.store.clone().unwrap_or_else(|| home.dir().join("imported")))?;
+    let store = std::path::absolute(args.store.clone().unwrap_or_else(|| usual_store(&home)))?;
     ensure!(
         store != home.store_dir(),
         "your own store takes no imports; name another with --store"
     );
-    let gate = Gate::open(home).with_policy(policy);
-    let hosts = store::replace(&store, |folder| import(&mut history, gate, folder))?;
+    let gate = Gate::open(home).with_policy(policy.clone());
+    let hosts = store::replace(&store, |folder| import(&mut history, gate, &policy, folder))?;
 
     let import = Import::new(&history, hosts, &store);
     let stores = StoreArgs { stores: vec![store], ..StoreArgs::default() };
     let report = args.report.make(stores.open(backend)?)?;
     let mut page = report.page();
     import.describe(&mut page);
+    page.sentence(import.next_step(args.store.is_none()));
     page.print(args.report.format, &Summary { report: &report, import: &import })?;
     Ok(report.integrity().conclude())
+}
+
+/// Where the imported receipts go, unless another folder is named.
+pub(crate) fn usual_store(home: &Home) -> PathBuf {
+    home.dir().join("imported")
 }
 
 /// The managed and the user's policy. A project's is left out: today's may not be that of the time.

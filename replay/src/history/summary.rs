@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::Serialize;
 use tallygate_hosts::transcripts::History;
-use tallygate_view::page::{Cell, Page, Table, counted};
+use tallygate_view::page::{Cell, Page, Table, counted, shell_word};
 
 /// Serialised, it is part of the JSON, so no field is renamed or removed.
 #[derive(Serialize)]
@@ -53,6 +53,15 @@ impl Import {
             skipped_rows: skipped.collect(),
             unreadable_files: unreadable.collect(),
         }
+    }
+
+    /// `is_usual` says whether the store lies where `suggest` looks for it.
+    pub(super) fn next_step(&self, is_usual: bool) -> String {
+        let store = if is_usual { String::new() } else { format!(" {}", shell_word(&self.store)) };
+        format!(
+            "Next: `tallygate replay suggest{store}` proposes exceptions for the noisiest rules, and \
+             `tallygate init` observes live calls, which leave nothing undecided."
+        )
     }
 
     pub(super) fn describe(&self, page: &mut Page) {

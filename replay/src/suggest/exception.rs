@@ -37,7 +37,7 @@ impl Exception {
     pub(super) fn toml(&self) -> String {
         let text = |text: &str| toml::Value::from(one_line(text, usize::MAX));
         format!(
-            "[[exception]]\nrule = {}\nwhen = {}\nreason = \"Routine work\"\nowner = {}\nexpires = {}\n",
+            "[[exception]]\nrule = {}\nwhen = {}\nreason = \"Proposed from past calls, and not yet reviewed\"\nowner = {}\nexpires = {}\n",
             text(&self.rule),
             toml::Value::from(&*self.when),
             text(&self.terms.owner),

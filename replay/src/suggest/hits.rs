@@ -12,11 +12,12 @@ use tallygate_policy::{Policy, protects_the_gate};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Replay, Step, Store};
 use tallygate_view::body;
 
+use super::withheld::why_withheld;
 use crate::policies::{PolicyCache, StorePolicies};
 use crate::stored::StoredCall;
 
 const HITS_KEPT: usize = 500;
-/// A call with a larger body is not routine, so no exception is made from it.
+/// A call with a larger body is hardly repeated, so no exception is made from it.
 const LARGEST_BODY: usize = 32 << 10;
 
 pub(super) struct NoisyRule {
@@ -159,8 +160,11 @@ impl<'a> Reader for &'a Collector<'a> {
         let mut decision = body::parse(Some(bytes))
             .map(|stored: StoredCall<'_>| stored.decision())
             .unwrap_or_default();
+        // No other rule's exception is modelled on a call that touches a secret or takes privileges.
+        let is_sensitive = decision.findings.iter().any(|it| why_withheld(&it.rule).is_some());
         decision.findings.retain(|finding| self.wants(finding));
-        let usable = bytes.len() <= LARGEST_BODY && receipt.replay != Some(Replay::Lossy);
+        let usable =
+            !is_sensitive && bytes.len() <= LARGEST_BODY && receipt.replay != Some(Replay::Lossy);
         let hit = usable.then(|| Hit { body: bytes.into(), policy: policy.clone() });
         for rule in decision.rules() {
             segment.rules.add(rule, 1, hit.clone());

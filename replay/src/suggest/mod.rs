@@ -8,7 +8,9 @@ mod choose;
 mod conditions;
 mod exception;
 mod hits;
+mod store;
 mod summary;
+mod withheld;
 
 use std::process::ExitCode;
 
@@ -20,12 +22,14 @@ use tallygate_view::page::{Format, Page};
 
 use exception::Terms;
 use summary::Summary;
+use withheld::why_withheld;
 
 const EXAMPLES: &str = "\
 Examples:
   tallygate-replay suggest
   tallygate-replay suggest laptops/* --rule guard.git.force-push --days 90
 
+Without a STORE it reads your own, or the imported history if no call has been made since.
 The output is TOML, with each back-test in comments. Read it, then paste what you accept.";
 
 /// Propose narrow exceptions for the noisiest rules, each with a back-test
@@ -69,17 +73,20 @@ enum Output {
 }
 
 pub(crate) fn run(args: &Args, backend: Option<&'static dyn Backend>) -> Result<ExitCode> {
-    let stores = args.stores.open(backend)?;
+    let (stores, source) = store::choose(&args.stores)?;
+    let stores = stores.open(backend)?;
     let expires = Utc::now().date_naive() + Days::new(args.days.into());
     let terms = Terms { owner: args.owner.clone(), expires };
 
     let (mut rules, seen, integrity) = hits::collect(&stores, &args.rule)?;
-    rules.truncate(args.top);
+    // A rule for which nothing is ever proposed takes no place from one that could gain an exception.
+    let mut places = 0..args.top;
+    rules.retain(|noisy| why_withheld(&noisy.rule).is_some() || places.next().is_some());
     let choose = |rule| choose::exceptions(rule, args.min_hits.into(), &terms);
     let exceptions: Vec<_> = rules.iter().flat_map(choose).collect();
     let tests = back_test::run(&stores, &exceptions)?;
 
-    let summary = Summary::new(seen, &rules, exceptions.into_iter().zip(tests), integrity);
+    let summary = Summary::new(source, seen, &rules, exceptions.into_iter().zip(tests), integrity);
     match args.format {
         Output::Toml => print(&summary.toml(args.min_hits))?,
         Output::Json => Page::new().print(Format::Json, &summary)?,

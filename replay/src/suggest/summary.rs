@@ -11,9 +11,12 @@ use tallygate_view::page::{count, counted};
 use super::back_test::{BackTest, Lifted};
 use super::exception::Exception;
 use super::hits::{CallCounts, NoisyRule};
+use super::store::Source;
+use super::withheld::why_withheld;
 
 #[derive(Serialize)]
 pub(super) struct Summary {
+    source: Source,
     #[serde(flatten)]
     seen: CallCounts,
     /// The rules that were looked at, noisiest first.
@@ -27,6 +30,9 @@ pub(super) struct Summary {
 struct Rule {
     rule: String,
     hits: u64,
+    /// Why no exception to it is ever proposed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    withheld: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -43,6 +49,7 @@ struct Suggestion {
 
 impl Summary {
     pub(super) fn new(
+        source: Source,
         seen: CallCounts,
         rules: &[NoisyRule],
         tested: impl Iterator<Item = (Exception, BackTest)>,
@@ -60,8 +67,13 @@ impl Summary {
                 lets_through,
             }
         };
-        let rules = rules.iter().map(|noisy| Rule { rule: noisy.rule.clone(), hits: noisy.hits });
+        let rules = rules.iter().map(|noisy| Rule {
+            rule: noisy.rule.clone(),
+            hits: noisy.hits,
+            withheld: why_withheld(&noisy.rule),
+        });
         Self {
+            source,
             seen,
             rules: rules.collect(),
             suggestions: tested.map(suggestion).collect(),
@@ -77,6 +89,7 @@ impl Summary {
         let (proposed, calls) =
             (counted(self.suggestions.len() as u64, "exception"), counted(self.seen.calls, "call"));
         text += &comment(&format!("{proposed} proposed from {calls}. Nothing has been applied."));
+        text.extend(self.source.describe().map(|words| comment(&words)));
         if self.seen.unread_stops > 0 {
             let stops = counted(self.seen.unread_stops, "stop");
             text +=
@@ -86,13 +99,15 @@ impl Summary {
             text +=
                 &comment("Read each back-test, write the real reason, and paste what you accept.");
         }
-        for Rule { rule, hits } in &self.rules {
+        for Rule { rule, hits, withheld } in &self.rules {
             text += "\n";
             text += &comment(&format!("{rule}: {}", counted(*hits, "hit")));
             let own =
                 self.suggestions.iter().filter(|suggestion| suggestion.exception.rule == *rule);
             let own: Vec<String> = own.map(|suggestion| suggestion.described(*hits)).collect();
-            if own.is_empty() {
+            if let Some(why) = withheld {
+                text += &comment(why);
+            } else if own.is_empty() {
                 text += &comment(&format!(
                     "No narrow exception would lift {min_hits} or more of them."
                 ));

@@ -1,11 +1,11 @@
 //! The policy on trial, in the place of one layer of each recorded policy.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use tallygate_core::{Finding, Mode};
 use tallygate_engine::internal::FailureTerms;
-use tallygate_policy::{Policy, Source};
+use tallygate_policy::{Policy, PolicyChange, RuleInfo, Source};
 
 use crate::policies::hash_of;
 
@@ -26,6 +26,8 @@ pub(super) struct Trial {
     /// Whether the recorded policy had outcomes read for evidence.
     pub(super) evidence_was_watched: bool,
     enforces_all: bool,
+    changes: OnceLock<Vec<PolicyChange>>,
+    rules: OnceLock<[Vec<RuleInfo>; 2]>,
 }
 
 impl Candidate {
@@ -72,7 +74,23 @@ impl Trial {
             is_recorded: false,
             evidence_was_watched: false,
             enforces_all,
+            changes: OnceLock::new(),
+            rules: OnceLock::new(),
         }
+    }
+
+    /// What the candidate changes in the recorded policy.
+    pub(super) fn changes(&self) -> &[PolicyChange] {
+        self.changes.get_or_init(|| self.recorded().changes_to(&self.policy))
+    }
+
+    /// The rules as they were recorded, and as they are on trial.
+    pub(super) fn rules(&self) -> &[Vec<RuleInfo>; 2] {
+        self.rules.get_or_init(|| [self.recorded().rules(), self.policy.rules()])
+    }
+
+    pub(super) fn enforces_rule(&self, rule: &RuleInfo) -> bool {
+        rule.mode.is_some_and(|mode| self.enforces_all || mode == Mode::Enforce)
     }
 
     /// The policy whose settings explain what a receipt recorded.

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use tallygate_core::session::{Advance, SessionState};
+use tallygate_core::text::one_line;
 use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
 use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
 
+use super::actions::{Cause, Grounds, NewAction};
 use super::candidate::Trial;
 use super::sessions::EvidenceReader;
-use crate::stored::{Example, Gone, Range, StoredCall};
+use crate::stored::{Example, Gone, LONGEST, Range, StoredCall};
 
 tallygate_core::words! {
     /// How a call's verdict compares with its receipt's, in the order in which results are shown.
@@ -52,6 +54,7 @@ pub(super) struct CallLine {
     mode: Mode,
     lossy: bool,
     pub(super) shadowed: bool,
+    pub(super) imported: bool,
     pub(super) evidence_reader: Option<EvidenceReader>,
 }
 
@@ -65,6 +68,7 @@ impl CallLine {
             mode: receipt.mode.unwrap_or(Mode::Observe),
             lossy: receipt.replay == Some(Replay::Lossy),
             shadowed: false,
+            imported: false,
             evidence_reader: None,
         }
     }
@@ -79,6 +83,8 @@ pub(super) struct Comparison {
     pub(super) policy: Option<Arc<str>>,
     /// What the gate would have done, as near to what it did as the unknowns allow.
     pub(super) effect: GateAction,
+    /// Why that is not what it did, if it is not.
+    pub(super) grounds: Option<Box<Grounds>>,
     /// What the call adds to its session. It is `None` if the call's body is gone.
     pub(super) session_change: Option<SessionChange>,
     /// An unchanged call is only counted, so it has no detail.
@@ -141,6 +147,19 @@ impl Comparison {
             let rules = rules_behind(change, &before, &after);
             Box::new(Detail { call: stored.example("", line.seq), rules })
         });
+        let effect = line.effect.clamp(least, most);
+        let grounds = (effect != line.effect).then(|| {
+            let is_known = |finding: &&Finding| !finding.missing.iter().any(is_new);
+            let findings: Vec<&Finding> = match effect {
+                GateAction::Passed => {
+                    before.findings.iter().filter(|it| stored.enforced.contains(&it.rule)).collect()
+                }
+                _ => {
+                    after.findings.iter().filter(is_known).filter(|it| trial.enforces(it)).collect()
+                }
+            };
+            Box::new(grounds_for(effect, findings, line, stored))
+        });
         let session_change = SessionChange {
             tool: stored.call.tool.clone(),
             call_id: stored.call.id.clone(),
@@ -148,15 +167,15 @@ impl Comparison {
             recorded: before.advance,
             in_doubt: least != most && most == GateAction::Stopped,
         };
-        let (policy, effect) = (Some(trial.hash.clone()), line.effect.clamp(least, most));
         Self {
             line,
             change,
             was,
             now,
             missing,
-            policy,
+            policy: Some(trial.hash.clone()),
             effect,
+            grounds,
             session_change: Some(session_change),
             detail,
         }
@@ -178,7 +197,7 @@ impl Comparison {
         }
     }
 
-    pub(super) fn gone(line: CallLine, gone: Gone) -> Self {
+    pub(super) fn gone(line: CallLine, gone: Gone, grounds: Option<Grounds>) -> Self {
         let call = Example { seq: line.seq, at: line.at, ..Example::default() };
         Self {
             line,
@@ -187,10 +206,40 @@ impl Comparison {
             now: Range::ANY,
             missing: vec![format!("body:{}", gone.as_str())],
             policy: None,
-            effect: line.effect,
+            effect: match grounds {
+                Some(Grounds { action: NewAction::Sure(effect), .. }) => effect,
+                _ => line.effect,
+            },
+            grounds: grounds.map(Box::new),
             session_change: None,
             detail: Some(Box::new(Detail { call, rules: Vec::new() })),
         }
+    }
+}
+
+/// The gravest of the `findings` are why the gate would newly have this `effect`.
+fn grounds_for(
+    effect: GateAction,
+    mut findings: Vec<&Finding>,
+    line: CallLine,
+    stored: &StoredCall<'_>,
+) -> Grounds {
+    // Live, an unknown really goes to a person. In imported history it is only not known.
+    let weight =
+        |finding: &Finding| (finding.is_certain() || !line.imported, finding.live_verdict());
+    let gravest = findings.iter().map(|finding| weight(finding)).max();
+    findings.retain(|finding| Some(weight(finding)) == gravest);
+    findings.sort_by_key(|&finding| &finding.rule);
+    findings.dedup_by_key(|&mut finding| &finding.rule);
+    let cause = |finding: &Finding| Cause {
+        rule: one_line(&finding.rule, LONGEST),
+        example: one_line(&stored.offending_part(finding), LONGEST),
+        reason: one_line(&finding.reason, LONGEST),
+    };
+    let is_sure = gravest.is_none_or(|(is_sure, _)| is_sure);
+    Grounds {
+        action: if is_sure { NewAction::Sure(effect) } else { NewAction::Undecided },
+        rules: findings.into_iter().map(cause).collect(),
     }
 }
 

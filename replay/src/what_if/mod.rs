@@ -3,28 +3,32 @@
 //! Most calls never ask about their session, and are judged in parallel as they are read. The rest
 //! wait for their turn in the fold, which rebuilds each session's state in order.
 
+mod actions;
+mod bodiless;
 mod candidate;
 mod judge;
 mod sessions;
 mod summary;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use chrono::Utc;
-use tallygate_analysis::Stores;
 use tallygate_analysis::export::{Replayed, Replays, ReplaysPart};
+use tallygate_analysis::{People, Stores};
 use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
 use tallygate_core::when::moment;
 use tallygate_core::{Layer, NoAnswer, Time};
 use tallygate_policy::{STACK_BYTES, Source};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
-use tallygate_view::body;
+use tallygate_view::body::{self, Origin};
 
 use crate::policies::{PolicyCache, StorePolicies, read_source};
 use crate::stored::{Gone, StoredCall};
 use crate::with_stack_to_decide;
+use actions::Maker;
 use candidate::{Candidate, Trial};
 use judge::{CallLine, Comparison};
 use sessions::{EvidenceReader, Sessions, ShortPseudonym};
@@ -113,21 +117,30 @@ fn try_out(
     let mut fold =
         SessionReplay { scope, sessions: Sessions::default(), tally: Tally::default(), rows };
     let reader = TrialReader { candidate, trials: PolicyCache::default() };
+    let (mut people, mut latest) = (People::default(), None);
     let integrity = stores.scan(&&reader, |_, step| {
         match step {
-            Step::Segment(Segment { log, events, .. }) => {
-                events
-                    .into_iter()
-                    .try_for_each(|(session, event)| fold.take(&log, session, event))?;
+            Step::Segment(Segment { log, events, actors, latest_trial, .. }) => {
+                latest = latest_trial.or(latest.take());
+                for (actor, origin) in actors {
+                    people.learn(stores, &log, &actor, origin);
+                }
+                for (session, event) in events {
+                    fold.take(&log, session, event)?;
+                }
             }
-            // A session never continues in another log.
-            Step::End => fold.sessions = Sessions::default(),
+            Step::End => {
+                // A session never continues in another log.
+                fold.sessions = Sessions::default();
+                latest.take().inspect(|trial| fold.tally.note_changes(trial.changes()));
+            }
         }
         Ok(())
     })?;
     let SessionReplay { tally, rows, .. } = fold;
     rows.map(ReplaysPart::finish).transpose()?;
-    Ok(WhatIf::new(tally, candidate.path(), integrity))
+    let name_of = |it: &Maker| people.name(stores, &it.log, &it.actor, it.person.as_deref());
+    Ok(WhatIf::new(tally, candidate.path(), integrity, name_of))
 }
 
 struct TrialReader<'a> {
@@ -138,13 +151,18 @@ struct TrialReader<'a> {
 struct Segment<'a> {
     trials: StorePolicies<'a, Trial>,
     log: String,
+    imported: bool,
     events: Vec<(ShortPseudonym, Event)>,
+    /// Each person's pseudonym, with the origin of their first call that has a body.
+    actors: BTreeMap<String, Option<Origin>>,
+    latest_trial: Option<Arc<Trial>>,
 }
 
 enum Event {
-    Comparison(Box<Comparison>),
+    /// A call that is judged, with its maker if the gate would have acted otherwise.
+    Comparison(Box<Comparison>, Option<Box<Maker>>),
     /// A call that needs its session's state.
-    Waiting(CallLine, Arc<Trial>, Box<[u8]>),
+    Waiting(CallLine, Arc<Trial>, Box<[u8]>, Box<Maker>),
     Outcome(Box<OutcomeRecord>, Time),
     Turn(SessionEvent, Time),
     /// Something happened in the session, and what it was is no longer on record.
@@ -157,7 +175,14 @@ impl<'a> Reader for &'a TrialReader<'a> {
     const STACK_BYTES: usize = STACK_BYTES;
 
     fn begin(&self, store: &Store) -> Segment<'a> {
-        Segment { trials: self.trials.of(store), log: String::new(), events: Vec::new() }
+        Segment {
+            trials: self.trials.of(store),
+            log: String::new(),
+            imported: false,
+            events: Vec::new(),
+            actors: BTreeMap::new(),
+            latest_trial: None,
+        }
     }
 
     fn visit(
@@ -169,8 +194,9 @@ impl<'a> Reader for &'a TrialReader<'a> {
         if segment.log.is_empty() {
             segment.log = receipt.log.to_string();
         }
+        segment.imported |= receipt.details().imported;
         let event = match receipt.kind {
-            Kind::Call => Some(self.call(&mut segment.trials, receipt, body)?),
+            Kind::Call => Some(self.call(segment, receipt, body)?),
             Kind::Outcome => {
                 body::parse(body.bytes()).map(|record| Event::Outcome(record, receipt.at))
             }
@@ -186,25 +212,53 @@ impl<'a> Reader for &'a TrialReader<'a> {
     }
 }
 
+impl Segment<'_> {
+    fn note_actor(&mut self, receipt: &Receipt<'_>, body: Body<'_>) {
+        let actor = receipt.actor.as_deref().unwrap_or_default();
+        if self.actors.get(actor).is_none_or(|known| known.is_none() && body.bytes().is_some()) {
+            self.actors.insert(actor.to_owned(), body::parse(body.bytes()));
+        }
+    }
+}
+
 impl TrialReader<'_> {
     fn call(
         &self,
-        trials: &mut StorePolicies<'_, Trial>,
+        segment: &mut Segment<'_>,
         receipt: &Receipt<'_>,
         body: Body<'_>,
     ) -> Result<Event> {
+        segment.note_actor(receipt, body);
         let mut line = CallLine::of(receipt);
-        let gone = |line, gone| Ok(Event::Comparison(Box::new(Comparison::gone(line, gone))));
-        let stored = match StoredCall::of(body) {
-            Ok(stored) => stored,
-            Err(why) => return gone(line, why),
-        };
-        let make = |recorded| self.candidate.in_place_of(recorded);
+        line.imported = segment.imported;
+        let (trials, make) = (&mut segment.trials, |recorded| self.candidate.in_place_of(recorded));
         let trial = match receipt.policy.as_deref() {
             Some(hash) => trials.get(hash, make)?,
             None => Some(self.candidate.alone()),
         };
-        let Some(trial) = trial else { return gone(line, Gone::Missing) };
+        if receipt.policy.is_some() && trial.is_some() {
+            segment.latest_trial.clone_from(&trial);
+        }
+        let stored = StoredCall::of(body);
+        let maker = || {
+            Box::new(Maker {
+                log: receipt.log.to_string(),
+                actor: receipt.actor.as_deref().unwrap_or_default().to_owned(),
+                person: stored.as_ref().ok().map(|stored| stored.person.to_string()),
+            })
+        };
+        let judged = |comparison: Comparison| {
+            let maker = comparison.grounds.is_some().then(maker);
+            Event::Comparison(Box::new(comparison), maker)
+        };
+        let (stored, trial) = match (&stored, trial) {
+            (Ok(stored), Some(trial)) => (stored, trial),
+            (Ok(_), None) => return Ok(judged(Comparison::gone(line, Gone::Missing, None))),
+            (Err(why), trial) => {
+                let grounds = trial.and_then(|trial| bodiless::new_action(line, receipt, &trial));
+                return Ok(judged(Comparison::gone(line, *why, grounds)));
+            }
+        };
         let shadow = stored.shadow.as_ref().map(|shadow| trials.get(&shadow.policy, make));
         line.shadowed = shadow.is_some();
         line.evidence_reader = match shadow.transpose()?.flatten() {
@@ -213,14 +267,13 @@ impl TrialReader<'_> {
         };
 
         let mut needs_session = false;
-        let comparison =
-            Comparison::new(line, &stored, &trial, &mut |name: &str, subject: &str| {
-                needs_session = true;
-                Err(NoAnswer::unknown(name, subject))
-            });
+        let comparison = Comparison::new(line, stored, &trial, &mut |name: &str, subject: &str| {
+            needs_session = true;
+            Err(NoAnswer::unknown(name, subject))
+        });
         Ok(match body.bytes().filter(|_| needs_session) {
-            Some(bytes) => Event::Waiting(line, trial, bytes.into()),
-            None => Event::Comparison(Box::new(comparison)),
+            Some(bytes) => Event::Waiting(line, trial, bytes.into(), maker()),
+            None => judged(comparison),
         })
     }
 }
@@ -237,13 +290,14 @@ impl SessionReplay<'_> {
     fn take(&mut self, log: &str, key: ShortPseudonym, event: Event) -> Result<()> {
         let session = self.sessions.get(key)?;
         let counterfactual = session.has_diverged;
-        let comparison = match event {
-            Event::Comparison(comparison) => {
+        let (mut comparison, maker) = match event {
+            Event::Comparison(comparison, maker) => {
                 session.note_call(&comparison, &comparison);
-                *comparison
+                (*comparison, maker)
             }
-            Event::Waiting(line, trial, body) => {
-                session.judge(line, &body::parse(Some(&body)).unwrap_or_default(), &trial)
+            Event::Waiting(line, trial, body, maker) => {
+                let stored = body::parse(Some(&body)).unwrap_or_default();
+                (session.judge(line, &stored, &trial), Some(maker))
             }
             Event::Outcome(record, at) => {
                 session.note_outcome(&record, at);
@@ -270,6 +324,9 @@ impl SessionReplay<'_> {
                 (Some(comparison.now.at_least), Some(comparison.now.at_most));
             (row.policy, row.missing_facts) = (comparison.policy.as_deref(), &comparison.missing);
             rows.push(&row)?;
+        }
+        if let Some((maker, grounds)) = maker.zip(comparison.grounds.take()) {
+            self.tally.actions.add(*maker, *grounds);
         }
         self.tally.add(log, comparison, counterfactual);
         Ok(())

@@ -1,14 +1,15 @@
 //! The what-if's result. Serialised, it is the JSON, so no field is renamed or removed.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;
 
 use serde::Serialize;
 use tallygate_analysis::Integrity;
-use tallygate_core::GateAction;
+use tallygate_policy::PolicyChange;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
+use super::actions::{ActionCounts, ActionTally, Actions, Maker};
 use super::judge::{Change, Comparison, Detail};
 use crate::stored::{Example, Range};
 
@@ -19,7 +20,9 @@ const GROUPS_SHOWN: usize = 20;
 pub(super) struct Tally {
     all: Counts,
     counterfactual: Counts,
-    effects: ChangedActions,
+    pub(super) actions: ActionTally,
+    calls_without_body: u64,
+    policy_changes: BTreeSet<PolicyChange>,
     groups: BTreeMap<Cause, Calls>,
 }
 
@@ -31,14 +34,6 @@ struct Counts {
     unknown: u64,
     freed: u64,
     unchanged: u64,
-}
-
-/// The calls with which the gate would have done something else. The mode counts here.
-#[derive(Default, Serialize)]
-struct ChangedActions {
-    newly_stopped: u64,
-    newly_asked: u64,
-    newly_passed: u64,
 }
 
 /// What the calls of one group have in common.
@@ -85,7 +80,11 @@ pub struct WhatIf {
     /// The unknown calls that would be loosened if their unknowns turned out well.
     may_loosen: u64,
     counterfactual: Counts,
-    effects: ChangedActions,
+    effects: Actions,
+    /// The calls whose body or policy is gone. Only their chain lines were looked at.
+    calls_without_body: u64,
+    /// What the policy changes in the latest one of any log.
+    policy_changes: Vec<PolicyChange>,
     /// Loosened first, and the largest first within each kind.
     groups: Vec<Group>,
     #[serde(flatten)]
@@ -106,18 +105,17 @@ impl Counts {
 }
 
 impl Tally {
+    pub(super) fn note_changes(&mut self, changes: &[PolicyChange]) {
+        self.policy_changes.extend(changes.iter().cloned());
+    }
+
     pub(super) fn add(&mut self, log: &str, comparison: Comparison, counterfactual: bool) {
         let Comparison { change, was, now, missing, .. } = comparison;
         self.all.add(change);
         if counterfactual {
             self.counterfactual.add(change);
         }
-        match comparison.effect {
-            effect if effect == comparison.line.effect => {}
-            GateAction::Stopped => self.effects.newly_stopped += 1,
-            GateAction::Asked => self.effects.newly_asked += 1,
-            GateAction::Passed => self.effects.newly_passed += 1,
-        }
+        self.calls_without_body += u64::from(comparison.session_change.is_none());
         let Some(Detail { mut call, rules }) = comparison.detail.map(|detail| *detail) else {
             return;
         };
@@ -141,8 +139,14 @@ fn kind_of(fact: &str) -> &str {
 }
 
 impl WhatIf {
-    pub(super) fn new(tally: Tally, policy: &str, integrity: Integrity) -> Self {
-        let Tally { all, counterfactual, effects, groups } = tally;
+    pub(super) fn new(
+        tally: Tally,
+        policy: &str,
+        integrity: Integrity,
+        name_of: impl FnMut(&Maker) -> String,
+    ) -> Self {
+        let Tally { all, counterfactual, actions, calls_without_body, policy_changes, groups } =
+            tally;
         let mut groups: Vec<Group> =
             groups.into_iter().map(|(cause, calls)| Group { cause, calls }).collect();
         groups.sort_by_key(|group| (group.cause.change, Reverse(group.calls.calls)));
@@ -156,7 +160,9 @@ impl WhatIf {
             all,
             may_loosen,
             counterfactual,
-            effects,
+            effects: actions.finish(name_of),
+            calls_without_body,
+            policy_changes: policy_changes.into_iter().collect(),
             groups,
             integrity,
         }
@@ -165,6 +171,11 @@ impl WhatIf {
     /// Whether some call is sure to get a milder verdict than its receipt's.
     pub fn loosens(&self) -> bool {
         self.all.loosened > 0
+    }
+
+    /// Whether some call that the gate stopped or asked about would pass, as when a rule is only observed.
+    pub fn lifts_stops(&self) -> bool {
+        self.effects.all.newly_passed > 0
     }
 
     pub fn integrity(&self) -> &Integrity {
@@ -185,18 +196,72 @@ impl WhatIf {
             return page;
         }
         let [loosened, tightened, unknown] = [loosened, tightened, unknown].map(count);
-        page.headline(format!(
+        let verdicts = format!(
             "Of {}: {loosened} loosened, {tightened} tightened, {unknown} unknown",
             counted(calls, "call")
-        ));
+        );
+        let actions = self.effects.describe(calls);
+        let leads_with_actions = self.leads_with_actions();
+        let [first, second] =
+            if leads_with_actions { [actions, verdicts] } else { [verdicts, actions] };
+        page.headline(first);
+        page.sentence(format!("{second}."));
         page.sentence(format!("Decided again under {}.", self.policy));
-        page.table(self.changed(Change::Loosened, "Loosened"));
+        self.extent().into_iter().for_each(|sentence| page.sentence(sentence));
+        if self.calls_without_body > 0 {
+            page.sentence(format!(
+                "For {} without a body, only a change of mode of the rules on their chain lines is \
+                 counted. What new or changed rules and exceptions would do needs bodies.",
+                counted(self.calls_without_body, "call")
+            ));
+        }
+        let mut tables = [
+            self.policy_table(),
+            self.changed(Change::Loosened, "Loosened"),
+            self.effects.stopped_by_rule(),
+            self.effects.stopped_by_person(),
+            self.effects.passed(),
+        ];
+        if leads_with_actions {
+            tables.rotate_left(1);
+        }
+        tables.into_iter().for_each(|table| page.table(table));
         page.table(self.changed(Change::Tightened, "Tightened"));
         page.table(self.unknown());
         page.table(self.freed());
         page.table(self.totals());
         page.sentence(format!("{}.", self.integrity.describe()));
         page
+    }
+
+    /// A change of modes changes no verdict, so a count of verdicts would say that nothing happens.
+    fn leads_with_actions(&self) -> bool {
+        let acts_otherwise = self.effects.all.interruptions() > 0 || self.lifts_stops();
+        self.all.loosened + self.all.tightened == 0 && (acts_otherwise || self.changes_only_modes())
+    }
+
+    fn changes_only_modes(&self) -> bool {
+        !self.policy_changes.is_empty() && self.policy_changes.iter().all(PolicyChange::is_of_mode)
+    }
+
+    fn extent(&self) -> Option<&'static str> {
+        if self.changes_only_modes() {
+            Some("It changes only modes.")
+        } else if self.policy_changes.is_empty() && self.calls_without_body == 0 {
+            Some("It is the same as the latest recorded policy.")
+        } else {
+            None
+        }
+    }
+
+    fn policy_table(&self) -> Table {
+        let mut table = Table::new("What the policy changes", &["Policy", "Change"]).wrapping();
+        for (layer, words) in PolicyChange::phrases(&self.policy_changes) {
+            let layer = layer.map_or("any", |layer| layer.as_str());
+            table.row([Cell::name(layer), Cell::text(&words)]);
+        }
+        table.limit_for_reading(GROUPS_SHOWN);
+        table
     }
 
     fn groups_of(&self, change: Change) -> impl Iterator<Item = &Group> {
@@ -229,10 +294,21 @@ impl WhatIf {
 
     fn unknown(&self) -> Table {
         let mut table = Table::new("Unknown", &["Missing fact", "Rule", "Calls", "Example"]);
-        for Group { cause, calls } in self.groups_of(Change::Unknown) {
+        // Groups also differ in their verdicts, which this table does not show.
+        let mut rows: Vec<(&Group, u64)> = Vec::new();
+        for group in self.groups_of(Change::Unknown) {
+            let is_alike = |other: &Cause| {
+                other.missing_facts == group.cause.missing_facts && other.rules == group.cause.rules
+            };
+            match rows.iter_mut().find(|(first, _)| is_alike(&first.cause)) {
+                Some((_, sum)) => *sum += group.calls.calls,
+                None => rows.push((group, group.calls.calls)),
+            }
+        }
+        for (Group { cause, calls }, sum) in rows {
             let [facts, rules] =
                 [&cause.missing_facts, &cause.rules].map(|names| Cell::name(&names.join(", ")));
-            table.row([facts, rules, Cell::count(calls.calls), calls.example()]);
+            table.row([facts, rules, Cell::count(sum), calls.example()]);
         }
         table.limit(GROUPS_SHOWN);
         if self.may_loosen > 0 {
@@ -268,7 +344,7 @@ impl WhatIf {
                 Cell::count(counterfactual),
             ]);
         }
-        let ChangedActions { newly_stopped, newly_asked, newly_passed } = self.effects;
+        let ActionCounts { newly_stopped, newly_asked, newly_passed, .. } = self.effects.all;
         if newly_stopped + newly_asked + newly_passed > 0 {
             table.note(format!(
                 "With its modes, the gate would newly have stopped {}, asked about {} and passed {}. \

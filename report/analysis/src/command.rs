@@ -27,7 +27,7 @@ pub struct ReportArgs {
     /// How to print the result: table, json, csv or markdown
     #[arg(long, default_value = "table")]
     pub format: Format,
-    /// Show every row of every table, and the rules that had no hits
+    /// Show every row of every table, the rules that had no hits, and with --rule every hit
     #[arg(long)]
     pub all: bool,
     /// Also write the report as one self-contained web page
@@ -84,7 +84,7 @@ impl ReportArgs {
         if let Some(dir) = &self.parquet {
             stores = stores.exporting(dir, self.payloads)?;
         }
-        let mut tally = Tally::new(self.filter.clone().into());
+        let mut tally = Tally::new(self.filter.clone().into(), self.all);
         let (mut integrity, mut latest) = self.count(&stores, &mut tally, &mut watch)?;
         if tally.has_learned_too_late(&stores.roster) {
             tally = tally.again();

@@ -5,6 +5,7 @@
 //! [`Stores`] reads receipts and verifies them on the way. [`ReportArgs`] makes the report of them.
 
 mod backend;
+mod burden;
 mod command;
 pub mod export;
 mod filter_args;
@@ -12,7 +13,9 @@ mod fleet;
 mod html;
 mod integrity;
 mod output;
+mod promotion;
 mod readiness;
+mod rule_tables;
 mod stores;
 mod summary;
 mod tables;
@@ -23,6 +26,7 @@ pub use backend::{Backend, EVIDENCE, ListedLog};
 pub use command::{Report, ReportArgs};
 pub use integrity::Integrity;
 pub use stores::{StoreArgs, Stores, own_store, progress_bar, signing_key_of};
+pub use tally::People;
 
 /// What stands for a name that was never recorded, or was erased.
 const UNKNOWN: &str = "(unknown)";

@@ -6,22 +6,31 @@ use chrono::NaiveDate;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use tallygate_core::{Time, Verdict};
+use tallygate_policy::PolicyChange;
 use tallygate_view::Filter;
 
+use crate::burden::Burden;
 use crate::fleet::standing::Fleet;
 use crate::integrity::Integrity;
+use crate::promotion::Promotion;
 use crate::readiness::{Readiness, Thresholds};
+use crate::tally::Succession;
 use crate::unrouted::Unrouted;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Summary {
     #[serde(flatten)]
     pub(crate) totals: Totals,
+    pub(crate) burden: Burden,
     /// The rules that objected to something, busiest first.
     pub(crate) rules: Vec<Rule>,
     /// Every rule that can be promoted, with hits or not.
     pub(crate) readiness: Vec<Readiness>,
     pub(crate) thresholds: Thresholds,
+    /// It is absent if no rule is ready.
+    pub(crate) promotion: Option<Promotion>,
+    /// Whether the rules' `examples` hold every hit.
+    pub(crate) lists_every_hit: bool,
     pub(crate) tools: Vec<Group>,
     pub(crate) projects: Vec<Group>,
     pub(crate) people: Vec<Group>,
@@ -149,7 +158,7 @@ pub(crate) struct Rule {
     pub(crate) first_stops: u64,
     #[serde(flatten)]
     pub(crate) asks: Asks,
-    /// The latest calls that differ from each other, newest first.
+    /// The latest calls that differ from each other, or else every hit. Newest first.
     pub(crate) examples: Vec<Example>,
 }
 
@@ -163,6 +172,8 @@ pub(crate) struct Example {
     pub(crate) depends_on_work_tree: bool,
     pub(crate) tool: String,
     pub(crate) target: String,
+    /// The part of `target` that the rule objected to.
+    pub(crate) part: String,
     pub(crate) reason: String,
     pub(crate) person: String,
     pub(crate) project: String,
@@ -227,6 +238,12 @@ pub(crate) struct Entry {
     pub(crate) person: String,
     pub(crate) what: String,
     pub(crate) detail: String,
+    /// What a new policy says otherwise than the one before it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) policy_changes: Vec<PolicyChange>,
+    /// The two policies, until they have been compared.
+    #[serde(skip)]
+    pub(crate) succession: Option<Succession>,
 }
 
 /// Where a shadow policy disagreed with the real one.

@@ -1,9 +1,12 @@
 //! The report as sentences and tables, most important first.
 
 use tallygate_core::Verdict;
+use tallygate_policy::PolicyChange;
 use tallygate_view::page::{Cell, Page, Table, count, counted};
 
-use crate::readiness::{Readiness, Status};
+use crate::promotion::Promotion;
+use crate::readiness::Status;
+use crate::rule_tables::{by_rule, depending, hits, readiness};
 use crate::summary::{Counts, Group, Rule, Summary, Timeline, per_100};
 
 /// How much of each table to show.
@@ -14,7 +17,7 @@ pub(crate) enum Length {
 }
 
 impl Length {
-    fn cut(self, mut table: Table, rows: usize) -> Table {
+    pub(crate) fn cut(self, mut table: Table, rows: usize) -> Table {
         if self == Self::Short {
             table.limit(rows);
         }
@@ -27,16 +30,19 @@ pub(crate) fn page(summary: &Summary, length: Length) -> Page {
     summary.integrity.warn_on(&mut page);
     page.headline(headline(summary));
     context(summary).into_iter().for_each(|sentence| page.sentence(sentence));
-    if summary.totals.counts.calls() > 0 {
-        page.table(totals(summary));
-    }
+    page.table(length.cut(summary.burden.table(), 10));
     if let Some(fleet) = &summary.fleet {
         page.table(length.cut(fleet.table(length == Length::Full), 20));
     }
-    page.table(length.cut(by_rule(summary), 15));
-    page.table(length.cut(depending(summary), 10));
-    page.table(summary.unrouted.table());
     page.table(readiness(summary, length));
+    summary.promotion.iter().map(Promotion::table).for_each(|table| page.table(table));
+    if summary.totals.counts.calls() > 0 {
+        page.table(totals(summary));
+    }
+    page.table(length.cut(by_rule(summary, length), 15));
+    page.table(length.cut(depending(summary, length), 10));
+    page.table(length.cut(hits(summary, length), 10));
+    page.table(summary.unrouted.table());
     page.table(length.cut(approvals(summary), 5));
     page.table(length.cut(shadow(summary), 10));
     incidents(summary, length).into_iter().for_each(|table| page.table(table));
@@ -48,6 +54,16 @@ pub(crate) fn page(summary: &Summary, length: Length) -> Page {
 }
 
 pub(crate) fn headline(summary: &Summary) -> String {
+    let verb = if is_all_enforced(summary) { "interrupts" } else { "would interrupt" };
+    let weekly = summary.burden.describe().map(|whom| format!("Enforcement {verb} {whom}"));
+    weekly.unwrap_or_else(|| interrupted_calls(summary))
+}
+
+fn is_all_enforced(summary: &Summary) -> bool {
+    summary.totals.enforced.total() == summary.totals.counts.stops.total()
+}
+
+fn interrupted_calls(summary: &Summary) -> String {
     let counts = &summary.totals.counts;
     let calls = counted(counts.observed, "call");
     match (counts.calls(), counts.stops.total()) {
@@ -59,10 +75,10 @@ pub(crate) fn headline(summary: &Summary) -> String {
         }
         (_, 0) => format!("Enforcement would have interrupted none of {calls}"),
         (_, stops) => {
-            let all_enforced = summary.totals.enforced.total() == stops;
-            let verb = if all_enforced { "interrupted" } else { "would have interrupted" };
+            let verb =
+                if is_all_enforced(summary) { "interrupted" } else { "would have interrupted" };
             let rate = Cell::rate(counts.per_100()).shown();
-            format!("Enforcement {verb} {} of {calls} ({rate} per 100)", count(stops))
+            format!("It {verb} {} of {calls} ({rate} per 100)", count(stops))
         }
     }
 }
@@ -71,6 +87,12 @@ pub(crate) fn headline(summary: &Summary) -> String {
 pub(crate) fn context(summary: &Summary) -> Vec<String> {
     let totals = &summary.totals;
     let mut sentences = Vec::new();
+    if totals.counts.stops.total() > 0 {
+        sentences.push(format!("{}.", interrupted_calls(summary)));
+    }
+    if !summary.readiness.is_empty() {
+        sentences.push(format!("Rules: {}.", Status::count_among(summary.readiness.iter())));
+    }
     let filter = summary.filter.describe();
     if let (Some(first), Some(last)) = (summary.days.first(), summary.days.last()) {
         let until = if first.day == last.day { String::new() } else { format!(" to {}", last.day) };
@@ -127,88 +149,6 @@ fn totals(summary: &Summary) -> Table {
     table
 }
 
-fn example(rule: &Rule, depends: bool) -> Cell {
-    let example = rule.examples.iter().find(|example| example.depends_on_work_tree == depends);
-    example.map_or_else(Cell::blank, |example| Cell::code(&example.target))
-}
-
-fn by_rule(summary: &Summary) -> Table {
-    let mut table = Table::new("By rule", &["Rule", "Verdict", "Calls", "Example"]);
-    for rule in summary.rules.iter().filter(|rule| rule.verdicts.total() > 0) {
-        table.row([
-            Cell::name(&rule.rule),
-            Cell::verdict(rule.verdicts.strictest()),
-            Cell::count(rule.verdicts.total()),
-            example(rule, false),
-        ]);
-    }
-    table
-}
-
-pub(crate) fn depending(summary: &Summary) -> Table {
-    let mut table = Table::new("Depends on the work tree", &["Rule", "Calls", "Example"]);
-    let mut rules: Vec<_> = summary.rules.iter().filter(|r| r.depends_on_work_tree > 0).collect();
-    rules.sort_by_key(|rule| std::cmp::Reverse(rule.depends_on_work_tree));
-    for rule in &rules {
-        let calls = Cell::count(rule.depends_on_work_tree);
-        table.row([Cell::name(&rule.rule), calls, example(rule, true)]);
-    }
-    if !rules.is_empty() {
-        table.note(
-            "Transcripts do not say what git and the disk held then, and nothing is guessed.",
-        );
-    }
-    table
-}
-
-fn readiness(summary: &Summary, length: Length) -> Table {
-    let mut table = Table::new("Readiness", &["Rule", "Days", "Calls", "Hits", "People", "Status"]);
-    let (mut listed, mut quiet): (Vec<_>, Vec<_>) = (summary.readiness.iter())
-        .partition(|rule| rule.observed.hits + rule.observed.possible_hits > 0);
-    if length == Length::Full || !summary.filter.rule.is_empty() {
-        listed.append(&mut quiet);
-    }
-    for Readiness { rule, observed, status, .. } in &listed {
-        let numbers = [observed.days, observed.calls, observed.hits, observed.people];
-        let status = Cell::name(status.words()).toned(status.tone());
-        table.row([Cell::name(rule)].into_iter().chain(numbers.map(Cell::count)).chain([status]));
-    }
-    let mut table = length.cut(table, 15);
-    listed.truncate(table.rows.len());
-    if !quiet.is_empty() {
-        table.note(format!("{} (--all lists them).", without_hits(&quiet)));
-    }
-    if summary.readiness.iter().any(|rule| !matches!(rule.status, Status::Enforced | Status::Off)) {
-        table.note(summary.thresholds.describe());
-        promotion(&listed, &mut table);
-    }
-    table
-}
-
-pub(crate) fn without_hits(quiet: &[&Readiness]) -> String {
-    let statuses = [Status::Ready, Status::TooEarly, Status::Enforced, Status::Off];
-    let parts = statuses.into_iter().filter_map(|status| {
-        let rules = quiet.iter().filter(|rule| rule.status == status).count();
-        (rules > 0).then(|| format!("{rules} {}", status.words()))
-    });
-    let parts: Vec<String> = parts.collect();
-    format!("{} had no hits: {}", counted(quiet.len() as u64, "rule"), parts.join(", "))
-}
-
-fn promotion(listed: &[&Readiness], table: &mut Table) {
-    let with = |status| listed.iter().filter(move |rule| rule.status == status);
-    if with(Status::TooNoisy).next().is_some() {
-        table.note("For noisy rules, `tallygate-replay suggest` proposes exceptions.");
-    }
-    if with(Status::Ready).next().is_some() {
-        table.note("To promote the rules that are ready:");
-        with(Status::Ready).for_each(|rule| table.command(&rule.promote));
-        return;
-    }
-    table.note("To promote a rule:");
-    table.command("tallygate mode enforce RULE");
-}
-
 pub(crate) fn approvals(summary: &Summary) -> Table {
     let mut table =
         Table::new("Asks that people approved", &["Rule", "Asked", "Approved", "Percent"]);
@@ -245,7 +185,8 @@ pub(crate) fn incidents(summary: &Summary, length: Length) -> [Table; 4] {
         let mut table = Table::new(title, &[&["Time (UTC)", "Person"], headings].concat());
         for entry in timeline.latest.iter().take(rows) {
             let (person, what) = (Cell::text(&entry.person), Cell::text(&entry.what));
-            table.row([Cell::time(entry.at), person, what, Cell::code(&entry.detail)]);
+            let changed = Cell::text(&PolicyChange::describe(&entry.policy_changes));
+            table.row([Cell::time(entry.at), person, what, Cell::code(&entry.detail), changed]);
         }
         if timeline.count > table.rows.len() as u64 {
             table.note(format!("The latest {} of {}.", table.rows.len(), count(timeline.count)));
@@ -261,7 +202,8 @@ pub(crate) fn incidents(summary: &Summary, length: Length) -> [Table; 4] {
         timeline("Ran although stopped", &["Tool"], &all.ran_after_stop),
         undecided,
         timeline("Gate failures", &["Kind", "Detail"], &all.failures),
-        timeline("Changes of mode and policy", &["Kind", "Detail"], &all.changes),
+        timeline("Changes of mode and policy", &["Kind", "Detail", "What changed"], &all.changes)
+            .with_lines_below(1),
     ]
 }
 

@@ -170,7 +170,7 @@ fn a_rule_is_credited_only_with_the_calls_made_while_the_policy_held_it() {
     let report = store.json(&["--min-days", "1", "--min-calls", "4"]);
     let silent = find(&report["readiness"], "rule", "team.silent");
     assert_eq!([&silent["days"], &silent["calls"], &silent["hits"]], [1, 4, 0]);
-    assert_eq!(silent["status"], "ready");
+    assert_eq!(silent["status"], "never_exercised");
     assert_eq!(silent["promote"], "tallygate mode enforce team.silent");
     assert_eq!(find(&report["readiness"], "rule", "team.loud")["status"], "too_noisy");
     assert_eq!(find(&store.json(&[])["readiness"], "rule", "team.silent")["status"], "too_early");

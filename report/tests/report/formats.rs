@@ -30,8 +30,7 @@ fn tables_fit_80_columns_and_no_format_holds_a_control_code() {
     for args in [&[][..], &["--all"]] {
         let text = store.text(args);
         // What is there to be pasted is never cut.
-        let is_pasted =
-            |line: &&str| ["  tallygate mode", "  # A route"].iter().any(|it| line.starts_with(it));
+        let is_pasted = |line: &&str| line.starts_with("  # A route");
         let mut lines = text.lines().filter(|line| !is_pasted(line));
         assert!(lines.all(|line| line.width() <= 80), "{text}");
     }

@@ -11,6 +11,7 @@ pub mod body;
 pub mod console;
 mod filter;
 mod found;
+mod offence;
 pub mod page;
 mod sessions;
 pub mod sibling;

@@ -14,7 +14,9 @@ use tallygate_view::page::{Cell, Note, Table, Tone, Value, count, counted};
 
 use chart::Chart;
 
+use crate::promotion::Promotion;
 use crate::readiness::{Readiness, Status};
+use crate::rule_tables;
 use crate::summary::{Example, Summary, per_100};
 use crate::tables::{self, Length};
 
@@ -25,7 +27,9 @@ const SCRIPT: &str = include_str!("../../templates/page.js");
 #[template(path = "page.html")]
 struct HtmlPage<'a> {
     summary: &'a Summary,
-    fleet: Vec<Table>,
+    /// Who would be interrupted, and the machines that need attention.
+    leading: Vec<Table>,
+    promotion: Vec<Table>,
     chart: Option<Chart>,
     rules_with_hits: Vec<&'a Readiness>,
     quiet_rules: Vec<&'a Readiness>,
@@ -37,22 +41,22 @@ struct HtmlPage<'a> {
 }
 
 pub(crate) fn render(summary: &Summary) -> Result<String> {
-    let (rules_with_hits, quiet_rules) = (summary.readiness.iter())
-        .partition(|rule| rule.observed.hits + rule.observed.possible_hits > 0);
-    let mut examples: Vec<_> = (summary.rules.iter())
-        .flat_map(|rule| rule.examples.iter().map(|example| (rule.rule.as_str(), example)))
-        .collect();
-    examples.sort_by_key(|(_, example)| std::cmp::Reverse(example.at));
+    let (rules_with_hits, quiet_rules) =
+        summary.readiness.iter().partition(|it| it.was_exercised());
     let mut notable =
         vec![summary.unrouted.table(), tables::approvals(summary), tables::shadow(summary)];
     notable.extend(tables::incidents(summary, Length::Full));
     let page = HtmlPage {
         summary,
-        fleet: summary.fleet.iter().map(|fleet| fleet.table(true)).collect(),
+        leading: [summary.burden.table()]
+            .into_iter()
+            .chain(summary.fleet.iter().map(|fleet| fleet.table(true)))
+            .collect(),
+        promotion: summary.promotion.iter().map(Promotion::table).collect(),
         chart: Chart::of(&summary.days),
         rules_with_hits,
         quiet_rules,
-        examples,
+        examples: rule_tables::examples(summary),
         notable,
         breakdowns: tables::breakdowns(summary, Length::Full),
         chains: summary.integrity.table(),
@@ -73,7 +77,11 @@ impl HtmlPage<'_> {
             0 => firsts(first.escalated),
             asked => format!("{} of {} approved", count(asks.approved), counted(asked, "ask")),
         };
-        let enforced = format!("{} already enforced", count(with(Status::Enforced)));
+        let enforced = format!(
+            "{} never exercised, {} enforced",
+            count(with(Status::NeverExercised)),
+            count(with(Status::Enforced))
+        );
         let mut figures = vec![
             ("Calls", counts.calls(), Tone::Plain, format!("{allowed}% allowed")),
             ("Block", counts.stops.blocked, Tone::Bad, firsts(first.blocked)),

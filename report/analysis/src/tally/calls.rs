@@ -1,11 +1,12 @@
 //! Counting one call.
 
+use chrono::NaiveDate;
 use tallygate_core::{GateAction, Verdict};
 
 use super::Tally;
 use super::digest::{CallEvent, Event, Hit, Objection, shown};
 use super::sessions::AskedRules;
-use crate::UNKNOWN;
+use crate::burden::{Experience, Span};
 use crate::summary::{Counts, Example, FirstStop, SessionRow};
 
 impl Tally {
@@ -52,13 +53,8 @@ impl Tally {
         counts
     }
 
-    /// Live, an unknown really goes to a person. In imported history it is only not known.
-    fn depends(&self, hit: &Hit) -> bool {
-        self.imported && !hit.certain
-    }
-
     fn is_open_question(&self, hits: &[Hit]) -> bool {
-        !hits.is_empty() && hits.iter().all(|hit| self.depends(hit))
+        !hits.is_empty() && hits.iter().all(|hit| hit.depends(self.imported))
     }
 
     fn count(&mut self, event: &Event, call: &CallEvent, counts: &Counts) {
@@ -67,6 +63,7 @@ impl Tally {
         self.days.entry(day).or_default().absorb(counts);
         self.tools.value(call.tool).absorb(counts);
         self.origins.value(call.origin).absorb(counts);
+        self.note_experience(day, call, counts);
 
         let totals = &mut self.totals;
         totals.counts.absorb(counts);
@@ -78,6 +75,21 @@ impl Tally {
             if call.effect != GateAction::Passed {
                 totals.enforced.add(call.verdict);
             }
+        }
+    }
+
+    fn note_experience(&mut self, day: NaiveDate, call: &CallEvent, counts: &Counts) {
+        let seen = self.experiences.entry(call.origin).or_insert_with(|| Experience::starting(day));
+        seen.span = seen.span.joined(Span::of_day(day));
+        seen.undecided += counts.depends;
+        if counts.stops.total() == 0 {
+            return;
+        }
+        *seen.interruptions.entry(day).or_default() += 1;
+        let hits = call.objection.iter().flat_map(|objection| &objection.hits);
+        let is_cause = |hit: &&Hit| !hit.depends(self.imported) && self.filter.has_rule(&hit.rule);
+        for hit in hits.filter(is_cause) {
+            *seen.rules.entry(hit.rule.clone()).or_default() += 1;
         }
     }
 
@@ -99,7 +111,7 @@ impl Tally {
             let rule = self.observe(call, hit);
             if matches {
                 self.list(event, call, objection, hit, rule);
-                let is_cause = is_first && !self.depends(hit);
+                let is_cause = is_first && !hit.depends(self.imported);
                 self.rules.rules.value(rule).matched.first_stops += u64::from(is_cause);
                 ask.extend((is_ask && hit.enforced).then_some(rule));
             }
@@ -126,7 +138,7 @@ impl Tally {
 
     /// Counts a hit towards its rule's readiness, and gives the rule's number.
     fn observe(&mut self, call: &CallEvent, hit: &Hit) -> usize {
-        let depends = self.depends(hit);
+        let depends = hit.depends(self.imported);
         let number = self.rules.rules.number(&hit.rule);
         let rule = self.rules.rules.value(number);
         let person = &self.origins.name(call.origin).person;
@@ -134,9 +146,7 @@ impl Tally {
             rule.observed.possible_hits += 1;
         } else {
             rule.observed.hits += 1;
-            if person != UNKNOWN && !rule.people.contains(person) {
-                rule.people.insert(person.clone());
-            }
+            *rule.hits_by_person.entry(person.clone()).or_default() += 1;
         }
         number
     }
@@ -149,7 +159,7 @@ impl Tally {
         hit: &Hit,
         at: usize,
     ) {
-        let depends = self.depends(hit);
+        let depends = hit.depends(self.imported);
         let verdict = if hit.certain || depends { hit.verdict } else { Verdict::Escalate };
         let rule = self.rules.rules.value(at);
         rule.matched.calls += 1;
@@ -158,9 +168,10 @@ impl Tally {
         } else {
             rule.matched.verdicts.add(verdict);
         }
-        if call.has_body {
+        let is_wanted = self.lists_every_hit && self.filter.has_rule(&hit.rule);
+        if call.has_body || is_wanted {
             let origin = self.origins.name(call.origin);
-            rule.offer(Example {
+            let example = Example {
                 at: event.at,
                 log: self.log.clone(),
                 seq: event.seq,
@@ -168,10 +179,12 @@ impl Tally {
                 depends_on_work_tree: depends,
                 tool: shown(self.tools.name(call.tool)),
                 target: objection.target.clone(),
+                part: hit.part.clone(),
                 reason: hit.reason.clone(),
                 person: origin.person.clone(),
                 project: origin.project.clone(),
-            });
+            };
+            if is_wanted { rule.matched.examples.push(example) } else { rule.offer(example) }
         }
     }
 

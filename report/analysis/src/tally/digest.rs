@@ -90,6 +90,8 @@ pub(super) struct Hit {
     pub(super) certain: bool,
     pub(super) enforced: bool,
     pub(super) reason: String,
+    /// The offending part of the call.
+    pub(super) part: String,
 }
 
 /// Makes a digest of each segment.
@@ -198,6 +200,13 @@ impl Digest {
     }
 }
 
+impl Hit {
+    /// Live, an unknown really goes to a person. In `imported` history it is only not known.
+    pub(super) fn depends(&self, imported: bool) -> bool {
+        imported && !self.certain
+    }
+}
+
 impl Objection {
     /// Whether the gate could not judge the call.
     pub(super) fn is_failure(&self) -> bool {
@@ -205,14 +214,18 @@ impl Objection {
     }
 
     fn of_body(body: &CallBody) -> Self {
+        let unread = body.failure.clone().filter(|_| body.call.input.is_null());
         let hit = |finding: &Finding| Hit {
             rule: shown(&finding.rule),
             verdict: finding.verdict,
             certain: finding.is_certain(),
             enforced: body.enforced.contains(&finding.rule),
             reason: one_line(&finding.reason, LONGEST),
+            part: one_line(
+                &unread.clone().unwrap_or_else(|| body.offending_part(finding)),
+                LONGEST,
+            ),
         };
-        let unread = body.failure.clone().filter(|_| body.call.input.is_null());
         Self {
             hits: body.findings_by_rule().into_iter().map(hit).collect(),
             target: one_line(&unread.unwrap_or_else(|| body.call.target()), LONGEST),
@@ -233,7 +246,14 @@ impl Objection {
     /// A chain line has one verdict and one effect, which then stand for each of its rules.
     fn of_line(receipt: &Receipt<'_>, verdict: Verdict) -> Self {
         let enforced = receipt.effect.is_some_and(|effect| effect != GateAction::Passed);
-        let hit = |rule| Hit { rule, verdict, certain: true, enforced, reason: String::new() };
+        let hit = |rule| Hit {
+            rule,
+            verdict,
+            certain: true,
+            enforced,
+            reason: String::new(),
+            part: String::new(),
+        };
         Self {
             hits: receipt.rules.iter().map(|rule| hit(shown(rule))).collect(),
             session: shown(receipt.session.as_deref().unwrap_or_default()),

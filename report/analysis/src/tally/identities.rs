@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 use tallygate_view::body::Origin;
 
-use crate::UNKNOWN;
+use super::digest::shown;
 use crate::stores::Roster;
+use crate::{Stores, UNKNOWN};
 
 /// What is known of the calls under one `actor` pseudonym.
 #[derive(Clone, Default)]
@@ -75,6 +76,27 @@ impl Identities {
         let first_log = installation.map_or(log, |known| &known.first_log);
         name_unknowns_after_log(&mut origin, first_log);
         origin
+    }
+}
+
+/// Names the people behind calls as the report does, for a command that makes its own pass.
+#[derive(Default)]
+pub struct People(Identities);
+
+impl People {
+    /// Takes note of a call by `actor`, with its origin if it has a body.
+    pub fn learn(&mut self, stores: &Stores, log: &str, actor: &str, origin: Option<Origin>) {
+        let actor = (actor.to_owned(), Actor { named: origin, ..Actor::default() });
+        self.0.learn(log, &[actor], &stores.roster);
+    }
+
+    /// Who made a call by `actor`. `recorded` is the name in its body, if it has one.
+    pub fn name(&self, stores: &Stores, log: &str, actor: &str, recorded: Option<&str>) -> String {
+        let enrolled = stores.roster.signer(log).and_then(|signer| signer.person.as_deref());
+        match enrolled.or(recorded) {
+            Some(person) => shown(person),
+            None => shown(&self.0.origin(log, actor, &stores.roster).person),
+        }
     }
 }
 

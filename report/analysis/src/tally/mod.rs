@@ -1,6 +1,7 @@
 //! Counting. Workers turn segments into [`Digest`]s, and one [`Tally`] takes those in order.
 
 mod calls;
+mod changes;
 mod digest;
 mod identities;
 mod names;
@@ -11,25 +12,31 @@ mod unrouted;
 use std::collections::BTreeMap;
 
 use chrono::NaiveDate;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use tallygate_core::Time;
 use tallygate_core::text::one_line;
+use tallygate_policy::Policy;
 use tallygate_view::Filter;
 use tallygate_view::body::Origin;
 
+use changes::PolicyChanges;
+pub(crate) use changes::Succession;
 use digest::Digest;
 pub(crate) use digest::DigestReader;
 use digest::{Event, EventKind, ShortPseudonym, key, shown};
 use identities::Identities;
+pub use identities::People;
 use names::Numbered;
 use rules::Rules;
 use sessions::{AskedRules, OutcomeOf, Sessions};
 use unrouted::UnroutedTally;
 
 use crate::UNKNOWN;
+use crate::burden::{Burden, Experience};
 use crate::fleet::health::Health;
 use crate::fleet::standing::{Fleet, Latest};
 use crate::integrity::Integrity;
+use crate::promotion::Promotion;
 use crate::readiness::Thresholds;
 use crate::stores::Roster;
 use crate::summary::{Counts, Day, Entry, Group, Incidents, Shadow, Summary, Timeline, Totals};
@@ -40,6 +47,8 @@ const LATEST: usize = 100;
 #[derive(Default)]
 pub(crate) struct Tally {
     filter: Filter,
+    /// Memory then grows with the hits, so only a person who names a rule gets this.
+    lists_every_hit: bool,
     /// The log that is being read.
     log: String,
     imported: bool,
@@ -53,6 +62,12 @@ pub(crate) struct Tally {
     tools: Numbered<String, Counts>,
     origins: Numbered<Origin, Counts>,
     days: BTreeMap<NaiveDate, Counts>,
+    /// By the number of each origin.
+    experiences: HashMap<usize, Experience>,
+    policy_changes: PolicyChanges,
+    /// The snapshot with which the most recently active log ended, and when that was.
+    latest_policy: Option<(Option<Time>, Vec<u8>)>,
+    logs: u64,
     rules: Rules,
     sessions: Sessions,
     incidents: Incidents,
@@ -61,8 +76,8 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub(crate) fn new(filter: Filter) -> Self {
-        Self { filter, ..Self::default() }
+    pub(crate) fn new(filter: Filter, shows_all: bool) -> Self {
+        Self { lists_every_hit: shows_all && !filter.rule.is_empty(), filter, ..Self::default() }
     }
 
     /// Whether a body came too late to name the person or the session of calls that have none.
@@ -73,8 +88,8 @@ impl Tally {
 
     /// An empty tally that knows from the start what this one has learned.
     pub(crate) fn again(self) -> Self {
-        let Self { filter, identities, chosen_sessions, .. } = self;
-        Self { filter, identities, chosen_sessions, ..Self::default() }
+        let Self { filter, lists_every_hit, identities, chosen_sessions, .. } = self;
+        Self { filter, lists_every_hit, identities, chosen_sessions, ..Self::default() }
     }
 
     /// Counts the next segment of a log.
@@ -119,13 +134,16 @@ impl Tally {
                     if let Some(policy) = policy {
                         self.rules.policies.value(policies[*policy]).last_seq = Some(event.seq);
                     }
-                    let is_change = record.change != "doctor";
+                    let succession = policy.and_then(|policy| {
+                        self.policy_changes.note(&record.project, policies[policy])
+                    });
+                    let is_change = record.change != "doctor" || succession.is_some();
                     if is_change
                         && self.filter.has_time(event.at)
                         && self.filter.has_person(&record.by)
                     {
                         let entry = self.entry(&event, &record.by, &record.change, &record.detail);
-                        self.incidents.changes.add(entry);
+                        self.incidents.changes.add(Entry { succession, ..entry });
                     }
                 }
                 EventKind::Gap(cause) if self.filter.has_time(event.at) => {
@@ -168,16 +186,23 @@ impl Tally {
     ) -> (String, Latest) {
         self.sessions.close_all();
         self.unrouted.close_log(&self.tools, &self.rules.policies, &snapshot);
+        self.policy_changes.close_log(&mut self.incidents.changes, &self.rules.policies, &snapshot);
         let origin = self.last_origin.take().map(|origin| self.origins.name(origin));
         let known = |name: &String| (name != UNKNOWN).then(|| name.clone());
         let latest = Latest {
             machine: origin.and_then(|origin| known(&origin.machine)),
             person: origin.and_then(|origin| known(&origin.person)),
             at: self.last_at.take(),
-            policies: self.rules.close_log(snapshot),
+            policies: self.rules.close_log(&snapshot),
             health: std::mem::take(&mut self.health),
             ..Latest::default()
         };
+        self.logs += 1;
+        if self.latest_policy.as_ref().is_none_or(|(at, _)| *at <= latest.at)
+            && let Some(bytes) = latest.policies.last().and_then(|hash| snapshot(hash))
+        {
+            self.latest_policy = Some((latest.at, bytes));
+        }
         (std::mem::take(&mut self.log), latest)
     }
 
@@ -211,6 +236,8 @@ impl Tally {
             person: shown(person),
             what: shown(what),
             detail: one_line(detail, 400),
+            policy_changes: Vec::new(),
+            succession: None,
         }
     }
 
@@ -221,7 +248,18 @@ impl Tally {
         fleet: Option<Fleet>,
     ) -> Summary {
         let whole = (self.days.len() as u64, self.totals.counts.observed);
-        let (rules, readiness) = self.rules.finish(&self.filter, &thresholds, whole);
+        let mut people: BTreeMap<String, Experience> = BTreeMap::new();
+        for (origin, seen) in self.experiences {
+            let person = &self.origins.name(origin).person;
+            match people.get_mut(person) {
+                Some(known) => known.absorb(seen),
+                None => drop(people.insert(person.clone(), seen)),
+            }
+        }
+        let (rules, readiness) = self.rules.finish(&self.filter, &thresholds, whole, &people);
+        let latest = self.latest_policy.and_then(|(_, bytes)| Policy::from_snapshot(&bytes).ok());
+        let promotion =
+            Promotion::of(&readiness, latest.as_ref(), self.logs > 1 || fleet.is_some());
         let sessions;
         (self.totals.session_count, sessions) = self.sessions.finish();
         let by = |name: fn(&Origin) -> &str| {
@@ -230,6 +268,9 @@ impl Tally {
         let days = self.days.into_iter().filter(|(_, counts)| counts.calls() > 0);
         Summary {
             totals: self.totals,
+            burden: Burden::of(people),
+            promotion,
+            lists_every_hit: self.lists_every_hit,
             rules,
             readiness,
             thresholds,

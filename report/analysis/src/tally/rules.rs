@@ -1,9 +1,9 @@
 //! For each rule: what it hit, and how long the policies that hold it were in force.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
-use foldhash::HashSet;
 use tallygate_core::text::one_line;
 use tallygate_core::{Finding, Mode};
 use tallygate_policy::{Policy, RuleInfo};
@@ -11,7 +11,9 @@ use tallygate_view::Filter;
 
 use super::digest::shown;
 use super::names::Numbered;
-use crate::readiness::{Observed, Readiness, Thresholds};
+use crate::UNKNOWN;
+use crate::burden::{Experience, Span};
+use crate::readiness::{Bearer, Observed, Readiness, Thresholds};
 use crate::summary::{Example, Rule};
 
 const EXAMPLES: usize = 10;
@@ -22,16 +24,28 @@ pub(super) struct RuleTally {
     pub(super) matched: Rule,
     /// Its hits among all observed calls, since a filter on verdicts must not make it look quiet.
     pub(super) observed: Observed,
-    pub(super) people: HashSet<String>,
+    pub(super) hits_by_person: BTreeMap<String, u64>,
     description: String,
     days: BTreeSet<NaiveDate>,
 }
 
 impl RuleTally {
+    /// Each person's hits, spread over the weeks in which both they and the rule were there.
+    fn bearers(&self, people: &BTreeMap<String, Experience>) -> Vec<Bearer> {
+        let of_rule = self.days.iter().copied().map(Span::of_day).reduce(Span::joined);
+        let named = self.hits_by_person.iter().filter(|(person, _)| *person != UNKNOWN);
+        let bearer = |(person, &hits): (&String, &u64)| {
+            let span = people.get(person)?.span;
+            let per_week = of_rule.map_or(span, |of_rule| span.within(of_rule)).per_week(hits);
+            Some(Bearer { person: person.clone(), hits, per_week })
+        };
+        named.filter_map(bearer).collect()
+    }
+
     pub(super) fn offer(&mut self, example: Example) {
         let examples = &mut self.matched.examples;
         let alike = |other: &Example| other.depends_on_work_tree == example.depends_on_work_tree;
-        let same = examples.iter().position(|other| alike(other) && other.target == example.target);
+        let same = examples.iter().position(|other| alike(other) && other.part == example.part);
         let is_full = examples.iter().filter(|other| alike(other)).count() >= EXAMPLES;
         if let Some(rival) = same.or_else(|| examples.iter().rposition(|e| is_full && alike(e))) {
             if examples[rival].at > example.at {
@@ -124,11 +138,18 @@ impl Rules {
         filter: &Filter,
         thresholds: &Thresholds,
         whole: (u64, u64),
+        people: &BTreeMap<String, Experience>,
     ) -> (Vec<Rule>, Vec<Readiness>) {
         let (mut rules, mut readiness) = (Vec::new(), Vec::new());
-        for (id, tally) in self.rules.entries.into_iter().filter(|(id, _)| filter.has_rule(id)) {
+        for (id, mut tally) in self.rules.entries.into_iter().filter(|(id, _)| filter.has_rule(id))
+        {
+            let bearers = tally.bearers(people);
             let mut observed = tally.observed;
-            (observed.days, observed.people) = (tally.days.len() as u64, tally.people.len() as u64);
+            observed.people_observed = people.len() as u64;
+            observed.most_hit = bearers.iter().max_by_key(|it| it.hits).cloned();
+            observed.most_often_hit =
+                bearers.iter().max_by(|a, b| a.per_week.total_cmp(&b.per_week)).cloned();
+            (observed.days, observed.people) = (tally.days.len() as u64, bearers.len() as u64);
             if observed.calls < observed.hits + observed.possible_hits {
                 (observed.days, observed.calls) = whole;
             }
@@ -138,6 +159,7 @@ impl Rules {
                 readiness.push(thresholds.judge(&id, tally.description, observed));
             }
             if tally.matched.calls > 0 {
+                tally.matched.examples.sort_by_key(|example| Reverse((example.at, example.seq)));
                 rules.push(Rule { rule: id, ..tally.matched });
             }
         }

@@ -126,9 +126,23 @@ pub fn counted(number: u64, noun: &str) -> String {
     }
 }
 
+/// `text` as one word of a command to paste. A rule's id may come from a stranger's project policy.
+pub fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c)) {
+        text.to_owned()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_odd_rule_id_is_one_word_to_a_shell() {
+        assert_eq!(shell_word("it's; odd"), r"'it'\''s; odd'");
+    }
 
     #[test]
     fn numbers_are_grouped_and_a_small_rate_is_not_zero() {

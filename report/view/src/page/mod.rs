@@ -13,7 +13,7 @@ use tallygate_core::text::printable;
 
 use crate::console::print;
 
-pub use cell::{Cell, Tone, Value, count, counted};
+pub use cell::{Cell, Tone, Value, count, counted, shell_word};
 pub use format::Format;
 pub use terminal::listing;
 
@@ -64,11 +64,21 @@ impl Page {
     /// Prints the page on stdout, or `json` if that is the format.
     pub fn print(&self, format: Format, json: &impl Serialize) -> anyhow::Result<()> {
         print(&match format {
-            Format::Table => terminal::render(self, terminal::Screen::of_stdout()),
+            Format::Table => terminal::render(&self.for_reading(), terminal::Screen::of_stdout()),
             Format::Json => serde_json::to_string_pretty(json)? + "\n",
             Format::Csv => csv::render(self)?,
-            Format::Markdown => markdown::render(self),
+            Format::Markdown => markdown::render(&self.for_reading()),
         })
+    }
+
+    fn for_reading(&self) -> Self {
+        let mut page = self.clone();
+        for block in &mut page.blocks {
+            if let Block::Table(table) = block {
+                table.limit(table.rows_to_read);
+            }
+        }
+        page
     }
 }
 
@@ -79,6 +89,10 @@ pub struct Table {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Cell>>,
     pub notes: Vec<Note>,
+    /// How many of the last columns a terminal prints under their row.
+    lines_below: usize,
+    wraps_last_column: bool,
+    rows_to_read: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +106,28 @@ pub enum Note {
 impl Table {
     pub fn new(title: impl Into<String>, columns: &[&str]) -> Self {
         let columns = columns.iter().map(|&name| name.to_owned()).collect();
-        Self { title: title.into(), columns, rows: Vec::new(), notes: Vec::new() }
+        let (rows, notes) = Default::default();
+        Self {
+            title: title.into(),
+            columns,
+            rows,
+            notes,
+            lines_below: 0,
+            wraps_last_column: false,
+            rows_to_read: usize::MAX,
+        }
+    }
+
+    /// On a terminal the last `columns` stand under their row, where they are wrapped and not cut.
+    #[must_use]
+    pub fn with_lines_below(self, columns: usize) -> Self {
+        Self { lines_below: columns, ..self }
+    }
+
+    /// On a terminal the last column runs on over further lines, and is not cut.
+    #[must_use]
+    pub fn wrapping(self) -> Self {
+        Self { wraps_last_column: true, ..self }
     }
 
     /// Adds a row. It is cut or padded to the table's columns.
@@ -124,6 +159,11 @@ impl Table {
             self.rows.truncate(rows);
             self.notes.insert(0, Note::Sentence(format!("… and {left_out} more")));
         }
+    }
+
+    /// Like [`Table::limit`], but CSV still gets every row.
+    pub fn limit_for_reading(&mut self, rows: usize) {
+        self.rows_to_read = rows;
     }
 
     pub fn is_empty(&self) -> bool {

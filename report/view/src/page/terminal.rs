@@ -10,6 +10,7 @@ use super::{Block, Cell, Note, Page, Table, Tone, Value};
 
 const RULED: TableStyle = TableStyle::new().header_separator(LineStyle::none().fill('─'));
 const GAP: u16 = 2;
+const INDENT: &str = "    ";
 const BOLD: &str = "1";
 const BOLD_RED: &str = "1;31";
 const DIM: &str = "2";
@@ -69,8 +70,7 @@ pub(super) fn render(page: &Page, screen: Screen) -> String {
 fn section(table: &Table, screen: Screen) -> String {
     let mut out = screen.paragraph(&table.title, Some(BOLD));
     if !table.rows.is_empty() {
-        out += &grid(table, &widths(table, screen.width), RULED, screen.colour);
-        out.push('\n');
+        out += &rows(table, screen);
     }
     for note in &table.notes {
         out += &match note {
@@ -80,6 +80,46 @@ fn section(table: &Table, screen: Screen) -> String {
         };
     }
     out
+}
+
+/// The table's grid, with each row's lines under it.
+fn rows(table: &Table, screen: Screen) -> String {
+    let in_grid = table.columns.len().saturating_sub(table.lines_below);
+    let mut upper = table.clone();
+    upper.columns.truncate(in_grid);
+    upper.rows.iter_mut().for_each(|row| row.truncate(in_grid));
+    let widths = widths(&upper, screen.width);
+    if table.wraps_last_column {
+        return grid(&with_last_column_wrapped(upper, &widths), &widths, RULED, screen.colour)
+            + "\n";
+    }
+    let grid = grid(&upper, &widths, RULED, screen.colour);
+    let mut lines = grid.lines().map(|line| format!("{line}\n"));
+
+    // The heading and the rule under it take a line each.
+    let mut out: String = lines.by_ref().take(2).collect();
+    let narrower = Screen { width: screen.width - INDENT.len(), ..screen };
+    for (line, row) in lines.zip(&table.rows) {
+        out += &line;
+        for cell in row[in_grid..].iter().filter(|cell| !cell.shown().is_empty()) {
+            let style = (!matches!(cell.value, Value::Code(_))).then_some(DIM);
+            let text = narrower.paragraph(&cell.shown(), style);
+            out.extend(text.lines().map(|line| format!("{INDENT}{line}\n")));
+        }
+    }
+    out
+}
+
+fn with_last_column_wrapped(mut table: Table, widths: &[usize]) -> Table {
+    let width = widths.last().copied().unwrap_or_default();
+    for mut row in std::mem::take(&mut table.rows) {
+        let text = row.pop().map(|cell| cell.shown()).unwrap_or_default();
+        for line in wrapped(&text, width) {
+            table.row(row.iter().cloned().chain([Cell::text(&line)]));
+            row.fill(Cell::blank());
+        }
+    }
+    table
 }
 
 /// Rows in bare columns, without a title, a rule or colour. Only the last column is cut to fit the
