@@ -158,7 +158,7 @@ impl Actions {
         let calls = counted(calls, "call");
         let people = self.by_person.iter().filter(|row| row.counts.interruptions() > 0).count();
         let stopped = match people {
-            0 => format!("None of {calls} would newly be stopped"),
+            0 => format!("None of {calls} is sure to be newly stopped"),
             _ => format!(
                 "Of {calls}, {} would newly be stopped and {} asked about, for {}",
                 count(newly_stopped),

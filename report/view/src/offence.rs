@@ -72,7 +72,8 @@ fn has_word(text: &str, word: &str) -> bool {
 
 /// The run as a person would write it, with its variables filled in.
 fn written(run: &Run) -> String {
-    let quoted = |word: &String| match word.is_empty() || word.contains(char::is_whitespace) {
+    let parts_words = |c: char| c.is_whitespace() || "|;&<>".contains(c);
+    let quoted = |word: &String| match word.is_empty() || word.contains(parts_words) {
         true => format!("'{word}'"),
         false => word.clone(),
     };
