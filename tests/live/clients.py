@@ -28,6 +28,8 @@ class Client:
     command_key: str
     # The mock server's tool, as the model calls it.
     mcp_tool: Call
+    # Whether it skips a managed file that root does not own.
+    checks_owner: bool = False
 
     def program_in(self, installed: Path) -> Path:
         for program in (installed / "node_modules").glob(self.program):
@@ -110,6 +112,7 @@ GEMINI = Client(
     shell_tool="run_shell_command",
     command_key="command",
     mcp_tool={"name": "mcp_docs_lookup"},
+    checks_owner=True,
 )
 
 COPILOT = Client(
@@ -130,6 +133,7 @@ COPILOT = Client(
     shell_tool="bash",
     command_key="command",
     mcp_tool={"name": "docs-lookup"},
+    checks_owner=True,
 )
 
 CLIENTS = {client.name: client for client in (CLAUDE, CODEX, GEMINI, COPILOT)}

@@ -18,6 +18,7 @@ from mock_model import Call, Model
 ISOLATE = [
     "unshare",
     "--map-root-user",
+    "--mount",
     "--net",
     "--pid",
     "--fork",
@@ -41,19 +42,25 @@ def drive(
     env: dict[str, str],
     logs: Path,
     seconds: int = 180,
+    etc: Path | None = None,
+    as_root: bool = False,
 ) -> dict[str, str]:
     """Run the client, and return what the model was told of each call, by the call's id.
 
     What the client prints is kept in `logs`, as `stdout` and `stderr`.
+    The files in `etc` are laid over /etc, read-only and for this client alone.
     """
-    client_id = CLIENT_ID_OFFSET + os.getuid()
-    command = [
-        "unshare",
-        f"--map-user={client_id}",
-        f"--map-group={client_id}",
-        *command,
-    ]
-    job = {"command": command, "scripts": scripts, "env": env, "logs": str(logs)}
+    if not as_root:
+        client_id = CLIENT_ID_OFFSET + os.getuid()
+        ids = [f"--map-user={client_id}", f"--map-group={client_id}"]
+        command = ["unshare", *ids, *command]
+    job = {
+        "command": command,
+        "scripts": scripts,
+        "env": env,
+        "logs": str(logs),
+        "etc": etc and str(etc),
+    }
     try:
         done = subprocess.run(
             [*ISOLATE, sys.executable, "-B", __file__],
@@ -77,6 +84,10 @@ def run_isolated() -> None:
     """The part of `drive` that runs inside the namespaces."""
     job = json.load(sys.stdin)
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    if job["etc"]:
+        # The folder is named from within, since mount would split its path at a comma or a colon.
+        overlay = ["mount", "-t", "overlay", "overlay", "-o", "ro,lowerdir=.:/etc"]
+        subprocess.run([*overlay, "/etc"], cwd=job["etc"], check=True)
     model = Model(job["scripts"])
     threading.Thread(target=model.serve_forever, daemon=True).start()
     stdout, stderr = Path(job["logs"], "stdout"), Path(job["logs"], "stderr")

@@ -68,6 +68,7 @@ class Bench:
         self.folder = Path(tempfile.mkdtemp(prefix=f"{client.name}-", dir=work))
         self.home = self.folder / "home"
         self.project = self.home / "my project"
+        self.etc: Path | None = None
         temporary = self.folder / "tmp"
         temporary.mkdir()
         node = Path(shutil.which("node") or "/usr/bin/node").parent
@@ -129,6 +130,11 @@ class Bench:
             self.write(self.home / ".tallygate/policy.toml", policy)
         self.run("tallygate", "init", "--host", self.client.name, *flags)
 
+    def manage(self, etc: Path) -> None:
+        """Have the client find the files of `etc` in /etc, and Tallygate's commands where they are."""
+        self.etc = etc
+        self.env["TALLYGATE_ETC"] = str(etc)
+
     def edit_settings(self, name: str, **values: object) -> None:
         path = self.home / name
         self.write(path, json.dumps({**json.loads(path.read_text()), **values}))
@@ -152,9 +158,11 @@ class Bench:
             words,
             scripts,
             cwd=self.project,
-            env=self.env,
+            env={**self.env, "TALLYGATE_ETC": "/etc"} if self.etc else self.env,
             logs=self.folder,
             seconds=seconds,
+            etc=self.etc,
+            as_root=self.etc is not None and self.client.checks_owner,
         )
 
     def drive(self, calls: list[Call], flags: Sequence[str] | None = None) -> list[str]:

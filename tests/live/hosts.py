@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Check Tallygate against the real agent clients, by what they leave on disk.
 
-Each check gets a scratch home and git project, runs `tallygate init` there, and has a client make
-scripted calls. README.md says how to install the clients.
+Each check gets a scratch home and git project, runs `tallygate init` or `fleet setup` there, and has
+a client make scripted calls. README.md says how to install the clients.
 Exit codes: 0 all passed, 1 a check failed, 2 could not run.
 """
 
@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import managed
 import mock_mcp
 from clients import CLIENTS
 from driver import Failed
@@ -281,6 +282,13 @@ def a_call_that_reaches_both_hooks_counts_once(bench: Bench) -> None:
     bench.init(ENFORCE)
     bench.run("tallygate", "init", "--project")
     bench.expect_enforced(bench.three_calls())
+
+
+check()(managed.a_synced_policy_observes_and_then_stops_a_call)
+check()(managed.a_users_switch_does_not_turn_a_managed_hook_off)
+check("claude", "codex")(
+    managed.a_missing_program_stops_calls_once_a_synced_policy_enforces
+)
 
 
 def run_checks(options: argparse.Namespace, work: Path) -> int:

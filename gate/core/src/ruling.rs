@@ -12,6 +12,7 @@ pub struct Ruling {
     pub mode: Mode,
     pub effect: GateAction,
     /// The findings as text for the model: rule, cause and remedy. Empty when there are none.
+    /// Unless the call passes, it ends with the layer, its contact and the receipt's number.
     pub reason: String,
     pub findings: Vec<Finding>,
     /// Messages for the person, to be shown whether or not the call runs.

@@ -12,6 +12,8 @@ pub(crate) struct Answers {
     /// The field in which `pass` prints the warnings.
     pub(crate) warning_field: &'static str,
     pub(crate) stop: Answer,
+    /// Stops what is no tool call, such as a skill's own command or a change of settings.
+    pub(crate) stop_other: Answer,
     /// Puts the call to the person.
     pub(crate) ask: Option<Answer>,
     /// Runs the call without the host's own prompt.
@@ -69,7 +71,10 @@ impl Dialect {
                 answer("Allowlisted in Tallygate", &ruling.warnings)
             }
             (None, GateAction::Passed) => self.notice(&ruling.warnings),
-            (answer, _) => answer.unwrap_or(answers.stop)(reason_of(ruling), &ruling.warnings),
+            (answer, _) => {
+                let stop = if self.is_tool_call { answers.stop } else { answers.stop_other };
+                answer.unwrap_or(stop)(reason_of(ruling), &ruling.warnings)
+            }
         }
     }
 
@@ -94,6 +99,13 @@ impl Reply {
 
     pub(crate) fn system_message(warnings: &[String]) -> Self {
         Self::with_system_message(json!({}), warnings)
+    }
+
+    /// A refusal as JSON, which a host shows as a decision, and exit code 2 as well. JSON alone would
+    /// let the call run once a shell's profile had printed a line before it.
+    pub(crate) fn refusal(decision: Value, reason: &str, warnings: &[String]) -> Self {
+        let stdout = Self::with_system_message(decision, warnings).stdout;
+        Self { stdout, ..Self::exit_2(reason, warnings) }
     }
 
     /// Exit code 2, with every word on stderr.

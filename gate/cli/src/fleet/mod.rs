@@ -12,9 +12,6 @@ use tallygate_view::sibling;
 
 use crate::sibling::ForwardedArgs;
 
-/// The name under which `tallygate-report` is started to run one of these commands.
-const FLEET: &str = "tallygate-fleet";
-
 /// Release a signed policy to many machines, and set each of them up
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -49,5 +46,5 @@ pub(crate) fn run(args: Args, home: Option<PathBuf>) -> Result<ExitCode> {
         Command::Releases(rest) => ("releases", rest),
         Command::Sync(rest) => ("sync", rest),
     };
-    Err(rest.hand_to(sibling::command("tallygate-report").arg0(FLEET).arg(name), home))
+    Err(rest.hand_to(sibling::command("tallygate-report").arg0(sibling::FLEET).arg(name), home))
 }

@@ -8,12 +8,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
+use tallygate_core::release::{Beside, SyncStatus};
 use tallygate_core::text;
 use tallygate_engine::{Layer, Policy};
 use tallygate_hosts::Host;
 use tallygate_hosts::managed::{Content, MARK, Machine, Os, Plan, Step, Wanted};
 use tallygate_policy::Source;
-use tallygate_receipts::Enrolled;
+use tallygate_receipts::PublicKey;
 
 use super::timers::{self, Job};
 use crate::output::{FormatFlag, say, say_json, warn};
@@ -21,11 +22,6 @@ use crate::wiring::own_path;
 
 /// The keys whose releases the machine takes, from its root.
 const TRUSTED_KEYS: &str = "etc/tallygate/trusted.keys";
-/// How a private key starts. The reader of key files would take its public half without a word.
-const PRIVATE_KEY: &str = "PRIVATE+KEY+";
-/// What `fleet sync` adds to the policy's name for its own files.
-const SYNC_STATE: &str = "sync.json";
-const SYNC_LOCK: &str = "sync.lock";
 
 /// Set a machine up for device management: managed hooks, the trusted keys, and the timers
 #[derive(clap::Args)]
@@ -93,7 +89,7 @@ pub(super) fn run(args: &Args) -> Result<ExitCode> {
     ensure!(root.is_dir() || !root.exists(), "{} is not a folder", root.display());
     let machine = Machine::at(&root);
     // A sync that ran meanwhile could put back what this run has changed.
-    let lock = File::open(machine.policy_file().with_added_extension(SYNC_LOCK)).ok();
+    let lock = File::open(Beside::Lock.of(&machine.policy_file())).ok();
     lock.iter().try_for_each(File::lock).context("cannot wait for the running sync")?;
 
     let outcome = match (&args.url, &args.trust) {
@@ -200,11 +196,29 @@ impl Args {
 
 fn undo(machine: &Machine) -> Result<Outcome> {
     let policy = machine.policy_file();
-    let [state, lock] = [SYNC_STATE, SYNC_LOCK].map(|ending| policy.with_added_extension(ending));
-    // A policy that sync did not install is somebody's own work.
-    let synced = state.exists().then_some(policy).into_iter().chain([state, lock]);
+    let earlier = read_if_there(&Beside::Replaced.of(&policy))?;
+    let earlier = earlier.map(|bytes| Content::Text(text::decode(&bytes).0));
+    let mut of_sync = Vec::new();
+    // A policy that sync did not install is somebody's own work, and so is the one that it replaced.
+    if has_synced(&policy)? {
+        of_sync.push(Step { path: policy.clone(), content: earlier });
+    }
+    of_sync.extend(Beside::ALL.map(|file| Step { path: file.of(&policy), content: None }));
     let commands = machine.os()?.map(timers::stop_commands);
-    Ok(Outcome { plan: machine.undo(synced.collect())?, warnings: Vec::new(), commands })
+    Ok(Outcome { plan: machine.undo(of_sync)?, warnings: Vec::new(), commands })
+}
+
+fn has_synced(policy: &Path) -> Result<bool> {
+    let Some(status) = read_if_there(&Beside::Status.of(policy))? else { return Ok(false) };
+    let only_refused = |it: SyncStatus| it.installed.is_none() && it.installing.is_none();
+    Ok(!serde_json::from_slice(&status).is_ok_and(only_refused))
+}
+
+fn read_if_there(file: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).with_context(|| format!("cannot read {}", file.display())),
+    }
 }
 
 fn is_staging(root: &Path) -> bool {
@@ -253,29 +267,18 @@ fn not_only_roots(program: &Path) -> Option<PathBuf> {
 
 /// The text of the machine's file of trusted keys.
 fn trusted_keys(file: &Path, root: &Path) -> Result<String> {
-    let bytes = fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let given = text::decode(&bytes).0;
-    ensure!(
-        !given.contains(PRIVATE_KEY),
-        "{} holds a private key, which must never reach a machine. Give the public key that \
-         `tallygate fleet keygen` printed",
-        file.display()
-    );
-    let keys = Enrolled::read(&[file.to_owned()])?;
+    let keys = PublicKey::read_trusted(file)?;
     if file.canonicalize().ok() == root.join(TRUSTED_KEYS).canonicalize().ok() {
-        return Ok(given);
+        return fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()));
     }
-    Ok(keys.iter().fold(format!("# {MARK}\n"), |text, it| format!("{text}{}\n", it.key)))
+    Ok(keys.iter().fold(format!("# {MARK}\n"), |text, key| format!("{text}{key}\n")))
 }
 
 /// Whether the managed policy in `file` enforces a rule. An absent one does not.
 fn enforces(file: &Path) -> Result<bool> {
+    let Some(bytes) = read_if_there(file)? else { return Ok(false) };
     let load = || {
-        let opened = match File::open(file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            opened => opened?,
-        };
-        let source = Source::read(Layer::Managed, file.to_string_lossy(), opened)?;
+        let source = Source::read(Layer::Managed, file.to_string_lossy(), &bytes[..])?;
         anyhow::Ok(Policy::load(&[source])?.enforces_anything())
     };
     load().with_context(|| format!("{} does not load", file.display()))

@@ -26,7 +26,7 @@ const LAST_CHANCE: Duration = Duration::from_secs(6);
 /// Answer one hook event from stdin (`init` wires this in)
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tallygate hook --host claude-code < event.json\n\n\
-                        For Claude Code: ALLOW is silence, ESCALATE is `ask` on stdout, BLOCK is exit 2.")]
+                        For Claude Code: ALLOW is silence, ESCALATE is `ask` on stdout, BLOCK is `deny` and exit 2.")]
 pub(crate) struct Args {
     #[arg(long, default_value_t, help = format!("One of {}", Host::names()))]
     pub(crate) host: Host,
@@ -139,9 +139,8 @@ impl Hook {
 
 /// The answer when not even the mode can be found out.
 fn stop(dialect: Dialect, cause: &str) -> Reply {
-    let reason = format!(
-        "[gate.error] Tallygate could not decide: {cause}. `tallygate uninstall` removes the hook."
-    );
+    let way_out = "The person can run `tallygate doctor` in their own terminal";
+    let reason = format!("[gate.error] Tallygate could not decide: {cause}. {way_out}.");
     dialect.answer(&Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, reason))
 }
 

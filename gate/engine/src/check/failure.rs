@@ -2,13 +2,16 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use tallygate_core::{Call, Finding, Mode, ReceiptRef, Ruling, Verdict, text};
+use tallygate_core::{Call, Finding, Layer, Mode, ReceiptRef, Ruling, Verdict, text};
+use tallygate_policy::Policy;
 
+use super::remedies::keep_within_managed_policy;
 use super::{Check, FailureTerms, MAX_NAME_BYTES, is_too_deep, wording};
 use crate::approval::identity_of;
-use crate::policy::Posture;
+use crate::policy::{Posture, last_loaded};
 use crate::redact::redact;
 use crate::{ActivePolicy, Entry, Error, Gate};
 
@@ -57,20 +60,45 @@ impl Gate {
             terms = terms.refusing();
         }
 
-        let mut ruling =
-            failed(terms, &format!("could not decide: {cause}"), caller == Caller::CanAsk);
+        let maker = self.maker_of_failure(terms, policy.as_deref().map(|active| &**active));
+        let what = format!("could not decide: {cause}");
+        let mut ruling = failed(terms, &what, caller == Caller::CanAsk, &maker);
         let record = || self.record_failure(call, cause, caller, policy.as_deref(), &ruling);
         match catch_unwind(AssertUnwindSafe(record))
             .unwrap_or_else(|panic| Err(Error::Other(panic_text(panic))))
         {
-            Ok(receipt) => ruling.receipt = Some(receipt),
+            Ok(receipt) => wording::add_receipt(&mut ruling, receipt),
             Err(error) => {
                 self.store.missed_call(&error.to_string());
                 let both = format!("could not decide ({cause}), nor write a receipt: {error}");
-                ruling = without_receipt(terms, &both);
+                ruling = without_receipt(terms, &both, &maker);
             }
         }
         ruling
+    }
+
+    /// Names the highest layer that has a failure stop its call.
+    fn maker_of_failure(&self, terms: FailureTerms, policy: Option<&Policy>) -> String {
+        let stops_calls = |layer: &Layer| policy.is_some_and(|it| it.stops_calls_in(*layer));
+        let layer = match terms.is_managed {
+            true => Layer::Managed,
+            false => Layer::ALL.iter().copied().find(stops_calls).unwrap_or(Layer::User),
+        };
+        // While the policy does not load, the contact is the one that last did.
+        let recall = || {
+            let files: Vec<PathBuf> = match layer {
+                Layer::Managed => self.home.managed_policies().collect(),
+                _ => vec![self.home.policy_file()],
+            };
+            let copies =
+                files.iter().filter_map(|file| last_loaded::recall(&self.home, layer, file));
+            Policy::load(&copies.collect::<Vec<_>>()).ok()
+        };
+        let needs_recall = policy.is_none() && terms.stops_calls();
+        let last = needs_recall.then(|| catch_unwind(AssertUnwindSafe(recall)).ok()?).flatten();
+        let error = Finding::new(Finding::ERROR, terms.on_error, layer, String::new());
+        let contact = policy.or(last.as_ref()).and_then(|policy| policy.contact_for(&error));
+        wording::decided_by(vec![(layer, contact)])
     }
 
     fn record_failure(
@@ -117,12 +145,17 @@ impl Check<'_> {
     pub(super) fn unrecorded(
         &self,
         policy: &ActivePolicy,
-        findings: Vec<Finding>,
+        mut findings: Vec<Finding>,
         error: &Error,
     ) -> Ruling {
         self.gate.store.missed_call(&error.to_string());
         let what = format!("could not write its receipt: {error}");
-        let mut ruling = without_receipt(FailureTerms::of(policy), &what);
+        let terms = FailureTerms::of(policy);
+        let mut ruling =
+            without_receipt(terms, &what, &self.gate.maker_of_failure(terms, Some(policy)));
+        if terms.is_managed {
+            keep_within_managed_policy(policy, &mut findings);
+        }
         ruling
             .findings
             .extend(findings.into_iter().filter(|finding| finding.rule != Finding::SUSPENDED));
@@ -131,17 +164,19 @@ impl Check<'_> {
 }
 
 /// A person's yes would not be on record either, so `on_error` cannot soften this.
-fn without_receipt(terms: FailureTerms, what: &str) -> Ruling {
-    failed(FailureTerms { on_error: Verdict::Block, ..terms }, what, false)
+fn without_receipt(terms: FailureTerms, what: &str, maker: &str) -> Ruling {
+    failed(FailureTerms { on_error: Verdict::Block, ..terms }, what, false, maker)
 }
 
-fn failed(terms: FailureTerms, what: &str, can_ask: bool) -> Ruling {
+fn failed(terms: FailureTerms, what: &str, can_ask: bool, maker: &str) -> Ruling {
     let what = text::one_line(what, 500);
     let (decision, effect) = terms.decide(format!("Tallygate {what}"), can_ask);
     let reason = wording::list(&decision.findings).join("\n");
     let mut ruling = Ruling::new(decision.verdict(), terms.mode, effect, reason);
     if ruling.proceed() {
         ruling.warnings.push(format!("Tallygate {what}. It is only observing, so the call runs."));
+    } else {
+        ruling.reason += &format!("\n{maker}");
     }
     ruling.findings = decision.findings;
     ruling

@@ -45,7 +45,8 @@ impl FailureTerms {
 
     /// The findings on the call, the first of which gives `reason`, and what the gate does.
     pub fn decide(self, reason: String, can_ask: bool) -> (Decision, GateAction) {
-        let mut error = Finding::new(Finding::ERROR, self.on_error, Layer::User, reason);
+        let layer = if self.is_managed { Layer::Managed } else { Layer::User };
+        let mut error = Finding::new(Finding::ERROR, self.on_error, layer, reason);
         error.remedy = if self.is_managed { MANAGED_WAY_OUT } else { WAY_OUT }.to_owned();
         let mut decision = Decision::default();
         decision.findings.push(error);

@@ -6,6 +6,7 @@ mod failure;
 mod failure_terms;
 mod judge;
 mod overriding;
+mod remedies;
 mod settle;
 mod wording;
 mod world;
@@ -295,7 +296,7 @@ impl Check<'_> {
         let identity = identity_of(self.call);
         let (receipt, flush) =
             self.gate.commit_unflushed(turn, entry, Some(&identity), needs_flush, self.flush_by)?;
-        ruling.receipt = Some(receipt);
+        wording::add_receipt(&mut ruling, receipt);
 
         let notify = &policy.settings().approvals.notify;
         let announced = staged.filter(|_| !notify.is_empty());
@@ -321,7 +322,7 @@ impl Check<'_> {
             settled.effect,
             reason,
         );
-        ruling.findings.clone_from(&decided.findings);
+        ruling.findings = wording::as_told(policy, &decided.findings, decided, settled);
         ruling.warnings.clone_from(&decided.record.warnings);
         ruling.approval = settled.waits_for().map(str::to_owned);
         ruling.handover = settled.handover;

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use tallygate_core::{Finding, GateAction, Verdict, text};
+use tallygate_core::{Finding, GateAction, Layer, ReceiptRef, Ruling, Verdict, text};
 use tallygate_policy::Policy;
 
 use super::judge::DecidedCall;
+use super::remedies::keep_within_managed_policy;
 use super::settle::Settled;
 use crate::ApprovalStatus;
 
@@ -15,33 +16,82 @@ const MAX_SENTENCE: usize = 6000;
 const MAX_QUOTED_COMMAND: usize = 200;
 
 pub(super) fn reason(policy: &Policy, decided: &DecidedCall, settled: &Settled) -> String {
-    let (headline, findings) = match settled.effect {
+    let headline = match settled.effect {
         GateAction::Passed if decided.findings.is_empty() => return String::new(),
-        GateAction::Passed => ("Tallygate let this call pass, with findings.", &decided.findings),
-        GateAction::Asked => ("Tallygate asks before this call runs.", &decided.enforced),
-        GateAction::Stopped if settled.waits_for().is_some() => {
-            ("Tallygate holds this call until a person approves it.", &decided.enforced)
+        GateAction::Passed => {
+            let headline = "Tallygate let this call pass, with findings.";
+            return format!("{headline}\n{}", list(&decided.findings).join("\n"));
         }
-        GateAction::Stopped => ("Tallygate blocked this call.", &decided.enforced),
+        GateAction::Asked => "Tallygate asks before this call runs.",
+        GateAction::Stopped if settled.waits_for().is_some() => {
+            "Tallygate holds this call until a person approves it."
+        }
+        GateAction::Stopped => "Tallygate blocked this call.",
     };
     let mut lines = vec![headline.to_owned()];
-    lines.extend(list(findings));
+    lines.extend(list(&as_told(policy, &decided.enforced, decided, settled)));
     lines.extend(
         settled.approval().zip(settled.held_as).map(|(id, status)| about_approval(id, status)),
     );
-    if decided.enforced_verdict() == Verdict::Block && decided.record.decision.family == "command" {
+    if decided.enforced_verdict() == Verdict::Block
+        && decided.record.decision.family == "command"
+        && !is_managed(decided)
+    {
         lines.extend(
             decided.command.as_deref().and_then(|it| by_hand(policy, it, &decided.findings)),
         );
     }
+    let makers = decided.enforced.iter().map(|it| (it.layer, policy.contact_for(it)));
+    lines.push(decided_by(makers.collect()));
     lines.join("\n")
+}
+
+/// The findings, with only such remedies as fit the layer that stands against the call.
+pub(super) fn as_told(
+    policy: &Policy,
+    findings: &[Finding],
+    decided: &DecidedCall,
+    settled: &Settled,
+) -> Vec<Finding> {
+    let mut told = findings.to_vec();
+    if settled.effect != GateAction::Passed && is_managed(decided) {
+        keep_within_managed_policy(policy, &mut told);
+    }
+    told
+}
+
+/// A managed question counts too, since a command that is run by hand would skip it.
+fn is_managed(decided: &DecidedCall) -> bool {
+    decided.enforced.iter().any(|finding| finding.layer == Layer::Managed)
+}
+
+/// Names each layer that stands against a call, the highest first, with whom to ask about it.
+pub(super) fn decided_by(mut makers: Vec<(Layer, Option<&str>)>) -> String {
+    makers.sort_unstable();
+    makers.dedup();
+    let named = makers.chunk_by(|one, other| one.0 == other.0).map(|layer| {
+        let contacts: Vec<&str> = layer.iter().filter_map(|(_, contact)| *contact).collect();
+        match &contacts[..] {
+            [] => format!("the {} policy", layer[0].0),
+            _ => format!("the {} policy (contact: {})", layer[0].0, contacts.join(", ")),
+        }
+    });
+    format!("Decided by {}.", named.collect::<Vec<_>>().join(" and "))
+}
+
+/// Gives a ruling its receipt, and names that in the reason unless the call simply runs.
+pub(super) fn add_receipt(ruling: &mut Ruling, receipt: ReceiptRef) {
+    if !ruling.proceed() {
+        ruling.reason += &format!(" Receipt {0}: `tallygate why {0}` explains it.", receipt.seq);
+    }
+    ruling.receipt = Some(receipt);
 }
 
 /// One line for each finding, the most severe first.
 pub(super) fn list(findings: &[Finding]) -> Vec<String> {
     let mut sorted: Vec<&Finding> = findings.iter().collect();
-    sorted.sort_by_key(|finding| (Reverse(finding.live_verdict()), &finding.rule, &finding.reason));
-    // Two layers that run the same pack find the same thing.
+    sorted.sort_by_key(|it| (Reverse(it.live_verdict()), &it.rule, &it.reason, it.layer));
+    // Two layers that run the same pack find the same thing, and the higher one's remedy stays.
     sorted.dedup_by_key(|finding| (&finding.rule, &finding.reason));
 
     let mut lines = Vec::new();

@@ -17,11 +17,11 @@ use super::{Service, Shared};
 use crate::checker::stopped;
 
 pub(super) async fn hook(State(service): Shared, request: Request) -> Response {
-    let (dialect, reply) = answer(&service, request).await;
-    ([(CONTENT_TYPE, "application/json")], claude_code::http_body(dialect, reply)).into_response()
+    let reply = answer(&service, request).await;
+    ([(CONTENT_TYPE, "application/json")], claude_code::http_body(reply)).into_response()
 }
 
-async fn answer(service: &Service, request: Request) -> (Dialect, Reply) {
+async fn answer(service: &Service, request: Request) -> Reply {
     let claude = Dialect::of(claude_code::HOST);
     let (host, now) = (claude_code::HOST, Utc::now);
     let read = match service.event(request, Right::Check).await {
@@ -29,26 +29,23 @@ async fn answer(service: &Service, request: Request) -> (Dialect, Reply) {
         Ok(Arrived::Outlined(outline, refusal)) => {
             read_outlined_event(host, &outline, refusal.cause, now(), None)
         }
-        Err(refusal) => return (claude, claude.answer(&stopped(&refusal.cause))),
+        Err(refusal) => return claude.answer(&stopped(&refusal.cause)),
     };
     let received = match read {
         Ok(received) => received,
         Err(error) if error.gates_a_call => {
             let (dialect, call) = (error.dialect, Arc::new(unread_call(&error.session)));
             let failing = service.checker.fail(call, error.to_string(), dialect.can_ask());
-            return (dialect, dialect.answer(&service.measured(failing).await));
+            return dialect.answer(&service.measured(failing).await);
         }
-        Err(error) => {
-            return (error.dialect, error.dialect.notice(&[format!("Tallygate: {error}")]));
-        }
+        Err(error) => return error.dialect.notice(&[format!("Tallygate: {error}")]),
     };
     let dialect = received.dialect;
-    let reply = match received.event {
+    match received.event {
         Some(Event::Call(call)) => {
             dialect.answer(&service.judge(call, dialect.can_ask(), None).await)
         }
         Some(event) => dialect.notice(&service.checker.note(event).await),
         None => dialect.notice(&[]),
-    };
-    (dialect, reply)
+    }
 }

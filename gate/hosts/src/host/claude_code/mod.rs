@@ -12,10 +12,12 @@ use tallygate_core::Event;
 use super::{Descriptor, Host};
 use crate::answer::Answers;
 use crate::event::{Events, Kind};
-use crate::{Dialect, Folders, Received, Reply};
+use crate::{Folders, Received, Reply};
 
 /// Some other hosts set this variable too.
 pub(super) const PROJECT_VARIABLE: &str = "CLAUDE_PROJECT_DIR";
+/// The part of an answer whose form depends on the event.
+const OF_THE_EVENT: &str = "hookSpecificOutput";
 
 pub const HOST: Host = Host(&Descriptor {
     name: "claude-code",
@@ -45,7 +47,13 @@ pub const HOST: Host = Host(&Descriptor {
     answers: Answers {
         pass: Reply::system_message,
         warning_field: Reply::SYSTEM_MESSAGE,
-        stop: Reply::exit_2,
+        stop: |reason, warnings| {
+            // Gemini may be running this hook, and runs a call after JSON that lacks its own word.
+            let mut both = block(reason);
+            both[OF_THE_EVENT] = decision("deny", reason)[OF_THE_EVENT].take();
+            Reply::refusal(both, reason, warnings)
+        },
+        stop_other: |reason, warnings| Reply::refusal(block(reason), reason, warnings),
         ask: Some(|reason, warnings| Reply::with_system_message(decision("ask", reason), warnings)),
         skip_prompt: Some(|reason, warnings| {
             Reply::with_system_message(decision("allow", reason), warnings)
@@ -72,19 +80,17 @@ fn complete(received: &mut Received, folders: &Folders) {
 }
 
 fn decision(word: &str, reason: &str) -> Value {
-    json!({ "hookSpecificOutput": {
+    json!({ OF_THE_EVENT: {
         "hookEventName": "PreToolUse", "permissionDecision": word, "permissionDecisionReason": reason,
     } })
 }
 
+/// The refusal that every event takes.
+fn block(reason: &str) -> Value {
+    json!({ "decision": "block", "reason": reason })
+}
+
 /// A reply as the body of the answer to an HTTP hook, which has no exit code.
-pub fn http_body(dialect: Dialect, reply: Reply) -> String {
-    let reason = reply.stderr.trim_end();
-    match reply.code {
-        0 if reply.stdout.is_empty() => "{}".to_owned(),
-        0 => reply.stdout,
-        _ if dialect.can_ask() => decision("deny", reason).to_string(),
-        // A skill's own shell command is no tool call, and takes this form alone.
-        _ => json!({ "decision": "block", "reason": reason }).to_string(),
-    }
+pub fn http_body(reply: Reply) -> String {
+    if reply.stdout.is_empty() { "{}".to_owned() } else { reply.stdout }
 }

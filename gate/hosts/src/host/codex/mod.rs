@@ -34,7 +34,9 @@ pub(super) const HOST: Host = Host(&Descriptor {
     answers: Answers {
         pass: Reply::system_message,
         warning_field: Reply::SYSTEM_MESSAGE,
+        // Codex shows this just as it shows a refusal in JSON.
         stop: Reply::exit_2,
+        stop_other: Reply::exit_2,
         // Codex would run a call that it is told to ask about.
         ask: None,
         skip_prompt: None,

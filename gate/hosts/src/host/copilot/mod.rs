@@ -26,6 +26,7 @@ pub(super) const HOST: Host = Host(&Descriptor {
             stdout: decision("deny", reason, warnings),
             ..Reply::exit_2(reason, warnings)
         },
+        stop_other: Reply::exit_2,
         ask: Some(|reason, warnings| Reply {
             stdout: decision("ask", reason, warnings),
             ..Reply::default()

@@ -3,7 +3,7 @@
 mod settings;
 mod transcripts;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tallygate_core::{Call, paths};
 
 use super::{Descriptor, Host, claude_code};
@@ -44,8 +44,12 @@ pub(super) const HOST: Host = Host(&Descriptor {
     answers: Answers {
         pass: Reply::system_message,
         warning_field: Reply::SYSTEM_MESSAGE,
-        // Gemini runs the call if there is JSON on stdout, whatever the exit code.
-        stop: Reply::exit_2,
+        // Gemini runs the call after any JSON but a denial, whatever the exit code. If a shell's
+        // profile has printed a line, it shows the model stdout and not stderr.
+        stop: |reason, warnings| {
+            Reply::refusal(json!({ "decision": "deny", "reason": reason }), reason, warnings)
+        },
+        stop_other: Reply::exit_2,
         // In print mode, Gemini would wait for ever for the answer.
         ask: None,
         skip_prompt: None,

@@ -74,13 +74,15 @@ impl Machine {
         self.checked(plan)
     }
 
-    /// Takes out all that the set-up added, and then the files in `also`.
-    pub fn undo(&self, also: Vec<PathBuf>) -> Result<Plan, WiringError> {
+    /// Takes out all that the set-up added, and `also` takes these steps.
+    pub fn undo(&self, also: Vec<Step>) -> Result<Plan, WiringError> {
         let nothing = Record::empty(Os::THIS);
         let old = Record::beside(&self.policy_file())?;
         let mut plan = self.take_out(old.as_ref().unwrap_or(&nothing), &nothing)?;
-        let last = also.into_iter().chain([Record::file_beside(&self.policy_file())]);
-        plan.steps.extend(last.filter_map(removal));
+        let is_due =
+            |step: Step| if step.content.is_some() { Some(step) } else { removal(step.path) };
+        plan.steps.extend(also.into_iter().filter_map(is_due));
+        plan.steps.extend(removal(Record::file_beside(&self.policy_file())));
         self.checked(plan)
     }
 
