@@ -166,12 +166,10 @@ fn every_switch_that_turns_hooks_off_is_found() {
 }
 
 #[test]
-fn the_documented_managed_hook_is_sound_and_survives_the_users_switches() {
+fn a_managed_hook_is_sound_and_survives_the_users_switches() {
     let sandbox = Sandbox::enforcing();
-    let (_, from_example) = include_str!("../../docs/hosts.md").split_once("```json").unwrap();
-    let (example, _) = from_example.split_once("```").unwrap();
-    let program = format!("'{}'", binary("tallygate").display());
-    sandbox.write(MANAGED, example.replace("/usr/local/bin/tallygate", &program));
+    sandbox.tallygate(&["init"]).exits(0);
+    sandbox.write(MANAGED, sandbox.read(CLAUDE));
     sandbox.tallygate(&["uninstall"]).exits(0).says("administrator");
     sandbox.write(CLAUDE, r#"{"disableAllHooks": true}"#);
     sandbox.tallygate(&["doctor"]).exits(0).says("(managed)");

@@ -48,7 +48,7 @@ fn one_policy_gives_every_host_the_same_verdicts_in_one_chain() {
         );
         shell(&sandbox, host, "rm notes.txt").host(escalated).says("notes.txt");
         let blocked = shell(&sandbox, host, "cat .env").host("stops").says("guard.");
-        assert_eq!(blocked.stdout.is_empty(), host != "copilot");
+        assert_eq!(blocked.stdout.is_empty(), host == "codex");
     }
     assert_eq!(verdicts(&sandbox), ["ALLOW", "ESCALATE", "BLOCK"].repeat(4));
 }

@@ -167,6 +167,28 @@ fn undo_keeps_what_others_added_since_and_a_policy_that_was_not_synced() {
 }
 
 #[test]
+fn undo_takes_the_synced_policy_out_and_puts_back_the_one_that_it_replaced() {
+    for earlier in [None, Some("# By hand\nmode = \"observe\"\n")] {
+        let sandbox = Sandbox::new();
+        earlier.map(|text| sandbox.write(POLICY, text));
+        let before = tree(&sandbox);
+        let fleet = |args: &[&str]| sandbox.tallygate(&[&["fleet"], args].concat()).exits(0);
+        sandbox.write("release.pub", fleet(&["keygen", "../release.key"]).stdout);
+        sandbox.write("next.toml", "mode = \"enforce\"\n");
+        fs::create_dir(sandbox.home.join("bucket")).unwrap();
+        set_up(&sandbox, &[]).exits(0);
+        fleet(&["release", "../bucket", "--key", "../release.key", "--policy", "../next.toml"]);
+        fleet(&["sync", "../bucket", "--trust", "../etc/tallygate/trusted.keys"]);
+        assert_eq!(fails_closed(&sandbox), [true; 3]);
+        sandbox.bash("sudo ls").host("stops");
+
+        fleet_setup(&sandbox, &["--undo"]).exits(0);
+        assert_eq!(tree(&sandbox), before);
+        sandbox.bash("sudo ls").host("runs");
+    }
+}
+
+#[test]
 fn a_hook_that_dies_stops_calls_exactly_while_the_managed_policy_enforces() {
     let sandbox = machine();
     let policy = sandbox.home.join(POLICY);

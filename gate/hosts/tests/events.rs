@@ -218,10 +218,15 @@ fn flat(decision: &str) -> Reply {
 #[test]
 fn each_host_is_answered_in_the_one_form_that_it_obeys() {
     let stop = Reply { stderr: "Why\n".into(), code: 2, ..Reply::default() };
+    let refusal = |answer| Reply { stdout: printed(&answer).stdout, ..stop.clone() };
+    let denial =
+        nested("deny", "Why").stdout.parse::<Value>().unwrap()["hookSpecificOutput"].take();
+    let claudes = json!({ "decision": "block", "reason": "Why", "hookSpecificOutput": denial });
+    let geminis = refusal(json!({ "decision": "deny", "reason": "Why" }));
     for (host, asked, stopped) in [
-        (CLAUDE, nested("ask", "Why"), stop.clone()),
+        (CLAUDE, nested("ask", "Why"), refusal(claudes)),
         (CODEX, stop.clone(), stop.clone()),
-        (GEMINI, stop.clone(), stop.clone()),
+        (GEMINI, geminis.clone(), geminis),
         (COPILOT, flat("ask"), Reply { stdout: flat("deny").stdout, ..stop.clone() }),
     ] {
         let answer = |effect| Dialect::of(named(host)).answer(&ruling(effect));
@@ -231,12 +236,13 @@ fn each_host_is_answered_in_the_one_form_that_it_obeys() {
 }
 
 #[test]
-fn a_stop_always_has_words_and_keeps_warnings_off_stdout() {
+fn a_stop_always_has_words_and_never_prints_a_warning_without_its_denial() {
     let mut silent = Ruling::new(Verdict::Block, Mode::Enforce, GateAction::Stopped, String::new());
     silent.warnings.push("Careful".into());
-    for host in [CODEX, GEMINI] {
-        let reply = Dialect::of(named(host)).answer(&silent);
-        assert_eq!((reply.stdout.as_str(), reply.stderr.lines().count()), ("", 2));
+    for host in Host::ALL {
+        let reply = Dialect::of(*host).answer(&silent);
+        assert_eq!(reply.stderr.lines().count(), 2);
+        assert!(reply.stdout.is_empty() || reply.stdout.contains(r#":"deny""#), "{reply:?}");
     }
 }
 
