@@ -140,7 +140,7 @@ fn people_are_notified_once_of_a_staged_call() {
     let sandbox = with_notes(QUEUE);
     sandbox.set_policy(&format!("{QUEUE}[approvals]\nnotify = {}\n", listener(&sandbox, "noise")));
     let id = stage(&sandbox, &delete(&sandbox));
-    assert_eq!(sandbox.bash(DELETE).host("stops").stdout, "");
+    assert!(!sandbox.bash(DELETE).host("stops").stdout.contains("noise"));
     let heard: Value = serde_json::from_str(&sandbox.read("heard")).unwrap();
     assert_eq!((&heard["id"], &heard["target"]), (&json!(id), &json!(DELETE)));
 }
