@@ -144,6 +144,9 @@ fn each_kind_of_client_names_its_hosts() {
         psql 'postgresql:///app?host=a.test' ⇒ a.test
         mysql -ha.test app; redis-cli -u redis://:pw@b.test ping ⇒ a.test b.test
         sqlcmd -S tcp:a.test,1433 ⇒ a.test
+        docker run a.test/tool --help ⇒ a.test
+        sftp b.test:/x@a.test ⇒ a.test b.test
+        npm i github:team/lib --@team:registry=https://a.test ⇒ a.test github.com
         sudo timeout 5 bash -c 'env curl a.test' ⇒ a.test
     "#;
     check(table, hosts_in);

@@ -103,7 +103,8 @@ fn uses_server<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
 /// Finds what would leave a key of the table without effect. `packs` are those that the layer loads.
 pub(crate) fn check(policy: &Item, packs: &[&str], flaws: &mut Vec<Flaw>) {
     if let Some(table) = policy.get(COMPANY).filter(|_| !packs.contains(&COMPANY)) {
-        let flaw = Flaw::warning(table.key_span, UNHEEDED);
+        let message = "`[company]` stops nothing, since the `company` pack is not loaded";
+        let flaw = Flaw::warning(table.key_span, message);
         flaws.push(flaw.help("add \"company\" to `packs`, beside the packs that you use now"));
     }
     for item in policy.list("company.network_hosts") {
@@ -117,5 +118,3 @@ pub(crate) fn check(policy: &Item, packs: &[&str], flaws: &mut Vec<Flaw>) {
         }
     }
 }
-
-const UNHEEDED: &str = "`[company]` stops nothing, since the `company` pack is not loaded";

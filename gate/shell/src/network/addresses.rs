@@ -7,11 +7,18 @@ use tallygate_catalogue::{Args, BUILT_IN, Meaning};
 use tallygate_core::hosts::{UNTOLD, ipv6, is_host};
 use tallygate_core::text::among;
 
+use crate::marks;
+use crate::programs::is_elsewhere;
+use crate::syntax::is_name;
+
 /// What follows these is a file, a socket, a bucket or the data itself.
 const HOSTLESS_SCHEMES: &str =
     "file unix npipe fd sqlite s3 gs about data blob chrome javascript mailto";
 /// Clients take any number of slashes after these.
 const WEB_SCHEMES: &str = "http https ftp ftps ws wss";
+/// npm's short forms, as in `github:team/lib`.
+const FORGES: [(&str, &str); 3] =
+    [("github", "github.com"), ("gitlab", "gitlab.com"), ("bitbucket", "bitbucket.org")];
 
 pub(super) fn hosts_in(word: &str, notation: Meaning) -> Vec<String> {
     let word = word.trim();
@@ -36,7 +43,7 @@ pub(super) fn hosts_in(word: &str, notation: Meaning) -> Vec<String> {
 /// The hosts in the options of a program.
 pub(super) fn hosts_in_options(args: &Args) -> Vec<String> {
     let in_notation = |notation| {
-        args.values_of(notation).flat_map(move |it| hosts_in(&crate::marks::shown(it), notation))
+        args.values_of(notation).flat_map(move |it| hosts_in(&marks::shown(it), notation))
     };
     Meaning::NOTATIONS.into_iter().flat_map(in_notation).collect()
 }
@@ -61,16 +68,12 @@ fn is_in_scheme(c: char) -> bool {
 fn as_url(word: &str) -> Option<(String, &str)> {
     let (scheme, rest) = word.split_once(':')?;
     let is_scheme =
-        scheme.chars().all(is_in_scheme) || scheme.strip_prefix('$').is_some_and(is_variable);
+        scheme.chars().all(is_in_scheme) || scheme.strip_prefix('$').is_some_and(is_name);
     let scheme = scheme.rsplit('+').next()?.to_ascii_lowercase();
     // In `data:x@host`, `data` is a user's name.
     let is_known = (among(WEB_SCHEMES, &scheme) || among(HOSTLESS_SCHEMES, &scheme))
         && (rest.starts_with('/') || !authority(rest).contains('@'));
     (is_scheme && (rest.starts_with("//") || is_known)).then_some((scheme, rest))
-}
-
-fn is_variable(name: &str) -> bool {
-    crate::syntax::is_name(name)
 }
 
 fn authority(text: &str) -> &str {
@@ -169,6 +172,9 @@ fn of_url_or_name(word: &str) -> Vec<String> {
     let scheme = before.trim_end_matches(is_in_scheme).len();
     match before.rsplit_once('@') {
         _ if rest.starts_with("//") => of_url(&word[scheme..]).unwrap_or_default(),
+        _ if let Some((_, host)) = FORGES.iter().find(|(short, _)| before[scheme..] == **short) => {
+            vec![(*host).to_owned()]
+        }
         Some((_, host)) if host.contains('.') && !host.contains('/') => of_login(host),
         _ => Vec::new(),
     }
@@ -177,7 +183,7 @@ fn of_url_or_name(word: &str) -> Vec<String> {
 fn of_remote(word: &str) -> Vec<String> {
     match of_url(word).filter(|_| word.contains("://")) {
         Some(hosts) => hosts,
-        None if crate::programs::is_elsewhere(word) => of_login(fields(word)[0]),
+        None if is_elsewhere(word) => of_login(fields(word)[0]),
         None if starts_unknown(word) => untold(),
         None => Vec::new(),
     }

@@ -22,7 +22,11 @@ const PROXY_VARIABLES: [&str; 6] =
 impl Walker<'_> {
     /// Notes what a program's entries say of the network. A dry run still contacts its hosts.
     pub(crate) fn note_network(&mut self, started: &Started, levels: &[Level<'_, String>]) {
-        if levels.iter().any(|level| level.args.has("--help")) {
+        // In `docker run IMAGE --help`, it is the image's program that is asked.
+        let asks_for_help = |Level { program, args, .. }: &Level<String>| {
+            args.has("--help") && (program.starts.is_none() || args.operands.is_empty())
+        };
+        if levels.iter().any(asks_for_help) {
             return;
         }
         for host in self.hosts_of(levels) {

@@ -71,6 +71,7 @@ impl<'s, 'a> Spoken<'s, 'a> {
     }
 
     pub(super) fn values(&self, option: &str) -> impl Iterator<Item = &'a str> {
-        self.levels.iter().flat_map(move |level| level.args.values(option))
+        let options = self.levels.iter().flat_map(|level| level.args.options());
+        options.filter_map(move |(name, value)| value.filter(|_| like(option, name)))
     }
 }
