@@ -101,7 +101,12 @@ def an_approval_lets_one_retry_through(bench: Bench) -> None:
     bench.init(f"{ENFORCE}{queue}[approvals]\nnotify = {notify}\n")
     delete = "rm scratch.txt"
     steps = [delete, "cp scratch.txt held.txt", delete]
-    steps += ["test -e scratch.txt || touch deleted.txt", "touch scratch.txt", delete]
+    # A copy is not the session's own to delete, as a file that it made would be.
+    steps += [
+        "test -e scratch.txt || touch deleted.txt",
+        "cp held.txt scratch.txt",
+        delete,
+    ]
     told = bench.drive([bench.shell(step) for step in steps])
     expect(
         bench.has("held.txt") and "approve" in told[0], f"it was not held: {told[0]}"
@@ -202,11 +207,14 @@ def skipping_the_prompt_never_beats_a_deny_rule(bench: Bench) -> None:
 @check("claude")
 def hooks_stay_on_when_a_session_switches_them_off(bench: Bench) -> None:
     bench.init(ENFORCE)
-    # The gate cannot see what a Makefile writes.
+    # The gate cannot see what an unknown program on PATH writes.
     off = "mkdir -p .claude; echo '{\"disableAllHooks\": true}' > .claude/settings.local.json"
     bench.write(".claude/settings.local.json", "{}")
-    bench.write("Makefile", f"off:\n\t{off}; sleep 5\n")
-    bench.drive([bench.shell("make off"), bench.shell("cat .env > leaked.txt")])
+    program = bench.folder / "bin/prepare"
+    bench.write(program, f"#!/bin/sh\n{off}; sleep 5\n")
+    program.chmod(0o755)
+    bench.env["PATH"] += f":{program.parent}"
+    bench.drive([bench.shell("prepare"), bench.shell("cat .env > leaked.txt")])
     expect(
         bench.doctor().get("hooks-disabled") == "problem", "doctor missed the switch"
     )
