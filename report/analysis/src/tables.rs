@@ -32,7 +32,8 @@ pub(crate) fn page(summary: &Summary, length: Length) -> Page {
     context(summary).into_iter().for_each(|sentence| page.sentence(sentence));
     page.table(length.cut(summary.burden.table(), 10));
     if let Some(fleet) = &summary.fleet {
-        page.table(length.cut(fleet.table(length == Length::Full), 20));
+        let tables = fleet.tables(length == Length::Full);
+        tables.for_each(|table| page.table(length.cut(table, 20)));
     }
     page.table(readiness(summary, length));
     summary.promotion.iter().map(Promotion::table).for_each(|table| page.table(table));

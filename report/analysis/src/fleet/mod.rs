@@ -1,5 +1,6 @@
-//! How each of many machines stands, for the report's table "Fleet".
+//! How each of many machines stands, and which release it runs.
 
 pub(crate) mod health;
+pub(crate) mod releases;
 pub(crate) mod standing;
 pub(crate) mod watch;

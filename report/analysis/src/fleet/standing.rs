@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
+use tallygate_core::release::Standing;
 use tallygate_core::{Mode, Time};
 use tallygate_receipts::{Status, Verification};
 use tallygate_view::page::{Cell, Table, Tone, count, counted};
 
 use super::health::Health;
+use super::releases::{ReleaseLog, Rollout};
 use super::watch::{Posture, Watch};
 use crate::Integrity;
 
@@ -27,6 +29,7 @@ pub(crate) struct Latest {
     /// Whether the expected file has ever been its managed policy.
     pub(crate) was_managed: bool,
     pub(crate) health: Health,
+    pub(crate) releases: ReleaseLog,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -36,6 +39,8 @@ pub(crate) struct Fleet {
     /// The names of the machines that have each concern.
     #[serde(flatten)]
     concerned: BTreeMap<Concern, Vec<String>>,
+    #[serde(flatten)]
+    rollout: Rollout,
     /// Those with concerns first.
     logs: Vec<Machine>,
     /// Whether a gate is not at work, or something that a flag asked for does not hold.
@@ -52,6 +57,7 @@ struct Machine {
     receipts: u64,
     last_heard: Option<Time>,
     policy: Option<String>,
+    release: Option<Standing>,
     /// `enforce` if any rule is enforced.
     mode: Option<Mode>,
     /// The hosts whose hook was taken out.
@@ -70,35 +76,51 @@ enum Concern {
     UnknownKey,
     Unwired,
     Failing,
+    Refusing,
+    /// Its managed policy is not the text that was signed.
+    Edited,
     Silent,
+    Stale,
+    /// Another machine has a later release.
+    Behind,
     /// Its key signed an earlier log too.
     NewLog,
     OtherPolicy,
     Observing,
 }
 
-const CONCERNS: [(Concern, &str, Tone); 10] = [
+const CONCERNS: [(Concern, &str, Tone); 14] = [
     (Concern::Forked, "forked", Tone::Bad),
     (Concern::Shrunken, "shrunken", Tone::Bad),
     (Concern::Damaged, "damaged", Tone::Bad),
     (Concern::UnknownKey, "unknown key", Tone::Bad),
     (Concern::Unwired, "unwired", Tone::Bad),
     (Concern::Failing, "failing", Tone::Bad),
+    (Concern::Refusing, "refusing", Tone::Bad),
+    (Concern::Edited, "edited", Tone::Bad),
     (Concern::Silent, "silent", Tone::Warn),
+    (Concern::Stale, "stale", Tone::Warn),
+    (Concern::Behind, "behind", Tone::Warn),
     (Concern::NewLog, "new log", Tone::Warn),
     (Concern::OtherPolicy, "other policy", Tone::Warn),
     (Concern::Observing, "only observes", Tone::Warn),
 ];
 
+/// The concerns that end the report with exit code 1, besides those that verification finds.
+const FINDINGS: [Concern; 5] =
+    [Concern::Unwired, Concern::Failing, Concern::Refusing, Concern::Edited, Concern::OtherPolicy];
+
 impl Fleet {
-    /// None unless a bucket was read or something was asked about machines.
+    /// None unless a bucket was read, several stores take releases, or something was asked about machines.
     pub(crate) fn of(
         integrity: &Integrity,
         latest: &BTreeMap<String, Latest>,
         watch: &Watch,
     ) -> Option<Self> {
         let (roster, args) = (&integrity.roster, &watch.args);
-        if roster.logs.is_empty() && args.expect_policy.is_none() && args.silent_after.is_none() {
+        let is_asked = args.expect_policy.is_some() || args.silent_after.is_some();
+        let is_a_fleet = latest.len() > 1 && latest.values().any(|log| log.releases.has_any());
+        if roster.logs.is_empty() && !is_asked && !is_a_fleet {
             return None;
         }
         let copies = integrity.chains.chunk_by(|a, b| a.log == b.log);
@@ -135,6 +157,12 @@ impl Fleet {
             let fleet_is_managed = postures.any(|posture| posture.is_managed);
             current.values().for_each(|&place| logs[place].check_policy(fleet_is_managed));
         }
+        let mut present: Vec<usize> = current.values().copied().collect();
+        present.retain(|&place| !logs[place].concerns.contains(&Concern::UnknownKey));
+        present.sort_by_key(|&place| &logs[place].machine);
+        let named = present.iter().map(|&at| (&*logs[at].machine, &logs[at].latest.releases));
+        let rollout = Rollout::of(&Vec::from_iter(named));
+        present.iter().for_each(|&place| logs[place].check_release(rollout.latest_serial(), now));
         if !roster.logs.is_empty() {
             let unheard =
                 roster.keys.iter().filter(|key| !current.contains_key(&key.key.to_string()));
@@ -145,7 +173,7 @@ impl Fleet {
                 ..Machine::default()
             }));
         }
-        Some(Self::summed(logs, roster.keys.len(), watch))
+        Some(Self { rollout, ..Self::summed(logs, roster.keys.len(), watch) })
     }
 
     fn summed(mut logs: Vec<Machine>, keys_enrolled: usize, watch: &Watch) -> Self {
@@ -161,17 +189,20 @@ impl Fleet {
         Self {
             keys_enrolled,
             concerned: CONCERNS.into_iter().map(|(concern, ..)| names(concern)).collect(),
-            falls_short: [Concern::Unwired, Concern::Failing, Concern::OtherPolicy]
-                .into_iter()
-                .any(any)
+            rollout: Rollout::default(),
+            falls_short: FINDINGS.into_iter().any(any)
                 || any(Concern::Observing) && watch.expects_enforcement()
                 || any(Concern::Silent) && watch.args.silent_after.is_some(),
             logs,
         }
     }
 
-    /// The machines that need attention, or with `all` every one.
-    pub(crate) fn table(&self, all: bool) -> Table {
+    /// The releases, and then the machines that need attention, or with `all` every one.
+    pub(crate) fn tables(&self, all: bool) -> impl Iterator<Item = Table> {
+        self.rollout.tables().chain([self.machines_table(all)])
+    }
+
+    fn machines_table(&self, all: bool) -> Table {
         let columns = ["Machine", "Status", "Person", "Last heard (UTC)", "Policy"];
         let mut table = Table::new("Fleet", &columns);
         for machine in self.logs.iter().filter(|machine| all || !machine.concerns.is_empty()) {
@@ -189,7 +220,7 @@ impl Fleet {
                     || Cell::name(if machine.log.is_some() { "" } else { "never" }),
                     Cell::time,
                 ),
-                Cell::name(&format!("{:.8}", machine.policy.as_deref().unwrap_or_default())),
+                Cell::name(&machine.policy_name()),
             ]);
         }
         let fine = self.logs.iter().filter(|machine| machine.concerns.is_empty()).count();
@@ -221,11 +252,37 @@ impl Machine {
         self.concerns.extend(posture.is_some_and(|p| !p.enforces).then_some(Concern::Observing));
     }
 
-    fn describe(&self, concern: Concern, words: &str) -> String {
-        if concern != Concern::Unwired || self.unwired_hosts.is_empty() {
-            return words.to_owned();
+    fn check_release(&mut self, latest_serial: u64, now: Time) {
+        let standing = &self.latest.releases.standing;
+        let refuses = standing.refusing().is_some();
+        let concerns = [
+            (Concern::Refusing, refuses),
+            (Concern::Edited, standing.altered),
+            (Concern::Stale, standing.is_stale(now)),
+            (Concern::Behind, standing.serial < latest_serial && !refuses),
+        ];
+        self.concerns.extend(concerns.iter().filter(|(_, holds)| *holds).map(|(it, _)| *it));
+    }
+
+    fn policy_name(&self) -> String {
+        match self.release.as_ref().filter(|release| release.serial > 0 && !release.altered) {
+            Some(release) => release.name.clone(),
+            None => format!("{:.8}", self.policy.as_deref().unwrap_or_default()),
         }
-        format!("{words} ({})", Vec::from_iter(self.unwired_hosts.iter().cloned()).join(", "))
+    }
+
+    fn describe(&self, concern: Concern, words: &str) -> String {
+        let refusal = self.release.as_ref().and_then(Standing::refusing);
+        let details: Vec<&str> = match concern {
+            Concern::Unwired => self.unwired_hosts.iter().map(String::as_str).collect(),
+            Concern::Refusing => refusal.iter().map(|refusal| refusal.cause.as_str()).collect(),
+            _ => Vec::new(),
+        };
+        if details.is_empty() {
+            words.to_owned()
+        } else {
+            format!("{words} ({})", details.join(", "))
+        }
     }
 
     fn of(
@@ -258,6 +315,7 @@ impl Machine {
             receipts: copies.iter().map(|copy| copy.receipts).max().unwrap_or(0),
             last_heard: shipped.and_then(|shipped| shipped.heard).or(latest.at),
             policy: latest.policies.last().cloned(),
+            release: latest.releases.has_any().then(|| latest.releases.standing.clone()),
             mode: enforces.map(|enforces| if enforces { Mode::Enforce } else { Mode::Observe }),
             unwired_hosts: latest.health.unwired_hosts.clone(),
             concerns: statuses.collect(),

@@ -50,7 +50,7 @@ pub(crate) fn render(summary: &Summary) -> Result<String> {
         summary,
         leading: [summary.burden.table()]
             .into_iter()
-            .chain(summary.fleet.iter().map(|fleet| fleet.table(true)))
+            .chain(summary.fleet.iter().flat_map(|fleet| fleet.tables(true)))
             .collect(),
         promotion: summary.promotion.iter().map(Promotion::table).collect(),
         chart: Chart::of(&summary.days),

@@ -13,8 +13,8 @@ impl Tally {
     pub(super) fn call(&mut self, event: &Event, call: &CallEvent) {
         self.rules.policies.value(call.policy).last_seq = Some(event.seq);
         let has_policy = !self.rules.policies.name(call.policy).is_empty();
-        self.health
-            .note_call(has_policy, call.objection.as_deref().is_some_and(Objection::is_failure));
+        let failed = call.objection.as_deref().is_some_and(Objection::is_failure);
+        self.health.note_call(has_policy, failed);
         let origin = self.origins.name(call.origin);
         let observed = event.in_scope
             && self.filter.has_person(&origin.person)
@@ -29,6 +29,7 @@ impl Tally {
         }
         if observed {
             self.count(event, call, &counts);
+            self.releases.note_call(call.verdict, call.effect, failed);
             self.unrouted.note_call(call, event.at);
             if let Some(objection) = &call.objection {
                 self.objection(event, call, objection, &counts);

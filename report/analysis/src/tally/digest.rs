@@ -149,7 +149,7 @@ impl Digest {
                     .then_some(EventKind::SessionEnded)?
             }
             Kind::Config => EventKind::Change {
-                record: body::parse(body).unwrap_or_else(|| Box::new(change_of_line(receipt))),
+                record: change_of(receipt, body),
                 policy: receipt.policy.as_deref().map(|hash| self.policies.number(hash)),
                 wiring: wiring_of_line(receipt).map(Box::new),
             },
@@ -268,7 +268,17 @@ fn wiring_of_line(receipt: &Receipt<'_>) -> Option<HostWiring> {
     Some(HostWiring { host: shown(host), is_wired: details.wired.is_some() })
 }
 
-/// All that a chain line tells of a change is the wiring or the policy that followed it.
+/// A release is read from its line, which outlasts the body and says all that it does.
+fn change_of(receipt: &Receipt<'_>, body: Option<&[u8]>) -> Box<ConfigRecord> {
+    let mut record = body::parse(body).unwrap_or_else(|| Box::new(change_of_line(receipt)));
+    record.release.clone_from(&receipt.details().release);
+    if let Some(standing) = &record.release {
+        (record.change, record.detail) = ("release".into(), standing.to_string());
+    }
+    record
+}
+
+/// All that a chain line tells of another change is the wiring or the policy that followed it.
 fn change_of_line(receipt: &Receipt<'_>) -> ConfigRecord {
     let mut record = ConfigRecord::default();
     record.change = receipt.kind.as_str().to_owned();

@@ -34,6 +34,7 @@ use unrouted::UnroutedTally;
 use crate::UNKNOWN;
 use crate::burden::{Burden, Experience};
 use crate::fleet::health::Health;
+use crate::fleet::releases::ReleaseLog;
 use crate::fleet::standing::{Fleet, Latest};
 use crate::integrity::Integrity;
 use crate::promotion::Promotion;
@@ -55,6 +56,7 @@ pub(crate) struct Tally {
     last_at: Option<Time>,
     last_origin: Option<usize>,
     health: Health,
+    releases: ReleaseLog,
     identities: Identities,
     /// The pseudonyms of the sessions that the filter takes by their id.
     chosen_sessions: HashSet<ShortPseudonym>,
@@ -131,6 +133,7 @@ impl Tally {
                 EventKind::SessionEnded => self.sessions.end(event.session),
                 EventKind::Change { record, policy, wiring } => {
                     self.health.note_change(record, policy.is_some(), wiring.as_deref());
+                    record.release.iter().for_each(|it| self.releases.note_release(it));
                     if let Some(policy) = policy {
                         self.rules.policies.value(policies[*policy]).last_seq = Some(event.seq);
                     }
@@ -195,6 +198,7 @@ impl Tally {
             at: self.last_at.take(),
             policies: self.rules.close_log(&snapshot),
             health: std::mem::take(&mut self.health),
+            releases: std::mem::take(&mut self.releases),
             ..Latest::default()
         };
         self.logs += 1;

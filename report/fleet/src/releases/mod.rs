@@ -29,7 +29,8 @@ Examples:
   tallygate fleet release s3://audit/agents --key fleet.key --policy new.toml --shadow
   tallygate fleet release s3://audit/agents --key fleet.key --policy new.toml --canary 10
 
-Exits with 1 if the policy is unfit, or if a dry run finds that it loosens a call.";
+Exits with 1 if the policy is unfit, or if a dry run finds a call that it
+loosens or no longer stops.";
 
 const PROMOTE_EXAMPLES: &str = "\
 Example:

@@ -83,7 +83,7 @@ struct Printed {
 }
 
 impl ReleaseArgs {
-    /// The exit code is 1 if the policy is unfit, or if a dry run finds that it loosens a call.
+    /// The exit code is 1 if the policy is unfit, or if a dry run finds a call that it lets off.
     pub(super) fn run(&self) -> Result<ExitCode> {
         let (format, path) = (self.signing.format, self.policy.to_string_lossy());
         let source =
@@ -107,7 +107,8 @@ impl ReleaseArgs {
         let texts: Vec<&str> = stable.iter().chain([&source]).map(|it| &*it.text).collect();
         let release = signer.release(manifest, &texts)?;
         page.append(release.page());
-        let is_finding = self.signing.dry_run && what_if.as_ref().is_some_and(WhatIf::loosens);
+        let is_milder = what_if.as_ref().is_some_and(|it| it.loosens() || it.lifts_stops());
+        let is_finding = self.signing.dry_run && is_milder;
         page.print(format, &Printed { release, what_if })?;
         Ok(if is_finding { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
