@@ -61,6 +61,6 @@ fn effects_that_hang_on_what_its_bodies_do_not_state_follow_all_the_same() {
     // Only the failures that it observed would have gone otherwise under its first policy.
     let args = [&store, "--policy", &file("settled/policy.toml"), "--format", "json"];
     let tried = sandbox.run("tallygate-replay", &args).json();
-    let effects = json!({ "newly_stopped": 2, "newly_asked": 2, "newly_passed": 0 });
-    assert_eq!(tried["effects"], effects);
+    let effects = ["newly_stopped", "newly_asked", "newly_passed"].map(|it| &tried["effects"][it]);
+    assert_eq!(effects, [2, 2, 0]);
 }

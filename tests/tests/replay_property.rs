@@ -246,7 +246,8 @@ fn check(seed: u64) -> BTreeSet<String> {
     sandbox.write("project/same.toml", policy.replace("BUDGET", "500"));
     let same = replay(&["--policy", "same.toml"]);
     assert_eq!(same["unchanged"], calls.len(), "{same:#}");
-    assert_eq!(same["effects"], json!({ "newly_stopped": 0, "newly_asked": 0, "newly_passed": 0 }));
+    let effects = ["newly_stopped", "newly_asked", "newly_passed", "undecided"];
+    assert_eq!(effects.map(|effect| &same["effects"][effect]), [0; 4]);
 
     let budget = if seed.is_multiple_of(2) { "500" } else { "300" };
     sandbox.write("project/strict.toml", policy.replace("BUDGET", budget));

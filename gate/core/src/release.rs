@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Time;
 
+/// Where the managed policy lies in `/etc`.
+pub const POLICY_IN_ETC: &str = "tallygate/policy.toml";
+
 /// A file that `fleet sync` keeps beside the managed policy.
 #[derive(Clone, Copy, Debug)]
 pub enum Beside {

@@ -3,11 +3,10 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
+use tallygate_core::release::POLICY_IN_ETC;
 use tallygate_receipts::Log;
 
 use crate::Error;
-
-const POLICY_IN_ETC: &str = "tallygate/policy.toml";
 
 /// The gate's own folder, and the home of the user whom it guards.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -168,6 +168,11 @@ impl Policy {
         if self.enforces_anything() { Mode::Enforce } else { Mode::Observe }
     }
 
+    /// Whether some layer's mandate has run out, so that every call is BLOCK.
+    pub fn has_expired(&self, now: Time) -> bool {
+        self.head.units.iter().any(|unit| unit.expires.is_some_and(|end| end <= now.timestamp()))
+    }
+
     /// What the person should know at `now`: what is ignored, and what is about to expire.
     pub fn warnings(&self, now: Time) -> Vec<String> {
         let mut warnings = self.head.warnings.clone();

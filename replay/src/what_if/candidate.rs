@@ -36,8 +36,8 @@ impl Candidate {
         Ok(Self { source, enforces_all, alone: Arc::new(alone) })
     }
 
-    pub(super) fn path(&self) -> &str {
-        &self.source.path
+    pub(super) fn source(&self) -> &Source {
+        &self.source
     }
 
     /// Names this what-if in the export. The same question always gets the same name.

@@ -140,7 +140,7 @@ fn try_out(
     let SessionReplay { tally, rows, .. } = fold;
     rows.map(ReplaysPart::finish).transpose()?;
     let name_of = |it: &Maker| people.name(stores, &it.log, &it.actor, it.person.as_deref());
-    Ok(WhatIf::new(tally, candidate.path(), integrity, name_of))
+    Ok(WhatIf::new(tally, candidate.source(), integrity, name_of))
 }
 
 struct TrialReader<'a> {

@@ -6,7 +6,9 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use tallygate_analysis::Integrity;
+use tallygate_core::Layer;
 use tallygate_policy::PolicyChange;
+use tallygate_policy::Source;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
 use super::actions::{ActionCounts, ActionTally, Actions, Maker};
@@ -75,6 +77,8 @@ struct Group {
 #[derive(Serialize)]
 pub struct WhatIf {
     policy: String,
+    #[serde(skip)]
+    layer: Layer,
     #[serde(flatten)]
     all: Counts,
     /// The unknown calls that would be loosened if their unknowns turned out well.
@@ -141,7 +145,7 @@ fn kind_of(fact: &str) -> &str {
 impl WhatIf {
     pub(super) fn new(
         tally: Tally,
-        policy: &str,
+        candidate: &Source,
         integrity: Integrity,
         name_of: impl FnMut(&Maker) -> String,
     ) -> Self {
@@ -156,7 +160,8 @@ impl WhatIf {
         };
         let may_loosen = groups.iter().filter(may_loosen).map(|group| group.calls.calls).sum();
         Self {
-            policy: policy.to_owned(),
+            policy: candidate.path.clone(),
+            layer: candidate.layer,
             all,
             may_loosen,
             counterfactual,
@@ -320,9 +325,14 @@ impl WhatIf {
             table.note("`body:` calls were erased, or shipped without `--bodies`.");
         }
         if !self.groups_of(Change::Unknown).all(lacks_body) {
-            table.note(
-                "To record what it needs from now on, name this file as `shadow` in the policy.",
-            );
+            table.note(match self.layer {
+                Layer::Managed => {
+                    "To record what it needs from now on, release it with `--shadow`."
+                }
+                _ => {
+                    "To record what it needs from now on, name this file as `shadow` in the policy."
+                }
+            });
         }
         table
     }

@@ -99,6 +99,7 @@ fn a_release_that_expires_in_force_is_stale_and_lifts_nothing() {
     fleet.bash("deploy").host("stops");
     fleet.bash("ls").host("runs");
     assert_eq!(fleet.status()["release"]["stale"], true);
+    fleet.tallygate(&["doctor"]).says("has expired");
     fleet.report(&[]).exits(0).says("1 stale");
 }
 

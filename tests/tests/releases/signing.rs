@@ -48,6 +48,7 @@ fn an_unfit_policy_is_not_released() {
         ("", "names no mode"),
         ("mode = \"enforse\"\n", "enforce"),
         (&failing, "should object"),
+        ("mode = \"enforce\"\n[mandate]\nexpires = 2020-01-01\n", "has expired"),
         ("mode = \"observe\"\n[serve]\napi_key = \"0123456789abcdef0123\"\n", "[serve]"),
         ("mode = \"observe\"\nshadow = \"next.toml\"\n", "--shadow"),
     ] {

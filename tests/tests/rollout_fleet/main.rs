@@ -110,6 +110,9 @@ fn a_fleet_goes_from_observing_through_shadow_and_canary_to_a_rollback() {
     follow("6. Give it to a tenth").says("company.branch");
     let tenth = laptops.work();
     assert!((all / 20..=all / 5).contains(&tenth.len()), "{tenth:?}");
+    laptops.enforces(*tenth.first().unwrap(), true);
+    laptops.enforces((0..all).find(|number| !tenth.contains(number)).unwrap(), false);
+    laptops.ship();
     follow("7. Compare").says("strict (candidate)").says("Canary");
     let fleet =
         laptops.run(json!([[3, "strict", tenth.len()], [3, "baseline", all - tenth.len()]]));
@@ -121,8 +124,6 @@ fn a_fleet_goes_from_observing_through_shadow_and_canary_to_a_rollback() {
     let (candidate, rest) = (&canary["candidate"], &canary["rest"]);
     assert!(candidate["acted_on"].as_u64() > Some(0) && rest["interruptions"].as_u64() > Some(0));
     assert_eq!([&rest["acted_on"], &rest["failures"], &candidate["failures"]], [0, 0, 0]);
-    laptops.enforces(*tenth.first().unwrap(), true);
-    laptops.enforces((0..all).find(|number| !tenth.contains(number)).unwrap(), false);
 
     follow("8. Promote");
     laptops.work();

@@ -26,9 +26,9 @@ enum Command {
     Keygen(ForwardedArgs),
     /// Sign a policy and publish it, to every machine or to a share of them
     Release(ForwardedArgs),
-    /// Release an earlier policy again
+    /// Withdraw the candidate, or else go back to the policy before
     Rollback(ForwardedArgs),
-    /// Give the candidate policy to more machines, or to all
+    /// Give the candidate to all machines
     Promote(ForwardedArgs),
     /// List what has been released
     Releases(ForwardedArgs),

@@ -10,10 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use tallygate_core::release::{Beside, SyncStatus};
 use tallygate_core::text;
-use tallygate_engine::{Layer, Policy};
+use tallygate_engine::internal::managed_policy_enforces;
 use tallygate_hosts::Host;
 use tallygate_hosts::managed::{Content, MARK, Machine, Os, Plan, Step, Wanted};
-use tallygate_policy::Source;
 use tallygate_receipts::PublicKey;
 
 use super::timers::{self, Job};
@@ -120,8 +119,11 @@ impl Args {
         let mut files = vec![(TRUSTED_KEYS.into(), Content::Text(trusted_keys(trust, root)?))];
         files.extend(Job::Sync.files(self.os, &self.sync_command(&program, &url)?));
         files.extend(Job::Ship.files(self.os, &self.ship_command(&program, &url, root)?));
-        let enforces = enforces(&machine.policy_file()).unwrap_or_else(|error| {
-            warnings.push(format!("{error:#}. Until it loads, a hook that dies stops its call"));
+        let enforces = managed_policy_enforces(&machine.policy_file()).unwrap_or_else(|error| {
+            warnings.push(format!(
+                "{}. Until it loads, a hook that dies stops its call",
+                error.summary()
+            ));
             true
         });
         let hosts = if self.host.is_empty() { Host::ALL.to_vec() } else { self.host.clone() };
@@ -272,16 +274,6 @@ fn trusted_keys(file: &Path, root: &Path) -> Result<String> {
         return fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()));
     }
     Ok(keys.iter().fold(format!("# {MARK}\n"), |text, key| format!("{text}{key}\n")))
-}
-
-/// Whether the managed policy in `file` enforces a rule. An absent one does not.
-fn enforces(file: &Path) -> Result<bool> {
-    let Some(bytes) = read_if_there(file)? else { return Ok(false) };
-    let load = || {
-        let source = Source::read(Layer::Managed, file.to_string_lossy(), &bytes[..])?;
-        anyhow::Ok(Policy::load(&[source])?.enforces_anything())
-    };
-    load().with_context(|| format!("{} does not load", file.display()))
 }
 
 impl Outcome {

@@ -163,15 +163,18 @@ fn packages<'a>(level: &Level<'a, String>) -> Vec<&'a str> {
     operands.chain(named).collect()
 }
 
+const DRY_RUN: &str = "--dry-run";
+
 fn publishing(levels: &[Level<'_, String>]) -> Publishing {
+    let is_dry = levels.iter().any(|level| level.args.is_on(DRY_RUN));
     let publishers = levels.iter().enumerate().filter(|(_, it)| !it.program.publishes.is_empty());
     let fits = publishers.flat_map(|(at, level)| {
         let spoken = Spoken::new(levels, at);
-        level.program.publishes.iter().flat_map(move |phrase| spoken.fits(phrase))
+        // Some programs ignore the option, and their phrases say so by naming it.
+        let phrases = level.program.publishes.iter().filter(|it| !is_dry || it.contains(DRY_RUN));
+        phrases.flat_map(move |phrase| spoken.fits(phrase))
     });
-    let only_rehearses = |level @ Level { args, .. }: &Level<String>| {
-        args.is_on("--dry-run") || args.is_harmless() || level.has_bare_h()
-    };
+    let only_rehearses = |level: &Level<String>| level.args.is_harmless() || level.has_bare_h();
     let surest =
         fits.map(|fit| if fit.is_doubtful { Publishing::Perhaps } else { Publishing::Yes });
     surest.max().filter(|_| !levels.iter().any(only_rehearses)).unwrap_or_default()

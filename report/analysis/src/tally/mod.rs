@@ -140,7 +140,10 @@ impl Tally {
                     let succession = policy.and_then(|policy| {
                         self.policy_changes.note(&record.project, policies[policy])
                     });
-                    let is_change = record.change != "doctor" || succession.is_some();
+                    // A fleet's releases have tables of their own, and would crowd out all else here.
+                    let is_routine = record.change == "doctor"
+                        || record.release.is_some() && roster.logs.contains_key(&self.log);
+                    let is_change = !is_routine || succession.is_some();
                     if is_change
                         && self.filter.has_time(event.at)
                         && self.filter.has_person(&record.by)

@@ -183,7 +183,8 @@ impl ReleaseArgs {
 
 /// What the signer should know of a policy that may go out, or else why it may not.
 fn vet(source: &Source) -> Result<Page, String> {
-    let (policy, now, path) = (vetting::load(source)?, Utc::now(), &source.path);
+    let (now, path) = (Utc::now(), &source.path);
+    let policy = vetting::load_to_sign(source, now)?;
     let settings = policy.settings();
     if settings.serve.api_key.is_some() || settings.serve.approver_key.is_some() {
         return Err(format!("{path} holds a key under [serve], which every user could then read"));

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow};
+use chrono::Utc;
 
 use super::manifest::{Manifest, NamedPolicy};
 use super::signing::{Signer, SigningArgs};
@@ -60,7 +61,7 @@ fn give_to_all(
     rollback: bool,
 ) -> Result<ExitCode> {
     let source = signer.text_of(policy)?;
-    vetting::load(&source).map_err(|problems| anyhow!(problems))?;
+    vetting::load_to_sign(&source, Utc::now()).map_err(|problems| anyhow!(problems))?;
     let manifest = Manifest { rollback, ..signer.draft(policy.clone(), None)? };
     let release = signer.release(manifest, &[&source.text])?;
     release.page().print(args.format, &release)?;

@@ -16,6 +16,18 @@ pub(super) fn load(source: &Source) -> Result<Policy, String> {
     Ok(policy)
 }
 
+/// Like [`load`], for the signer. A machine does not ask this, since it may be meant to run out there.
+pub(super) fn load_to_sign(source: &Source, now: Time) -> Result<Policy, String> {
+    let policy = load(source)?;
+    if policy.has_expired(now) {
+        return Err(format!(
+            "the mandate of {} has expired, so every call would be BLOCK",
+            source.path
+        ));
+    }
+    Ok(policy)
+}
+
 /// Runs its examples and scenarios as at `now`, and says how many there are of each.
 pub(super) fn test(source: &Source, now: Time) -> Result<(usize, usize), String> {
     let report =

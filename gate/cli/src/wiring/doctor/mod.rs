@@ -128,8 +128,20 @@ fn policy_checks(gate: &Gate, wiring: &Wiring, activity: &Activity) -> Vec<Check
             .into_iter()
             .map(|warning| Check::new("policy", Status::Warning, warning)),
     );
+    checks.extend(release_checks(gate));
     checks.extend(activity.unrouted.checks(&policy));
     checks
+}
+
+fn release_checks(gate: &Gate) -> Vec<Check> {
+    let Some((sync, standing)) = gate.release() else { return Vec::new() };
+    let warnings = sync.warnings(&standing, Utc::now());
+    if warnings.is_empty() {
+        return vec![Check::new("release", Status::Ok, format!("It runs {standing}"))];
+    }
+    let warned =
+        warnings.into_iter().map(|warning| Check::new("release", Status::Warning, warning));
+    warned.map(|check| check.remedy("Tell whoever releases the fleet's policy")).collect()
 }
 
 fn host_checks(gate: &Gate, wiring: &Wiring, host: Host, activity: &Activity) -> Vec<Check> {

@@ -11,12 +11,11 @@ pub(crate) use place::ManagedPlace;
 pub use plan::{Content, Plan, Step};
 use record::Record;
 pub(crate) use switch::HooksSwitch;
+use tallygate_core::release::POLICY_IN_ETC;
 
 use super::{Change, Scope, Site, Wiring, WiringError};
 use crate::{Host, files};
 
-/// The managed policy, from the machine's root.
-const POLICY: &str = "etc/tallygate/policy.toml";
 /// A text file that holds this may be replaced, even if the record has been lost.
 pub const MARK: &str = "Written by `tallygate fleet setup`, which replaces any edit.";
 
@@ -54,7 +53,7 @@ impl Machine {
     }
 
     pub fn policy_file(&self) -> PathBuf {
-        self.root.join(POLICY)
+        self.root.join(policy_from_root())
     }
 
     /// The system that the machine was set up for, if it was set up.
@@ -67,13 +66,17 @@ impl Machine {
     }
 }
 
+fn policy_from_root() -> PathBuf {
+    Path::new("etc").join(POLICY_IN_ETC)
+}
+
 /// Makes each managed hook stop calls when it dies, or let them run, as the policy in `policy_file`
 /// `enforces` a rule or not. Returns the files that changed. On a machine that was not set up, it
 /// does nothing. One host's broken file is an error, but does not hold the others back.
 pub fn follow_mode(policy_file: &Path, enforces: bool) -> Result<Vec<PathBuf>, WiringError> {
     let policy_file =
         std::path::absolute(policy_file).map_err(|cause| WiringError::at(policy_file, cause))?;
-    let root = policy_file.ancestors().nth(Path::new(POLICY).components().count());
+    let root = policy_file.ancestors().nth(policy_from_root().components().count());
     let (Some(record), Some(root)) = (Record::beside(&policy_file)?, root) else {
         return Ok(Vec::new());
     };
@@ -93,7 +96,7 @@ pub fn follow_mode(policy_file: &Path, enforces: bool) -> Result<Vec<PathBuf>, W
 impl Wiring {
     /// The hosts that the machine's administrator set up, or `None` if the machine is not managed.
     pub fn managed_hosts(&self) -> Option<Vec<Host>> {
-        let policy_file = self.folders.etc().join(POLICY.strip_prefix("etc/")?);
+        let policy_file = self.folders.etc().join(POLICY_IN_ETC);
         let record = Record::beside(&policy_file).ok()??;
         Some(record.hooks.iter().map(|hook| hook.host).collect())
     }

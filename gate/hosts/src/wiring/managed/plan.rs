@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::record::{Hook, Record};
-use super::{MARK, Machine, Os, POLICY, Wanted};
+use super::{MARK, Machine, Os, Wanted, policy_from_root};
 use crate::wiring::json_hooks::entries;
 use crate::wiring::plan::{drop_emptied, empty_parts};
 use crate::wiring::{HookCommand, WiringError};
@@ -55,7 +55,7 @@ impl Machine {
             new.hooks.push(self.add_hook(*host, wanted, &old, &mut writes)?);
         }
 
-        let record_file = Record::file_beside(POLICY.as_ref());
+        let record_file = Record::file_beside(&policy_from_root());
         let used = writes.iter().map(|(path, _)| path).chain([&record_file]);
         let is_created = |path: &&Path| {
             old.created.contains(*path) || self.root.join(path).symlink_metadata().is_err()
