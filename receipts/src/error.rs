@@ -27,6 +27,8 @@ pub enum Error {
     NoKeys(PathBuf),
     #[error("{} holds a private key; give only the public one, which `fleet keygen` printed", .0.display())]
     PrivateKey(PathBuf),
+    #[error("{} holds a machine's key; give the one that `fleet keygen` printed", .0.display())]
+    KeyOfALog(PathBuf),
     #[error("not a Tallygate checkpoint: {0}")]
     BadNote(&'static str),
     #[error("the log has no signing key")]

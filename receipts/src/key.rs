@@ -14,6 +14,8 @@ use crate::error::{Error, Result, if_found};
 use crate::files::{self, Pending};
 
 const ED25519: u8 = 1;
+/// Hex digits follow it in the name of a key that signs checkpoints.
+const LOG_PREFIX: &str = "tallygate-";
 pub(crate) const PRIVATE: &str = "PRIVATE+KEY+";
 
 /// The key that checks a log's checkpoints, or a fleet's releases. It prints and parses as one line.
@@ -31,6 +33,10 @@ impl PublicKey {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn is_of_a_log(&self) -> bool {
+        self.name.strip_prefix(LOG_PREFIX).is_some_and(|rest| u32::from_str_radix(rest, 16).is_ok())
     }
 
     pub(crate) fn id(&self) -> [u8; 4] {
@@ -79,12 +85,21 @@ pub struct SigningKey {
 }
 
 impl SigningKey {
-    pub fn read_or_make(file: &Path) -> Result<Self> {
+    pub(crate) fn read_or_make(file: &Path) -> Result<Self> {
+        Self::named(LOG_PREFIX, file)
+    }
+
+    /// Keeps a key that is in `file` already.
+    pub fn make_for_releases(file: &Path) -> Result<Self> {
+        Self::named("tallygate-release-", file)
+    }
+
+    fn named(prefix: &str, file: &Path) -> Result<Self> {
         if let Some(key) = if_found(Self::read(file))? {
             return Ok(key);
         }
         let seed = files::random()?;
-        let name = format!("tallygate-{}", files::random_hex::<4>()?);
+        let name = format!("{prefix}{}", files::random_hex::<4>()?);
         let made = Self { name, key: ed25519_dalek::SigningKey::from_bytes(&seed) };
         let text = format!("{PRIVATE}{}\n", made.public().spell(&seed));
         // Of two processes that make a key at once, both use the first.

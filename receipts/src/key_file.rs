@@ -51,14 +51,20 @@ impl Enrolled {
 }
 
 impl PublicKey {
-    /// Reads the keys that a machine is to trust. A private one there would let any user sign.
+    /// Reads the keys that a machine is to trust. A private one there would let any user sign, and
+    /// so would a log's, whose private half lies in a user's home.
     pub fn read_trusted(path: &Path) -> Result<Vec<Self>> {
         for file in files_at(path).doing("read", path)? {
             if text_of(&file).doing("read", &file)?.contains(PRIVATE) {
                 return Err(Error::PrivateKey(file));
             }
         }
-        Ok(Enrolled::read(&[path.to_owned()])?.into_iter().map(|enrolled| enrolled.key).collect())
+        let keys = Enrolled::read(&[path.to_owned()])?.into_iter().map(|enrolled| enrolled.key);
+        let signer = |key: Self| match key.is_of_a_log() {
+            true => Err(Error::KeyOfALog(path.to_owned())),
+            false => Ok(key),
+        };
+        keys.map(signer).collect()
     }
 }
 

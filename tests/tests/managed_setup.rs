@@ -12,7 +12,8 @@ use tallygate_hosts::managed::follow_mode;
 use tallygate_tests::{Ran, Sandbox, binary};
 
 const URL: &str = "s3://audit/agents";
-const KEY: &str = include_str!("../fixtures/format-1/key.pub");
+const KEY: &str =
+    "tallygate-release-5f8b08a0+dbf281d7+AWsqVtkH2jpHdYEWL/vAHJ7eTCHvxTf0B7UhILPWxKdY\n";
 const POLICY: &str = "etc/tallygate/policy.toml";
 const CLAUDE: &str = "etc/claude-code/managed-settings.d/tallygate.json";
 const CODEX: &str = "etc/codex/hooks.json";

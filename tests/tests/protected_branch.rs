@@ -149,7 +149,7 @@ fn a_switch_earlier_in_the_call_counts() {
         "git rebase fix main",
         "git worktree add ../new main && git -C ../new/src commit -m a",
         "git clone -b main ../bare.git ../new && cd ../new && git push",
-        "cd ../other && { git switch -c new; git commit -m a; }",
+        "cd ../other && { git switch -c new gone; git commit -m a; }",
         "cd ../other && git checkout gone.txt && git commit -m a",
         "git switch -c new && git -C ../other commit -m a",
     ];
@@ -164,4 +164,59 @@ fn a_switch_earlier_in_the_call_counts() {
     ];
     judges(&sandbox, "runs", &free);
     judges(&sandbox, "asks", &["git switch - && git merge fix"]);
+}
+
+#[test]
+fn a_new_branch_that_cannot_fail_counts_without_a_test_of_it() {
+    let sandbox = repositories();
+    sandbox.git(&["switch", "-q", "main"]);
+    let free = [
+        "git checkout -b new/a\ngit add .\ngit commit -m a\ngit push -u origin HEAD",
+        "git status; git switch -c new 2>&1 | tail -1; git commit -m a",
+        "git fetch && git merge --ff-only origin/main",
+    ];
+    judges(&sandbox, "runs", &free);
+    let protected = [
+        "git switch -c fix; git commit -m a",
+        "git switch -c fix/a; git commit -m a",
+        "git switch -c 'a b'; git commit -m a",
+        "git branch new; git switch -c new; git commit -m a",
+        "make && git switch -c new; git commit -m a",
+        "make || git switch -c new; git commit -m a",
+        "if make; then git switch -c new; fi; git commit -m a",
+        "while make; do git switch -c new; done; git commit -m a",
+        "for name in $NAMES; do git switch -c new; done; git commit -m a",
+        "git merge --ff-only origin/fix",
+    ];
+    judges(&sandbox, "stops", &protected);
+}
+
+#[test]
+fn aliases_settings_and_the_printed_branch_count_where_they_stand() {
+    let sandbox = repositories();
+    sandbox.git(&["config", "--global", "alias.co", "checkout"]);
+    sandbox.git(&["config", "--global", "alias.ci", "commit"]);
+    let protected = [
+        "git co main && git merge fix",
+        "git config remote.origin.push HEAD:main && git push",
+        "GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=remote.origin.push GIT_CONFIG_VALUE_0=HEAD:main git push",
+        "cd ../other && git push origin \"$(git branch --show-current)\"",
+        "git stash branch release/3 && git commit -m a",
+    ];
+    judges(&sandbox, "stops", &protected);
+    let free = [
+        "cd ../other && git co -b new && git ci -m a",
+        "git ci -m a && git co main",
+        "git push -u origin \"$(git branch --show-current)\"",
+        "NAME=$(git rev-parse --abbrev-ref HEAD) && git push origin \"$NAME\"",
+    ];
+    judges(&sandbox, "runs", &free);
+    let untold = [
+        "git switch main; NAME=$(git branch --show-current); git switch fix && git push origin $NAME",
+        "git push origin \"$(git -C ../other branch --show-current)\"",
+        "git -C ../lone push origin \"$(git branch --show-current)\"",
+        "git push origin \"$(git branch --show-current | tr a-z A-Z)\"",
+        "git checkout main && git checkout - && git rebase main",
+    ];
+    judges(&sandbox, "asks", &untold);
 }

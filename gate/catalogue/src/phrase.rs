@@ -16,6 +16,8 @@ pub enum Term<'a> {
     Optional(&'a str),
     /// `...`: any number of operands.
     Skip,
+    /// `$`: no further operand.
+    End,
     /// `ADDRESS`: the next operand, which names a host in this notation.
     Address(Meaning),
     /// `--push`: an option that is given.
@@ -37,6 +39,7 @@ impl<'a> Term<'a> {
         let holding = word.rsplit_once('=').and_then(|(names, it)| Some((names, notation(it)?)));
         match (word.as_bytes(), holding) {
             (b"...", _) => Self::Skip,
+            (b"$", _) => Self::End,
             ([b'!', b'-', ..], _) => Self::Without(&word[1..]),
             ([b'[', .., b']'], _) => Self::Optional(&word[1..word.len() - 1]),
             ([b'$', ..], Some((names, notation))) => Self::AddressInVariable(&names[1..], notation),

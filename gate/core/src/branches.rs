@@ -27,6 +27,13 @@ pub struct Branching {
     /// Whether that name may as well be a file's or a commit's.
     #[serde(skip_serializing_if = "is_default")]
     pub is_ambiguous: bool,
+    /// Whether it makes that branch from the present commit, outside any `if`, loop or `||`. Such a
+    /// switch fails only if the name is taken.
+    #[serde(skip_serializing_if = "is_default")]
+    pub branches_off: bool,
+    /// The branch whose copy on a remote it only fast-forwards to, as a pull would.
+    #[serde(skip_serializing_if = "is_default")]
+    pub catches_up: Option<String>,
     /// Whether it adds to or rewrites the branch that is checked out.
     #[serde(skip_serializing_if = "is_default")]
     pub commits: bool,
@@ -71,7 +78,7 @@ pub struct Push {
     /// Whether it deletes the remote's branches that are absent here.
     #[serde(skip_serializing_if = "is_default")]
     pub prunes: bool,
-    /// The settings about pushing that `git -c` gives, as `NAME=value`.
+    /// The settings about pushing that the call itself makes, as `NAME=value`.
     #[serde(skip_serializing_if = "is_default")]
     pub settings: Vec<String>,
 }

@@ -152,6 +152,11 @@ struct Person {
 }
 
 impl Actions {
+    /// Each rule that would no longer act, once for each person, with the number of such calls.
+    pub(super) fn lifted(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.by_rule.iter().map(|row| (&*row.cause.rule, row.counts.newly_passed))
+    }
+
     /// What the gate would have done otherwise with so many `calls`.
     pub(super) fn describe(&self, calls: u64) -> String {
         let ActionCounts { newly_stopped, newly_asked, newly_passed, .. } = self.all;

@@ -174,13 +174,31 @@ impl WhatIf {
     }
 
     /// Whether some call is sure to get a milder verdict than its receipt's.
-    pub fn loosens(&self) -> bool {
+    fn loosens(&self) -> bool {
         self.all.loosened > 0
     }
 
     /// Whether some call that the gate stopped or asked about would pass, as when a rule is only observed.
-    pub fn lifts_stops(&self) -> bool {
+    fn lifts_stops(&self) -> bool {
         self.effects.all.newly_passed > 0
+    }
+
+    /// For each rule, how often it is sure to be milder than the receipts say: in its verdict, or in
+    /// no longer acting.
+    pub fn leniency(&self) -> BTreeMap<&str, u64> {
+        let loosened = self.groups_of(Change::Loosened).flat_map(|group| {
+            group.cause.rules.iter().map(|rule| (rule.as_str(), group.calls.calls))
+        });
+        let mut by_rule = BTreeMap::new();
+        for (rule, calls) in loosened.chain(self.effects.lifted()).filter(|(_, calls)| *calls > 0) {
+            *by_rule.entry(rule).or_default() += calls;
+        }
+        by_rule
+    }
+
+    /// The calls that may be loosened, for all that the receipts tell.
+    pub fn may_loosen(&self) -> u64 {
+        self.may_loosen
     }
 
     pub fn integrity(&self) -> &Integrity {

@@ -118,8 +118,8 @@ fn a_release_by_another_key_or_for_another_fleet_is_refused() {
 #[test]
 fn a_checkpoint_never_passes_for_a_release() {
     let fleet = Fleet::running(ENFORCING);
+    fleet.write(".tallygate/keys/signing.key", fleet.read("fleet.key"));
     fleet.bash("ls");
-    fleet.write("fleet.pub", fleet.tallygate(&["checkpoint", "--public-key"]).exits(0).stdout);
     fleet.write(CURRENT, fleet.tallygate(&["checkpoint"]).exits(0).stdout);
     fleet.refuses("altered");
 }

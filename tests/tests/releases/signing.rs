@@ -13,11 +13,15 @@ fn a_key_is_private_and_is_never_replaced() {
     let (key, public) = (fleet.read("fleet.key"), fleet.read("fleet.pub"));
     assert_eq!(fleet.home.join("fleet.key").metadata().unwrap().permissions().mode() & 0o77, 0);
     assert!(public.lines().count() == 1 && !public.contains("PRIVATE"), "{public}");
-    fleet.tallygate(&["fleet", "keygen", "../fleet.key"]).exits(2).says("is there already");
+    fleet.tallygate(&["fleet", "keygen", "../fleet.key"]).exits(2).says(public.trim());
     assert_eq!(fleet.read("fleet.key"), key);
 
     fleet.release_with("fleet.pub", OBSERVING, &[]).exits(2).says("PRIVATE+KEY");
-    fleet.release(OBSERVING, &[]).exits(0);
+    let swapped = fleet.signed("release", &["--policy", "../fleet.key"]).exits(2);
+    assert!(!format!("{swapped:?}").contains("PRIVATE"));
+    fleet.release(OBSERVING, &[]).exits(0).says("starts a fleet");
+    fleet.write("fleet.pub", fleet.tallygate(&["checkpoint", "--public-key"]).exits(0).stdout);
+    fleet.sync(&[]).exits(2).says("a machine's key");
     fleet.write("fleet.pub", key);
     fleet.sync(&[]).exits(2).says("private key");
 }
@@ -77,6 +81,40 @@ fn a_release_shows_who_would_be_stopped_and_what_is_loosened() {
 }
 
 #[test]
+fn a_dry_run_fails_when_it_cannot_tell_and_not_for_what_was_rolled_back() {
+    let fleet = Fleet::running(OBSERVING);
+    fleet.release(ENFORCING, &[]).exits(0);
+    fleet.sync(&[]).exits(0);
+    fleet.bash("deploy").host("stops");
+    fleet.tallygate(&["report", "ship", "../bucket"]).exits(0);
+    let excepted = format!("{ENFORCING}[[exception]]\nrule = 'team.*'\nreason = 'Why not'\n");
+    fleet.release(&excepted, &["--dry-run"]).exits(1).says("may loosen 1 call");
+    fleet.release(ENFORCING, &["--dry-run"]).exits(0);
+    fleet.release(ENFORCING, &["--dry-run", "--keys", "../fleet.pub"]).exits(1).says("not verify");
+
+    fleet.tallygate(&["report", "ship", "../bucket", "--bodies"]).exits(0);
+    let observed = ENFORCING.replace("\"enforce\"", "\"observe\"");
+    fleet.release(&observed, &["--dry-run"]).exits(1).says("milder in team.deploy");
+    fleet.signed("rollback", &[]).exits(0);
+    for policy in [OBSERVING, &edition(OBSERVING, 2), &observed] {
+        fleet.release(policy, &["--dry-run"]).exits(0);
+    }
+}
+
+#[test]
+fn a_release_says_when_it_takes_a_canary_back() {
+    let fleet = Fleet::running(OBSERVING);
+    fleet.release(ENFORCING, &["--canary", "50"]).exits(0);
+    let warnings = |policy: &str, args: &[&str]| {
+        let tried = fleet.release(policy, &[args, &["--dry-run"]].concat()).exits(0);
+        tried.json()["warnings"].as_array().unwrap().len()
+    };
+    assert_eq!([warnings(ENFORCING, &["--canary", "60"]), warnings(ENFORCING, &[])], [0, 0]);
+    assert_eq!([warnings(ENFORCING, &["--canary", "40"]), warnings(OBSERVING, &[])], [1, 1]);
+    assert_eq!(warnings(&edition(ENFORCING, 2), &["--shadow"]), 1);
+}
+
+#[test]
 fn a_rollback_withdraws_the_candidate_and_then_goes_further_back_each_time() {
     let fleet = Fleet::new();
     for (number, name) in [(1, "first"), (2, "second"), (3, "third")] {
@@ -91,9 +129,12 @@ fn a_rollback_withdraws_the_candidate_and_then_goes_further_back_each_time() {
     assert_eq!([&[]; 3].map(|args| rolled_back_to(args)), ["5 third", "6 second", "7 first"]);
     assert_eq!(fleet.read(POLICY), edition(OBSERVING, 1));
     fleet.signed("rollback", &[]).exits(2).says("nothing before first");
-    assert_eq!(rolled_back_to(&["--to", "STRICT"]), "8 strict");
-    assert_eq!(rolled_back_to(&["--to", "2"]), "9 second");
-    fleet.signed("rollback", &["--to", "fourth"]).exits(2).says("fleet releases");
+    assert_eq!(rolled_back_to(&["--to", "THIRD"]), "8 third");
+    assert_eq!(rolled_back_to(&[]), "9 first");
+    assert_eq!(rolled_back_to(&["--to", "2"]), "10 second");
+    for never_for_all in ["strict", "fourth"] {
+        fleet.signed("rollback", &["--to", never_for_all]).exits(2).says("fleet releases");
+    }
     fleet.releases().exits(0).says("back to second for all");
 }
 
@@ -112,7 +153,9 @@ fn a_name_means_one_policy() {
 fn the_signer_never_signs_what_only_the_bucket_says() {
     let fleet = Fleet::running(ENFORCING);
     let planted = fleet.keygen("other.key");
-    fleet.release_with("other.key", OBSERVING, &["--name", "planted"]).exits(0);
+    fleet.release_with("other.key", OBSERVING, &["--name", "r1"]).exits(2).says("new --name");
+    let by_another = fleet.release_with("other.key", OBSERVING, &["--name", "planted"]);
+    by_another.exits(0).says("another key's");
     let next = edition(ENFORCING, 2);
     fleet.release(&next, &["--canary", "10"]).exits(2).says("serial 2");
     fleet.signed("rollback", &[]).exits(2).says("serial 2");

@@ -112,5 +112,5 @@ fn each_release_is_on_the_chain_once_before_its_first_call() {
         json!([line["release"]["serial"], earlier.count()])
     });
     assert_eq!(Value::from_iter(with_calls_before), json!([[1, 0], [2, 2], [0, 3]]));
-    fleet.tallygate(&["verify"]).exits(0);
+    fleet.report(&[]).exits(1).says("1 unmanaged");
 }

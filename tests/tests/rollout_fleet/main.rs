@@ -31,6 +31,11 @@ impl Laptops {
         self.shell("collector", &script).exits(code).json()["fleet"].take()
     }
 
+    fn readiness_of(&self, rule: &str) -> Value {
+        let script = format!("tallygate report {URL} --rule {rule} --format json");
+        self.shell("collector", &script).json()["readiness"][0]["status"].take()
+    }
+
     /// Checks each row of the report's table "Releases": its serial, its name and how many run it.
     #[track_caller]
     fn run(&self, expected: Value) -> Value {
@@ -48,7 +53,7 @@ impl Laptops {
         let event = self.lead.event("Bash", json!({ "command": "sudo ls" })).to_string();
         let ran = self.tallygate(number, &["hook"], event.as_bytes());
         if expected {
-            ran.host("stops").says("managed").says("#security-help").says("receipt");
+            ran.host("stops").says("managed").says("#security-help").says("Receipt");
         } else {
             ran.host("runs");
         }
@@ -124,6 +129,7 @@ fn a_fleet_goes_from_observing_through_shadow_and_canary_to_a_rollback() {
     let (candidate, rest) = (&canary["candidate"], &canary["rest"]);
     assert!(candidate["acted_on"].as_u64() > Some(0) && rest["interruptions"].as_u64() > Some(0));
     assert_eq!([&rest["acted_on"], &rest["failures"], &candidate["failures"]], [0, 0, 0]);
+    assert_eq!(laptops.readiness_of("company.branch"), "too_early");
 
     follow("8. Promote");
     laptops.work();
@@ -137,6 +143,7 @@ fn a_fleet_goes_from_observing_through_shadow_and_canary_to_a_rollback() {
     laptops.enforces(0, false);
     let fleet = laptops.run(json!([[5, "baseline", all]]));
     assert_eq!(fleet["refusals"].as_array().unwrap().len(), 2);
+    assert_eq!(laptops.readiness_of("company.branch"), "off");
     assert_eq!(steps.next(), None);
 
     let script = format!("tallygate replay {URL} --keys fleet.keys --format json");

@@ -231,7 +231,9 @@ fn is_staging(root: &Path) -> bool {
 fn place(url: &str, root: &Path) -> Result<String> {
     let scheme = url.split_once("://").map(|(scheme, rest)| (scheme.to_lowercase(), rest));
     match scheme.as_ref().map(|(scheme, rest)| (scheme.as_str(), rest.chars().next())) {
-        None if !url.trim().is_empty() => on_the_machine(url.as_ref(), root),
+        None if !url.trim().is_empty() && !url.to_lowercase().starts_with("s3:") => {
+            on_the_machine(url.as_ref(), root)
+        }
         Some(("s3", Some(first))) if first != '/' => Ok(on_one_line(url)?.to_owned()),
         Some(("file", Some('/'))) => Ok(on_one_line(url)?.to_owned()),
         _ => bail!("cannot use `{url}`: expected s3://BUCKET/PREFIX, file:///FOLDER or a folder"),

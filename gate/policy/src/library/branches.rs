@@ -39,7 +39,7 @@ fn changed_branches<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a
         };
         for name in names {
             match name {
-                Ok(name) if name.is_empty() => {}
+                Ok(name) if name.is_empty() || own.catches_up.as_ref() == Some(&name) => {}
                 Ok(name) => {
                     for found in args[1].texts()?.filter_map(|it| git.fit(&name, it)) {
                         if !fitting.contains(&found) {
@@ -95,6 +95,10 @@ impl Git<'_, '_> {
                 && earlier.folders.iter().any(|folder| self.may_reach(earlier, folder))
             {
                 names.push(known_name(name));
+                // Whatever lets this git run has let that one run too.
+                let has_run = run.after.is_none() || run.after == must_succeed;
+                let has_succeeded = has_succeeded
+                    || earlier.branches_off && has_run && self.is_free(name, position);
                 if has_succeeded && self.surely_switches(earlier, name) {
                     return names;
                 }
@@ -102,6 +106,21 @@ impl Git<'_, '_> {
         }
         names.push(self.ask::<Branch>(self.folder));
         names
+    }
+
+    /// Whether a branch of this name can be made at `position`. Git keeps each as a file, so `fix`
+    /// is in the way of `fix/a`.
+    fn is_free(&mut self, name: &str, position: usize) -> bool {
+        let name = name.to_lowercase();
+        let is_in_the_way = |other: &String| {
+            let other = other.to_lowercase();
+            glob::below(&other, &name).is_some() || glob::below(&name, &other).is_some()
+        };
+        let earlier = self.runs[..position].iter().filter(|run| run.program == "git");
+        !earlier.flat_map(|run| &run.args).any(is_in_the_way)
+            && self
+                .ask::<LocalBranches>(self.folder)
+                .is_ok_and(|all| !all.iter().any(is_in_the_way))
     }
 
     /// Whether what `earlier` checks out in `folder` may be checked out here.

@@ -43,6 +43,7 @@ impl<'s, 'a> Spoken<'s, 'a> {
         for term in terms {
             match *term {
                 Term::Skip => rest = rest.get(skipped..)?,
+                Term::End => rest.is_empty().then_some(())?,
                 Term::Address(notation) => fit.addresses.push((rest.split_off_first()?, notation)),
                 Term::Optional(choices) => {
                     let is_chosen =

@@ -1,12 +1,13 @@
 //! The subcommands of git that check out, add to or push a branch.
 
 use tallygate_catalogue::{Args, Level};
-use tallygate_core::branches::{Branching, Push, PushSettings, UNKNOWN};
+use tallygate_core::branches::{Branching, Push, UNKNOWN};
 use tallygate_core::disk::Kind;
 use tallygate_core::effects::Unreadable;
 
 use super::Started;
 use super::git::clone_folder;
+use super::pushes::remote_name;
 use crate::walk::Walker;
 use crate::{marks, paths};
 
@@ -27,13 +28,18 @@ impl Walker<'_> {
         let mut branching = Branching::default();
         let mut folder = self.exported("GIT_DIR").unwrap_or(".").to_owned();
         match (verb, args.operands.as_slice()) {
+            ("merge", [theirs]) if args.has("--ff-only") => {
+                let mut remotes = ["origin/", "upstream/"].into_iter();
+                branching.catches_up = remotes.find_map(|it| theirs.strip_prefix(it)).map(branch);
+                branching.commits = !matches!(*theirs, "@{u}" | "@{upstream}");
+            }
             ("commit" | "merge" | "cherry-pick" | "revert" | "am", _) => branching.commits = true,
             ("rebase", operands) => {
                 let named = operands.get(usize::from(!args.has("--root")));
                 branching.checks_out = named.map(|name| branch(name));
                 (branching.is_ambiguous, branching.commits) = (named.is_some(), true);
             }
-            ("push", _) if !args.has("-n") => branching.push = Some(push(git.args, args)),
+            ("push", _) if !args.has("-n") => branching.push = Some(self.push(git, args)),
             ("subtree", ["push", remote, target]) => {
                 let mut push = Push::default();
                 let target = target.rsplit(':').next().unwrap_or(target).trim_start_matches('+');
@@ -46,7 +52,11 @@ impl Walker<'_> {
             }
             ("subtree", ["add" | "merge" | "pull", ..]) => branching.commits = true,
             ("switch" | "checkout", operands) => {
-                let may_be_file = verb == "checkout" && !args.has("-t --track");
+                let may_be_file =
+                    verb == "checkout" && !args.has("-t --track") && operands != ["-"];
+                branching.branches_off = operands.is_empty()
+                    && self.is_unconditional()
+                    && args.value("-b -c --create").is_some_and(is_plain_name);
                 branching.checks_out = match (args.value(MAKES_BRANCH), operands) {
                     (Some(name), _) => Some(branch(name)),
                     _ if args.has("-d --detach") => Some(String::new()),
@@ -65,6 +75,7 @@ impl Walker<'_> {
             ("branch", [name]) if args.has("-m -M --move") => {
                 branching.checks_out = Some(branch(name));
             }
+            ("stash", ["branch", name, ..]) => branching.checks_out = Some(branch(name)),
             ("symbolic-ref", ["HEAD", name]) => {
                 branching.checks_out = Some(branch(name.trim_start_matches("refs/heads/")));
             }
@@ -143,41 +154,18 @@ impl Walker<'_> {
 }
 
 /// `-` and `@{-1}` mean a branch of the past.
-fn branch(word: &str) -> String {
+pub(super) fn branch(word: &str) -> String {
     let is_told = !marks::has_marks(word) && word != "-" && !word.contains("@{");
     if is_told { word } else { UNKNOWN }.to_owned()
 }
 
-fn remote_name(word: &str) -> String {
-    if word.contains(':') { UNKNOWN.to_owned() } else { branch(word) }
-}
-
-fn push(git: &Args, args: &Args) -> Push {
-    let mut push = Push::default();
-    let remote = args.operands.first().copied().or(args.value("--repo")).unwrap_or_default();
-    push.remote = remote_name(remote);
-    push.prunes = args.has("--prune --mirror");
-
-    let mut words = args.operands.iter().skip(1);
-    while let Some(word) = words.next() {
-        let destination = word.rsplit(':').next().unwrap_or(word);
-        push.refspecs.push(match *word {
-            "tag" => format!("refs/tags/{}", marks::shown(words.next().unwrap_or(word))),
-            _ if !marks::is_known(destination) => UNKNOWN.to_owned(),
-            _ if args.has("-d --delete") => format!(":{}", marks::shown(word)),
-            _ => marks::shown(word).into_owned(),
-        });
-    }
-    let implied = [
-        (args.has("--all --branches --mirror"), "refs/heads/*"),
-        (args.has("--tags"), "refs/tags/*"),
-        // What stands in the remote's place may as well be options.
-        (marks::starts_open(remote), UNKNOWN),
-    ];
-    push.refspecs.extend(implied.iter().filter(|(is, _)| *is).map(|(_, it)| (*it).to_owned()));
-
-    let has_a_say = |setting: &&str| setting.split('=').next().is_some_and(PushSettings::depend_on);
-    let settings = git.values("-c").filter(has_a_say);
-    push.settings = settings.map(|setting| marks::shown(setting).into_owned()).collect();
-    push
+/// Whether git is sure to take `name` for a new branch.
+fn is_plain_name(name: &str) -> bool {
+    let is_plain = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.ends_with(|c: char| c.is_ascii_alphanumeric())
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+            && !(part.contains("..") || part.ends_with(".lock"))
+    };
+    name != "HEAD" && name.len() <= 100 && name.split('/').all(is_plain)
 }

@@ -8,6 +8,7 @@ mod find;
 mod git;
 mod interpreters;
 mod output;
+mod pushes;
 pub(crate) mod sql;
 mod staging;
 mod transfers;

@@ -26,6 +26,7 @@ impl Walker<'_> {
             return Some(self.wrapped_by(git, |walker| walker.run_alias(&meaning, rest)));
         }
         let folder = self.sole_path(".").filter(|_| is_unlisted && !self.remote)?;
+        let started_before = self.scripts.started.len();
         self.read_on("git", &|walker| {
             let aliases = GitAliases::ask(walker.facts, &folder).unwrap_or_default();
             let Some(meaning) = aliases.get(&verb.to_lowercase()) else { return String::new() };
@@ -42,7 +43,21 @@ impl Walker<'_> {
                     .output
             })
         });
+        if self.scripts.started.len() > started_before {
+            self.take_over_branching(git);
+        }
         None
+    }
+
+    /// An alias's runs are listed after the call's own, but a switch must count where it stands.
+    fn take_over_branching(&mut self, git: &Started) {
+        let Some((alias, _)) = self.scripts.started.last_mut() else { return };
+        let mut runs = alias.effects.runs.iter_mut().filter(|run| run.branching.is_some());
+        if let (Some(only), None, Some(own)) =
+            (runs.next(), runs.next(), self.effects.runs.get_mut(git.run))
+        {
+            own.branching = only.branching.take();
+        }
     }
 
     fn run_alias(&mut self, meaning: &str, words: &[&str]) -> Ended {

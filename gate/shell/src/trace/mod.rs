@@ -134,6 +134,13 @@ impl Trace {
         marks::output(self.first + self.outputs.len() - 1, like)
     }
 
+    /// The position of the run whose output is the whole of `word`.
+    pub(crate) fn run_that_printed(&self, word: &str) -> Option<usize> {
+        let source = marks::sources(word).next()?;
+        let is_all = word == marks::output(source.parse().ok()?, "");
+        self.outputs[self.position(source).filter(|_| is_all)?].run
+    }
+
     /// The runs from this position on are no longer listed.
     pub(crate) fn forget_runs(&mut self, first: usize) {
         for printed in self.outputs.iter_mut().rev() {

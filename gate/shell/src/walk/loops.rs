@@ -66,7 +66,9 @@ impl Walker<'_> {
         }
         for pass in 1..=PASSES {
             let before = self.state.clone();
+            self.open_loops += 1;
             output = self.enclosed(&turn).0;
+            self.open_loops -= 1;
             self.state = self.either(before.clone(), self.state.clone());
             if pass == PASSES || self.halted || self.is_settled(&before) {
                 break;

@@ -85,6 +85,8 @@ pub(crate) struct Walker<'f> {
     tested: bool,
     /// How many of the enclosing branches may not be taken.
     branches: usize,
+    /// How many of the enclosing loops may have no turn at all.
+    open_loops: usize,
     /// How many turns the enclosing `for` loops make together.
     turns: usize,
     depth: usize,
@@ -145,6 +147,7 @@ impl<'f> Walker<'f> {
             locals: Vec::new(),
             tested: false,
             branches: 0,
+            open_loops: 0,
             turns: 1,
             depth: 0,
             commands: 0,

@@ -289,6 +289,11 @@ impl Walker<'_> {
         self.effects.runs.len() - 1
     }
 
+    /// Whether what is being read stands outside every `if`, loop and `||`.
+    pub(crate) fn is_unconditional(&self) -> bool {
+        self.branches + self.open_loops == 0
+    }
+
     /// Notes that what follows `&&` comes after the run at `position`, or after what that wraps.
     pub(crate) fn succeed(&mut self, position: usize) {
         if self.state.after.is_none_or(|after| after < position) {

@@ -16,6 +16,8 @@ const LATEST_REFUSALS: usize = 20;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReleaseLog {
     pub(crate) standing: Standing,
+    /// It took a release once, and has none now.
+    pub(crate) has_left: bool,
     refusals: Vec<Refusal>,
     trial: Option<TrialLog>,
 }
@@ -60,6 +62,7 @@ impl ReleaseLog {
             let (serial, name) = (standing.serial, now.name.clone());
             self.trial = Some(TrialLog { serial, name, shadow: now.shadow, sides });
         }
+        self.has_left = standing.serial == 0 && (self.has_left || self.standing.serial > 0);
         self.standing.clone_from(standing);
     }
 

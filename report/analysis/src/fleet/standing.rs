@@ -79,6 +79,8 @@ enum Concern {
     Refusing,
     /// Its managed policy is not the text that was signed.
     Edited,
+    /// It took a release once, and has none now.
+    Unmanaged,
     Silent,
     Stale,
     /// Another machine has a later release.
@@ -89,7 +91,7 @@ enum Concern {
     Observing,
 }
 
-const CONCERNS: [(Concern, &str, Tone); 14] = [
+const CONCERNS: [(Concern, &str, Tone); 15] = [
     (Concern::Forked, "forked", Tone::Bad),
     (Concern::Shrunken, "shrunken", Tone::Bad),
     (Concern::Damaged, "damaged", Tone::Bad),
@@ -98,6 +100,7 @@ const CONCERNS: [(Concern, &str, Tone); 14] = [
     (Concern::Failing, "failing", Tone::Bad),
     (Concern::Refusing, "refusing", Tone::Bad),
     (Concern::Edited, "edited", Tone::Bad),
+    (Concern::Unmanaged, "unmanaged", Tone::Bad),
     (Concern::Silent, "silent", Tone::Warn),
     (Concern::Stale, "stale", Tone::Warn),
     (Concern::Behind, "behind", Tone::Warn),
@@ -107,8 +110,14 @@ const CONCERNS: [(Concern, &str, Tone); 14] = [
 ];
 
 /// The concerns that end the report with exit code 1, besides those that verification finds.
-const FINDINGS: [Concern; 5] =
-    [Concern::Unwired, Concern::Failing, Concern::Refusing, Concern::Edited, Concern::OtherPolicy];
+const FINDINGS: [Concern; 6] = [
+    Concern::Unwired,
+    Concern::Failing,
+    Concern::Refusing,
+    Concern::Edited,
+    Concern::Unmanaged,
+    Concern::OtherPolicy,
+];
 
 impl Fleet {
     /// None unless a bucket was read, several stores take releases, or something was asked about machines.
@@ -253,13 +262,14 @@ impl Machine {
     }
 
     fn check_release(&mut self, latest_serial: u64, now: Time) {
-        let standing = &self.latest.releases.standing;
+        let ReleaseLog { standing, has_left, .. } = &self.latest.releases;
         let refuses = standing.refusing().is_some();
         let concerns = [
             (Concern::Refusing, refuses),
             (Concern::Edited, standing.altered),
+            (Concern::Unmanaged, *has_left),
             (Concern::Stale, standing.is_stale(now)),
-            (Concern::Behind, standing.serial < latest_serial && !refuses),
+            (Concern::Behind, standing.serial < latest_serial && !refuses && !has_left),
         ];
         self.concerns.extend(concerns.iter().filter(|(_, holds)| *holds).map(|(it, _)| *it));
     }

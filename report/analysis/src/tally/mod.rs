@@ -67,7 +67,8 @@ pub(crate) struct Tally {
     /// By the number of each origin.
     experiences: HashMap<usize, Experience>,
     policy_changes: PolicyChanges,
-    /// The snapshot with which the most recently active log ended, and when that was.
+    /// The snapshot with which the most recently active log ended, and when that was. A canary's
+    /// counts as the oldest, since it is not what the fleet runs.
     latest_policy: Option<(Option<Time>, Vec<u8>)>,
     logs: u64,
     rules: Rules,
@@ -205,10 +206,11 @@ impl Tally {
             ..Latest::default()
         };
         self.logs += 1;
-        if self.latest_policy.as_ref().is_none_or(|(at, _)| *at <= latest.at)
+        let ended = latest.at.filter(|_| !latest.releases.standing.runs_candidate());
+        if self.latest_policy.as_ref().is_none_or(|(at, _)| *at <= ended)
             && let Some(bytes) = latest.policies.last().and_then(|hash| snapshot(hash))
         {
-            self.latest_policy = Some((latest.at, bytes));
+            self.latest_policy = Some((ended, bytes));
         }
         (std::mem::take(&mut self.log), latest)
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::NaiveDate;
 use tallygate_core::text::one_line;
-use tallygate_core::{Finding, Mode};
+use tallygate_core::{Finding, Layer, Mode};
 use tallygate_policy::{Policy, RuleInfo};
 use tallygate_view::Filter;
 
@@ -26,6 +26,8 @@ pub(super) struct RuleTally {
     pub(super) observed: Observed,
     pub(super) hits_by_person: BTreeMap<String, u64>,
     description: String,
+    /// Whether some managed policy holds it. Unlike a project's, that is meant for every machine.
+    is_managed: bool,
     days: BTreeSet<NaiveDate>,
 }
 
@@ -80,6 +82,9 @@ pub(super) struct Rules {
     pub(super) policies: Numbered<String, PolicyUse>,
     /// The rules of each policy that could be read, with their modes.
     lists: BTreeMap<usize, BTreeMap<usize, Option<Mode>>>,
+    /// The policies that have a managed layer, and how many logs end under one.
+    managed: BTreeSet<usize>,
+    managed_logs: u64,
 }
 
 impl Rules {
@@ -91,15 +96,19 @@ impl Rules {
 
         let hashes = used.iter().map(|(policy, _)| self.policies.name(*policy));
         let hashes = hashes.filter(|hash| !hash.is_empty()).cloned().collect();
-        let mut latest_modes = BTreeMap::new();
+        let (mut latest_modes, mut latest) = (BTreeMap::new(), None);
         for (policy, used) in used {
             if !self.lists.contains_key(&policy)
                 && let Some(bytes) = snapshot(self.policies.name(policy))
                 && let Ok(loaded) = Policy::from_snapshot(&bytes)
             {
-                let list = self.list(loaded.rules());
+                let infos = loaded.rules();
+                self.managed
+                    .extend(infos.iter().any(|it| it.layer == Layer::Managed).then_some(policy));
+                let list = self.list(infos);
                 self.lists.insert(policy, list);
             }
+            latest = self.lists.contains_key(&policy).then_some(policy).or(latest);
             for (&rule, &mode) in self.lists.get(&policy).into_iter().flatten() {
                 latest_modes.insert(rule, mode);
                 if mode.is_some() {
@@ -108,7 +117,12 @@ impl Rules {
                 }
             }
         }
+        self.managed_logs += u64::from(latest.is_some_and(|it| self.managed.contains(&it)));
         for (rule, mode) in latest_modes {
+            let is_held = latest.is_some_and(|policy| self.lists[&policy].contains_key(&rule));
+            if !is_held && self.rules.value(rule).is_managed {
+                continue;
+            }
             let observed = &mut self.rules.value(rule).observed;
             match mode {
                 Some(Mode::Observe) => observed.observing_logs += 1,
@@ -125,6 +139,7 @@ impl Rules {
         for info in infos {
             let rule = self.rules.number(&shown(&info.id));
             self.rules.value(rule).description = one_line(&info.description, 400);
+            self.rules.value(rule).is_managed |= info.layer == Layer::Managed;
             let mode = list.entry(rule).or_default();
             *mode = info.mode.max(*mode);
         }
@@ -145,6 +160,9 @@ impl Rules {
         {
             let bearers = tally.bearers(people);
             let mut observed = tally.observed;
+            if tally.is_managed {
+                count_logs_without(&mut observed, self.managed_logs);
+            }
             observed.people_observed = people.len() as u64;
             observed.most_hit = bearers.iter().max_by_key(|it| it.hits).cloned();
             observed.most_often_hit =
@@ -167,5 +185,17 @@ impl Rules {
         readiness
             .sort_by_cached_key(|r| (!r.observed.hits, !r.observed.possible_hits, r.rule.clone()));
         (rules, readiness)
+    }
+}
+
+/// A managed rule that only some machines have is not yet enforced, and one that none has is off.
+fn count_logs_without(observed: &mut Observed, managed_logs: u64) {
+    let in_force = observed.enforcing_logs + observed.observing_logs;
+    match in_force {
+        0 => observed.disabled_logs += 1,
+        _ => {
+            observed.observing_logs +=
+                managed_logs.saturating_sub(in_force + observed.disabled_logs)
+        }
     }
 }

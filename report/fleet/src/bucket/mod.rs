@@ -38,6 +38,10 @@ impl Address {
     pub(crate) fn parse(url: &str) -> Result<Self> {
         ensure!(!url.is_empty(), "the URL is empty: give s3://BUCKET/PREFIX or a folder");
         let Some((scheme, rest)) = url.split_once("://") else {
+            ensure!(
+                !url.to_lowercase().starts_with("s3:"),
+                "cannot use {url}: expected s3://BUCKET/PREFIX"
+            );
             return Ok(Self::Folder(url.into()));
         };
         let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
@@ -288,6 +292,9 @@ mod tests {
         assert_eq!(spelled("S3://audit/agents/").as_deref(), Some("s3://audit/agents"));
         assert_eq!(spelled("file:///mnt/our%20fleet").as_deref(), Some("/mnt/our fleet"));
         assert_eq!(spelled("fleet").as_deref(), Some("fleet"));
-        assert_eq!(["", "s3://", "gs://audit", "file://host/x"].map(spelled), [const { None }; 4]);
+        assert_eq!(
+            ["", "s3://", "s3:/a", "gs://a", "file://host/x"].map(spelled),
+            [const { None }; 5]
+        );
     }
 }

@@ -21,7 +21,8 @@ pub(super) struct History {
     pub(super) taken: Vec<u64>,
     /// What machines are offered, or why they would refuse it.
     pub(super) current: Option<Result<u64, Refused>>,
-    claimed_fleet: Option<String>,
+    /// What every object says, whoever signed it.
+    claimed: Vec<Manifest>,
 }
 
 impl Channel {
@@ -57,7 +58,7 @@ impl Channel {
         Ok(History {
             verified,
             taken: objects.iter().filter_map(names::number_of).collect(),
-            claimed_fleet: notes.filter_map(Manifest::claimed_by).map(|it| it.fleet).next(),
+            claimed: notes.filter_map(Manifest::claimed_by).collect(),
             current: current.map(|note| Ok(Manifest::verify(&note, trusted)?.manifest.serial)),
         })
     }
@@ -112,27 +113,38 @@ impl History {
     }
 
     pub(super) fn fleet(&self) -> Option<&str> {
-        self.manifests().next().map(|first| &*first.fleet).or(self.claimed_fleet.as_deref())
+        self.manifests().chain(&self.claimed).next().map(|first| &*first.fleet)
     }
 
     /// The release on which the next one builds. Building on an unverified one would sign whatever
     /// the bucket says, and passing over it would undo a release by the fleet's other key.
     pub(super) fn latest(&self) -> Result<&Manifest> {
-        let (latest, unverified) = (self.manifests().next_back(), self.next_serial() - 1);
-        if unverified > latest.map_or(0, |latest| latest.serial) {
+        if let Some(unverified) = self.unverified_latest() {
             bail!(
                 "serial {unverified} is altered, or signed by another key. If that key is the fleet's, \
                  add --trust FILE. If not, release a policy for all, or roll back with --to"
             );
         }
-        latest.context("nothing has been released for all yet; do that first")
+        self.manifests().next_back().context("nothing has been released for all yet; do that first")
     }
 
-    /// The policy with this name, or the one that all ran under this serial.
-    pub(super) fn find(&self, wanted: &str) -> Option<&NamedPolicy> {
-        let by_serial = self.manifests().find(|it| wanted.parse() == Ok(it.serial));
-        let mut policies = self.manifests().flat_map(Manifest::policies);
-        by_serial.map(|it| &it.stable).or(policies.find(|it| it.name.eq_ignore_ascii_case(wanted)))
+    /// The serial of the latest release, if that does not verify.
+    pub(super) fn unverified_latest(&self) -> Option<u64> {
+        let verified = self.manifests().next_back().map_or(0, |latest| latest.serial);
+        Some(self.next_serial() - 1).filter(|latest| *latest > verified)
+    }
+
+    pub(super) fn has_other_under(&self, name: &str, hash: &str) -> bool {
+        let mut policies = self.claimed.iter().flat_map(Manifest::policies);
+        policies.any(|it| it.name.eq_ignore_ascii_case(name) && it.hash != hash)
+    }
+
+    /// The policy that all have had under this name or serial. A mere candidate is no way back.
+    pub(super) fn find_stable(&self, wanted: &str) -> Option<&NamedPolicy> {
+        let fits = |it: &&Manifest| {
+            wanted.parse() == Ok(it.serial) || it.stable.name.eq_ignore_ascii_case(wanted)
+        };
+        self.manifests().find(fits).map(|it| &it.stable)
     }
 
     /// The policy that all ran before the present one. What a rollback has left is never returned to.
@@ -140,10 +152,8 @@ impl History {
         let mut stack: Vec<&NamedPolicy> = Vec::new();
         for Manifest { stable, rollback, .. } in self.manifests() {
             let known = stack.iter().rposition(|earlier| earlier.hash == stable.hash);
-            match known {
-                Some(place) if *rollback || place + 1 == stack.len() => stack.truncate(place),
-                None if *rollback => drop(stack.pop()),
-                _ => {}
+            if let Some(place) = known.filter(|place| *rollback || place + 1 == stack.len()) {
+                stack.truncate(place);
             }
             stack.push(stable);
         }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use serde_json::json;
 use tallygate_receipts::SigningKey;
 use tallygate_view::console::{inform, print};
@@ -21,8 +21,13 @@ pub(super) struct KeygenArgs {
 impl KeygenArgs {
     pub(super) fn run(&self) -> Result<ExitCode> {
         let file = self.file.display();
-        ensure!(self.file.symlink_metadata().is_err(), "{file} is there already; name a new file");
-        let public = SigningKey::read_or_make(&self.file)?.public().to_string();
+        if self.file.symlink_metadata().is_ok() {
+            // The shell may just have emptied the file that held the public key.
+            let public = SigningKey::read(&self.file)
+                .map(|key| format!(". Its public key is\n{}", key.public()));
+            bail!("{file} is there already, and stays{}", public.unwrap_or_default());
+        }
+        let public = SigningKey::make_for_releases(&self.file)?.public().to_string();
         match self.format {
             Format::Json => {
                 Page::new()

@@ -9,6 +9,7 @@ mod signing;
 mod site;
 mod steering;
 mod sync;
+mod trial;
 mod vetting;
 
 use std::process::ExitCode;
@@ -29,8 +30,8 @@ Examples:
   tallygate fleet release s3://audit/agents --key fleet.key --policy new.toml --shadow
   tallygate fleet release s3://audit/agents --key fleet.key --policy new.toml --canary 10
 
-Exits with 1 if the policy is unfit, or if a dry run finds a call that it
-loosens or no longer stops.";
+Exits with 1 if the policy is unfit, or if a dry run finds that it is, or may
+be, milder than the one that all machines have.";
 
 const PROMOTE_EXAMPLES: &str = "\
 Example:

@@ -9,18 +9,17 @@ use anyhow::{Context, Result, ensure};
 use chrono::Utc;
 use serde::Serialize;
 use serde_json::json;
-use tallygate_analysis::{EVIDENCE, StoreArgs};
-use tallygate_core::{Layer, Time, when};
+use tallygate_core::{Layer, Mode};
 use tallygate_policy::{Policy, Source};
+use tallygate_receipts::SigningKey;
 use tallygate_replay::WhatIf;
 use tallygate_view::console::{complain, inform};
 use tallygate_view::page::{Format, Page, counted};
 
 use super::manifest::{Candidate, Manifest, NamedPolicy};
 use super::signing::{Release, Signer, SigningArgs};
+use super::trial::{Trial, TrialArgs};
 use super::vetting;
-use crate::Storage;
-use crate::bucket::names;
 
 const LONGEST_NAME: usize = 40;
 
@@ -43,18 +42,8 @@ pub(super) struct ReleaseArgs {
     /// Do not ask before signing, on a terminal
     #[arg(long, short)]
     yes: bool,
-    /// Try it on the calls from then on
-    #[arg(long, value_name = "WHEN", default_value = "30d", value_parser = moment, help_heading = "What-if")]
-    since: Time,
-    /// Use only the receipts of the machines in this key file
-    #[arg(long, value_name = "FILE", help_heading = "What-if")]
-    keys: Vec<PathBuf>,
-    /// Where the fleet's bodies were shipped to [default: beside its receipts]
-    #[arg(long, value_name = "URL", help_heading = "What-if")]
-    bodies: Option<String>,
-    /// Do not read the fleet's receipts
-    #[arg(long, help_heading = "What-if")]
-    no_what_if: bool,
+    #[command(flatten)]
+    trial: TrialArgs,
 }
 
 fn percent(text: &str) -> Result<u8, &'static str> {
@@ -71,27 +60,26 @@ fn name(text: &str) -> Result<String, String> {
     })
 }
 
-fn moment(text: &str) -> Result<Time, &'static str> {
-    when::moment(text, Utc::now())
-}
-
 #[derive(Serialize)]
 struct Printed {
     #[serde(flatten)]
     release: Release,
+    warnings: Vec<String>,
     what_if: Option<WhatIf>,
 }
 
 impl ReleaseArgs {
-    /// The exit code is 1 if the policy is unfit, or if a dry run finds a call that it lets off.
+    /// The exit code is 1 if the policy is unfit, or if a dry run finds that it may be milder.
     pub(super) fn run(&self) -> Result<ExitCode> {
         let (format, path) = (self.signing.format, self.policy.to_string_lossy());
+        // An error in a policy quotes its line.
+        ensure!(SigningKey::read(&self.policy).is_err(), "{path} is a private key, and no policy");
         let source =
             File::open(&self.policy).and_then(|it| Source::read(Layer::Managed, &*path, it));
         let source = source.with_context(|| format!("cannot read {path}"))?;
         let signer = self.signing.open()?;
-        let mut page = match vet(&source) {
-            Ok(page) => page,
+        let (mut page, cautions) = match vet(&source) {
+            Ok(vetted) => vetted,
             Err(problems) => {
                 complain(format_args!("{problems}\n\nNothing was released."));
                 Page::new().print(format, &json!({ "released": false, "problems": problems }))?;
@@ -99,7 +87,12 @@ impl ReleaseArgs {
             }
         };
         let (manifest, stable) = self.draft(&signer, &source)?;
-        let what_if = self.what_if(&signer, &source, &mut page)?;
+        let tried = self.trial.run(&signer, &source, &mut page);
+        let Trial { what_if, doubts } =
+            tried.context("the what-if failed, and --no-what-if would leave it out")?;
+        let is_finding = self.signing.dry_run && !doubts.is_empty();
+        let warnings = [doubts, cautions, signer.cautions(&manifest)].concat();
+        warnings.iter().for_each(|warning| page.alarm(warning));
         if self.asks_first() {
             std::mem::take(&mut page).print(format, &())?;
             ensure!(is_confirmed(&manifest)?, "nothing was released");
@@ -107,9 +100,7 @@ impl ReleaseArgs {
         let texts: Vec<&str> = stable.iter().chain([&source]).map(|it| &*it.text).collect();
         let release = signer.release(manifest, &texts)?;
         page.append(release.page());
-        let is_milder = what_if.as_ref().is_some_and(|it| it.loosens() || it.lifts_stops());
-        let is_finding = self.signing.dry_run && is_milder;
-        page.print(format, &Printed { release, what_if })?;
+        page.print(format, &Printed { release, warnings, what_if })?;
         Ok(if is_finding { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
@@ -138,41 +129,10 @@ impl ReleaseArgs {
         let known = released.find(|policy| policy.hash == hash).map(|policy| policy.name.clone());
         let name = self.name.clone().or(known).unwrap_or(format!("r{}", signer.serial()?));
         ensure!(
-            signer.history.find(&name).is_none_or(|earlier| earlier.hash == hash),
+            !signer.history.has_other_under(&name, &hash),
             "another policy was released as {name}; choose a new --name"
         );
         Ok(NamedPolicy { name, hash, length: source.text.len() })
-    }
-
-    fn what_if(
-        &self,
-        signer: &Signer<'_>,
-        source: &Source,
-        page: &mut Page,
-    ) -> Result<Option<WhatIf>> {
-        if self.no_what_if {
-            return Ok(None);
-        }
-        let tried = || {
-            let folders = match &signer.channel {
-                Some(channel) => channel.0.list(EVIDENCE)?.1,
-                None => Vec::new(),
-            };
-            if !folders.iter().any(|folder| names::log_in(folder).is_some()) {
-                return Ok(None);
-            }
-            let (keys, bodies) = (self.keys.clone(), self.bodies.clone());
-            let stores = StoreArgs { stores: vec![self.signing.url.clone().into()], keys, bodies };
-            let stores = stores.open(Some(&Storage))?;
-            tallygate_replay::managed_what_if(&stores, &source.path, &source.text, Some(self.since))
-                .map(Some)
-        };
-        let what_if = tried().context("the what-if failed, and --no-what-if would leave it out")?;
-        match &what_if {
-            Some(what_if) => page.append(what_if.page()),
-            None => page.sentence("No machine has shipped receipts here, so there is no what-if."),
-        }
-        Ok(what_if)
     }
 
     fn asks_first(&self) -> bool {
@@ -182,7 +142,7 @@ impl ReleaseArgs {
 }
 
 /// What the signer should know of a policy that may go out, or else why it may not.
-fn vet(source: &Source) -> Result<Page, String> {
+fn vet(source: &Source) -> Result<(Page, Vec<String>), String> {
     let (now, path) = (Utc::now(), &source.path);
     let policy = vetting::load_to_sign(source, now)?;
     let settings = policy.settings();
@@ -194,10 +154,11 @@ fn vet(source: &Source) -> Result<Page, String> {
     }
     let (examples, scenarios) = vetting::test(source, now)?;
     Policy::check(std::slice::from_ref(source), now).iter().for_each(inform);
-    let mut page = Page::new();
+    let (mut page, rules) = (Page::new(), policy.rules());
+    let enforced = rules.iter().filter(|rule| rule.mode == Some(Mode::Enforce)).count();
     page.sentence(format!(
-        "{path} is valid, in {} mode. {} and {} pass.",
-        settings.mode,
+        "{path} is valid, and enforces {enforced} of its {}. {} and {} pass.",
+        counted(rules.len() as u64, "rule"),
         counted(examples as u64, "example"),
         counted(scenarios as u64, "scenario")
     ));
@@ -205,10 +166,7 @@ fn vet(source: &Source) -> Result<Page, String> {
         format!("`{key}` runs a program, so only machines with --allow-programs will take this")
     });
     let suspension = settings.suspended.then(|| "It suspends every agent that gets it".to_owned());
-    for alarm in program.into_iter().chain(suspension) {
-        page.alarm(alarm);
-    }
-    Ok(page)
+    Ok((page, program.into_iter().chain(suspension).collect()))
 }
 
 fn is_confirmed(manifest: &Manifest) -> Result<bool> {

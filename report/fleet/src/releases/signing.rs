@@ -93,6 +93,35 @@ impl Signer<'_> {
         text.with_context(|| format!("release your own copy of {} for all", policy.name))
     }
 
+    pub(super) fn url(&self) -> &str {
+        &self.args.url
+    }
+
+    /// What signing `next` would do that its flags do not say.
+    pub(super) fn cautions(&self, next: &Manifest) -> Vec<String> {
+        let mut cautions = Vec::new();
+        if self.history.fleet().is_none() {
+            cautions
+                .push(format!("This is the first release at {}, and starts a fleet", self.address));
+        }
+        cautions.extend(self.history.unverified_latest().map(|serial| {
+            format!("Serial {serial} is altered, or another key's. Only machines that trust this key will follow")
+        }));
+        let latest = self.history.manifests().next_back();
+        let Some(was) = latest.and_then(|latest| latest.candidate.as_ref()) else {
+            return cautions;
+        };
+        let goes_on = next.candidate.as_ref().is_some_and(|now| {
+            now.policy.hash == was.policy.hash && now.percent >= was.percent && !now.shadow
+        });
+        if !was.shadow && !goes_on && next.stable.hash != was.policy.hash {
+            let Candidate { policy, percent, .. } = was;
+            cautions
+                .push(format!("{} is in force on {percent}%, and this takes it back", policy.name));
+        }
+        cautions
+    }
+
     pub(super) fn serial(&self) -> Result<u64> {
         let next = self.history.next_serial();
         let serial = self.args.serial.unwrap_or(next);

@@ -19,7 +19,7 @@ pub(super) struct PromoteArgs {
 pub(super) struct RollbackArgs {
     #[command(flatten)]
     signing: SigningArgs,
-    /// The policy to go back to: its name, or a serial under which all had it
+    /// A policy that all have had: its name, or a serial under which they had it
     #[arg(long, value_name = "NAME")]
     to: Option<String>,
 }
@@ -39,8 +39,10 @@ impl RollbackArgs {
         let signer = self.signing.open()?;
         let history = &signer.history;
         let policy = match &self.to {
-            Some(wanted) => history.find(wanted.trim()).with_context(|| {
-                format!("this key has released nothing as {wanted}; see `tallygate fleet releases`")
+            Some(wanted) => history.find_stable(wanted.trim()).with_context(|| {
+                format!(
+                    "no policy for all was released as {wanted}; see `tallygate fleet releases`"
+                )
             })?,
             None => match history.latest()? {
                 Manifest { candidate: Some(_), stable, .. } => stable,
