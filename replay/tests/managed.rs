@@ -14,7 +14,7 @@ fn a_first_managed_policy_is_tried_on_every_machine_and_a_broken_one_is_named() 
 
     let expired = "mode = 'enforce'\npacks = []\nmandate.expires = 2000-01-01";
     let what_if = managed_what_if(&stores, "fleet.toml", expired, None).unwrap();
-    assert!(what_if.integrity().is_intact() && !what_if.loosens() && !what_if.lifts_stops());
+    assert!(what_if.integrity().is_intact() && what_if.leniency().is_empty());
     let json = serde_json::to_value(&what_if).unwrap();
     assert_eq!(json["effects"]["newly_stopped"], 80);
     assert_eq!(json["effects"]["by_rule"][0]["rule"], "gate.expired");

@@ -43,7 +43,9 @@ def main() -> int:
                 "ROLLOUT_S3": settings["AWS_ENDPOINT_URL"],
                 "ROLLOUT_MACHINES": str(args.machines),
             }
-            test = "cargo test --release --workspace --test rollout_fleet -- --nocapture"
+            test = (
+                "cargo test --release --workspace --test rollout_fleet -- --nocapture"
+            )
             done = subprocess.run(
                 test.split(), cwd=REPOSITORY, env=os.environ | place, check=False
             )
