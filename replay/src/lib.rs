@@ -89,11 +89,11 @@ pub fn main(backend: Option<&'static dyn Backend>) -> ExitCode {
 }
 
 /// Runs `work` on a thread whose stack is deep enough for any call.
-fn with_stack_to_decide<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+pub fn with_stack_to_decide<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     thread::scope(|scope| {
         let deciding = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let ended = deciding.context("cannot start a thread")?.join();
-        ended.unwrap_or_else(|_| Err(anyhow!("replay failed on a fault of its own")))
+        ended.unwrap_or_else(|_| Err(anyhow!("Tallygate failed on a fault of its own")))
     })
 }
 

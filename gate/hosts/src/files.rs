@@ -87,8 +87,8 @@ fn put_in_place(draft: NamedTempFile, target: &Path) -> io::Result<()> {
     draft.persist(target).map(drop).map_err(|failed| failed.error)
 }
 
-/// The folder that holds `path`, which is made if it is missing.
-fn public_folder_of(path: &Path) -> io::Result<&Path> {
+/// The folder that holds `path`, which is made for everyone to read if it is missing.
+pub fn public_folder_of(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().unwrap_or(path);
     let missing: Vec<&Path> = folder.ancestors().take_while(|outer| !outer.exists()).collect();
     for made in missing.into_iter().rev() {

@@ -9,6 +9,7 @@
 
 pub mod body;
 pub mod console;
+pub mod files;
 mod filter;
 mod found;
 mod offence;

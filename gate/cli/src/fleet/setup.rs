@@ -1,7 +1,6 @@
 //! `fleet setup`: the managed hooks, the trusted keys and the timers, in one command.
 
 use std::fs::{self, File};
-use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,6 +13,7 @@ use tallygate_engine::internal::managed_policy_enforces;
 use tallygate_hosts::Host;
 use tallygate_hosts::managed::{Content, MARK, Machine, Os, Plan, Step, Wanted};
 use tallygate_receipts::PublicKey;
+use tallygate_view::files::read_if_there;
 
 use super::timers::{self, Job};
 use crate::output::{FormatFlag, say, say_json, warn};
@@ -214,13 +214,6 @@ fn has_synced(policy: &Path) -> Result<bool> {
     let Some(status) = read_if_there(&Beside::Status.of(policy))? else { return Ok(false) };
     let only_refused = |it: SyncStatus| it.installed.is_none() && it.installing.is_none();
     Ok(!serde_json::from_slice(&status).is_ok_and(only_refused))
-}
-
-fn read_if_there(file: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => read.map(Some).with_context(|| format!("cannot read {}", file.display())),
-    }
 }
 
 fn is_staging(root: &Path) -> bool {

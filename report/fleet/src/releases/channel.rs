@@ -106,9 +106,13 @@ impl History {
         self.verified.iter().map(|it| &it.manifest)
     }
 
+    pub(super) fn latest_verified(&self) -> Option<&Manifest> {
+        self.manifests().next_back()
+    }
+
     /// A name that does not verify is only stepped over, so a huge one cannot use up the serials.
     pub(super) fn next_serial(&self) -> u64 {
-        let last = self.manifests().next_back().map_or(0, |last| last.serial);
+        let last = self.latest_verified().map_or(0, |last| last.serial);
         (last + 1..).find(|serial| !self.taken.contains(serial)).unwrap_or(last)
     }
 
@@ -125,12 +129,12 @@ impl History {
                  add --trust FILE. If not, release a policy for all, or roll back with --to"
             );
         }
-        self.manifests().next_back().context("nothing has been released for all yet; do that first")
+        self.latest_verified().context("nothing has been released for all yet; do that first")
     }
 
     /// The serial of the latest release, if that does not verify.
     pub(super) fn unverified_latest(&self) -> Option<u64> {
-        let verified = self.manifests().next_back().map_or(0, |latest| latest.serial);
+        let verified = self.latest_verified().map_or(0, |latest| latest.serial);
         Some(self.next_serial() - 1).filter(|latest| *latest > verified)
     }
 

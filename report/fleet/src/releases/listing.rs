@@ -36,7 +36,7 @@ impl ListingArgs {
 
         let mut page = Page::new();
         problem.iter().for_each(|it| page.alarm(format!("Machines refuse what is offered: {it}")));
-        page.headline(history.manifests().next_back().map_or_else(
+        page.headline(history.latest_verified().map_or_else(
             || "No trusted key has released anything here".to_owned(),
             |latest| format!("Serial {}: {latest}", latest.serial),
         ));
@@ -67,7 +67,7 @@ impl ListingArgs {
 }
 
 fn problem(channel: &Channel, history: &History) -> Option<String> {
-    match (&history.current, history.manifests().next_back()) {
+    match (&history.current, history.latest_verified()) {
         (Some(Err(refused)), _) => Some(refused.to_string()),
         (_, None) => None,
         (None, Some(_)) => Some("it is missing".into()),

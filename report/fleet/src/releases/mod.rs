@@ -13,12 +13,10 @@ mod trial;
 mod vetting;
 
 use std::process::ExitCode;
-use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
-use tallygate_policy::STACK_BYTES;
-use tallygate_view::console::COULD_NOT_RUN;
+use tallygate_replay::with_stack_to_decide;
 
 const KEYGEN_EXAMPLES: &str = "\
 Example:
@@ -82,14 +80,12 @@ enum Command {
 /// Runs this process's command line, as `tallygate fleet` handed it over.
 pub fn run_handed_over() -> Result<ExitCode> {
     let command = Command::parse();
-    let deciding = thread::Builder::new().stack_size(STACK_BYTES).spawn(move || match command {
+    with_stack_to_decide(|| match command {
         Command::Keygen(args) => args.run(),
         Command::Release(args) => args.run(),
         Command::Promote(args) => args.run(),
         Command::Rollback(args) => args.run(),
         Command::Releases(args) => args.run(),
         Command::Sync(args) => args.run(),
-    });
-    // A panic has printed its own message.
-    deciding.context("cannot start a thread")?.join().unwrap_or(Ok(COULD_NOT_RUN.into()))
+    })
 }

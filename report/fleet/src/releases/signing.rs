@@ -107,7 +107,7 @@ impl Signer<'_> {
         cautions.extend(self.history.unverified_latest().map(|serial| {
             format!("Serial {serial} is altered, or another key's. Only machines that trust this key will follow")
         }));
-        let latest = self.history.manifests().next_back();
+        let latest = self.history.latest_verified();
         let Some(was) = latest.and_then(|latest| latest.candidate.as_ref()) else {
             return cautions;
         };

@@ -1,14 +1,14 @@
 //! The managed policy on one machine, with the files that `sync` keeps beside it.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tallygate_core::release::{Beside, Installed, SyncStatus};
-
-use crate::ship::read;
+use tallygate_hosts::managed::public_folder_of;
+use tallygate_view::files::read_if_there;
 
 pub(super) struct Site {
     policy: PathBuf,
@@ -23,7 +23,7 @@ impl Site {
         ensure!(!policy.is_dir(), "{} is a folder; name the policy's file", policy.display());
         let lock = lock(&policy).with_context(|| format!("cannot write {}", policy.display()))?;
         let file = Beside::Status.of(&policy);
-        let status = read(&file)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
+        let status = read_if_there(&file)?.map(|bytes| serde_json::from_slice(&bytes)).transpose();
         let status = status.with_context(|| {
             format!("{} is damaged; remove it, and sync with --min-serial", file.display())
         })?;
@@ -40,7 +40,9 @@ impl Site {
 
     /// Empty if there is no policy.
     pub(super) fn policy_hash(&self) -> Result<String> {
-        Ok(read(&self.policy)?.map(|text| blake3::hash(&text).to_string()).unwrap_or_default())
+        Ok(read_if_there(&self.policy)?
+            .map(|text| blake3::hash(&text).to_string())
+            .unwrap_or_default())
     }
 
     /// Whether anything changed. Each step is one rename, and leaves a whole policy in force.
@@ -50,7 +52,7 @@ impl Site {
         text: &str,
         shadow: Option<&str>,
     ) -> Result<bool> {
-        let earlier = read(&self.policy)?;
+        let earlier = read_if_there(&self.policy)?;
         let mut has_changed = self.status.installed.as_ref() != Some(&release);
         if earlier.as_deref() != Some(text.as_bytes()) {
             if let Some(earlier) = earlier.filter(|_| self.status.installed.is_none()) {
@@ -62,7 +64,7 @@ impl Site {
             has_changed = true;
         }
         let file = Beside::Shadow.of(&self.policy);
-        if read(&file)?.as_deref() != shadow.map(str::as_bytes) {
+        if read_if_there(&file)?.as_deref() != shadow.map(str::as_bytes) {
             match shadow {
                 Some(text) => self.write(&file, text.as_bytes())?,
                 None => fs::remove_file(&file)
@@ -97,11 +99,7 @@ impl Site {
 
 /// The lock's file is private, since whoever can open it can hold up every sync.
 fn lock(policy: &Path) -> io::Result<File> {
-    let lacking: Vec<&Path> = policy.ancestors().skip(1).take_while(|it| !it.exists()).collect();
-    for folder in lacking.into_iter().rev() {
-        DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
-        fs::set_permissions(folder, Permissions::from_mode(0o755))?;
-    }
+    public_folder_of(policy)?;
     let file =
         File::options().append(true).create(true).mode(0o600).open(Beside::Lock.of(policy))?;
     file.lock().map(|()| file)

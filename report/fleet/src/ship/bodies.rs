@@ -6,9 +6,10 @@
 use std::ops::{ControlFlow, Range, RangeInclusive};
 
 use anyhow::{Context, Result};
+use tallygate_view::files::read_if_there;
 
 use super::Shipment;
-use super::machine::{Machine, read};
+use super::machine::Machine;
 use crate::bucket::lines::{bodies_where, pack, unpack};
 use crate::bucket::names::{self, BODIES_SUFFIX, Piece};
 use crate::bucket::{Address, Bucket};
@@ -59,7 +60,7 @@ impl Shipment {
             }
             // Expired bodies go up as an empty piece, so that readers look for the reason.
             let expired = || gone.holds(segment.end - 1).then(Vec::new);
-            let bytes = read(&machine.log.bodies_file(segment.start))?;
+            let bytes = read_if_there(&machine.log.bodies_file(segment.start))?;
             let Some(bytes) = bytes.or_else(expired) else { continue };
             for gap in gaps {
                 let lines = bodies_where(&bytes, |seq| gap.contains(&seq) && !gone.holds(seq));

@@ -3,9 +3,10 @@
 use std::ops::{Range, RangeInclusive};
 
 use anyhow::Result;
+use tallygate_view::files::read_if_there;
 
 use super::Shipment;
-use super::machine::{Machine, read};
+use super::machine::Machine;
 use crate::bucket::Bucket;
 use crate::bucket::lines::{Chain, pack, unpack};
 use crate::bucket::names::{self, FORKS, LEFTOVER_SUFFIX, Piece, RECEIPTS_SUFFIX};
@@ -29,7 +30,9 @@ impl Shipment {
             if gaps.is_empty() && !next_is_new {
                 continue;
             }
-            let Some(bytes) = read(&machine.log.chain_file(segment.start))? else { continue };
+            let Some(bytes) = read_if_there(&machine.log.chain_file(segment.start))? else {
+                continue;
+            };
             let chain = Chain::new(&bytes, segment.clone());
             for gap in gaps {
                 let Some(last) = chain.last_in(&gap) else { continue };
@@ -65,7 +68,9 @@ impl Shipment {
             if pieces.peek().is_none() {
                 continue;
             }
-            let Some(bytes) = read(&machine.log.chain_file(segment.start))? else { continue };
+            let Some(bytes) = read_if_there(&machine.log.chain_file(segment.start))? else {
+                continue;
+            };
             let chain = Chain::new(&bytes, segment.clone());
             for piece in pieces {
                 // A line's hash covers all before it, so the first piece that agrees ends the search.

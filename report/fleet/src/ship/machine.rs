@@ -1,14 +1,14 @@
 //! The store that is being shipped.
 
 use std::fs;
-use std::io::ErrorKind;
 use std::ops::{ControlFlow, Range};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use chrono::{TimeDelta, Utc};
 use tallygate_analysis::{own_store, signing_key_of};
 use tallygate_receipts::{Destinations, Head, Log, Note, Store};
+use tallygate_view::files::{if_found, read_if_there};
 
 /// How often an idle log says that it is still there.
 const HEARTBEAT: TimeDelta = TimeDelta::hours(1);
@@ -69,7 +69,8 @@ impl Machine {
     pub(super) fn notes(&self) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
         for name in self.names_in("checkpoints")?.iter().filter(|name| name.ends_with(".note")) {
-            let text = read(&self.log.dir().join("checkpoints").join(name))?.unwrap_or_default();
+            let text =
+                read_if_there(&self.log.dir().join("checkpoints").join(name))?.unwrap_or_default();
             notes.extend(String::from_utf8_lossy(&text).parse::<Note>());
         }
         Ok(notes)
@@ -100,17 +101,5 @@ impl Machine {
         let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
         names.sort();
         Ok(names)
-    }
-}
-
-/// None if the file is absent, as when it has just been pruned.
-pub(crate) fn read(file: &Path) -> Result<Option<Vec<u8>>> {
-    if_found(fs::read(file), file)
-}
-
-fn if_found<T>(result: std::io::Result<T>, path: &Path) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some).with_context(|| format!("cannot read {}", path.display())),
     }
 }

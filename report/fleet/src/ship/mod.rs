@@ -24,7 +24,6 @@ use tallygate_view::page::{Format, Page, count, counted};
 use crate::bucket::names::{self, Piece};
 use crate::bucket::{Address, Bucket, Object};
 use machine::Machine;
-pub(crate) use machine::read;
 
 /// The flags of `tallygate-report ship`.
 #[derive(Clone, Debug, clap::Args)]

@@ -14,6 +14,7 @@ pub(crate) use switch::HooksSwitch;
 use tallygate_core::release::POLICY_IN_ETC;
 
 use super::{Change, Scope, Site, Wiring, WiringError};
+pub use crate::files::public_folder_of;
 use crate::{Host, files};
 
 /// A text file that holds this may be replaced, even if the record has been lost.
