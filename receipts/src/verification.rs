@@ -1,6 +1,7 @@
 //! What verifying a store found.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::Serialize;
 
@@ -98,6 +99,8 @@ pub struct Verification {
     pub status: Status,
     /// How many receipts have the right hash.
     pub receipts: u64,
+    /// How many were left unread on purpose.
+    pub skipped: u64,
     /// The first `seq`: 0, unless the store was pruned or is a bundle of a period.
     pub first: u64,
     pub head: Option<Head>,
@@ -125,6 +128,9 @@ pub struct Verification {
     /// The earliest problems, in order.
     pub problems: Vec<Problem>,
     pub more_problems: u64,
+    /// Receipts whose own hash is right, but of which a link or a checkpoint shows one to be false.
+    #[serde(skip)]
+    pub contradicted: Vec<Range<u64>>,
 }
 
 impl Verification {

@@ -47,6 +47,31 @@ impl Effects {
     pub fn own_runs(&self) -> &[Run] {
         &self.runs[..self.runs.partition_point(|run| run.script.is_empty())]
     }
+
+    /// Every file or folder that would be touched, and what would be done with it.
+    #[doc(hidden)]
+    pub fn targets(&self) -> impl Iterator<Item = (Action, &Target)> {
+        let lists = [
+            (Action::Read, &self.reads),
+            (Action::Write, &self.writes),
+            (Action::Delete, &self.deletes),
+            (Action::Discard, &self.discards),
+            (Action::Execute, &self.scripts),
+        ];
+        lists.into_iter().flat_map(|(action, list)| list.iter().map(move |target| (action, target)))
+    }
+}
+
+crate::words! {
+    /// What a call does with a file: the list of [`Effects`] that holds it.
+    #[doc(hidden)]
+    pub enum Action {
+        Read => "read",
+        Write => "write",
+        Delete => "delete",
+        Discard => "discard",
+        Execute => "execute",
+    }
 }
 
 /// A program or shell builtin that would start.

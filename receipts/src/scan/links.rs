@@ -1,6 +1,7 @@
 //! Joining checked segments into one chain, and judging the whole.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 
 use super::account::Seal;
 use super::notes::{self, Claim, Origin, Signature};
@@ -27,6 +28,8 @@ pub(super) struct Links<'a> {
     after_bad_lines: bool,
     /// The first receipt at which the chain itself is broken.
     broken_at: u64,
+    /// The first receipt since the last break, or since the last checkpoint that agreed.
+    unconfirmed: u64,
     prunes: Vec<(u64, String)>,
     last_removal: Option<u64>,
     first_by_signing_release: Option<u64>,
@@ -41,11 +44,13 @@ impl<'a> Links<'a> {
             store: plan.store.name().to_owned(),
             log: plan.log.clone(),
             first: plan.segments.first().copied().unwrap_or(0),
+            skipped: plan.store.skipped.iter().map(|range| range.end - range.start).sum(),
             bundled_key: plan.bundled_key.clone(),
             ..Verification::default()
         };
         let mut links = Self {
             plan,
+            unconfirmed: result.first,
             result,
             recent: VecDeque::new(),
             start_hash: None,
@@ -125,11 +130,23 @@ impl<'a> Links<'a> {
     }
 
     fn add_run(&mut self, run: Run, segment: u64, file: &str) {
+        let due = self.count();
+        if run.line == 1 && self.plan.store.skipped.contains(&(due..run.first)) {
+            self.recent.clear();
+            self.result.head.iter_mut().for_each(|head| head.count = run.first);
+        }
         if !self.after_bad_lines
             && let Some((status, what)) = self.fault_before(&run, segment)
         {
             let detail = format!("line {} of {file} {what}", run.line);
             self.break_chain(status, run.first.min(self.count()), detail);
+            // Receipts that are only missing contradict none of the others.
+            if run.first <= due {
+                self.contradict(self.unconfirmed.min(run.first)..run.first + 1);
+            }
+        }
+        if run.first != due {
+            self.unconfirmed = run.first;
         }
         (self.after_bad_lines, self.torn) = (false, None);
         self.start_hash.get_or_insert_with(|| run.prev.clone());
@@ -145,6 +162,15 @@ impl<'a> Links<'a> {
         }
         self.recent.push_front(run);
         self.recent.truncate(RUNS_REMEMBERED);
+    }
+
+    fn contradict(&mut self, receipts: Range<u64>) {
+        match self.result.contradicted.last_mut() {
+            Some(last) if (last.start..=last.end).contains(&receipts.start) => {
+                last.end = last.end.max(receipts.end);
+            }
+            _ => self.result.contradicted.push(receipts),
+        }
     }
 
     /// Why `run` does not follow from what came before.
@@ -188,11 +214,14 @@ impl<'a> Links<'a> {
     }
 
     fn settle(&mut self, claim: &Claim, agrees: bool) {
-        let (count, result) = (claim.head.count, &mut self.result);
+        let count = claim.head.count;
         if !agrees {
+            self.contradict(self.unconfirmed.min(count - 1)..count);
             let what = "has another hash for it: this or an earlier receipt was replaced";
-            return result.add(claim.problem(Status::Forked, count - 1, what));
+            return self.result.add(claim.problem(Status::Forked, count - 1, what));
         }
+        self.unconfirmed = self.unconfirmed.max(count);
+        let result = &mut self.result;
         match (claim.signature, &claim.origin) {
             (Signature::Good, origin) if count <= self.broken_at => {
                 result.anchored = result.anchored.max(count);
@@ -245,8 +274,8 @@ impl<'a> Links<'a> {
     /// Anyone can hash a chain or add to its end, so a given key vouches only for what it has signed.
     fn check_signed(&mut self) {
         let (plan, anchored) = (self.plan, self.result.anchored);
-        // What follows a verified head need not hold a checkpoint yet.
-        if anchored == 0 && plan.store.start.is_none() {
+        // The latest part of a log need not hold a checkpoint yet.
+        if anchored == 0 && !plan.is_partial() {
             let what = "no checkpoint by a given key covers any of the log";
             return self.result.add(Problem::new(Status::BadCheckpoint, self.result.first, what));
         }
@@ -263,6 +292,9 @@ impl<'a> Links<'a> {
     /// A store starts at 0, or where a `prune` receipt or a bundle says that it does.
     fn check_start(&mut self) {
         let first = self.result.first;
+        if self.plan.is_resumed || self.plan.store.skipped.contains(&(0..first)) {
+            return;
+        }
         // Pruning that was interrupted leaves more than it meant to.
         let pruned = |(kept, hash): &(u64, String)| {
             *kept > first || (*kept == first && self.start_hash.as_ref() == Some(hash))

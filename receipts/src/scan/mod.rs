@@ -11,6 +11,7 @@ mod plan;
 mod removed;
 mod segment;
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::mpsc;
@@ -23,7 +24,7 @@ pub(crate) use self::removed::Removed;
 use crate::error::{Doing, Error};
 use crate::key::PublicKey;
 use crate::note::Note;
-use crate::receipt::Receipt;
+use crate::receipt::{Head, Receipt};
 use crate::store::Store;
 use crate::verification::{Status, Verification};
 
@@ -80,6 +81,8 @@ struct Trust {
     /// Whether the keys must have signed each store, and every checkpoint in it.
     only_these_keys: bool,
     notes: Vec<Note>,
+    /// How far each log has been read before.
+    read_before: BTreeMap<String, Head>,
 }
 
 impl<'a> Scan<'a> {
@@ -102,6 +105,13 @@ impl<'a> Scan<'a> {
     /// Holds the stores against a checkpoint that was kept elsewhere.
     pub fn checkpoint(mut self, note: Note) -> Self {
         self.trust.notes.push(note);
+        self
+    }
+
+    /// Goes on where an earlier scan of each log ended. Only later receipts are visited. The segment
+    /// that holds a head is verified again, and those before it are not read.
+    pub fn after(mut self, heads: impl IntoIterator<Item = Head>) -> Self {
+        self.trust.read_before.extend(heads.into_iter().map(|head| (head.log.clone(), head)));
         self
     }
 

@@ -27,6 +27,8 @@ pub(super) enum Origin {
     Copy(String),
     /// The end that a bundle states.
     Manifest,
+    /// Where an earlier scan ended.
+    ReadBefore,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,6 +61,7 @@ impl Claim {
             Origin::Inside(name) => name.clone(),
             Origin::Copy(store) => format!("the copy in {store}"),
             Origin::Manifest => layout::MANIFEST.to_owned(),
+            Origin::ReadBefore => "the last reading".to_owned(),
         };
         Problem::new(status, seq, format!("{who} {what}"))
     }
@@ -66,7 +69,8 @@ impl Claim {
     /// Why the claim itself is not to be believed.
     pub(super) fn doubt(&self, plan: &Plan<'_>) -> Option<Problem> {
         let what = match (self.signature, &self.origin) {
-            (Signature::Good, _) | (_, Origin::Copy(_) | Origin::Manifest) => return None,
+            (Signature::Good, _) => return None,
+            (_, Origin::Copy(_) | Origin::Manifest | Origin::ReadBefore) => return None,
             (Signature::Unchecked, Origin::Inside(_)) if !plan.only_these_keys => return None,
             (Signature::Unchecked, _) => BY_ANOTHER_KEY,
             (Signature::Bad, _) => "does not match its signature",

@@ -34,6 +34,8 @@ pub(super) struct Plan<'a> {
     pub(super) removals: Removals<'a>,
     /// The receipts to visit. The others are visited in another copy.
     pub(super) visit: Range<u64>,
+    /// Whether earlier segments are left out, since they were read before.
+    pub(super) is_resumed: bool,
     /// Whether no other copy of the log follows.
     pub(super) ends_its_log: bool,
 }
@@ -51,6 +53,11 @@ impl<'a> Plan<'a> {
             if copies.len() > 1 {
                 introduce(copies)?;
             }
+        }
+
+        for plan in plans.iter_mut().filter(|plan| plan.store.start.is_none()) {
+            let head = plan.log.as_ref().and_then(|log| trust.read_before.get(log));
+            head.into_iter().filter(|head| head.count > 0).for_each(|head| plan.resume(head));
         }
 
         let mut absent = BTreeMap::new();
@@ -71,6 +78,31 @@ impl<'a> Plan<'a> {
             }
         }
         Ok((plans, absent.into_values().collect()))
+    }
+
+    fn resume(&mut self, head: &Head) {
+        self.visit.start = self.visit.start.max(head.count);
+        let earlier = self.segments.partition_point(|first| *first < head.count).saturating_sub(1);
+        self.segments.drain(..earlier);
+        self.is_resumed = earlier > 0;
+        if let Some(&first) = self.segments.first() {
+            self.removals.search_from(first);
+            if first >= head.count {
+                return;
+            }
+        }
+        // A copy may end early, as long as another one reaches the head.
+        let reaches = |claim: &Claim| {
+            matches!(claim.origin, Origin::Copy(_)) && claim.head.count >= head.count
+        };
+        if !self.claims.iter().any(reaches) || self.visit.end >= head.count {
+            self.claims.push(Claim::unsigned(head.clone(), Origin::ReadBefore));
+        }
+    }
+
+    /// Whether the scan leaves out receipts that the log has.
+    pub(super) fn is_partial(&self) -> bool {
+        self.is_resumed || self.store.start.is_some() || !self.store.skipped.is_empty()
     }
 
     fn of(store: &'a Store, trust: &'a Trust) -> Result<Self> {
@@ -111,6 +143,7 @@ impl<'a> Plan<'a> {
             removals: Removals::new(store, account.as_ref().and_then(Account::listed)),
             account,
             visit: 0..u64::MAX,
+            is_resumed: false,
             ends_its_log: true,
         })
     }

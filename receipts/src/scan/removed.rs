@@ -121,6 +121,12 @@ impl<'a> Removals<'a> {
         Self { store, known: Mutex::new((Arc::new(listed.unwrap_or_default()), from)) }
     }
 
+    /// Leaves out the segments before `first`, which can excuse nothing in it or after it.
+    pub(super) fn search_from(&mut self, first: u64) {
+        let (_, from) = self.known.get_mut().unwrap_or_else(PoisonError::into_inner);
+        *from = from.map(|_| first);
+    }
+
     /// What is known. If that does not excuse `seq`, the log is searched again: it may be live.
     pub(super) fn covering(&self, seq: u64) -> Result<Arc<Removed>> {
         let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);

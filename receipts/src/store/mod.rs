@@ -6,6 +6,7 @@ mod lanes;
 pub(crate) mod stream;
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
@@ -41,6 +42,8 @@ pub struct Store {
     name: String,
     files: Arc<dyn Files>,
     pub(crate) start: Option<Head>,
+    /// The stretches of `seq` that its source leaves unread on purpose.
+    pub(crate) skipped: Vec<Range<u64>>,
     pub(crate) bodies_optional: bool,
     /// The log that was last written here, and so should be found.
     pub(crate) expected: Option<String>,
@@ -65,13 +68,27 @@ impl Store {
     /// `name` is what messages call it.
     pub fn new(name: impl Into<String>, files: impl Files + 'static) -> Self {
         let (name, files) = (name.into(), Arc::new(files));
-        Self { name, files, start: None, bodies_optional: false, expected: None }
+        Self {
+            name,
+            files,
+            start: None,
+            skipped: Vec::new(),
+            bodies_optional: false,
+            expected: None,
+        }
     }
 
     /// Says that the store holds only the receipts that follow `head`.
     #[must_use]
     pub fn starting_after(self, head: Head) -> Self {
         Self { start: Some(head), ..self }
+    }
+
+    /// Says that these stretches are left out, each up to the start of a segment. No link is checked
+    /// across one.
+    #[must_use]
+    pub fn skipping(self, skipped: Vec<Range<u64>>) -> Self {
+        Self { skipped, ..self }
     }
 
     /// Says that bodies were not all copied here. One that is absent is then no finding.

@@ -1,6 +1,7 @@
 //! Tests of the log as a whole. `verify` is the judge of each.
 
 mod bundles;
+mod parts;
 mod reading;
 mod removal;
 mod survival;

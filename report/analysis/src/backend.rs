@@ -1,17 +1,36 @@
 //! What this crate leaves to others, because it takes minutes to compile: buckets and Parquet.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use tallygate_core::Time;
-use tallygate_receipts::{Enrolled, Problem};
+use tallygate_receipts::{Enrolled, Head, Problem};
 
 use crate::Stores;
 use crate::export::table::{Encoder, Layout};
 
 /// The folder that marks a place as one that machines ship to. The name is stored.
 pub const EVIDENCE: &str = "evidence/v1";
+
+/// How much of each log a command needs.
+#[derive(Clone, Debug, Default)]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// The receipts from this time on, and what tells how each machine stands. More may be read.
+    Since(Time),
+    /// Only what follows these heads, by the id of their logs.
+    After(BTreeMap<String, Head>),
+}
+
+impl Extent {
+    /// How far the log has been read before.
+    pub fn head(&self, log: &str) -> Option<&Head> {
+        if let Self::After(heads) = self { heads.get(log) } else { None }
+    }
+}
 
 /// Reads buckets and encodes Parquet. `tallygate-fleet` implements it.
 pub trait Backend: Sync {

@@ -22,7 +22,7 @@ mod tables;
 mod tally;
 mod unrouted;
 
-pub use backend::{Backend, EVIDENCE, ListedLog};
+pub use backend::{Backend, EVIDENCE, Extent, ListedLog};
 pub use command::{Report, ReportArgs};
 pub use integrity::Integrity;
 pub use stores::{StoreArgs, Stores, own_store, progress_bar, signing_key_of};

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tallygate_receipts::{Enrolled, Log, PublicKey, Reader, Scan, Step, Store, Verification};
 
 use crate::export::{Alone, Export, Exporting};
-use crate::{Backend, EVIDENCE, Integrity, ListedLog};
+use crate::{Backend, EVIDENCE, Extent, Integrity, ListedLog};
 
 /// The arguments of every command that reads stores.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -30,7 +30,15 @@ pub struct StoreArgs {
 impl StoreArgs {
     /// `backend` may be left out if no bucket is named, and nothing will be exported.
     pub fn open(&self, backend: Option<&'static dyn Backend>) -> Result<Stores> {
-        let mut stores = Stores::new(Enrolled::read(&self.keys)?, backend);
+        self.open_part(backend, Extent::Whole)
+    }
+
+    pub fn open_part(
+        &self,
+        backend: Option<&'static dyn Backend>,
+        extent: Extent,
+    ) -> Result<Stores> {
+        let mut stores = Stores::new(Enrolled::read(&self.keys)?, backend).limited_to(extent);
         if self.stores.is_empty() {
             let own = own_store()?;
             stores.stores.push(Log::at(&own).signed_by(signing_key_of(&own)).store());
@@ -85,6 +93,7 @@ impl Roster {
 pub struct Stores {
     stores: Vec<Store>,
     pub(crate) roster: Roster,
+    extent: Extent,
     export: Option<Export>,
     backend: Option<&'static dyn Backend>,
 }
@@ -93,7 +102,22 @@ impl Stores {
     /// No stores yet. If there are `keys`, only their checkpoints are accepted.
     pub fn new(keys: Vec<Enrolled>, backend: Option<&'static dyn Backend>) -> Self {
         let roster = Roster { keys, ..Roster::default() };
-        Self { stores: Vec::new(), roster, export: None, backend }
+        Self { stores: Vec::new(), roster, extent: Extent::Whole, export: None, backend }
+    }
+
+    /// Call this before any bucket is added.
+    #[must_use]
+    pub fn limited_to(self, extent: Extent) -> Self {
+        Self { extent, ..self }
+    }
+
+    pub fn extent(&self) -> &Extent {
+        &self.extent
+    }
+
+    /// The enrolled key that signs a log of a bucket.
+    pub fn enrolled(&self, log: &str) -> Option<&Enrolled> {
+        self.roster.signer(log)
     }
 
     pub fn keys(&self) -> &[Enrolled] {
@@ -157,7 +181,10 @@ impl Stores {
             bar.set_length(total);
             bar.set_position(done);
         };
-        let scan = Scan::of(&self.stores).progress(&progress);
+        let mut scan = Scan::of(&self.stores).progress(&progress);
+        if let Extent::After(heads) = &self.extent {
+            scan = scan.after(heads.values().cloned());
+        }
         let scan = match &self.roster.keys[..] {
             [] => own_key().into_iter().fold(scan, Scan::key),
             keys => keys.iter().fold(scan.only_these_keys(), |scan, key| scan.key(key.key.clone())),

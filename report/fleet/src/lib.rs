@@ -27,7 +27,7 @@ pub struct Storage;
 
 impl Backend for Storage {
     fn add_bucket(&self, stores: &mut Stores, place: &Path, bodies: Option<&str>) -> Result<()> {
-        Origin::open(place, bodies)?.add_to(stores, |_| None).map(drop)
+        Origin::open(place, bodies)?.add_to(stores).map(drop)
     }
 
     fn encoder(&self, layout: &'static Layout) -> Box<dyn Encoder> {

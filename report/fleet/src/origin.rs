@@ -8,7 +8,7 @@ use std::thread;
 use anyhow::{Result, anyhow, ensure};
 use bytes::Bytes;
 use tallygate_analysis::Stores;
-use tallygate_receipts::{Head, Store};
+use tallygate_receipts::Store;
 
 use crate::bucket::{Address, Bucket, names};
 use crate::locked;
@@ -47,20 +47,17 @@ impl Origin {
         Ok(Self::new(bucket, bodies))
     }
 
-    /// Adds every log to `stores`, and returns them by id. Of each, only what follows the head
-    /// that `known` gives is read.
+    /// Adds every log to `stores`, and returns them by id.
     pub(crate) fn add_to(
         self: &Arc<Self>,
         stores: &mut Stores,
-        known: impl Fn(&str) -> Option<Head> + Sync,
     ) -> Result<BTreeMap<String, Arc<Shipped>>> {
-        let (ids, keys) = (self.logs()?, stores.keys());
+        let (ids, keys, extent) = (self.logs()?, stores.keys(), stores.extent().clone());
         ensure!(!ids.is_empty(), "nothing has been shipped to {}", self.evidence.address);
-        let start = |id: &str| known(id).map_or(0, |head| head.count);
-        let logs = for_each_log(&ids, |id| Shipped::list(self, id, start(id), keys).map(Arc::new))?;
+        let logs = for_each_log(&ids, |id| Shipped::list(self, id, &extent, keys).map(Arc::new))?;
         for (id, log) in ids.iter().zip(&logs) {
             let store = Store::new(&log.listed.name, Segments(log.clone())).bodies_optional();
-            let store = known(id).into_iter().fold(store, Store::starting_after);
+            let store = extent.head(id).cloned().into_iter().fold(store, Store::starting_after);
             stores.add_shipped(log.listed.clone(), store);
         }
         Ok(ids.into_iter().zip(logs).collect())

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
-use tallygate_analysis::ListedLog;
+use tallygate_analysis::{Extent, ListedLog};
 use tallygate_core::Time;
 use tallygate_receipts::{Enrolled, Files, Note, Problem, Status};
 
@@ -37,10 +37,10 @@ impl Shipped {
     pub(crate) fn list(
         origin: &Arc<Origin>,
         log: &str,
-        start: u64,
+        extent: &Extent,
         keys: &[Enrolled],
     ) -> Result<Self> {
-        let bucket = &origin.evidence;
+        let (bucket, start) = (&origin.evidence, extent.head(log).map_or(0, |head| head.count));
         let folder = names::of_log(names::EVIDENCE, log);
         let mut notes = bucket.objects(&format!("{folder}/{}", names::CHECKPOINTS))?;
         let (mut objects, folders) = bucket.list(&folder)?;

@@ -121,6 +121,14 @@ impl Names {
 // Inside a JSON string every quote is escaped, so these can only match keys.
 static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","person":""#));
 static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""findings":[{"#));
+static SUCCEEDED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""succeeded":"#));
+
+/// What the body of an `outcome` receipt says of its call. `None` if the body is gone.
+pub fn succeeded(body: Option<&[u8]>) -> Option<bool> {
+    // Only text comes before this key, so the first match is the record's own.
+    let value = &body?[SUCCEEDED.find(body?)? + SUCCEEDED.needle().len()..];
+    Some(value.starts_with(b"true"))
+}
 
 /// Whether the policy or its shadow may have found something.
 pub fn may_have_findings(body: &[u8]) -> bool {
@@ -144,7 +152,7 @@ pub fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
 mod tests {
     use serde_json::json;
     use tallygate_core::RecordedFacts;
-    use tallygate_core::record::CallRecord;
+    use tallygate_core::record::{CallRecord, OutcomeRecord};
 
     use super::*;
 
@@ -170,6 +178,16 @@ mod tests {
         let body: CallBody<'_, RecordedFacts> = parse(Some(&bytes)).unwrap();
         assert_eq!(body.facts, record.facts);
         assert_eq!(Names::of(Some(&bytes)).session.as_deref(), Some("s1"));
+    }
+
+    #[test]
+    fn an_outcome_is_read_from_its_own_key_and_never_from_its_text() {
+        for worked in [true, false] {
+            let mut record = OutcomeRecord::default();
+            (record.tool, record.succeeded) = (format!(r#""succeeded":{}"#, !worked), worked);
+            assert_eq!(succeeded(Some(&serde_json::to_vec(&record).unwrap())), Some(worked));
+        }
+        assert_eq!(succeeded(None), None);
     }
 
     #[test]

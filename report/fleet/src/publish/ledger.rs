@@ -57,9 +57,9 @@ impl<'a> Ledger<'a> {
         Ok(ledger)
     }
 
-    /// How far a log has been converted.
-    pub(super) fn head(&self, log: &str) -> Option<&Head> {
-        self.state.heads.get(log)
+    /// How far each log has been converted.
+    pub(super) fn heads(&self) -> &BTreeMap<String, Head> {
+        &self.state.heads
     }
 
     /// The first fault that was ever found in a log, be it `found` or an earlier one.
@@ -72,7 +72,7 @@ impl<'a> Ledger<'a> {
 
     pub(super) fn add(&mut self, run: Run) {
         // Only a log that does not verify can go backwards.
-        if self.head(&run.head.log).is_none_or(|head| head.count <= run.first) {
+        if self.heads().get(&run.head.log).is_none_or(|head| head.count <= run.first) {
             self.state.heads.insert(run.head.log.clone(), run.head.clone());
             self.waiting.push(run);
         }

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use tallygate_analysis::{Integrity, Stores};
+use tallygate_analysis::{Extent, Integrity, Stores};
 use tallygate_receipts::{Enrolled, Status, Step};
 use tallygate_view::page::{Format, Page, counted};
 
@@ -52,11 +52,12 @@ struct Publication {
 impl PublishArgs {
     /// Converts what has arrived since the last run. The exit code is 1 if that does not verify.
     pub fn run(&self) -> Result<ExitCode> {
-        let mut stores = Stores::new(Enrolled::read(&self.keys)?, None);
+        let stores = Stores::new(Enrolled::read(&self.keys)?, None);
         let bucket = Bucket::open(Address::parse(&self.url)?)?;
         let mut ledger = Ledger::open(&bucket, self.file_size << 20)?;
         let origin = Origin::new(bucket.clone(), None);
-        let shipped = origin.add_to(&mut stores, |log| ledger.head(log).cloned())?;
+        let mut stores = stores.limited_to(Extent::After(ledger.heads().clone()));
+        let shipped = origin.add_to(&mut stores)?;
 
         // Each row says whether its log verifies, so that has to be known first.
         let integrity = stores.verify()?;
