@@ -73,6 +73,9 @@ fn main() -> ExitCode {
     exit_code(match cli.command {
         Some(Command::Ship(ship)) => ship.run(),
         Some(Command::Publish(publish)) => publish.run(),
-        None => cli.stores.open(Some(&Storage)).and_then(|stores| cli.report.run(stores)),
+        None => {
+            let stores = cli.stores.open_part(Some(&Storage), cli.report.extent());
+            stores.and_then(|stores| cli.report.run(stores))
+        }
     })
 }

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 use tallygate_receipts::Step;
+use tallygate_view::Filter;
 use tallygate_view::console::inform;
 use tallygate_view::page::{Format, Page};
 
@@ -17,7 +18,7 @@ use crate::readiness::Thresholds;
 use crate::summary::Summary;
 use crate::tables::{self, Length};
 use crate::tally::{DigestReader, Tally};
-use crate::{Integrity, Stores, html, output};
+use crate::{Extent, Integrity, Stores, html, output};
 
 /// The flags of every command that prints the report.
 #[derive(Clone, Debug, clap::Args)]
@@ -68,6 +69,12 @@ impl Report {
 }
 
 impl ReportArgs {
+    /// How much of each log the report needs.
+    pub fn extent(&self) -> Extent {
+        let since = Filter::from(self.filter.clone()).since.filter(|_| self.parquet.is_none());
+        since.map_or(Extent::Whole, Extent::Since)
+    }
+
     /// Makes the report and prints it. The exit code is 1 if the input does not verify, or a
     /// machine is not as expected.
     pub fn run(&self, stores: Stores) -> Result<ExitCode> {
@@ -86,7 +93,9 @@ impl ReportArgs {
         }
         let mut tally = Tally::new(self.filter.clone().into(), self.all);
         let (mut integrity, mut latest) = self.count(&stores, &mut tally, &mut watch)?;
-        if tally.has_learned_too_late(&stores.roster) {
+        // The call of such an outcome may lie in the part that was skipped.
+        let has_skipped_too_much = stores.read_whole(&tally.logs_with_lone_outcomes);
+        if has_skipped_too_much || tally.has_learned_too_late(&stores.roster) {
             tally = tally.again();
             (integrity, latest) = self.count(&stores.without_export(), &mut tally, &mut watch)?;
         }

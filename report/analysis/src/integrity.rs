@@ -69,7 +69,11 @@ impl Integrity {
             0 => String::new(),
             bodies => format!(", with {} only claimed", counted(bodies, "erasure")),
         };
-        format!("{} {verified}{claimed}", counted(self.receipts, "receipt"))
+        let skipped = match self.chains.iter().map(|chain| chain.skipped).sum() {
+            0 => String::new(),
+            receipts => format!(", and {} earlier ones not read", count(receipts)),
+        };
+        format!("{} {verified}{claimed}{skipped}", counted(self.receipts, "receipt"))
     }
 
     /// Adds an alarm to `page` if the input does not verify.

@@ -24,6 +24,7 @@ mod unrouted;
 
 pub use backend::{Backend, EVIDENCE, Extent, ListedLog};
 pub use command::{Report, ReportArgs};
+pub use fleet::health::FAILURES_IN_A_ROW;
 pub use integrity::Integrity;
 pub use stores::{StoreArgs, Stores, own_store, progress_bar, signing_key_of};
 pub use tally::People;

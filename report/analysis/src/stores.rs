@@ -94,6 +94,8 @@ pub struct Stores {
     stores: Vec<Store>,
     pub(crate) roster: Roster,
     extent: Extent,
+    /// For each log of which only a part is read, that part's place in `stores`, and the whole.
+    unabridged: BTreeMap<String, (usize, Store)>,
     export: Option<Export>,
     backend: Option<&'static dyn Backend>,
 }
@@ -102,7 +104,8 @@ impl Stores {
     /// No stores yet. If there are `keys`, only their checkpoints are accepted.
     pub fn new(keys: Vec<Enrolled>, backend: Option<&'static dyn Backend>) -> Self {
         let roster = Roster { keys, ..Roster::default() };
-        Self { stores: Vec::new(), roster, extent: Extent::Whole, export: None, backend }
+        let (stores, extent, unabridged) = Default::default();
+        Self { stores, roster, extent, unabridged, export: None, backend }
     }
 
     /// Call this before any bucket is added.
@@ -138,11 +141,26 @@ impl Stores {
         Self { export: None, ..self }
     }
 
-    /// Adds a log of a bucket, whose receipts `store` reads.
-    pub fn add_shipped(&mut self, listed: Arc<ListedLog>, store: Store) {
-        self.stores.extend(listed.is_read.then_some(store));
+    /// Adds a log of a bucket, whose receipts `whole` reads. `part` reads enough for the extent.
+    pub fn add_shipped(&mut self, listed: Arc<ListedLog>, whole: Store, part: Option<Store>) {
+        match part {
+            Some(part) => {
+                self.unabridged.insert(listed.log.clone(), (self.stores.len(), whole));
+                self.stores.push(part);
+            }
+            None => self.stores.extend(listed.is_read.then_some(whole)),
+        }
         self.roster.shipped.push(listed.clone());
         self.roster.logs.insert(listed.log.clone(), listed);
+    }
+
+    /// From now on no part of these logs is skipped. Says whether any was until now.
+    pub(crate) fn read_whole<'a>(&mut self, logs: impl IntoIterator<Item = &'a String>) -> bool {
+        let abridged = self.unabridged.len();
+        for (place, whole) in logs.into_iter().filter_map(|log| self.unabridged.remove(log)) {
+            self.stores[place] = whole;
+        }
+        self.unabridged.len() < abridged
     }
 
     pub fn verify(&self) -> Result<Integrity> {

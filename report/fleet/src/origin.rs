@@ -7,12 +7,12 @@ use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
 use bytes::Bytes;
-use tallygate_analysis::Stores;
+use tallygate_analysis::{Extent, Stores};
 use tallygate_receipts::Store;
 
 use crate::bucket::{Address, Bucket, names};
 use crate::locked;
-use crate::shipped::{Segments, Shipped};
+use crate::shipped::Shipped;
 
 /// Listing is all waiting, so this has nothing to do with the number of cores.
 const LISTERS: usize = 16;
@@ -54,13 +54,21 @@ impl Origin {
     ) -> Result<BTreeMap<String, Arc<Shipped>>> {
         let (ids, keys, extent) = (self.logs()?, stores.keys(), stores.extent().clone());
         ensure!(!ids.is_empty(), "nothing has been shipped to {}", self.evidence.address);
-        let logs = for_each_log(&ids, |id| Shipped::list(self, id, &extent, keys).map(Arc::new))?;
-        for (id, log) in ids.iter().zip(&logs) {
-            let store = Store::new(&log.listed.name, Segments(log.clone())).bodies_optional();
-            let store = extent.head(id).cloned().into_iter().fold(store, Store::starting_after);
-            stores.add_shipped(log.listed.clone(), store);
+        let list = |id: &str| {
+            let whole = Shipped::list(self, id, &extent, keys)?;
+            let part =
+                if let Extent::Since(since) = extent { whole.abridged(since)? } else { None };
+            Ok((Arc::new(whole), part.map(Arc::new)))
+        };
+        let mut logs = BTreeMap::new();
+        for (log, part) in for_each_log(&ids, list)? {
+            let id = log.listed.log.clone();
+            let store =
+                extent.head(&id).cloned().into_iter().fold(log.store(), Store::starting_after);
+            stores.add_shipped(log.listed.clone(), store, part.map(|part| part.store()));
+            logs.insert(id, log);
         }
-        Ok(ids.into_iter().zip(logs).collect())
+        Ok(logs)
     }
 
     /// The ids of its logs.

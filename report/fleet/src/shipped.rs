@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 use std::io::{self, Cursor, Read};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
 use tallygate_analysis::{Extent, ListedLog};
 use tallygate_core::Time;
-use tallygate_receipts::{Enrolled, Files, Note, Problem, Status};
+use tallygate_receipts::{Enrolled, Files, Note, Problem, Status, Store};
 
 use crate::bucket::lines::{Chain, bodies_where, unpack};
 use crate::bucket::names::{self, Piece, number_of};
-use crate::bucket::{Bucket, Object};
+use crate::bucket::{Bucket, Object, index};
 use crate::locked;
 use crate::origin::Origin;
 
@@ -25,6 +26,8 @@ pub(crate) struct Shipped {
     pub(crate) listed: Arc<ListedLog>,
     /// The receipts before this one are not read.
     start: u64,
+    /// The stretches whose pieces and checkpoints are left out, in order.
+    skipped: Vec<Range<u64>>,
     pieces: Vec<Piece>,
     leftovers: Vec<Object>,
     bodies: Vec<Piece>,
@@ -85,12 +88,50 @@ impl Shipped {
             origin: origin.clone(),
             listed: Arc::new(listed),
             start,
+            skipped: Vec::new(),
             pieces,
             leftovers: objects,
             bodies: Piece::among(&bodies.transpose()?.unwrap_or_default(), names::BODIES_SUFFIX),
             notes,
             fetched_notes: Mutex::default(),
         })
+    }
+
+    /// The log without those of its pieces that a reader from `since` on does not need, if it has any.
+    pub(crate) fn abridged(&self, since: Time) -> Result<Option<Self>> {
+        let folder = names::of_log(names::EVIDENCE, &self.listed.log);
+        let entries = self.origin.evidence.objects(&format!("{folder}/{}", names::INDEX))?;
+        // The last bodies name the person and the machine of the calls that have none.
+        let needed = |piece: &Piece| {
+            self.bodies.last().is_some_and(|last| last.meets(&(piece.first..=piece.last)))
+                || [piece.first, piece.last + 1]
+                    .iter()
+                    .any(|&at| self.leftover_before(at).is_some())
+        };
+        let skipped = index::skippable(&self.pieces, &entries, since, needed);
+        let is_kept = |seq: u64| {
+            let next = skipped.partition_point(|stretch| stretch.end <= seq);
+            skipped.get(next).is_none_or(|stretch| seq < stretch.start)
+        };
+        let pieces = self.pieces.iter().filter(|piece| is_kept(piece.first)).cloned().collect();
+        let covers_kept = |note: &&Object| number_of(note).is_none_or(|count| is_kept(count - 1));
+        let notes = self.notes.iter().filter(covers_kept).cloned().collect();
+        Ok((!skipped.is_empty()).then(|| Self {
+            origin: self.origin.clone(),
+            listed: self.listed.clone(),
+            start: self.start,
+            skipped,
+            pieces,
+            leftovers: self.leftovers.clone(),
+            bodies: self.bodies.clone(),
+            notes,
+            fetched_notes: Mutex::default(),
+        }))
+    }
+
+    pub(crate) fn store(self: &Arc<Self>) -> Store {
+        let store = Store::new(&self.listed.name, Segments(self.clone()));
+        store.bodies_optional().skipping(self.skipped.clone())
     }
 
     /// When the bucket got a receipt.
@@ -114,7 +155,9 @@ impl Shipped {
         let (mut size, mut end) = (0, self.start);
         self.pieces.chunk_by(move |piece, next| {
             (size, end) = (size + piece.object.size, end.max(piece.last + 1));
-            let full = size >= GROUP_BYTES || self.leftover_before(next.first).is_some();
+            let full = size >= GROUP_BYTES
+                || self.leftover_before(next.first).is_some()
+                || self.skipped.binary_search_by_key(&next.first, |stretch| stretch.end).is_ok();
             let joins = next.first < end || !full;
             size *= u64::from(joins);
             joins
@@ -208,7 +251,7 @@ impl Shipped {
 }
 
 /// The files of a [`Shipped`] log.
-pub(crate) struct Segments(pub(crate) Arc<Shipped>);
+struct Segments(Arc<Shipped>);
 
 impl Files for Segments {
     fn names(&self) -> io::Result<Vec<String>> {

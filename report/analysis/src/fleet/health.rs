@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tallygate_core::record::ConfigRecord;
 
 /// One call that the gate cannot judge may be that call's fault. So many in a row are the gate's.
-const FAILURES_IN_A_ROW: u32 = 3;
+pub const FAILURES_IN_A_ROW: u32 = 3;
 
 /// What `init` or `uninstall` left a host with.
 pub(crate) struct HostWiring {

@@ -322,7 +322,7 @@ impl Machine {
                 .and_then(|signer| signer.person.clone())
                 .or_else(|| latest.person.clone()),
             log: Some(log.clone()),
-            receipts: copies.iter().map(|copy| copy.receipts).max().unwrap_or(0),
+            receipts: copies.iter().map(|copy| copy.receipts + copy.skipped).max().unwrap_or(0),
             last_heard: shipped.and_then(|shipped| shipped.heard).or(latest.at),
             policy: latest.policies.last().cloned(),
             release: latest.releases.has_any().then(|| latest.releases.standing.clone()),

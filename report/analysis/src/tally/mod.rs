@@ -76,6 +76,8 @@ pub(crate) struct Tally {
     incidents: Incidents,
     shadow: Shadow,
     unrouted: UnroutedTally,
+    /// The logs in which an outcome was met without its call.
+    pub(crate) logs_with_lone_outcomes: HashSet<String>,
 }
 
 impl Tally {
@@ -222,7 +224,10 @@ impl Tally {
             OutcomeOf::Passed => return,
             OutcomeOf::Approved(ask) => return self.approve(ask),
             OutcomeOf::Stopped => |all| &mut all.ran_after_stop,
-            OutcomeOf::Nothing => |all| &mut all.undecided,
+            OutcomeOf::Nothing => {
+                self.logs_with_lone_outcomes.extend(event.in_scope.then(|| self.log.clone()));
+                |all| &mut all.undecided
+            }
         };
         let origin = origin.map(|origin| self.origins.name(origin));
         let (person, project) = origin.map_or(("", ""), |o| (&o.person, &o.project));

@@ -1,6 +1,7 @@
 //! Object storage, or a folder that stands in for it, behind plain blocking calls.
 
 mod aws;
+pub(crate) mod index;
 pub(crate) mod lines;
 pub(crate) mod names;
 

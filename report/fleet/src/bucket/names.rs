@@ -18,6 +18,8 @@ pub(crate) const RELEASED_POLICIES: &str = "releases/v1/policies";
 
 /// Folders of one log's evidence.
 pub(crate) const CHECKPOINTS: &str = "checkpoints";
+/// What lets a reader skip a piece. See [`index`](super::index).
+pub(crate) const INDEX: &str = "index";
 /// Lines that differ from those which the bucket already held.
 pub(crate) const FORKS: &str = "forks";
 /// Checkpoints that were signed while the bucket held more than the machine did.

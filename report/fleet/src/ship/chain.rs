@@ -7,9 +7,9 @@ use tallygate_view::files::read_if_there;
 
 use super::Shipment;
 use super::machine::Machine;
-use crate::bucket::Bucket;
 use crate::bucket::lines::{Chain, pack, unpack};
-use crate::bucket::names::{self, FORKS, LEFTOVER_SUFFIX, Piece, RECEIPTS_SUFFIX};
+use crate::bucket::names::{self, FORKS, INDEX, LEFTOVER_SUFFIX, Piece, RECEIPTS_SUFFIX};
+use crate::bucket::{Bucket, index};
 
 impl Shipment {
     /// Uploads the lines that `held` lacks. Gives the `seq` of a fork, if it meets one.
@@ -37,8 +37,12 @@ impl Shipment {
             for gap in gaps {
                 let Some(last) = chain.last_in(&gap) else { continue };
                 let range = *gap.start()..=last;
-                if self.upload(bucket, &piece_name(folder, &range), pack(chain.slice(&range))?)? {
+                let lines = chain.slice(&range);
+                if self.upload(bucket, &piece_name(folder, &range), pack(lines)?)? {
                     self.receipts += last + 1 - range.start();
+                    if let Some(entry) = index::entry_name(&range, lines) {
+                        self.upload(bucket, &format!("{folder}/{INDEX}/{entry}"), Vec::new())?;
+                    }
                 } else {
                     fork = fork.or(self.compare(&chain, bucket, folder, range)?);
                 }
