@@ -53,7 +53,7 @@ pub(crate) fn hashed_receipt<'a>(
     if !sealed {
         return Err(BadLine::Altered);
     }
-    usual(line).map_or_else(|| any(line), Ok)
+    Ok(Receipt { line, ..usual(line).map_or_else(|| any(line), Ok)? })
 }
 
 /// Whether `hex` is `hash` in lowercase hex.
@@ -123,6 +123,7 @@ pub(crate) fn usual(line: &[u8]) -> Option<Receipt<'_>> {
         replay: rest.word(r#","replay":""#, Replay::ALL, Replay::as_str),
         counted: rest.0.strip_prefix(COUNTED).inspect(|after| rest.0 = after).is_some(),
         body: rest.text(r#","body":""#),
+        line: &[],
         details: None,
     };
     (rest.0 == "}").then_some(receipt)

@@ -40,6 +40,9 @@ pub struct Receipt<'a> {
     pub counted: bool,
     /// The hash of its body, if it has one.
     pub body: Option<Cow<'a, str>>,
+    /// The whole line, from which [`Receipt::parse`] reads it again.
+    #[serde(skip)]
+    pub line: &'a [u8],
     #[serde(skip)]
     pub(crate) details: Option<Box<Details>>,
 }

@@ -66,8 +66,10 @@ fn main() -> ExitCode {
         return tallygate_replay::main(Some(&Storage));
     }
     tallygate_receipts::survive_file_size_limit();
-    if std::env::args_os().next().is_some_and(|name| name == sibling::FLEET) {
-        return exit_code(tallygate_fleet::run_handed_over());
+    match std::env::args_os().next().as_ref().and_then(|name| name.to_str()) {
+        Some(sibling::FLEET) => return exit_code(tallygate_fleet::run_handed_over()),
+        Some(sibling::SEARCH) => return exit_code(tallygate_search::run_handed_over(&Storage)),
+        _ => {}
     }
     let cli = Cli::parse();
     exit_code(match cli.command {

@@ -8,8 +8,8 @@ use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tallygate_view::page::Format;
 
 use crate::{
-    allow, approvals, audit, evidence, explain, fleet, hook, journal, output, policy, sibling,
-    status, switches, trust, wiring,
+    allow, approvals, audit, evidence, explain, fleet, hook, output, policy, sibling, status,
+    switches, trust, wiring,
 };
 
 /// The id of the `--format` that [`parser`] adds.
@@ -42,7 +42,7 @@ enum Command {
     Switch(switches::Command),
     Explain(explain::Args),
     #[command(flatten)]
-    Journal(journal::Command),
+    Search(tallygate_search::Command),
     #[command(flatten)]
     Approval(approvals::Command),
     Allow(allow::Args),
@@ -92,7 +92,7 @@ fn carry_out(Cli { command, home }: Cli) -> Result<ExitCode> {
         Command::Status(args) => status::run(&args, &gate()?),
         Command::Switch(command) => switches::run(command, &gate()?),
         Command::Explain(args) => explain::run(args, &gate()?),
-        Command::Journal(command) => journal::run(command, &gate()?),
+        Command::Search(command) => command.run_or_hand_over(home),
         Command::Approval(command) => approvals::run(command, &gate()?),
         Command::Allow(args) => allow::run(args, &gate()?),
         Command::Override(_) => evidence::run_override(&gate()?),

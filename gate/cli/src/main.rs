@@ -9,7 +9,6 @@ mod explain;
 mod fleet;
 mod hook;
 mod import;
-mod journal;
 mod output;
 mod policy;
 mod sibling;

@@ -7,34 +7,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use chrono::TimeDelta;
-use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::{Value, json};
 use tallygate_core::text;
+pub(crate) use tallygate_search::{FormatFlag, text_or_json};
 use tallygate_view::console::inform;
-use tallygate_view::page::Format;
 
 /// The exit code of a command that ran and found something wrong.
 pub(crate) const FINDING: u8 = 1;
-
-// The `--format` flag of a command that has JSON of its own. A doc comment here would replace the
-// command's help.
-#[derive(Clone, Copy, clap::Args)]
-pub(crate) struct FormatFlag {
-    #[arg(long, global = true, value_parser = text_or_json(), ignore_case = true, default_value = "text")]
-    format: Format,
-}
-
-impl FormatFlag {
-    pub(crate) fn is_json(self) -> bool {
-        self.format == Format::Json
-    }
-}
-
-/// Reads the two formats that these commands print.
-pub(crate) fn text_or_json() -> impl TypedValueParser<Value = Format> {
-    let names = [PossibleValue::new("text").alias("table"), PossibleValue::new("json")];
-    PossibleValuesParser::new(names).try_map(|name| name.parse::<Format>())
-}
 
 /// Prints a line with its escape codes disarmed. A reader that has left is no error.
 pub(crate) fn say(line: impl Display) {

@@ -62,8 +62,11 @@ pub(crate) fn run(args: &Args, backend: Option<&'static dyn Backend>) -> Result<
         .with_context(|| format!("cannot make the new folder {}", gates.display()))?;
 
     let played = play(&root, &gates.canonicalize()?)?;
-    let stores =
-        StoreArgs { stores: played.stores.clone(), keys: vec![root.join("keys")], bodies: None };
+    let stores = StoreArgs {
+        stores: played.stores.clone(),
+        keys: vec![root.join("keys")],
+        ..StoreArgs::default()
+    };
     fs::write(root.join("keys"), played.keys.join("\n"))?;
     let options =
         recheck::Options { parquet: args.report.parquet.as_deref(), ..Default::default() };

@@ -1,6 +1,7 @@
 //! Which store to read when none is named.
 
 use std::fs;
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,7 +10,6 @@ use tallygate_analysis::StoreArgs;
 use tallygate_core::Time;
 use tallygate_engine::Home;
 use tallygate_receipts::{Kind, Log};
-use tallygate_view::newest;
 use tallygate_view::page::shell_word;
 
 use crate::history::usual_store;
@@ -51,8 +51,12 @@ fn time_of_import(store: &Path) -> Option<Time> {
 }
 
 fn last_call_in(store: &Path) -> Option<Time> {
-    let found = newest(&Log::at(store), 1, |receipt, _| receipt.kind == Kind::Call).ok()?;
-    found.first().map(|call| call.at)
+    let mut last = None;
+    let read = Log::at(store).read_back(|receipt, _| {
+        last = (receipt.kind == Kind::Call).then_some(receipt.at);
+        last.map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+    });
+    read.ok().and(last)
 }
 
 impl Source {

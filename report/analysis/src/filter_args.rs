@@ -1,4 +1,4 @@
-//! The flags that choose which calls a report is about.
+//! The flags that choose which calls a command is about.
 
 use chrono::Utc;
 use tallygate_core::{Time, Verdict, when};
@@ -6,7 +6,7 @@ use tallygate_view::Filter;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Filters", about = None, long_about = None)]
-pub(crate) struct FilterArgs {
+pub struct FilterArgs {
     /// Only calls from this time on: 30m, 12h, 7d, 4w, a date (UTC) or an RFC 3339 time
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     since: Option<Time>,

@@ -24,9 +24,10 @@ mod unrouted;
 
 pub use backend::{Backend, EVIDENCE, Extent, ListedLog};
 pub use command::{Report, ReportArgs};
+pub use filter_args::FilterArgs;
 pub use fleet::health::FAILURES_IN_A_ROW;
 pub use integrity::Integrity;
-pub use stores::{StoreArgs, Stores, own_store, progress_bar, signing_key_of};
+pub use stores::{StoreArgs, Stores, is_bucket, own_store, progress_bar, signing_key_of};
 pub use tally::People;
 
 /// What stands for a name that was never recorded, or was erased.

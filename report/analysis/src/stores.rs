@@ -12,6 +12,8 @@ use tallygate_receipts::{Enrolled, Log, PublicKey, Reader, Scan, Step, Store, Ve
 use crate::export::{Alone, Export, Exporting};
 use crate::{Backend, EVIDENCE, Extent, Integrity, ListedLog};
 
+const RECEIPTS: &str = "receipts";
+
 /// The arguments of every command that reads stores.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(about = None, long_about = None)]
@@ -25,6 +27,9 @@ pub struct StoreArgs {
     /// Where the fleet's bodies were shipped to [default: beside its receipts]
     #[arg(long, value_name = "URL", help_heading = "Fleet")]
     pub bodies: Option<String>,
+    /// The gate's own folder, where a flag has named it.
+    #[arg(skip)]
+    pub home: Option<PathBuf>,
 }
 
 impl StoreArgs {
@@ -39,8 +44,12 @@ impl StoreArgs {
         extent: Extent,
     ) -> Result<Stores> {
         let mut stores = Stores::new(Enrolled::read(&self.keys)?, backend).limited_to(extent);
+        let own = self.home.as_ref().map_or_else(own_store, |home| Ok(home.join(RECEIPTS)));
+        // Without it the user's own checkpoints go unchecked, and the chain is called "not anchored".
+        let own_key = own.as_ref().ok().map(|own| PublicKey::of_signing_key(&signing_key_of(own)));
+        stores.own_key = own_key.and_then(|key| key.ok().flatten());
         if self.stores.is_empty() {
-            let own = own_store()?;
+            let own = own?;
             stores.stores.push(Log::at(&own).signed_by(signing_key_of(&own)).store());
         }
         for path in &self.stores {
@@ -58,7 +67,7 @@ impl StoreArgs {
     }
 }
 
-fn is_bucket(path: &Path) -> bool {
+pub fn is_bucket(path: &Path) -> bool {
     path.to_str().is_some_and(|text| text.contains("://")) || path.join(EVIDENCE).is_dir()
 }
 
@@ -66,7 +75,7 @@ fn is_bucket(path: &Path) -> bool {
 pub fn own_store() -> Result<PathBuf> {
     let chosen = env::var_os("TALLYGATE_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
     let home = chosen.or_else(|| Some(env::home_dir()?.join(".tallygate")));
-    Ok(home.context("HOME is not set")?.join("receipts"))
+    Ok(home.context("HOME is not set")?.join(RECEIPTS))
 }
 
 /// Who is enrolled, and which logs came from a bucket.
@@ -93,6 +102,7 @@ impl Roster {
 pub struct Stores {
     stores: Vec<Store>,
     pub(crate) roster: Roster,
+    own_key: Option<PublicKey>,
     extent: Extent,
     /// For each log of which only a part is read, that part's place in `stores`, and the whole.
     unabridged: BTreeMap<String, (usize, Store)>,
@@ -104,14 +114,19 @@ impl Stores {
     /// No stores yet. If there are `keys`, only their checkpoints are accepted.
     pub fn new(keys: Vec<Enrolled>, backend: Option<&'static dyn Backend>) -> Self {
         let roster = Roster { keys, ..Roster::default() };
-        let (stores, extent, unabridged) = Default::default();
-        Self { stores, roster, extent, unabridged, export: None, backend }
+        let (stores, own_key, extent, unabridged) = Default::default();
+        Self { stores, roster, own_key, extent, unabridged, export: None, backend }
     }
 
     /// Call this before any bucket is added.
     #[must_use]
     pub fn limited_to(self, extent: Extent) -> Self {
         Self { extent, ..self }
+    }
+
+    /// Whether there is more than one log or copy to read.
+    pub fn are_several(&self) -> bool {
+        self.stores.len() > 1
     }
 
     pub fn extent(&self) -> &Extent {
@@ -194,7 +209,8 @@ impl Stores {
         reader: &R,
         fold: impl FnMut(&Store, Step<R::Segment>) -> Result<()>,
     ) -> Result<Vec<Verification>> {
-        let bar = progress_bar("Verifying", 0);
+        let is_brief = matches!(&self.extent, Extent::After(heads) if !heads.is_empty());
+        let bar = if is_brief { ProgressBar::hidden() } else { progress_bar("Verifying", 0) };
         let progress = |done, total| {
             bar.set_length(total);
             bar.set_position(done);
@@ -204,16 +220,11 @@ impl Stores {
             scan = scan.after(heads.values().cloned());
         }
         let scan = match &self.roster.keys[..] {
-            [] => own_key().into_iter().fold(scan, Scan::key),
+            [] => self.own_key.iter().cloned().fold(scan, Scan::key),
             keys => keys.iter().fold(scan.only_these_keys(), |scan, key| scan.key(key.key.clone())),
         };
         scan.run(reader, fold)
     }
-}
-
-/// Without it the user's own checkpoints go unchecked, and the chain is called "not anchored".
-fn own_key() -> Option<PublicKey> {
-    PublicKey::of_signing_key(&signing_key_of(&own_store().ok()?)).ok()?
 }
 
 pub fn signing_key_of(store: &Path) -> PathBuf {

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+use memchr::memmem::{Finder, FinderRev};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -69,7 +69,7 @@ impl DecisionBody<'_> {
 
     /// The effects that the gate saw when it decided the call, by family.
     pub fn effects(&self) -> BTreeMap<String, Effects> {
-        self.effects.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+        effects_at(self.effects.map_or("", RawValue::get).as_bytes())
     }
 }
 
@@ -122,6 +122,30 @@ impl Names {
 static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","person":""#));
 static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""findings":[{"#));
 static SUCCEEDED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""succeeded":"#));
+static DECISION: LazyLock<FinderRev<'_>> = LazyLock::new(|| FinderRev::new(r#","decision":{"#));
+static EFFECTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""effects":"#));
+static CWD: LazyLock<FinderRev<'_>> = LazyLock::new(|| FinderRev::new(r#","cwd":""#));
+
+/// The end of a call's body, from its effects on, found without parsing. It is empty if it has none.
+pub fn from_effects_on(body: &[u8]) -> &[u8] {
+    // What an agent or a caller chose comes before the decision, so the last match is the record's own.
+    let decision = DECISION.rfind(body).map_or(&[][..], |start| &body[start..]);
+    EFFECTS.find(decision).map_or(&[], |start| &decision[start + EFFECTS.needle().len()..])
+}
+
+/// The effects, by family, with which `bytes` start.
+pub fn effects_at(bytes: &[u8]) -> BTreeMap<String, Effects> {
+    Deserialize::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).unwrap_or_default()
+}
+
+/// The bytes of a call's body that hold its `platform`, and little else. `None` if there is any doubt.
+pub fn platform_bytes(body: &[u8]) -> Option<&[u8]> {
+    origin_bytes(body)?;
+    let call = &body[..PERSON.find(body)?];
+    let after_input = &call[CWD.rfind(call)?..];
+    let platform = memchr::memmem::find(after_input, br#","platform":{"#)?;
+    Some(&after_input[platform..])
+}
 
 /// What the body of an `outcome` receipt says of its call. `None` if the body is gone.
 pub fn succeeded(body: Option<&[u8]>) -> Option<bool> {
@@ -178,6 +202,23 @@ mod tests {
         let body: CallBody<'_, RecordedFacts> = parse(Some(&bytes)).unwrap();
         assert_eq!(body.facts, record.facts);
         assert_eq!(Names::of(Some(&bytes)).session.as_deref(), Some("s1"));
+    }
+
+    #[test]
+    fn effects_and_platform_are_never_taken_from_the_input() {
+        let mut record = CallRecord::default();
+        let effects = json!({ "command": { "runs": [{ "program": "planted" }] } });
+        record.call.input = json!({
+            "a": 1, "cwd": "/", "platform": { "host": "planted" }, "decision": { "effects": effects },
+        });
+        let bare = serde_json::to_vec(&record).unwrap();
+        assert_eq!((from_effects_on(&bare), platform_bytes(&bare)), (&[][..], None));
+
+        record.call.platform.insert("host".into(), "codex".into());
+        record.decision.effects.insert("command".into(), Effects::default());
+        let body = serde_json::to_vec(&record).unwrap();
+        assert_eq!(effects_at(from_effects_on(&body)), record.decision.effects);
+        assert_eq!(platform_bytes(&body), Some(&br#","platform":{"host":"codex"}}"#[..]));
     }
 
     #[test]

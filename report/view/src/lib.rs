@@ -2,7 +2,7 @@
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 //!
-//! [`body`] reads a receipt's body. [`Filter`], [`NamedSessions`] and [`newest`] find receipts.
+//! [`body`] reads a receipt's body. [`Filter`] and [`NamedSessions`] choose receipts.
 //! [`page`] lays out a result in each format, and [`console`] writes it.
 //!
 //! The hook's program links this crate, so it must stay free of clap, Arrow, tokio and the network.
@@ -11,7 +11,6 @@ pub mod body;
 pub mod console;
 pub mod files;
 mod filter;
-mod found;
 mod offence;
 pub mod page;
 mod sessions;
@@ -19,5 +18,4 @@ pub mod sibling;
 pub mod story;
 
 pub use filter::Filter;
-pub use found::{Found, newest};
 pub use sessions::NamedSessions;

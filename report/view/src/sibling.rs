@@ -10,6 +10,9 @@ use anyhow::anyhow;
 /// A subcommand of that name would keep it from reporting on a folder called `fleet`.
 pub const FLEET: &str = "tallygate-fleet";
 
+/// The same for `tallygate log` and `why`, when they name a bucket.
+pub const SEARCH: &str = "tallygate-search";
+
 pub const HOW_TO_INSTALL: &str = "In a checkout of Tallygate, run:\n  ./install.sh";
 
 /// The program of this name beside the running one, or else on `PATH`.

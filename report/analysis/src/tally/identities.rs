@@ -30,13 +30,13 @@ impl Actor {
 }
 
 /// The logs of one installation: a log, or all that one enrolled key signs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Installation {
     first_log: String,
     actors: BTreeMap<String, Actor>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Identities {
     installations: HashMap<String, Installation>,
     /// Each log and actor that was given an origin, with what was known at the time.
@@ -80,7 +80,7 @@ impl Identities {
 }
 
 /// Names the people behind calls as the report does, for a command that makes its own pass.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct People(Identities);
 
 impl People {
@@ -92,11 +92,21 @@ impl People {
 
     /// Who made a call by `actor`. `recorded` is the name in its body, if it has one.
     pub fn name(&self, stores: &Stores, log: &str, actor: &str, recorded: Option<&str>) -> String {
-        let enrolled = stores.roster.signer(log).and_then(|signer| signer.person.as_deref());
-        match enrolled.or(recorded) {
-            Some(person) => shown(person),
-            None => shown(&self.0.origin(log, actor, &stores.roster).person),
-        }
+        let recorded = recorded.map(|person| Origin { person: person.into(), ..Origin::default() });
+        shown(&self.origin(stores, log, actor, recorded).person)
+    }
+
+    /// The same, with the machine and the project.
+    pub fn origin(
+        &self,
+        stores: &Stores,
+        log: &str,
+        actor: &str,
+        recorded: Option<Origin>,
+    ) -> Origin {
+        let Some(mut origin) = recorded else { return self.0.origin(log, actor, &stores.roster) };
+        use_enrolled_names(&mut origin, log, &stores.roster);
+        origin
     }
 }
 

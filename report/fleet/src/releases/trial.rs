@@ -58,7 +58,7 @@ impl TrialArgs {
             return Ok(Trial::default());
         }
         let (keys, bodies) = (self.keys.clone(), self.bodies.clone());
-        let stores = StoreArgs { stores: vec![signer.url().into()], keys, bodies };
+        let stores = StoreArgs { stores: vec![signer.url().into()], keys, bodies, home: None };
         let stores = stores.open(Some(&Storage))?;
         let tried = |it: &Source| managed_what_if(&stores, &it.path, &it.text, Some(self.since));
         let what_if = tried(policy)?;

@@ -15,7 +15,7 @@ use crate::console::print;
 
 pub use cell::{Cell, Tone, Value, count, counted, shell_word};
 pub use format::Format;
-pub use terminal::listing;
+pub use terminal::{listing, terminal_width};
 
 /// Headlines, sentences and tables, in reading order.
 #[derive(Clone, Debug, Default)]

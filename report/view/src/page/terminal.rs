@@ -136,7 +136,8 @@ pub fn listing<const N: usize>(header: [&str; N], rows: &[[String; N]]) -> Strin
     grid(&table, &widths, TableStyle::new(), false)
 }
 
-fn terminal_width() -> Option<usize> {
+/// `None` unless stdout is a terminal.
+pub fn terminal_width() -> Option<usize> {
     comfy_table::Table::new().width().map(usize::from)
 }
 

@@ -1,0 +1,161 @@
+//! The part of a search that is done in parallel: the matches of one segment.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use foldhash::HashMap;
+use tallygate_analysis::{People, Stores};
+use tallygate_core::Time;
+use tallygate_receipts::{Body, Kind, Reader, Receipt, Store};
+use tallygate_view::body::{self, Names, Origin};
+
+use crate::query::Query;
+use crate::search::Learned;
+use crate::sequels::Turn;
+
+pub(crate) struct Matcher<'a> {
+    pub(crate) query: &'a Query,
+    pub(crate) stores: &'a Stores,
+    /// What an earlier pass has found out about the receipts that have no body.
+    pub(crate) known: &'a Learned,
+    pub(crate) limit: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Matches {
+    pub(crate) log: String,
+    /// The last of them, up to the limit.
+    pub(crate) latest: VecDeque<Match>,
+    pub(crate) count: u64,
+    /// Calls that may match, but have no body to tell.
+    pub(crate) unsearched: u64,
+    pub(crate) turns: Vec<Turn>,
+    /// The origin of each actor's first call that has a body.
+    pub(crate) actors: HashMap<String, Option<Origin>>,
+    /// For each session's pseudonym, whether the filter takes it. `None` until a body has told.
+    pub(crate) sessions: HashMap<String, Option<bool>>,
+    /// The sessions of which a receipt was left out for lack of that knowledge.
+    pub(crate) doubted_sessions: Vec<String>,
+    /// Whether the filter took each actor whose receipts do not name it.
+    pub(crate) guessed_actors: HashMap<String, bool>,
+    /// Whether it takes the origin that these bytes spell.
+    origins: HashMap<Vec<u8>, bool>,
+}
+
+#[derive(Default)]
+pub(crate) struct Match {
+    pub(crate) seq: u64,
+    pub(crate) at: Time,
+    pub(crate) kind: Kind,
+    /// The chain line, and then the body if there is one.
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Reader for Matcher<'_> {
+    type Segment = Matches;
+    type Error = anyhow::Error;
+
+    fn begin(&self, _: &Store) -> Matches {
+        Matches::default()
+    }
+
+    fn visit(&self, found: &mut Matches, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
+        let body = body.bytes();
+        if found.log.is_empty() {
+            found.log = receipt.log.to_string();
+        }
+        found.turns.extend(Turn::of(receipt, body));
+        found.note_actor(receipt, body);
+        if !self.has_session(found, receipt, body)
+            || !self.query.takes_line(receipt)
+            || !self.has_origin(found, receipt, body)
+        {
+            return Ok(());
+        }
+        match self.query.takes_contents(receipt, body) {
+            Some(true) => found.add(receipt, body, self.limit),
+            Some(false) => {}
+            None => found.unsearched += 1,
+        }
+        Ok(())
+    }
+}
+
+impl Matcher<'_> {
+    fn has_session(&self, found: &mut Matches, receipt: &Receipt<'_>, body: Option<&[u8]>) -> bool {
+        let filter = &self.query.filter;
+        let (Some(_), Some(pseudonym)) = (&filter.session, receipt.session.as_deref()) else {
+            return filter.session.is_none();
+        };
+        let earlier = found.sessions.get(pseudonym).copied();
+        if let Some(Some(is_taken)) = earlier {
+            return is_taken;
+        }
+        let is_known = self.known.sessions.contains(pseudonym) || filter.has_session(pseudonym);
+        let by_id = || Names::of(body).session.map(|id| filter.has_session(&id));
+        let is_taken = if is_known { Some(true) } else { by_id() };
+        if earlier != Some(is_taken) {
+            found.sessions.insert(pseudonym.to_owned(), is_taken);
+            found.doubted_sessions.extend(is_taken.is_none().then(|| pseudonym.to_owned()));
+        }
+        is_taken == Some(true)
+    }
+
+    fn has_origin(&self, found: &mut Matches, receipt: &Receipt<'_>, body: Option<&[u8]>) -> bool {
+        let (query, actor) = (self.query, receipt.actor.as_deref().unwrap_or_default());
+        if !query.asks_who() && query.filter.project.is_none() {
+            return true;
+        }
+        let Some(body) = body.filter(|_| receipt.kind == Kind::Call) else {
+            if let Some(&is_taken) = found.guessed_actors.get(actor) {
+                return is_taken;
+            }
+            let is_taken = self.takes_actor(&self.known.people, &receipt.log, actor);
+            found.guessed_actors.insert(actor.to_owned(), is_taken);
+            return is_taken;
+        };
+        let spelling = body::origin_bytes(body);
+        if let Some(&is_taken) = spelling.and_then(|bytes| found.origins.get(bytes)) {
+            return is_taken;
+        }
+        let origin =
+            self.known.people.origin(self.stores, &receipt.log, actor, body::parse(Some(body)));
+        let is_taken =
+            query.takes_person_and_machine(&origin) && query.filter.has_project(&origin.project);
+        found.origins.extend(spelling.map(|bytes| (bytes.to_vec(), is_taken)));
+        is_taken
+    }
+
+    pub(crate) fn takes_actor(&self, people: &People, log: &str, actor: &str) -> bool {
+        self.query.takes_person_and_machine(&people.origin(self.stores, log, actor, None))
+    }
+}
+
+impl Matches {
+    fn note_actor(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) {
+        let Some(actor) = receipt.actor.as_deref().filter(|_| receipt.kind == Kind::Call) else {
+            return;
+        };
+        if self.actors.get(actor).is_none_or(|origin| origin.is_none() && body.is_some()) {
+            self.actors.insert(actor.to_owned(), body::parse(body));
+        }
+    }
+
+    fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, limit: usize) {
+        self.count += 1;
+        // Most matches of a wide search are pushed out again, so their memory is used anew.
+        let oldest = (self.latest.len() >= limit.max(1)).then(|| self.latest.pop_front());
+        let mut bytes = oldest.flatten().unwrap_or_default().bytes;
+        let body = body.unwrap_or_default();
+        bytes.clear();
+        bytes.reserve_exact(receipt.line.len() + body.len());
+        bytes.extend_from_slice(receipt.line);
+        bytes.extend_from_slice(body);
+        self.latest.push_back(Match {
+            seq: receipt.seq,
+            at: receipt.at,
+            kind: receipt.kind,
+            bytes,
+        });
+    }
+}

@@ -1,0 +1,170 @@
+//! A receipt that was found, read again to be shown.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tallygate_core::record::{ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord};
+use tallygate_core::{GateAction, Mode, Time, Verdict};
+use tallygate_receipts::{Gap, Kind, Receipt, Status};
+use tallygate_view::body::{self, CallBody, Names, Origin};
+use tallygate_view::story::Fate;
+
+use crate::kept::Entry;
+use crate::search::Found;
+use crate::sequels::{Answer, Outcome};
+
+const NO_BODY: &str = "(no body)";
+
+pub(crate) struct Row<'a> {
+    pub(crate) receipt: Receipt<'a>,
+    pub(crate) body: Option<&'a [u8]>,
+    /// The body, if this is a call.
+    pub(crate) call: Option<CallBody<'a>>,
+    pub(crate) origin: Origin,
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) answers: Vec<&'a Answer>,
+    /// What verifying its log found.
+    pub(crate) integrity: Status,
+    is_among_several_logs: bool,
+}
+
+/// A row as `--format json` prints it.
+#[derive(Serialize)]
+struct Json<'a> {
+    log: &'a str,
+    seq: u64,
+    hash: &'a str,
+    at: Time,
+    kind: Kind,
+    session: Option<&'a str>,
+    call: Option<&'a str>,
+    tool: Option<&'a str>,
+    mode: Option<Mode>,
+    verdict: Option<Verdict>,
+    effect: Option<GateAction>,
+    rules: Vec<&'a str>,
+    policy: Option<&'a str>,
+    person: &'a str,
+    machine: &'a str,
+    outcome: Option<Outcome>,
+    answers: &'a [&'a Answer],
+    integrity: Status,
+    body: Option<&'a RawValue>,
+}
+
+impl<'a> Row<'a> {
+    /// `bytes` are a chain line, and then its body if it has one.
+    pub(crate) fn read(bytes: &'a [u8], entry: &'a Entry, found: &Found<'_>) -> Option<Self> {
+        let (line, body) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
+        let (receipt, body) = (Receipt::parse(line)?, Some(body).filter(|body| !body.is_empty()));
+        let call: Option<CallBody<'_>> = body::parse(body.filter(|_| receipt.kind == Kind::Call));
+        let recorded = call.as_ref().map(|call| Origin {
+            person: call.person.to_string(),
+            machine: call.machine.to_string(),
+            project: call.project.to_string(),
+        });
+        let actor = receipt.actor.as_deref().unwrap_or_default();
+        let is_own = |answer: &&Answer| match (&answer.record, &call) {
+            (Some(record), Some(call)) => call.approval() == Some(&record.approval),
+            _ => true,
+        };
+        Some(Self {
+            origin: found.learned.people.origin(found.stores, &receipt.log, actor, recorded),
+            outcome: entry.outcome,
+            answers: entry.answers.iter().filter(is_own).collect(),
+            integrity: found.status(&receipt.log),
+            is_among_several_logs: found.integrity.chains().len() > 1,
+            receipt,
+            body,
+            call,
+        })
+    }
+
+    /// What `tallygate why` takes.
+    pub(crate) fn number(&self) -> String {
+        match self.is_among_several_logs {
+            true => format!("{:.8}:{}", self.receipt.log, self.receipt.seq),
+            false => self.receipt.seq.to_string(),
+        }
+    }
+
+    /// The verdict of a call, and the kind of any other receipt.
+    pub(crate) fn heading(&self) -> &'static str {
+        self.receipt.verdict.map_or(self.receipt.kind.as_str(), Verdict::as_str)
+    }
+
+    pub(crate) fn fate(&self) -> Fate {
+        Fate::of(&self.receipt, self.call.as_ref())
+    }
+
+    /// The host's id for the session, or else its pseudonym.
+    pub(crate) fn session(&self) -> Option<String> {
+        let id = self.call.as_ref().map(|call| call.call.session.clone());
+        id.or_else(|| Names::of(self.body).session).or(self
+            .receipt
+            .session
+            .as_deref()
+            .map(Into::into))
+    }
+
+    /// What the receipt records, in a few words.
+    pub(crate) fn summary(&self) -> String {
+        let (receipt, body) = (&self.receipt, self.body);
+        let tool = || receipt.tool.as_deref().map_or_else(|| Names::of(body).tool, Into::into);
+        let told = match receipt.kind {
+            Kind::Call => Some(match &self.call {
+                Some(CallBody { call, failure, .. }) => {
+                    format!("{} {}", call.tool, failure.clone().unwrap_or_else(|| call.target()))
+                }
+                None => format!("{} {NO_BODY} {}", tool(), receipt.rules.join(", ")),
+            }),
+            Kind::Outcome => Some(format!("{} {}", tool(), Outcome::of(body))),
+            Kind::Approval => body::parse(body).map(|it: ApprovalRecord| answer(&it)),
+            Kind::Config => {
+                let change = body::parse(body).map(|it: ConfigRecord| (it.change, it.detail));
+                let details = receipt.details();
+                let on_line = (details.unwired.clone().map(|host| ("unwired".into(), host)))
+                    .or_else(|| Some(("wired".into(), details.wired.clone()?)))
+                    .or_else(|| Some(("release".into(), details.release.as_ref()?.to_string())));
+                change.or(on_line).map(|(change, detail)| format!("{change}: {detail}"))
+            }
+            Kind::Session => body::parse(body).map(|it: SessionRecord| match it.event {
+                SessionEvent::Ended => "the session ended".into(),
+                SessionEvent::Cleared => "the conversation was cleared".into(),
+                _ => "the calls that waited for an answer did not run".into(),
+            }),
+            Kind::Gap => Some(Gap::of(receipt).lack()),
+            _ => Some(String::new()),
+        };
+        told.unwrap_or_else(|| NO_BODY.into())
+    }
+
+    pub(crate) fn json(&self) -> impl Serialize {
+        let receipt = &self.receipt;
+        Json {
+            log: &receipt.log,
+            seq: receipt.seq,
+            hash: &receipt.hash,
+            at: receipt.at,
+            kind: receipt.kind,
+            session: receipt.session.as_deref(),
+            call: receipt.call.as_deref(),
+            tool: receipt.tool.as_deref(),
+            mode: receipt.mode,
+            verdict: receipt.verdict,
+            effect: receipt.effect,
+            rules: receipt.rules.iter().map(AsRef::as_ref).collect(),
+            policy: receipt.policy.as_deref(),
+            person: &self.origin.person,
+            machine: &self.origin.machine,
+            outcome: self.outcome,
+            answers: &self.answers,
+            integrity: self.integrity,
+            body: body::parse(self.body),
+        }
+    }
+}
+
+pub(crate) fn answer(record: &ApprovalRecord) -> String {
+    let verb = if record.approved { "approved" } else { "denied" };
+    format!("{} {verb} {}", record.by, record.approval)
+}

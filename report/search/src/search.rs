@@ -1,0 +1,204 @@
+//! One verified search of some stores.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use anyhow::{Context, Result};
+use foldhash::HashSet;
+use tallygate_analysis::{Integrity, People, Stores};
+use tallygate_core::Time;
+use tallygate_receipts::{Kind, Status, Step};
+use tallygate_view::page::{count, counted};
+
+use crate::kept::{Kept, Place};
+use crate::query::{Query, Scope};
+use crate::reader::{Matcher, Matches};
+use crate::row::Row;
+use crate::sequels::OpenCalls;
+
+/// What bodies have told about the pseudonyms on chain lines.
+#[derive(Clone, Default)]
+pub(crate) struct Learned {
+    pub(crate) people: People,
+    /// The pseudonyms of the sessions that the filter takes.
+    pub(crate) sessions: HashSet<String>,
+}
+
+pub(crate) struct Found<'a> {
+    pub(crate) stores: &'a Stores,
+    pub(crate) integrity: Integrity,
+    pub(crate) learned: Learned,
+    pub(crate) matched: u64,
+    pub(crate) unsearched: u64,
+    /// Matches that are left out, since they may be forged.
+    pub(crate) contradicted: u64,
+    faults: BTreeMap<String, Status>,
+    kept: Kept,
+}
+
+/// The matches so far.
+struct Gathering<'a> {
+    matcher: &'a Matcher<'a>,
+    kept: Kept,
+    logs: Vec<String>,
+    open_calls: OpenCalls,
+    /// The latest time of a match in the log that is being read.
+    clock: Time,
+    matched: u64,
+    unsearched: u64,
+    learned: Learned,
+    doubted_sessions: HashSet<String>,
+    /// Each log and actor whose name was guessed, and whether the filter took it.
+    guesses: HashSet<(String, String, bool)>,
+}
+
+/// The newest `limit` receipts that `query` asks for.
+pub(crate) fn search<'a>(
+    stores: &'a Stores,
+    query: &Query,
+    limit: usize,
+    known: Learned,
+) -> Result<Found<'a>> {
+    let (found, has_learned_too_late) = pass(stores, query, limit, &known)?;
+    if !has_learned_too_late {
+        return Ok(found);
+    }
+    let Found { learned, .. } = found;
+    Ok(pass(stores, query, limit, &learned)?.0)
+}
+
+/// Also says whether a body told of the session or the person of a receipt that was judged without.
+fn pass<'a>(
+    stores: &'a Stores,
+    query: &Query,
+    limit: usize,
+    known: &Learned,
+) -> Result<(Found<'a>, bool)> {
+    // A story's outcomes match too until they are joined with their calls, so none can be dropped early.
+    let per_segment = if matches!(query.scope, Scope::Story) { usize::MAX } else { limit };
+    let matcher = Matcher { query, stores, known, limit: per_segment };
+    let mut all = Gathering {
+        matcher: &matcher,
+        kept: Kept::newest(limit),
+        logs: Vec::new(),
+        open_calls: OpenCalls::default(),
+        clock: Time::MIN_UTC,
+        matched: 0,
+        unsearched: 0,
+        learned: known.clone(),
+        doubted_sessions: HashSet::default(),
+        guesses: HashSet::default(),
+    };
+    let integrity = stores.scan(&matcher, |_, step| match step {
+        Step::Segment(matches) => {
+            all.add(matches).context("cannot hold the matches in a temporary file")
+        }
+        Step::End => Ok(()),
+    })?;
+    let Gathering {
+        mut kept, logs, matched, unsearched, learned, doubted_sessions, guesses, ..
+    } = all;
+    let has_learned_too_late = !doubted_sessions.is_disjoint(&learned.sessions)
+        || guesses.iter().any(|(log, actor, was_taken)| {
+            matcher.takes_actor(&learned.people, log, actor) != *was_taken
+        });
+
+    let held = kept.entries.len();
+    for chain in integrity.chains().iter().filter(|chain| !chain.contradicted.is_empty()) {
+        kept.entries.retain(|place, _| {
+            chain.log.as_ref() != logs.get(place.log as usize)
+                || !chain.contradicted.iter().any(|range| range.contains(&place.seq))
+        });
+    }
+    let (contradicted, faults) = ((held - kept.entries.len()) as u64, integrity.faults());
+    let found =
+        Found { stores, integrity, learned, matched, unsearched, contradicted, faults, kept };
+    Ok((found, has_learned_too_late))
+}
+
+impl Gathering<'_> {
+    fn add(&mut self, mut matches: Matches) -> io::Result<()> {
+        if matches.log.is_empty() {
+            return Ok(());
+        }
+        if self.logs.last() != Some(&matches.log) {
+            self.logs.push(matches.log.clone());
+            (self.open_calls, self.clock) = (OpenCalls::default(), Time::MIN_UTC);
+        }
+        self.learn(&mut matches);
+        self.matched += matches.count;
+        self.unsearched += matches.unsearched;
+
+        let is_story = matches!(self.matcher.query.scope, Scope::Story);
+        // Within a log only `seq` gives the order. Between logs there is nothing but their clocks.
+        let goes_by_clock = self.matcher.stores.are_several() && !is_story;
+        let mut turns = matches.turns.into_iter().peekable();
+        for found in matches.latest {
+            while let Some(turn) = turns.next_if(|turn| turn.seq < found.seq) {
+                self.open_calls.take(turn, None, &mut self.kept);
+            }
+            self.clock = if goes_by_clock { found.at } else { self.clock.max(found.at) };
+            let place = Place { time: self.clock, log: self.logs.len() as u32 - 1, seq: found.seq };
+            let turn = turns.next_if(|turn| turn.seq == found.seq);
+            if is_story && found.kind == Kind::Outcome {
+                if turn.is_some_and(|turn| self.open_calls.take(turn, None, &mut self.kept)) {
+                    self.matched -= 1;
+                } else {
+                    self.kept.offer(place, found.bytes)?;
+                }
+                continue;
+            }
+            let place = self.kept.offer(place, found.bytes)?.then_some(place);
+            turn.into_iter().for_each(|turn| _ = self.open_calls.take(turn, place, &mut self.kept));
+        }
+        turns.for_each(|turn| _ = self.open_calls.take(turn, None, &mut self.kept));
+        self.open_calls.tidy(&mut self.kept);
+        Ok(())
+    }
+
+    fn learn(&mut self, matches: &mut Matches) {
+        let log = &matches.log;
+        for (actor, origin) in matches.actors.drain() {
+            self.learned.people.learn(self.matcher.stores, log, &actor, origin);
+        }
+        let taken = matches.sessions.drain().filter(|(_, is_taken)| *is_taken == Some(true));
+        self.learned.sessions.extend(taken.map(|(pseudonym, _)| pseudonym));
+        self.doubted_sessions.extend(matches.doubted_sessions.drain(..));
+        let guesses = matches.guessed_actors.drain();
+        self.guesses.extend(guesses.map(|(actor, is_taken)| (log.clone(), actor, is_taken)));
+    }
+}
+
+impl Found<'_> {
+    pub(crate) fn shown(&self) -> u64 {
+        self.kept.entries.len() as u64
+    }
+
+    /// Shows the matches to `visit`, oldest first.
+    pub(crate) fn each(&self, mut visit: impl FnMut(&Row<'_>) -> io::Result<()>) -> io::Result<()> {
+        self.kept.entries.values().try_for_each(|entry| {
+            let bytes = self.kept.bytes(entry)?;
+            visit(&Row::read(&bytes, entry, self).ok_or(io::ErrorKind::InvalidData)?)
+        })
+    }
+
+    /// What verifying found for a log.
+    pub(crate) fn status(&self, log: &str) -> Status {
+        self.faults.get(log).copied().unwrap_or_default()
+    }
+
+    /// What the search could not see or will not show.
+    pub(crate) fn caveats(&self) -> impl Iterator<Item = String> {
+        let unsearched = (self.unsearched > 0).then(|| {
+            format!(
+                "{} could not be searched: the body was erased, has expired or was not shipped.",
+                counted(self.unsearched, "call")
+            )
+        });
+        let contradicted = (self.contradicted > 0).then(|| {
+            let matches = count(self.contradicted);
+            format!("Matches left out, since the chain shows that they may be forged: {matches}.")
+        });
+        unsearched.into_iter().chain(contradicted)
+    }
+}
