@@ -17,7 +17,7 @@ use crate::fleet::watch::{Watch, WatchArgs};
 use crate::readiness::Thresholds;
 use crate::summary::Summary;
 use crate::tables::{self, Length};
-use crate::tally::{DigestReader, Tally};
+use crate::tally::{Excerpts, Tally};
 use crate::{Extent, Integrity, Stores, html, output};
 
 /// The flags of every command that prints the report.
@@ -92,6 +92,7 @@ impl ReportArgs {
             stores = stores.exporting(dir, self.payloads)?;
         }
         let mut tally = Tally::new(self.filter.clone().into(), self.all);
+        tally.excerpts = self.html.is_some().then(Excerpts::default);
         let (mut integrity, mut latest) = self.count(&stores, &mut tally, &mut watch)?;
         // The call of such an outcome may lie in the part that was skipped.
         let has_skipped_too_much = stores.read_whole(&tally.logs_with_lone_outcomes);
@@ -100,10 +101,11 @@ impl ReportArgs {
             (integrity, latest) = self.count(&stores.without_export(), &mut tally, &mut watch)?;
         }
         let fleet = Fleet::of(&integrity, &latest, &watch);
+        let excerpts = tally.excerpts.take();
         let summary = tally.finish(self.thresholds, integrity, fleet);
 
-        if let Some(file) = &self.html {
-            output::save(file, html::render(&summary)?.as_bytes(), output::PRIVATE)?;
+        if let Some((file, excerpts)) = self.html.as_ref().zip(excerpts) {
+            output::save(file, html::render(&summary, excerpts)?.as_bytes(), output::PRIVATE)?;
         }
         for path in self.html.iter().chain(&self.parquet) {
             inform(format_args!("Wrote {}", path.display()));
@@ -121,7 +123,7 @@ impl ReportArgs {
         watch: &mut Watch,
     ) -> Result<(Integrity, BTreeMap<String, Latest>)> {
         let mut latest = BTreeMap::new();
-        let integrity = stores.scan(&DigestReader(self.filter.clone().into()), |store, step| {
+        let integrity = stores.scan(&tally.reader(), |store, step| {
             if let Step::Segment(digest) = step {
                 tally.add(digest, &stores.roster);
             } else {

@@ -58,14 +58,15 @@ fn markdown_holds_no_tag_or_link_of_the_agents() {
 }
 
 #[test]
-fn the_html_page_has_one_script_of_its_own_and_loads_nothing() {
+fn the_html_page_has_only_its_own_scripts_and_loads_nothing() {
     let store = marked_up();
     store.text(&["--html", "new/page.html"]);
     let page = fs::read_to_string(store.path("new/page.html")).unwrap();
-    assert_eq!(page.matches("<script").count(), 1);
+    let (markup, scripts) = page.split_once(r#"<script id="data""#).unwrap();
+    assert_eq!((markup.matches("<script").count(), scripts.matches("<script").count()), (0, 2));
     for part in ["&#60;script&#62;", "default-src 'none'", "<svg", "wipe c", "Chain verified"] {
         assert!(page.contains(part), "{part}");
     }
-    assert!(!page.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !page.contains("\"日本語"));
-    assert!(!page.contains("src=") && !page.contains("href="));
+    assert!(!page.contains(['\u{1b}', '\u{9b}', '\u{202e}']) && !markup.contains("\"日本語"));
+    assert!(!page.contains("src=") && !page.replace(r##"href="#""##, "").contains("href="));
 }

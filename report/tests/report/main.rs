@@ -5,6 +5,7 @@
 mod counting;
 mod fleet;
 mod formats;
+mod page;
 mod parquet;
 mod publish;
 mod store;

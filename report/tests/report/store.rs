@@ -93,7 +93,12 @@ impl Store {
     }
 
     pub(crate) fn outcome(&mut self, command: &str) {
+        self.note_outcome(command, false);
+    }
+
+    pub(crate) fn note_outcome(&mut self, command: &str, succeeded: bool) {
         let mut record = OutcomeRecord::default();
+        record.succeeded = succeeded;
         (record.session, record.tool) = (self.session.into(), "Bash".into());
         let mut draft = self.draft(Kind::Outcome);
         draft.call = Some(pseudonym(command));

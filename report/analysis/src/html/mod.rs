@@ -1,7 +1,10 @@
 //! The report as one self-contained page. Its markup is in `templates/`, where every value is
-//! escaped unless it is marked `safe`. Only the page's own style sheet and script are.
+//! escaped unless it is marked `safe`. Only the page's own style sheet and scripts are,
+//! and the JSON that they read.
 
 mod chart;
+mod commands;
+mod data;
 
 use anyhow::Result;
 use askama::Template;
@@ -19,9 +22,11 @@ use crate::readiness::{Readiness, Status};
 use crate::rule_tables;
 use crate::summary::{Example, Summary, per_100};
 use crate::tables::{self, Length};
+use crate::tally::Excerpts;
 
 const STYLE: &str = include_str!("../../templates/page.css");
-const SCRIPT: &str = include_str!("../../templates/page.js");
+const SCRIPTS: [&str; 2] =
+    [include_str!("../../templates/examples.js"), include_str!("../../templates/hits.js")];
 
 #[derive(Template)]
 #[template(path = "page.html")]
@@ -38,9 +43,10 @@ struct HtmlPage<'a> {
     notable: Vec<Table>,
     breakdowns: Vec<Table>,
     chains: Table,
+    hits_json: String,
 }
 
-pub(crate) fn render(summary: &Summary) -> Result<String> {
+pub(crate) fn render(summary: &Summary, excerpts: Excerpts) -> Result<String> {
     let (rules_with_hits, quiet_rules) =
         summary.readiness.iter().partition(|it| it.was_exercised());
     let mut notable =
@@ -60,6 +66,7 @@ pub(crate) fn render(summary: &Summary) -> Result<String> {
         notable,
         breakdowns: tables::breakdowns(summary, Length::Full),
         chains: summary.integrity.table(),
+        hits_json: data::json(excerpts, &summary.filter)?,
     };
     // Escaping leaves control codes and the characters that reorder text, so they go here.
     Ok(printable(&with_unix_line_ends(&page.render()?)))

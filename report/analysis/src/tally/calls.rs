@@ -5,12 +5,13 @@ use tallygate_core::{GateAction, Verdict};
 
 use super::Tally;
 use super::digest::{CallEvent, Event, Hit, Objection, shown};
+use super::excerpts::Detail;
 use super::sessions::AskedRules;
 use crate::burden::{Experience, Span};
 use crate::summary::{Counts, Example, FirstStop, SessionRow};
 
 impl Tally {
-    pub(super) fn call(&mut self, event: &Event, call: &CallEvent) {
+    pub(super) fn call(&mut self, event: &Event, call: &CallEvent, detail: Option<Detail>) {
         self.rules.policies.value(call.policy).last_seq = Some(event.seq);
         let has_policy = !self.rules.policies.name(call.policy).is_empty();
         let failed = call.objection.as_deref().is_some_and(Objection::is_failure);
@@ -26,6 +27,9 @@ impl Tally {
         session.counts.absorb(&counts);
         if let Some(key) = call.call {
             session.expect_outcome(key, call.effect);
+        }
+        if let Some(detail) = detail {
+            self.excerpt(event, call, detail, &counts);
         }
         if observed {
             self.count(event, call, &counts);
@@ -54,7 +58,7 @@ impl Tally {
         counts
     }
 
-    fn is_open_question(&self, hits: &[Hit]) -> bool {
+    pub(super) fn is_open_question(&self, hits: &[Hit]) -> bool {
         !hits.is_empty() && hits.iter().all(|hit| hit.depends(self.imported))
     }
 
@@ -161,7 +165,7 @@ impl Tally {
         at: usize,
     ) {
         let depends = hit.depends(self.imported);
-        let verdict = if hit.certain || depends { hit.verdict } else { Verdict::Escalate };
+        let verdict = hit.counted_verdict(self.imported);
         let rule = self.rules.rules.value(at);
         rule.matched.calls += 1;
         if depends {

@@ -1,6 +1,6 @@
 //! The part of counting that can be done in parallel: a segment's receipts as compact events.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::BuildHasher;
 
 use anyhow::Result;
@@ -14,12 +14,13 @@ use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
 use tallygate_view::Filter;
 use tallygate_view::body::{self, CallBody, Names, Origin};
 
+use super::excerpts::Detail;
 use super::identities::Actor;
 use super::names::Numbered;
 use crate::UNKNOWN;
 use crate::fleet::health::HostWiring;
 
-const LONGEST: usize = 400;
+pub(super) const LONGEST: usize = 400;
 
 /// A pseudonym, hashed to a number. These are only compared within one log or one session.
 pub(super) type ShortPseudonym = u64;
@@ -35,6 +36,8 @@ pub(crate) struct Digest {
     /// The id behind each session's pseudonym, where a body tells it.
     pub(super) session_ids: HashMap<ShortPseudonym, String>,
     pub(super) events: Vec<Event>,
+    /// One for each call among the events, if the web page is asked for.
+    pub(super) details: Option<VecDeque<Detail>>,
     origin_of_bytes: HashMap<Vec<u8>, usize>,
 }
 
@@ -51,7 +54,7 @@ pub(super) struct Event {
 
 pub(super) enum EventKind {
     Call(CallEvent),
-    Outcome { call: Option<ShortPseudonym>, tool: usize },
+    Outcome { call: Option<ShortPseudonym>, tool: usize, succeeded: Option<bool> },
     Approval(Box<ApprovalRecord>),
     SessionEnded,
     Change { record: Box<ConfigRecord>, policy: Option<usize>, wiring: Option<Box<HostWiring>> },
@@ -95,18 +98,21 @@ pub(super) struct Hit {
 }
 
 /// Makes a digest of each segment.
-pub(crate) struct DigestReader(pub(crate) Filter);
+pub(crate) struct DigestReader {
+    pub(super) filter: Filter,
+    pub(super) reads_details: bool,
+}
 
 impl Reader for DigestReader {
     type Segment = Digest;
     type Error = anyhow::Error;
 
     fn begin(&self, _: &Store) -> Digest {
-        Digest::default()
+        Digest { details: self.reads_details.then(VecDeque::new), ..Digest::default() }
     }
 
     fn visit(&self, digest: &mut Digest, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
-        digest.add(receipt, body.bytes(), &self.0);
+        digest.add(receipt, body.bytes(), &self.filter);
         Ok(())
     }
 }
@@ -118,6 +124,14 @@ impl Digest {
         }
         self.imported |= receipt.details().imported;
         let Some(what) = self.what(receipt, body) else { return };
+        if let (Some(details), EventKind::Call(_)) = (&mut self.details, &what) {
+            let is_wanted = filter.has_time(receipt.at);
+            details.push_back(if is_wanted {
+                Detail::of(receipt, body)
+            } else {
+                Detail::default()
+            });
+        }
         let pseudonym = receipt.session.as_deref().unwrap_or_default();
         let session = key(pseudonym);
         if body.is_some() && receipt.session.is_some() && !self.session_ids.contains_key(&session) {
@@ -140,6 +154,7 @@ impl Digest {
             Kind::Outcome => EventKind::Outcome {
                 call: receipt.call.as_deref().map(key),
                 tool: self.tool(receipt, body),
+                succeeded: self.details.as_ref().and_then(|_| body::succeeded(body)),
             },
             Kind::Approval => EventKind::Approval(body::parse(body)?),
             Kind::Session => {
@@ -205,6 +220,11 @@ impl Hit {
     pub(super) fn depends(&self, imported: bool) -> bool {
         imported && !self.certain
     }
+
+    /// If the hit depends on the work tree, this is the worst that it could have been.
+    pub(super) fn counted_verdict(&self, imported: bool) -> Verdict {
+        if self.certain || imported { self.verdict } else { Verdict::Escalate }
+    }
 }
 
 impl Objection {
@@ -214,7 +234,6 @@ impl Objection {
     }
 
     fn of_body(body: &CallBody) -> Self {
-        let unread = body.failure.clone().filter(|_| body.call.input.is_null());
         let hit = |finding: &Finding| Hit {
             rule: shown(&finding.rule),
             verdict: finding.verdict,
@@ -222,13 +241,13 @@ impl Objection {
             enforced: body.enforced.contains(&finding.rule),
             reason: one_line(&finding.reason, LONGEST),
             part: one_line(
-                &unread.clone().unwrap_or_else(|| body.offending_part(finding)),
+                &why_unread(body).unwrap_or_else(|| body.offending_part(finding)),
                 LONGEST,
             ),
         };
         Self {
             hits: body.findings_by_rule().into_iter().map(hit).collect(),
-            target: one_line(&unread.unwrap_or_else(|| body.call.target()), LONGEST),
+            target: target_of(body),
             session: shown(&body.call.session),
             failure: body.failure.clone(),
             staged: match &body.settlement {
@@ -260,6 +279,15 @@ impl Objection {
             ..Self::default()
         }
     }
+}
+
+/// What a call acts on, or else why that is not known.
+pub(super) fn target_of(body: &CallBody) -> String {
+    one_line(&why_unread(body).unwrap_or_else(|| body.call.target()), LONGEST)
+}
+
+fn why_unread(body: &CallBody) -> Option<String> {
+    body.failure.clone().filter(|_| body.call.input.is_null())
 }
 
 fn wiring_of_line(receipt: &Receipt<'_>) -> Option<HostWiring> {

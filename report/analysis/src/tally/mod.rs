@@ -3,13 +3,14 @@
 mod calls;
 mod changes;
 mod digest;
+mod excerpts;
 mod identities;
 mod names;
 mod rules;
 mod sessions;
 mod unrouted;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use chrono::NaiveDate;
 use foldhash::{HashMap, HashSet};
@@ -21,12 +22,11 @@ use tallygate_view::body::Origin;
 
 use changes::PolicyChanges;
 pub(crate) use changes::Succession;
-use digest::Digest;
-pub(crate) use digest::DigestReader;
-use digest::{Event, EventKind, ShortPseudonym, key, shown};
+use digest::{Digest, DigestReader, Event, EventKind, ShortPseudonym, key, shown};
+pub(crate) use excerpts::{AROUND, Call, Excerpts, Outcome, Scope, Session};
 use identities::Identities;
 pub use identities::People;
-use names::Numbered;
+pub(crate) use names::Numbered;
 use rules::Rules;
 use sessions::{AskedRules, OutcomeOf, Sessions};
 use unrouted::UnroutedTally;
@@ -78,11 +78,18 @@ pub(crate) struct Tally {
     unrouted: UnroutedTally,
     /// The logs in which an outcome was met without its call.
     pub(crate) logs_with_lone_outcomes: HashSet<String>,
+    /// They are collected only if the web page is asked for.
+    pub(crate) excerpts: Option<Excerpts>,
 }
 
 impl Tally {
     pub(crate) fn new(filter: Filter, shows_all: bool) -> Self {
         Self { lists_every_hit: shows_all && !filter.rule.is_empty(), filter, ..Self::default() }
+    }
+
+    /// The reader whose digests this tally takes.
+    pub(crate) fn reader(&self) -> DigestReader {
+        DigestReader { filter: self.filter.clone(), reads_details: self.excerpts.is_some() }
     }
 
     /// Whether a body came too late to name the person or the session of calls that have none.
@@ -93,8 +100,9 @@ impl Tally {
 
     /// An empty tally that knows from the start what this one has learned.
     pub(crate) fn again(self) -> Self {
-        let Self { filter, lists_every_hit, identities, chosen_sessions, .. } = self;
-        Self { filter, lists_every_hit, identities, chosen_sessions, ..Self::default() }
+        let Self { filter, lists_every_hit, identities, chosen_sessions, excerpts, .. } = self;
+        let excerpts = excerpts.map(|_| Excerpts::default());
+        Self { filter, lists_every_hit, identities, chosen_sessions, excerpts, ..Self::default() }
     }
 
     /// Counts the next segment of a log.
@@ -124,12 +132,15 @@ impl Tally {
                 self.last_origin = Some(call.origin);
             }
             match &event.what {
-                EventKind::Call(call) => self.call(&event, call),
-                EventKind::Outcome { call: Some(call), tool } => {
-                    self.outcome(&event, *call, tools[*tool])
+                EventKind::Call(call) => {
+                    self.call(&event, call, digest.details.as_mut().and_then(VecDeque::pop_front))
+                }
+                EventKind::Outcome { call: Some(call), tool, succeeded } => {
+                    self.outcome(&event, *call, tools[*tool], *succeeded)
                 }
                 EventKind::Outcome { call: None, .. } => {}
                 EventKind::Approval(record) => {
+                    self.excerpts.iter_mut().for_each(|it| it.note_answer(&event, record));
                     let ask = self.sessions.get(event.session).staged.remove(&record.approval);
                     ask.filter(|_| record.approved).into_iter().for_each(|ask| self.approve(ask));
                 }
@@ -194,6 +205,7 @@ impl Tally {
         snapshot: impl Fn(&str) -> Option<Vec<u8>>,
     ) -> (String, Latest) {
         self.sessions.close_all();
+        self.excerpts.iter_mut().for_each(Excerpts::close_log);
         self.unrouted.close_log(&self.tools, &self.rules.policies, &snapshot);
         self.policy_changes.close_log(&mut self.incidents.changes, &self.rules.policies, &snapshot);
         let origin = self.last_origin.take().map(|origin| self.origins.name(origin));
@@ -217,10 +229,20 @@ impl Tally {
         (std::mem::take(&mut self.log), latest)
     }
 
-    fn outcome(&mut self, event: &Event, call: ShortPseudonym, tool: usize) {
+    fn outcome(
+        &mut self,
+        event: &Event,
+        call: ShortPseudonym,
+        tool: usize,
+        succeeded: Option<bool>,
+    ) {
         let session = self.sessions.get(event.session);
         let origin = session.origin;
-        let timeline: fn(&mut Incidents) -> &mut Timeline = match session.cause_of_outcome(call) {
+        let cause = session.cause_of_outcome(call);
+        if let Some(excerpts) = &mut self.excerpts {
+            excerpts.note_outcome(event, call, matches!(cause, OutcomeOf::Stopped), succeeded);
+        }
+        let timeline: fn(&mut Incidents) -> &mut Timeline = match cause {
             OutcomeOf::Passed => return,
             OutcomeOf::Approved(ask) => return self.approve(ask),
             OutcomeOf::Stopped => |all| &mut all.ran_after_stop,

@@ -6,9 +6,9 @@ use std::hash::Hash;
 use foldhash::HashMap;
 
 /// A value for each name, which is also reached by the number that the name was given.
-pub(super) struct Numbered<K, V = ()> {
+pub(crate) struct Numbered<K, V = ()> {
     numbers: HashMap<K, usize>,
-    pub(super) entries: Vec<(K, V)>,
+    pub(crate) entries: Vec<(K, V)>,
 }
 
 impl<K, V> Default for Numbered<K, V> {
@@ -18,7 +18,7 @@ impl<K, V> Default for Numbered<K, V> {
 }
 
 impl<K: Hash + Eq + Clone, V: Default> Numbered<K, V> {
-    pub(super) fn number<Q>(&mut self, name: &Q) -> usize
+    pub(crate) fn number<Q>(&mut self, name: &Q) -> usize
     where
         Q: Hash + Eq + ToOwned<Owned = K> + ?Sized,
         K: Borrow<Q>,

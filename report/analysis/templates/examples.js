@@ -1,4 +1,4 @@
-"use strict";
+// Searching the examples.
 
 const search = document.getElementById("search");
 const found = document.getElementById("found");
