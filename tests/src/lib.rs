@@ -6,10 +6,12 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod hosts;
+mod race;
 mod ran;
 mod sandbox;
 mod service;
 
+pub use race::{Entrant, print_race};
 pub use ran::Ran;
 pub use sandbox::{Sandbox, binary};
 pub use service::{Service, eventually, signal};

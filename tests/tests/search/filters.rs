@@ -39,7 +39,7 @@ fn a_path_is_found_as_it_was_resolved_and_with_the_folder_that_holds_it() {
     let touching = [
         "cd config && cat app.yml",
         "cat shortcut",
-        "echo b >> src/../config/app.yml",
+        "date >> src/../config/app.yml",
         "rm config/*.yml",
         "rm -rf config",
     ];

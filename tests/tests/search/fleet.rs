@@ -48,7 +48,7 @@ fn a_bucket_its_machines_and_a_bundle_give_the_same_calls() {
     assert_eq!(hashes(found(&sandbox, &[&stores[..], &stores[..1], &git].concat())), hashes(all));
 
     let home = machines[1].home.to_str().unwrap();
-    sandbox.tallygate(&["--home", home, "bundle", "--bodies", "-o", "one.tar"]).exits(0);
+    sandbox.tallygate(&["--home", home, "bundle", "-o", "one.tar"]).exits(0);
     let of_one = hashes(found(&sandbox, &[&["one.tar"], &git[..]].concat()));
     for who in [["--person", "person-1"], ["--machine", "mac-1"]] {
         assert_eq!(hashes(found(&sandbox, &in_bucket(&[&git[..], &who].concat()))), of_one);
