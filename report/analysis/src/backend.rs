@@ -49,6 +49,8 @@ pub struct ListedLog {
     pub signer: Option<Enrolled>,
     /// When it last signed one. A clock that runs ahead cannot postpone that past its arrival.
     pub heard: Option<Time>,
+    /// The `seq` that follows its last receipt, by the names of the objects.
+    pub end: u64,
     /// Whether there are receipts to verify. Those of an unknown key are not read at all.
     pub is_read: bool,
     /// What is wrong with the objects themselves, which the verifier cannot see.

@@ -138,6 +138,11 @@ impl Stores {
         self.roster.signer(log)
     }
 
+    /// What the buckets' listings say of their logs, read or not.
+    pub fn listed(&self) -> impl Iterator<Item = &ListedLog> {
+        self.roster.shipped.iter().map(Arc::as_ref)
+    }
+
     pub fn keys(&self) -> &[Enrolled] {
         &self.roster.keys
     }

@@ -64,6 +64,7 @@ impl Shipped {
         }
         let (signer, heard) = signer(bucket, &notes, log, keys)?;
         let mut pieces = Piece::among(&objects, names::RECEIPTS_SUFFIX);
+        let end = names::end_of(&pieces);
         pieces.retain(|piece| piece.last >= start);
         objects.retain(|object| object.name().ends_with(names::LEFTOVER_SUFFIX));
         notes.retain(|note| number_of(note) > Some(start));
@@ -81,6 +82,7 @@ impl Shipped {
             name: machine.unwrap_or_else(|| format!("log={log}")),
             signer,
             heard,
+            end,
             is_read: !pieces.is_empty(),
             problems: Mutex::new(problems),
         };
