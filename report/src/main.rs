@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use tallygate_analysis::{ReportArgs, StoreArgs};
+use tallygate_feed::FeedArgs;
 use tallygate_fleet::{PublishArgs, ShipArgs, Storage};
 use tallygate_view::console::exit_code;
 use tallygate_view::sibling;
@@ -38,6 +39,16 @@ Example:
 Exits with 0 if all that is new verifies, 1 if it does not, and 2 if it could not
 finish: run it again.";
 
+const FEED_EXAMPLES: &str = "\
+Examples:
+  tallygate-report feed --as ocsf --cursor ~/.tallygate/siem.cursor >> events.jsonl
+  tallygate-report feed s3://audit/agents --keys fleet.keys --as otlp \\
+      --cursor siem.cursor --to https://collector.example.com:4318
+
+Credentials go in OTEL_EXPORTER_OTLP_HEADERS. Exits with 0 if all that is new is
+sent, 1 if there is a finding about a chain or the receiver rejected events, and
+2 if it could not finish: run it again.";
+
 /// Show what enforcement would have blocked, from verified receipts
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true)]
@@ -59,6 +70,9 @@ enum Command {
     /// Verify what has been shipped, and add it to the Parquet tables in that bucket
     #[command(after_help = PUBLISH_EXAMPLES)]
     Publish(PublishArgs),
+    /// Send what is new to a SIEM, as OCSF events or OpenTelemetry logs
+    #[command(after_help = FEED_EXAMPLES)]
+    Feed(FeedArgs),
 }
 
 fn main() -> ExitCode {
@@ -75,6 +89,7 @@ fn main() -> ExitCode {
     exit_code(match cli.command {
         Some(Command::Ship(ship)) => ship.run(),
         Some(Command::Publish(publish)) => publish.run(),
+        Some(Command::Feed(feed)) => feed.run(&Storage),
         None => {
             let stores = cli.stores.open_part(Some(&Storage), cli.report.extent());
             stores.and_then(|stores| cli.report.run(stores))
