@@ -153,7 +153,7 @@ impl Stores {
 
     /// Also writes every receipt to Parquet in `dir` while scanning.
     pub fn exporting(self, dir: &Path, payloads: bool) -> Result<Self> {
-        Ok(Self { export: Some(Export::new(dir, payloads, self.backend()?)?), ..self })
+        Ok(Self { export: Some(Export::new(dir, payloads, &self)?), ..self })
     }
 
     /// For a further pass, which has nothing new to export.

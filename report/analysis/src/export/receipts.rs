@@ -10,7 +10,7 @@ use tallygate_view::body::{self, CallBody};
 
 use super::table::{Layout, Rows, TableFile, Type, Value};
 use super::{Folder, Place, prefix};
-use crate::Backend;
+use crate::Stores;
 
 pub const RECEIPTS: Layout = Layout {
     name: "receipts",
@@ -77,10 +77,10 @@ pub(crate) struct Export {
 
 impl Export {
     /// With `payloads`, commands, paths and names are written too, as a table of their own.
-    pub(crate) fn new(dir: &Path, payloads: bool, backend: &'static dyn Backend) -> Result<Self> {
+    pub(crate) fn new(dir: &Path, payloads: bool, stores: &Stores) -> Result<Self> {
         let tables: &[_] =
             if payloads { &[&RECEIPTS, &FINDINGS, &PAYLOADS] } else { &[&RECEIPTS, &FINDINGS] };
-        Ok(Self { folder: Folder::prepare(dir, tables, backend)?, tables })
+        Ok(Self { folder: Folder::prepare(dir, tables, stores.backend()?)?, tables })
     }
 
     /// A writer for one segment.
