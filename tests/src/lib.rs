@@ -5,12 +5,14 @@
 // A broken set-up should stop a test where it happens.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod duckdb;
 mod hosts;
 mod race;
 mod ran;
 mod sandbox;
 mod service;
 
+pub use duckdb::documented_queries;
 pub use race::{Entrant, print_race};
 pub use ran::Ran;
 pub use sandbox::{Sandbox, binary};

@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{Ran, Sandbox, documented_queries};
 
 const RULES: &str = r#"
 packs = []
@@ -116,9 +116,11 @@ fn erased_calls_still_count_and_show_nothing_of_themselves() {
     assert_eq!(after["verdicts"], before["verdicts"]);
     assert_eq!(after["calls_without_body"], 5);
     assert!(!after.to_string().contains("wipe notes"));
-    let days = fs::read_dir(sandbox.project.join("out/payloads")).unwrap();
-    let mut files = days.flat_map(|day| fs::read_dir(day.unwrap().path()).unwrap());
-    assert!(files.all(|file| file.unwrap().file_name().to_string_lossy().contains("empty")));
+    for table in ["out/payloads", "out/effects"] {
+        let days = fs::read_dir(sandbox.project.join(table)).unwrap();
+        let mut files = days.flat_map(|day| fs::read_dir(day.unwrap().path()).unwrap());
+        assert!(files.all(|file| file.unwrap().file_name().to_string_lossy().contains("empty")));
+    }
 }
 
 /// Has each of these sessions make one call that would be blocked, as `person`.
@@ -164,14 +166,15 @@ fn files_that_hold_commands_or_names_are_private_also_when_they_replace_one() {
         report(&sandbox, &["--html", "page.html", "--parquet", "out", "--payloads"]).exits(0);
         sandbox.run("tallygate-replay", &["--parquet", "out"]).exits(0);
         let inside = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        let tables = ["out/payloads", "out/replays"].map(|table| sandbox.project.join(table));
+        let tables =
+            ["out/payloads", "out/effects", "out/replays"].map(|table| sandbox.project.join(table));
         let parts = tables.into_iter().flat_map(inside).flat_map(inside);
         parts.chain([sandbox.project.join("page.html")]).collect::<Vec<_>>()
     };
     let mode = |file: &Path| fs::metadata(file).unwrap().permissions().mode() & 0o777;
     for _ in 0..2 {
         let files = write_all();
-        assert!(files.len() >= 3);
+        assert!(files.len() >= 4);
         for file in files {
             assert_eq!(mode(&file), 0o600, "{file:?}");
             fs::set_permissions(file, PermissionsExt::from_mode(0o644)).unwrap();
@@ -186,23 +189,14 @@ fn files_that_hold_commands_or_names_are_private_also_when_they_replace_one() {
     report(&sandbox, &["--html", "/dev/stdout"]).exits(0).says("</html>");
 }
 
-/// Runs the statements on stdin in one connection, and prints each one's rows.
-const DUCKDB: &str = "import duckdb, json, sys
-results = [duckdb.execute(query).fetchall() for query in json.load(sys.stdin)]
-print(json.dumps(results, default=str))";
-
 #[test]
 #[ignore = "needs python3 with duckdb"]
 fn the_documented_queries_agree_with_the_report() {
     let sandbox = observed();
     let figures = figures(&sandbox, &["--parquet", "out", "--payloads"]);
     sandbox.run("tallygate-replay", &["--parquet", "out"]).exits(0);
-    let blocks = include_str!("../../docs/parquet.md").split("```sql").skip(1);
-    let queries: Value = blocks.map(|block| block.split("```").next().unwrap()).collect();
-    let mut python = sandbox.program(Path::new("python3"));
-    let results = Ran::of(python.args(["-c", DUCKDB]), queries.to_string().as_bytes()).exits(0);
-    let results: [Vec<Value>; 8] = serde_json::from_value(results.json()).unwrap();
-    let [_, verdicts, rules, days, first_stops, undecided, blocked, replays] = results;
+    let results: [_; 11] = sandbox.duckdb(documented_queries()).try_into().unwrap();
+    let [_, verdicts, rules, days, first_stops, undecided, replays, _, blocked, ..] = results;
 
     let verdicts: Value =
         verdicts.iter().map(|row| (row[0].as_str().unwrap(), row[1].clone())).collect();

@@ -11,7 +11,7 @@ use tallygate_fleet::Storage;
 use tempfile::TempDir;
 
 use crate::counting::two_days;
-use crate::store::files_under;
+use crate::store::{Store, files_under};
 
 fn batches(table: &Path) -> impl Iterator<Item = RecordBatch> {
     let open = |file| ParquetRecordBatchReaderBuilder::try_new(File::open(file).unwrap()).unwrap();
@@ -58,10 +58,38 @@ fn exporting_again_adds_new_rows_and_doubles_none() {
 fn commands_and_names_are_exported_only_on_request() {
     let store = two_days();
     store.text(&["--parquet", "out"]);
-    assert!(!store.path("out/payloads").exists());
+    assert!(!store.path("out/payloads").exists() && !store.path("out/effects").exists());
 
     store.text(&["--parquet", "out", "--payloads"]);
     assert!(column(&store.path("out/payloads"), "target").contains(&"wipe a".to_owned()));
+}
+
+#[test]
+fn an_outcome_of_a_later_day_reaches_its_call_at_the_next_export() {
+    let mut store = Store::new();
+    let export = |store: &Store| {
+        store.text(&["--parquet", "out", "--payloads"]);
+        column(&store.path("out/payloads/day=2026-03-02"), "outcome")
+    };
+    store.allow("make");
+    assert!(export(&store).is_empty());
+
+    store.next_day();
+    store.outcome("make");
+    assert_eq!(export(&store), ["failed"]);
+    assert_eq!(identities(&store.path("out/payloads")).len(), 1);
+}
+
+#[test]
+fn the_stand_in_for_an_empty_table_goes_once_there_are_rows() {
+    let mut store = Store::new();
+    store.outcome("make");
+    store.text(&["--parquet", "out", "--payloads"]);
+    let stand_in = files_under(&store.path("out/payloads")).pop().unwrap();
+
+    store.allow("make");
+    store.text(&["--parquet", "out", "--payloads"]);
+    assert!(!stand_in.exists());
 }
 
 #[test]

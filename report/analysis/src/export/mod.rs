@@ -2,10 +2,14 @@
 //!
 //! A file's name follows from its log and first receipt, so exporting again replaces it.
 
+mod effects;
+mod outcomes;
+mod payloads;
 mod reader;
 pub mod receipts;
 mod replays;
 pub mod table;
+mod writer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -18,9 +22,12 @@ use chrono::{NaiveDate, Utc};
 
 use crate::Backend;
 pub(crate) use reader::{Alone, Exporting};
-pub(crate) use receipts::Export;
 pub use replays::{Replayed, Replays, ReplaysPart};
 use table::{Layout, TableFile};
+pub(crate) use writer::Export;
+
+/// The start of the name of the file that stands in for a table with no rows.
+const EMPTY: &str = "part-empty";
 
 /// The start of the names of the files that hold one series of rows. It is a hash because a log's
 /// id is whatever the log says it is.
@@ -100,6 +107,10 @@ impl Folder {
         let all = self.written.lock().unwrap_or_else(PoisonError::into_inner);
         let is_stale = |path: &PathBuf| {
             let (prefix, first) = path.file_stem()?.to_str()?.rsplit_once('-')?;
+            // An earlier release wrote it with fewer columns.
+            if prefix == EMPTY {
+                return Some(true);
+            }
             let series = all.get(prefix)?;
             Some(series.seqs.contains(&first.parse().ok()?) && !series.files.contains(path))
         };
@@ -114,7 +125,7 @@ impl Folder {
         if !files(&self.dir, layout).is_empty() {
             return Ok(());
         }
-        let place = Place::new("", Utc::now().date_naive(), "part-empty".into(), 0);
+        let place = Place::new("", Utc::now().date_naive(), EMPTY.into(), 0);
         self.new_file(layout).save(&place.path(&self.dir, layout))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use tallygate_receipts::{Body, Reader, Receipt, Status, Store};
 
-use super::receipts::{Export, ReceiptsPart};
+use super::writer::{Export, ReceiptsPart};
 
 pub(crate) struct Exporting<'a, R> {
     export: &'a Export,

@@ -1,16 +1,11 @@
-//! The tables `receipts`, `findings` and `payloads`.
-
-use std::borrow::Cow;
-use std::path::Path;
+//! The tables `receipts` and `findings`, which hold no command, path or name.
 
 use anyhow::Result;
 use tallygate_core::{GateAction, Mode, Time, Verdict};
-use tallygate_receipts::{Kind, Receipt, Replay, Status};
-use tallygate_view::body::{self, CallBody};
+use tallygate_receipts::{Receipt, Replay};
+use tallygate_view::body::CallBody;
 
-use super::table::{Layout, Rows, TableFile, Type, Value};
-use super::{Folder, Place, prefix};
-use crate::Stores;
+use super::table::{Layout, Rows, Type, Value};
 
 pub const RECEIPTS: Layout = Layout {
     name: "receipts",
@@ -51,88 +46,6 @@ pub const FINDINGS: Layout = Layout {
         ("enforced", Type::Flag),
     ],
 };
-
-const PAYLOADS: Layout = Layout {
-    name: "payloads",
-    mode: crate::output::PRIVATE,
-    columns: &[
-        ("log", Type::Word),
-        ("seq", Type::Seq),
-        ("person", Type::Word),
-        ("machine", Type::Word),
-        ("project", Type::Word),
-        ("session_id", Type::Word),
-        ("tool_name", Type::Word),
-        ("target", Type::Text),
-        ("input", Type::Text),
-        ("reasons", Type::Words),
-    ],
-};
-
-/// A folder to write receipts and their findings to, while stores are scanned.
-pub(crate) struct Export {
-    folder: Folder,
-    tables: &'static [&'static Layout],
-}
-
-impl Export {
-    /// With `payloads`, commands, paths and names are written too, as a table of their own.
-    pub(crate) fn new(dir: &Path, payloads: bool, stores: &Stores) -> Result<Self> {
-        let tables: &[_] =
-            if payloads { &[&RECEIPTS, &FINDINGS, &PAYLOADS] } else { &[&RECEIPTS, &FINDINGS] };
-        Ok(Self { folder: Folder::prepare(dir, tables, stores.backend()?)?, tables })
-    }
-
-    /// A writer for one segment.
-    pub(crate) fn part(&self) -> ReceiptsPart<'_> {
-        ReceiptsPart { export: self, open: None }
-    }
-
-    pub(crate) fn finish(&self) -> Result<()> {
-        self.tables.iter().try_for_each(|layout| self.folder.sweep(layout))
-    }
-}
-
-pub(crate) struct ReceiptsPart<'a> {
-    export: &'a Export,
-    /// The files are in the order of `Export::tables`.
-    open: Option<(Place, Vec<TableFile>)>,
-}
-
-impl ReceiptsPart<'_> {
-    pub(crate) fn push(
-        &mut self,
-        receipt: &Receipt<'_>,
-        body: Option<&[u8]>,
-        integrity: Status,
-    ) -> Result<()> {
-        let (log, day) = (&*receipt.log, receipt.at.date_naive());
-        if self.open.as_ref().is_some_and(|(place, _)| !place.holds(log, day)) {
-            self.save()?;
-        }
-        let (place, files) = self.open.get_or_insert_with(|| {
-            let place = Place::new(log, day, prefix(&[log]), receipt.seq);
-            let Export { folder, tables } = self.export;
-            (place, tables.iter().map(|layout| folder.new_file(layout)).collect())
-        });
-        place.last = receipt.seq;
-        push_receipt(&mut files[0], receipt, None, integrity.as_str())?;
-        let has_payloads = files.len() > 2;
-        if receipt.kind == Kind::Call && (has_payloads || !receipt.rules.is_empty()) {
-            let body: Option<CallBody> = body::parse(body);
-            push_findings(&mut files[1], receipt, body.as_ref())?;
-            if let (Some(file), Some(body)) = (files.get_mut(2), &body) {
-                push_payload(file, receipt, body)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub(crate) fn save(&mut self) -> Result<()> {
-        let Some((place, files)) = self.open.take() else { return Ok(()) };
-        files.into_iter().try_for_each(|file| self.export.folder.save(file, &place))
-    }
-}
 
 pub fn push_receipt(
     file: &mut dyn Rows,
@@ -193,20 +106,4 @@ pub fn push_findings(
             Some(enforced),
         )
     })
-}
-
-fn push_payload(file: &mut dyn Rows, receipt: &Receipt<'_>, body: &CallBody) -> Result<()> {
-    let reasons = body.decision.findings.iter().map(|finding| Cow::from(&finding.reason));
-    file.push(&[
-        Value::Text(Some(&receipt.log)),
-        Value::Seq(receipt.seq),
-        Value::Text(Some(&body.person)),
-        Value::Text(Some(&body.machine)),
-        Value::Text(Some(&body.project)),
-        Value::Text(Some(&body.call.session)),
-        Value::Text(Some(&body.call.tool)),
-        Value::Text(Some(&body.call.target())),
-        Value::Text(Some(&body.call.input.to_string())),
-        Value::Words(&reasons.collect::<Vec<_>>()),
-    ])
 }
