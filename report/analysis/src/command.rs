@@ -37,7 +37,7 @@ pub struct ReportArgs {
     /// Also export every receipt and finding, whatever the filters say
     #[arg(long, value_name = "DIR")]
     pub parquet: Option<PathBuf>,
-    /// Export commands, paths and names too, as the table `payloads`
+    /// Export commands, paths, names and outcomes too, as the tables `payloads` and `effects`
     #[arg(long, requires = "parquet")]
     pub payloads: bool,
     #[command(flatten)]
