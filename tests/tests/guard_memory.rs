@@ -222,6 +222,7 @@ fn a_quiet_read_is_remembered_only_if_the_file_is_unsaved() {
     put(&sandbox, "plan.md", "one\n");
     read(&sandbox, "plan.md");
     overwrite(&sandbox, "plan.md").host("runs");
+    assert_eq!(sandbox.tallygate(&["report", "--format", "json"]).json()["undecided"]["count"], 0);
 }
 
 #[test]

@@ -125,7 +125,7 @@ impl ReportArgs {
         let mut latest = BTreeMap::new();
         let integrity = stores.scan(&tally.reader(), |store, step| {
             if let Step::Segment(digest) = step {
-                tally.add(digest, &stores.roster);
+                tally.add(digest, &stores.roster, |hash| store.policy(hash).ok());
             } else {
                 let (log, mut last) = tally.close_log(|hash| store.policy(hash).ok());
                 for hash in &last.policies {

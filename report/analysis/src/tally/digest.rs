@@ -54,7 +54,7 @@ pub(super) struct Event {
 
 pub(super) enum EventKind {
     Call(CallEvent),
-    Outcome { call: Option<ShortPseudonym>, tool: usize, succeeded: Option<bool> },
+    Outcome { call: Option<ShortPseudonym>, tool: usize, policy: usize, succeeded: Option<bool> },
     Approval(Box<ApprovalRecord>),
     SessionEnded,
     Change { record: Box<ConfigRecord>, policy: Option<usize>, wiring: Option<Box<HostWiring>> },
@@ -154,6 +154,7 @@ impl Digest {
             Kind::Outcome => EventKind::Outcome {
                 call: receipt.call.as_deref().map(key),
                 tool: self.tool(receipt, body),
+                policy: self.policies.number(receipt.policy.as_deref().unwrap_or_default()),
                 succeeded: self.details.as_ref().and_then(|_| body::succeeded(body)),
             },
             Kind::Approval => EventKind::Approval(body::parse(body)?),

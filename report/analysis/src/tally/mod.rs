@@ -76,6 +76,8 @@ pub(crate) struct Tally {
     incidents: Incidents,
     shadow: Shadow,
     unrouted: UnroutedTally,
+    /// Whether each tool is quiet under each policy, as far as that was asked.
+    quiet: HashMap<(usize, usize), bool>,
     /// The logs in which an outcome was met without its call.
     pub(crate) logs_with_lone_outcomes: HashSet<String>,
     /// They are collected only if the web page is asked for.
@@ -105,8 +107,13 @@ impl Tally {
         Self { filter, lists_every_hit, identities, chosen_sessions, excerpts, ..Self::default() }
     }
 
-    /// Counts the next segment of a log.
-    pub(crate) fn add(&mut self, mut digest: Digest, roster: &Roster) {
+    /// Counts the next segment of a log. `snapshot` gives the policy with a hash.
+    pub(crate) fn add(
+        &mut self,
+        mut digest: Digest,
+        roster: &Roster,
+        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+    ) {
         if digest.log.is_empty() {
             return;
         }
@@ -135,8 +142,11 @@ impl Tally {
                 EventKind::Call(call) => {
                     self.call(&event, call, digest.details.as_mut().and_then(VecDeque::pop_front))
                 }
-                EventKind::Outcome { call: Some(call), tool, succeeded } => {
-                    self.outcome(&event, *call, tools[*tool], *succeeded)
+                EventKind::Outcome { call: Some(call), tool, policy, succeeded } => {
+                    let (tool, policy) = (tools[*tool], policies[*policy]);
+                    self.outcome(&event, *call, tool, *succeeded, |tally| {
+                        tally.is_quiet(tool, policy, &snapshot)
+                    })
                 }
                 EventKind::Outcome { call: None, .. } => {}
                 EventKind::Approval(record) => {
@@ -235,6 +245,7 @@ impl Tally {
         call: ShortPseudonym,
         tool: usize,
         succeeded: Option<bool>,
+        is_quiet: impl FnOnce(&mut Self) -> bool,
     ) {
         let session = self.sessions.get(event.session);
         let origin = session.origin;
@@ -246,6 +257,7 @@ impl Tally {
             OutcomeOf::Passed => return,
             OutcomeOf::Approved(ask) => return self.approve(ask),
             OutcomeOf::Stopped => |all| &mut all.ran_after_stop,
+            OutcomeOf::Nothing if is_quiet(self) => return,
             OutcomeOf::Nothing => {
                 self.logs_with_lone_outcomes.extend(event.in_scope.then(|| self.log.clone()));
                 |all| &mut all.undecided
@@ -257,6 +269,20 @@ impl Tally {
             let entry = self.entry(event, person, self.tools.name(tool), "");
             timeline(&mut self.incidents).add(entry);
         }
+    }
+
+    /// An uneventful call of a quiet tool has no receipt, though its outcome may have one.
+    fn is_quiet(
+        &mut self,
+        tool: usize,
+        policy: usize,
+        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+    ) -> bool {
+        *self.quiet.entry((tool, policy)).or_insert_with(|| {
+            let loaded =
+                snapshot(self.rules.policies.name(policy)).map(|it| Policy::from_snapshot(&it));
+            matches!(loaded, Some(Ok(policy)) if policy.is_quiet(self.tools.name(tool)))
+        })
     }
 
     fn approve(&mut self, ask: AskedRules) {

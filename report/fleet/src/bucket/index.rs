@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::{Range, RangeInclusive};
 
-use chrono::{NaiveDateTime, TimeDelta};
+use chrono::{NaiveDateTime, TimeDelta, Utc};
 use tallygate_analysis::FAILURES_IN_A_ROW;
 use tallygate_core::Time;
 use tallygate_receipts::{Kind, Receipt};
@@ -20,7 +20,7 @@ const TIME: &str = "%Y%m%dT%H%M%SZ";
 /// the piece, and one that came earlier means that the piece has been replaced.
 const IN_TIME: RangeInclusive<TimeDelta> = TimeDelta::zero()..=TimeDelta::minutes(10);
 
-struct Entry {
+pub(crate) struct Entry {
     /// No receipt of the piece bears this time or a later one.
     before: Time,
     calls: u32,
@@ -60,6 +60,20 @@ fn parse(object: &Object) -> Option<((u64, u64), Entry)> {
     Some(((first.parse().ok()?, last.parse().ok()?), entry))
 }
 
+/// The entries among these objects, by the first and last `seq` of their pieces.
+pub(crate) fn entries(index: &[Object]) -> HashMap<(u64, u64), Vec<Entry>> {
+    let mut entries: HashMap<_, Vec<Entry>> = HashMap::new();
+    for (range, entry) in index.iter().filter_map(parse) {
+        entries.entry(range).or_default().push(entry);
+    }
+    entries
+}
+
+/// Whether an entry that is written now would be in time.
+pub(crate) fn is_still_open(piece: &Piece) -> bool {
+    Utc::now() - piece.object.received <= *IN_TIME.end()
+}
+
 /// The stretches of `pieces` that hold nothing from `since` on. A piece is kept if it is `needed`,
 /// or if it does not join its neighbours exactly, which the verifier has to see.
 pub(crate) fn skippable(
@@ -68,11 +82,7 @@ pub(crate) fn skippable(
     since: Time,
     needed: impl Fn(&Piece) -> bool,
 ) -> Vec<Range<u64>> {
-    let mut entries: HashMap<(u64, u64), Vec<Entry>> = HashMap::new();
-    for (range, entry) in index.iter().filter_map(parse) {
-        entries.entry(range).or_default().push(entry);
-    }
-    let mut end = 0;
+    let (entries, mut end) = (entries(index), 0);
     let follows = |piece: &Piece| {
         let due = end;
         end = end.max(piece.last + 1);

@@ -23,6 +23,7 @@ impl Shipment {
     ) -> Result<Option<u64>> {
         let end = segments.last().map_or(0, |segment| segment.end);
         let mut fork = self.fork(machine, segments, bucket, folder, held)?;
+        self.finish_index(bucket, folder, held)?;
         for segment in segments {
             let gaps = names::gaps(held, segment.start, segment.end);
             let next_is_new =
@@ -40,9 +41,7 @@ impl Shipment {
                 let lines = chain.slice(&range);
                 if self.upload(bucket, &piece_name(folder, &range), pack(lines)?)? {
                     self.receipts += last + 1 - range.start();
-                    if let Some(entry) = index::entry_name(&range, lines) {
-                        self.upload(bucket, &format!("{folder}/{INDEX}/{entry}"), Vec::new())?;
-                    }
+                    self.index(bucket, folder, &range, lines)?;
                 } else {
                     fork = fork.or(self.compare(&chain, bucket, folder, range)?);
                 }
@@ -54,6 +53,32 @@ impl Shipment {
             }
         }
         Ok(fork)
+    }
+
+    fn index(
+        &mut self,
+        bucket: &Bucket,
+        folder: &str,
+        range: &RangeInclusive<u64>,
+        lines: &[u8],
+    ) -> Result<()> {
+        let Some(entry) = index::entry_name(range, lines) else { return Ok(()) };
+        self.upload(bucket, &format!("{folder}/{INDEX}/{entry}"), Vec::new()).map(drop)
+    }
+
+    /// Adds the entries that a run which was cut off has left out, while they are still in time.
+    fn finish_index(&mut self, bucket: &Bucket, folder: &str, held: &[Piece]) -> Result<()> {
+        let mut recent = Vec::from_iter(held.iter().filter(|piece| index::is_still_open(piece)));
+        if !recent.is_empty() {
+            let entries = index::entries(&bucket.objects(&format!("{folder}/{INDEX}"))?);
+            recent.retain(|piece| !entries.contains_key(&(piece.first, piece.last)));
+        }
+        for piece in recent {
+            let lines =
+                bucket.get_if_present(&piece.object.path)?.and_then(|packed| unpack(&packed));
+            self.index(bucket, folder, &(piece.first..=piece.last), &lines.unwrap_or_default())?;
+        }
+        Ok(())
     }
 
     /// Where the store parts from `held`, if it does. The bucket then gets the store's lines too.
