@@ -176,6 +176,7 @@ class ReportPage(BrowserTest):
     def test_what_is_left_out_is_counted_and_can_be_found(self) -> None:
         page = self.open("noisy", "#page=1")
         expect(tally(page)).to_contain_text("5,203 hits: 5,000 listed, 203 left out")
+        expect(page.get_by_text("hold too: since 2026-03-02 08:00")).to_be_visible()
         page.get_by_text("Left out, by rule").click()
         expect(page.get_by_role("cell")).to_have_text(["noisy.rule", "4,999", "203"])
         self.assertEqual(
