@@ -179,16 +179,15 @@ class ReportPage(BrowserTest):
         expect(page.get_by_text("hold too: since 2026-03-02 08:00")).to_be_visible()
         page.get_by_text("Left out, by rule").click()
         expect(page.get_by_role("cell")).to_have_text(["noisy.rule", "4,999", "203"])
-        self.assertEqual(
-            command(page)[3:], ["--rule", "*", "--since", "2026-03-02T08:00:00Z"]
-        )
+        flags = ["--rule", "*", "--since", "2026-03-02T08:00:00Z"]
+        self.assertEqual(command(page)[3:-2], flags)
 
         choose(page, Rule="noisy.rule", Person="ada o'hara", Day="2026-03-03")
         expect(tally(page)).to_have_text(
             re.compile("2,600 hits: 2,49(8 listed, 102|9 listed, 101)")
         )
         flags = ["--rule", "noisy.rule", "--person", "ada o'hara"]
-        flags += ["--since", "2026-03-03", "--until", "2026-03-04"]
+        flags += ["--since", "2026-03-03", "--until", "2026-03-04", "--limit", "all"]
         self.assertEqual(command(page), ["tallygate", "log", "STORE", *flags])
 
     def test_a_person_whose_hits_are_all_left_out_still_has_them_counted(self) -> None:
@@ -197,7 +196,7 @@ class ReportPage(BrowserTest):
         unlisted = people - set(re.findall(r"by (p\d+)!", source))
         page = self.open("crowd", f"#person={min(unlisted)}")
         expect(tally(page)).to_have_text("1 hit: 0 listed, 1 left out of this page.")
-        self.assertEqual(command(page)[-2:], ["--person", min(unlisted)])
+        self.assertEqual(command(page)[-4:-2], ["--person", min(unlisted)])
 
     def test_hits_that_were_counted_without_a_day_make_its_count_a_range(self) -> None:
         source = Path("noisy.html").read_text()

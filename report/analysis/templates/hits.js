@@ -29,12 +29,12 @@ const hits = calls
 
 function readSession(session) {
   const log = data.texts[session.log];
-  session.calls = session.calls.map(([place, seq, second, names, story, findings]) => {
+  session.calls = session.calls.map(([place, seq, second, names, story, found]) => {
     const [person, project, tool, verdict, fate] = textsAt(names);
     const [target, answer, outcome] = textsAt(story);
-    const what = { tool, target, verdict, fate, answer, outcome };
-    const where = { session, log, place, seq, second, person, project };
-    return { ...where, ...what, findings: findings.map(readFinding) };
+    const findings = found.map(readFinding);
+    const call = { session, log, place, seq, second, person, project, findings };
+    return Object.assign(call, { tool, target, verdict, fate, answer, outcome });
   });
   return session.calls;
 }
@@ -179,7 +179,11 @@ function showChoices(filter, state) {
 function showLeftOut(result, state) {
   find("#left-out").hidden = result.most === result.listed.length;
   const flags = filters.map(({ name, choices, flags }) => choices.get(state[name]) ?? flags);
-  find("#left-out .command").textContent = logCommand([...flags, ...data.otherFlags]);
+  find("#left-out .command").textContent = logCommand([
+    ...flags,
+    ...data.otherFlags,
+    "--limit all",
+  ]);
   find("#left-out details").hidden = Boolean(state.rule);
   const number = (text) => element("td", { class: "number" }, text);
   const rows = tallies(filterNamed("rule"), state)
