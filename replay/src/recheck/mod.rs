@@ -44,7 +44,7 @@ pub(crate) fn run(mut stores: Stores, options: Options<'_>) -> Result<Summary> {
     let policies = PolicyCache::default();
     let recheck = Recheck { service, lists_all, policies, replays: replays.as_ref() };
     let mut tally = Tally::new(lists_all);
-    let integrity = stores.scan(&&recheck, |_, step| {
+    let integrity = stores.scan_and_export(&&recheck, |_, step| {
         if let Step::Segment(segment) = step {
             tally.absorb(segment.tally);
         }

@@ -118,7 +118,7 @@ fn try_out(
         SessionReplay { scope, sessions: Sessions::default(), tally: Tally::default(), rows };
     let reader = TrialReader { candidate, trials: PolicyCache::default() };
     let (mut people, mut latest) = (People::default(), None);
-    let integrity = stores.scan(&&reader, |_, step| {
+    let integrity = stores.scan_and_export(&&reader, |_, step| {
         match step {
             Step::Segment(Segment { log, events, actors, latest_trial, .. }) => {
                 latest = latest_trial.or(latest.take());

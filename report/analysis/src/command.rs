@@ -123,7 +123,7 @@ impl ReportArgs {
         watch: &mut Watch,
     ) -> Result<(Integrity, BTreeMap<String, Latest>)> {
         let mut latest = BTreeMap::new();
-        let integrity = stores.scan(&tally.reader(), |store, step| {
+        let integrity = stores.scan_and_export(&tally.reader(), |store, step| {
             if let Step::Segment(digest) = step {
                 tally.add(digest, &stores.roster, |hash| store.policy(hash).ok());
             } else {

@@ -151,7 +151,7 @@ impl Stores {
         self.backend.context("only tallygate-report reads buckets and writes Parquet")
     }
 
-    /// Also writes every receipt to Parquet in `dir` while scanning.
+    /// Also writes every receipt to Parquet in `dir` during [`Stores::scan_and_export`].
     pub fn exporting(self, dir: &Path, payloads: bool) -> Result<Self> {
         Ok(Self { export: Some(Export::new(dir, payloads, &self)?), ..self })
     }
@@ -191,11 +191,18 @@ impl Stores {
     pub fn scan<R: Reader<Error = anyhow::Error>>(
         &self,
         reader: &R,
+        fold: impl FnMut(&Store, Step<R::Segment>) -> Result<()>,
+    ) -> Result<Integrity> {
+        Ok(Integrity::new(self.pass(reader, fold)?, self.roster.clone()))
+    }
+
+    /// The same, and writes the export if one was asked for.
+    pub fn scan_and_export<R: Reader<Error = anyhow::Error>>(
+        &self,
+        reader: &R,
         mut fold: impl FnMut(&Store, Step<R::Segment>) -> Result<()>,
     ) -> Result<Integrity> {
-        let Some(export) = &self.export else {
-            return Ok(Integrity::new(self.pass(reader, fold)?, self.roster.clone()));
-        };
+        let Some(export) = &self.export else { return self.scan(reader, fold) };
         let chains = self.pass(&Exporting::along(export, reader), |store, step| match step {
             Step::Segment((segment, _)) => fold(store, Step::Segment(segment)),
             Step::End => fold(store, Step::End),

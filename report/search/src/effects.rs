@@ -1,10 +1,8 @@
-//! The filters that go by what a call would do. Few bodies hold the text that is asked for, so only
-//! those are parsed.
+//! The filters that go by what a call would do.
 
-use memchr::memmem::Finder;
+use tallygate_core::hosts;
 use tallygate_core::wildcard::like;
-use tallygate_core::{Effects, hosts};
-use tallygate_view::body::{self, CallBody};
+use tallygate_view::body::{self, CallBody, DecisionBytes};
 
 use crate::paths::PathPattern;
 
@@ -12,30 +10,12 @@ pub(crate) struct EffectFilter {
     programs: Vec<String>,
     paths: Vec<PathPattern>,
     hosts: Vec<String>,
-    program_clues: Vec<Finder<'static>>,
-    path_clues: Vec<Finder<'static>>,
-    contacts: Finder<'static>,
 }
 
 impl EffectFilter {
     pub(crate) fn new(programs: &[String], paths: &[PathPattern], hosts: &[String]) -> Self {
-        let program_clue = |pattern: &String| match pattern.contains(['*', '/']) {
-            true => clue(pattern.split('*').max_by_key(|piece| piece.len()).unwrap_or_default()),
-            false => finder(&format!(r#""program":{}"#, serde_json::json!(pattern))),
-        };
-        let takes_more_than_it_names = [r#""recursive":true"#, r#""pattern":true"#].map(finder);
-        Self {
-            programs: programs.to_vec(),
-            paths: paths.to_vec(),
-            hosts: hosts.iter().map(|host| hosts::normal(host)).collect(),
-            program_clues: programs.iter().map(program_clue).collect(),
-            path_clues: paths
-                .iter()
-                .map(|it| clue(&it.clue))
-                .chain(takes_more_than_it_names)
-                .collect(),
-            contacts: finder(r#""contacts":["#),
-        }
+        let hosts = hosts.iter().map(|host| hosts::normal(host)).collect();
+        Self { programs: programs.to_vec(), paths: paths.to_vec(), hosts }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -43,28 +23,13 @@ impl EffectFilter {
     }
 
     pub(crate) fn takes(&self, body: &[u8]) -> bool {
-        let text = body::from_effects_on(body);
-        let holds = |clues: &[Finder<'_>]| clues.iter().any(|clue| clue.find(text).is_some());
-        let effects = std::cell::LazyCell::new(|| body::effects_at(text));
-        let any = |test: fn(&Self, &Effects) -> bool| effects.values().any(|it| test(self, it));
-        (self.programs.is_empty() || holds(&self.program_clues) && any(Self::runs_program))
-            && (self.paths.is_empty() || holds(&self.path_clues) && any(Self::touches_path))
+        let decision = DecisionBytes::of(body);
+        let is_touched = |target| self.paths.iter().any(|path| path.is_touched_by(&target));
+        (self.programs.is_empty() || self.programs.iter().any(|it| starts(decision, it)))
+            && (self.paths.is_empty() || decision.targets().any(is_touched))
             && (self.hosts.is_empty()
-                || self.came_from_host(body)
-                || self.contacts.find(text).is_some() && any(Self::contacts_host))
-    }
-
-    fn runs_program(&self, effects: &Effects) -> bool {
-        let mut names = effects.runs.iter().flat_map(|run| [&run.program, &run.written]);
-        names.any(|name| !name.is_empty() && self.programs.iter().any(|it| like(it, name)))
-    }
-
-    fn touches_path(&self, effects: &Effects) -> bool {
-        effects.targets().any(|(_, target)| self.paths.iter().any(|it| it.is_touched_by(target)))
-    }
-
-    fn contacts_host(&self, effects: &Effects) -> bool {
-        effects.contacts.iter().any(|contact| self.has_host(&contact.host))
+                || decision.contacts().any(|contact| self.has_host(&contact.host))
+                || self.came_from_host(body))
     }
 
     fn came_from_host(&self, body: &[u8]) -> bool {
@@ -94,12 +59,10 @@ impl EffectFilter {
     }
 }
 
-fn finder(text: &str) -> Finder<'static> {
-    Finder::new(text).into_owned()
-}
-
-/// Finds `text` as a JSON string spells it.
-fn clue(text: &str) -> Finder<'static> {
-    let spelled = serde_json::json!(text).to_string();
-    finder(&spelled[1..spelled.len() - 1])
+/// A pattern with a slash is for the program as the command names it.
+fn starts(decision: DecisionBytes<'_>, pattern: &str) -> bool {
+    match pattern.contains('/') {
+        true => decision.runs().any(|run| like(pattern, run.as_named())),
+        false => decision.programs().any(|name| !name.is_empty() && like(pattern, &name)),
+    }
 }

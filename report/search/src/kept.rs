@@ -6,8 +6,9 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use tallygate_core::Time;
+use tallygate_view::attempts::Outcome;
 
-use crate::sequels::{Answer, Outcome};
+use crate::sequels::Answer;
 
 const BYTES_IN_MEMORY: usize = 16 << 20;
 

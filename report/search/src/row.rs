@@ -5,12 +5,13 @@ use serde_json::value::RawValue;
 use tallygate_core::record::{ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord};
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 use tallygate_receipts::{Gap, Kind, Receipt, Status};
+use tallygate_view::attempts::{Outcome, Reported};
 use tallygate_view::body::{self, CallBody, Names, Origin};
 use tallygate_view::story::Fate;
 
 use crate::kept::Entry;
 use crate::search::Found;
-use crate::sequels::{Answer, Outcome};
+use crate::sequels::Answer;
 
 const NO_BODY: &str = "(no body)";
 
@@ -117,7 +118,7 @@ impl<'a> Row<'a> {
                 }
                 None => format!("{} {NO_BODY} {}", tool(), receipt.rules.join(", ")),
             }),
-            Kind::Outcome => Some(format!("{} {}", tool(), Outcome::of(body))),
+            Kind::Outcome => Some(format!("{} {}", tool(), Reported::of(body).outcome)),
             Kind::Approval => body::parse(body).map(|it: ApprovalRecord| answer(&it)),
             Kind::Config => {
                 let change = body::parse(body).map(|it: ConfigRecord| (it.change, it.detail));

@@ -8,6 +8,7 @@ use serde::Serialize;
 use tallygate_core::record::ApprovalRecord;
 use tallygate_core::{GateAction, Time};
 use tallygate_receipts::{Kind, Receipt};
+use tallygate_view::attempts::{Attempts, Reported};
 use tallygate_view::body;
 
 use crate::kept::{Kept, Place};
@@ -22,28 +23,8 @@ pub(crate) struct Turn {
 
 enum What {
     Call(GateAction),
-    Outcome(Outcome),
+    Outcome(Reported),
     Answer(Box<Answer>),
-}
-
-tallygate_core::words! {
-    /// How a call turned out, as its host reported it.
-    pub enum Outcome {
-        Succeeded => "succeeded",
-        Failed => "failed",
-        /// The body that says which of the two is gone.
-        Ran => "ran",
-    }
-}
-
-impl Outcome {
-    pub(crate) fn of(body: Option<&[u8]>) -> Self {
-        match body::succeeded(body) {
-            Some(true) => Self::Succeeded,
-            Some(false) => Self::Failed,
-            None => Self::Ran,
-        }
-    }
 }
 
 /// A person's answer to a held call. Without its body, only its number and time are known.
@@ -61,7 +42,7 @@ impl Turn {
         let call = foldhash::quality::FixedState::default().hash_one(receipt.call.as_deref()?);
         let what = match receipt.kind {
             Kind::Call => What::Call(receipt.effect?),
-            Kind::Outcome => What::Outcome(Outcome::of(body)),
+            Kind::Outcome => What::Outcome(Reported::of(body)),
             Kind::Approval => What::Answer(Box::new(Answer { seq, at, record: body::parse(body) })),
             _ => return None,
         };
@@ -69,10 +50,9 @@ impl Turn {
     }
 }
 
-/// The calls of one log that may yet have a sequel. A retry, and on some hosts the same command
-/// again, has the same pseudonym. Only pseudonyms that a kept call bears are followed.
+/// The calls of one log that may yet have a sequel. Only pseudonyms that a kept call bears are followed.
 #[derive(Default)]
-pub(crate) struct OpenCalls(HashMap<u64, Vec<(GateAction, Option<Place>)>>);
+pub(crate) struct OpenCalls(HashMap<u64, Attempts<Option<Place>>>);
 
 impl OpenCalls {
     /// Takes in the next turn, which is kept at `place` if it matched. Says whether it is an outcome
@@ -83,24 +63,15 @@ impl OpenCalls {
         }
         let Some(calls) = self.0.get_mut(&turn.call) else { return false };
         match turn.what {
-            What::Call(effect) => {
-                // An earlier ask was refused, or it would have had its outcome by now.
-                calls.retain(|(earlier, _)| *earlier != GateAction::Asked);
-                calls.push((effect, place));
-            }
+            What::Call(effect) => calls.add(place, effect),
             What::Answer(answer) => {
-                for (_, place) in calls.iter().filter(|(effect, _)| *effect == GateAction::Stopped)
-                {
-                    kept.at(*place).into_iter().for_each(|it| it.answers.push(*answer.clone()));
+                for &place in calls.stopped() {
+                    kept.at(place).into_iter().for_each(|it| it.answers.push(*answer.clone()));
                 }
             }
-            What::Outcome(outcome) => {
-                let let_through =
-                    calls.iter().rposition(|(effect, _)| *effect != GateAction::Stopped);
-                let (_, place) = calls.remove(let_through.unwrap_or(calls.len() - 1));
-                kept.at(place).into_iter().for_each(|it| it.outcome = Some(outcome));
-                // What was stopped before this call ran cannot be what a later outcome means.
-                calls.retain(|(effect, _)| *effect != GateAction::Stopped);
+            What::Outcome(reported) => {
+                let entry = kept.at(calls.settle(reported).flatten());
+                entry.into_iter().for_each(|it| it.outcome = Some(reported.outcome));
                 if calls.is_empty() {
                     self.0.remove(&turn.call);
                 }
@@ -113,7 +84,7 @@ impl OpenCalls {
     /// Forgets the calls that newer ones have pushed out.
     pub(crate) fn tidy(&mut self, kept: &mut Kept) {
         if self.0.len() > kept.limit().saturating_mul(2) {
-            self.0.retain(|_, calls| calls.iter().any(|(_, place)| kept.at(*place).is_some()));
+            self.0.retain(|_, calls| calls.all().any(|place| kept.at(*place).is_some()));
         }
     }
 }

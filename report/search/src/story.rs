@@ -6,12 +6,12 @@ use chrono::NaiveDate;
 use tallygate_core::text::one_line;
 use tallygate_core::{GateAction, Verdict};
 use tallygate_receipts::Kind;
+use tallygate_view::attempts::Outcome;
 use tallygate_view::page::terminal_width;
 use tallygate_view::story::Fate;
 
 use crate::row::{Row, answer};
 use crate::search::Found;
-use crate::sequels::Outcome;
 
 /// Where a command is cut, unless a terminal is narrower. `why` shows all of it.
 const LONGEST: usize = 400;

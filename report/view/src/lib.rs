@@ -7,6 +7,7 @@
 //!
 //! The hook's program links this crate, so it must stay free of clap, Arrow, tokio and the network.
 
+pub mod attempts;
 pub mod body;
 pub mod console;
 pub mod files;

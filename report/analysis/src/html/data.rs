@@ -11,7 +11,7 @@ use tallygate_view::Filter;
 use tallygate_view::page::Cell;
 
 use super::commands::{self, flag, flags};
-use crate::tally::{AROUND, Call, Excerpts, Numbered, Outcome, Scope, Session};
+use crate::tally::{AROUND, Call, Excerpts, Numbered, Scope, Session};
 
 /// Long commands make for fewer hits, and not for a larger file.
 const MOST_BYTES: usize = 8_000_000;
@@ -184,8 +184,6 @@ fn outcome(call: &Call) -> Option<&'static str> {
         (None, GateAction::Stopped) => return None,
         (None, _) => "no outcome on record",
         (Some(_), GateAction::Stopped) => "ran although stopped",
-        (Some(Outcome { succeeded: Some(true) }), _) => "succeeded",
-        (Some(Outcome { succeeded: Some(false) }), _) => "failed",
-        (Some(Outcome { succeeded: None }), _) => "ran",
+        (Some(outcome), _) => outcome.as_str(),
     })
 }

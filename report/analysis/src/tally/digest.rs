@@ -12,6 +12,7 @@ use tallygate_core::text::one_line;
 use tallygate_core::{Finding, GateAction, Time, Verdict};
 use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
 use tallygate_view::Filter;
+use tallygate_view::attempts::Reported;
 use tallygate_view::body::{self, CallBody, Names, Origin};
 
 use super::excerpts::Detail;
@@ -54,7 +55,7 @@ pub(super) struct Event {
 
 pub(super) enum EventKind {
     Call(CallEvent),
-    Outcome { call: Option<ShortPseudonym>, tool: usize, policy: usize, succeeded: Option<bool> },
+    Outcome { call: Option<ShortPseudonym>, tool: usize, policy: usize, reported: Option<Reported> },
     Approval(Box<ApprovalRecord>),
     SessionEnded,
     Change { record: Box<ConfigRecord>, policy: Option<usize>, wiring: Option<Box<HostWiring>> },
@@ -155,7 +156,7 @@ impl Digest {
                 call: receipt.call.as_deref().map(key),
                 tool: self.tool(receipt, body),
                 policy: self.policies.number(receipt.policy.as_deref().unwrap_or_default()),
-                succeeded: self.details.as_ref().and_then(|_| body::succeeded(body)),
+                reported: self.details.as_ref().map(|_| Reported::of(body)),
             },
             Kind::Approval => EventKind::Approval(body::parse(body)?),
             Kind::Session => {

@@ -23,7 +23,7 @@ use tallygate_view::body::Origin;
 use changes::PolicyChanges;
 pub(crate) use changes::Succession;
 use digest::{Digest, DigestReader, Event, EventKind, ShortPseudonym, key, shown};
-pub(crate) use excerpts::{AROUND, Call, Excerpts, Outcome, Scope, Session};
+pub(crate) use excerpts::{AROUND, Call, Excerpts, Scope, Session};
 use identities::Identities;
 pub use identities::People;
 pub(crate) use names::Numbered;
@@ -142,9 +142,12 @@ impl Tally {
                 EventKind::Call(call) => {
                     self.call(&event, call, digest.details.as_mut().and_then(VecDeque::pop_front))
                 }
-                EventKind::Outcome { call: Some(call), tool, policy, succeeded } => {
+                EventKind::Outcome { call: Some(call), tool, policy, reported } => {
+                    if let Some((excerpts, reported)) = self.excerpts.as_mut().zip(*reported) {
+                        excerpts.note_outcome(&event, *call, reported);
+                    }
                     let (tool, policy) = (tools[*tool], policies[*policy]);
-                    self.outcome(&event, *call, tool, *succeeded, |tally| {
+                    self.outcome(&event, *call, tool, |tally| {
                         tally.is_quiet(tool, policy, &snapshot)
                     })
                 }
@@ -244,16 +247,11 @@ impl Tally {
         event: &Event,
         call: ShortPseudonym,
         tool: usize,
-        succeeded: Option<bool>,
         is_quiet: impl FnOnce(&mut Self) -> bool,
     ) {
         let session = self.sessions.get(event.session);
         let origin = session.origin;
-        let cause = session.cause_of_outcome(call);
-        if let Some(excerpts) = &mut self.excerpts {
-            excerpts.note_outcome(event, call, matches!(cause, OutcomeOf::Stopped), succeeded);
-        }
-        let timeline: fn(&mut Incidents) -> &mut Timeline = match cause {
+        let timeline: fn(&mut Incidents) -> &mut Timeline = match session.cause_of_outcome(call) {
             OutcomeOf::Passed => return,
             OutcomeOf::Approved(ask) => return self.approve(ask),
             OutcomeOf::Stopped => |all| &mut all.ran_after_stop,

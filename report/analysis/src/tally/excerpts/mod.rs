@@ -8,19 +8,20 @@ mod trails;
 use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use foldhash::HashSet;
 use foldhash::quality::FixedState;
 use tallygate_core::record::ApprovalRecord;
 use tallygate_core::{GateAction, Time, Verdict};
+use tallygate_view::attempts::{Outcome, Reported};
 
 use census::Census;
 pub(crate) use census::Scope;
 pub(super) use detail::Detail;
 use sample::Sample;
 pub(crate) use trails::{AROUND, Session};
-use trails::{Sequel, Trails, Window};
+use trails::{Trails, Window};
 
 use super::Tally;
 use super::digest::{CallEvent, Event, Hit, ShortPseudonym, shown};
@@ -62,13 +63,6 @@ pub(crate) struct Answer {
     pub(crate) by: String,
 }
 
-/// The host's word that a call ran.
-#[derive(Clone, Copy)]
-pub(crate) struct Outcome {
-    /// It is absent if the outcome's body is.
-    pub(crate) succeeded: Option<bool>,
-}
-
 pub(crate) struct KeptHit {
     pub(crate) call: Rc<Call>,
     /// The place of the rule's finding among the call's.
@@ -103,22 +97,14 @@ impl Excerpts {
         hits > 0
     }
 
-    pub(super) fn note_outcome(
-        &mut self,
-        event: &Event,
-        call: ShortPseudonym,
-        was_stopped: bool,
-        succeeded: Option<bool>,
-    ) {
-        if let Some(call) = self.trails.take(event.session, &Sequel::Outcome { call, was_stopped })
-        {
-            call.outcome.set(Some(Outcome { succeeded }));
+    pub(super) fn note_outcome(&mut self, event: &Event, call: ShortPseudonym, reported: Reported) {
+        if let Some(call) = self.trails.settle(event.session, call, reported) {
+            call.outcome.set(Some(reported.outcome));
         }
     }
 
     pub(super) fn note_answer(&mut self, event: &Event, record: &ApprovalRecord) {
-        let sequel = Sequel::Answer { approval: record.approval.clone() };
-        if let Some(call) = self.trails.take(event.session, &sequel) {
+        if let Some(call) = self.trails.take_staged(event.session, &record.approval) {
             call.answer.get_or_init(|| Answer { approved: record.approved, by: shown(&record.by) });
         }
     }
@@ -174,9 +160,7 @@ impl Tally {
         let session =
             event.in_scope.then(|| excerpts.trails.count(event.session, &self.log, event.seq));
         let Some(session) = session.filter(|_| counts.observed > 0) else {
-            // What follows this call must not be credited to an earlier one with its pseudonym.
-            sequels(call).for_each(|sequel| drop(excerpts.trails.take(event.session, &sequel)));
-            return;
+            return excerpts.trails.await_sequels(event.session, call, Weak::new());
         };
         for (known, name) in [(&session.id, detail.session), (&session.pseudonym, detail.pseudonym)]
         {
@@ -208,18 +192,11 @@ impl Tally {
 
         let is_listed = |&at: &usize| counts.calls() > 0 && self.filter.has_rule(&hits[at].rule);
         let listed: Vec<usize> = (0..hits.len()).filter(is_listed).collect();
-        let window =
-            excerpts.trails.follow(event.session, &kept, sequels(call), !listed.is_empty());
+        let window = excerpts.trails.follow(event.session, &kept, !listed.is_empty());
+        excerpts.trails.await_sequels(event.session, call, Rc::downgrade(&kept));
         let Some(window) = window else { return };
         for finding in listed {
             excerpts.offer(KeptHit { call: kept.clone(), finding, window: window.clone() });
         }
     }
-}
-
-fn sequels(call: &CallEvent) -> impl Iterator<Item = Sequel> {
-    let was_stopped = call.effect == GateAction::Stopped;
-    let outcome = call.call.map(|call| Sequel::Outcome { call, was_stopped });
-    let staged = call.objection.as_ref().and_then(|objection| objection.staged.clone());
-    outcome.into_iter().chain(staged.map(|approval| Sequel::Answer { approval }))
 }

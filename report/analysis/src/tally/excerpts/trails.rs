@@ -7,9 +7,10 @@ use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
+use tallygate_view::attempts::{Attempts, Reported};
 
 use super::Call;
-use crate::tally::digest::ShortPseudonym;
+use crate::tally::digest::{CallEvent, ShortPseudonym};
 
 /// How many calls are kept before a hit, and how many after it.
 pub(crate) const AROUND: usize = 5;
@@ -29,20 +30,14 @@ pub(crate) struct Session {
     pub(crate) calls: Cell<u64>,
 }
 
-/// What a later receipt names a call by.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum Sequel {
-    Outcome { call: ShortPseudonym, was_stopped: bool },
-    Answer { approval: String },
-}
-
 #[derive(Default)]
 struct Trail {
     latest: VecDeque<Rc<Call>>,
     /// The windows that lack later calls, and how many each lacks.
     unfinished: Vec<(Weak<Window>, usize)>,
-    /// Identical calls may share a pseudonym, so several can wait for the same sequel.
-    waiting: HashMap<Sequel, Vec<Weak<Call>>>,
+    attempts: HashMap<ShortPseudonym, Attempts<Weak<Call>>>,
+    /// By the id of the approval that each waits for.
+    staged: HashMap<String, Weak<Call>>,
     calls_until_sweep: usize,
 }
 
@@ -68,7 +63,6 @@ impl Trails {
         &mut self,
         key: ShortPseudonym,
         call: &Rc<Call>,
-        sequels: impl Iterator<Item = Sequel>,
         is_hit: bool,
     ) -> Option<Rc<Window>> {
         if self.followed.len() > MOST_FOLLOWED {
@@ -81,9 +75,6 @@ impl Trails {
             *lacking > 0
         });
         trail.sweep_now_and_then();
-        for sequel in sequels {
-            trail.waiting.entry(sequel).or_default().push(Rc::downgrade(call));
-        }
         trail.latest.push_back(call.clone());
         let window = is_hit.then(|| Rc::new(RefCell::new(trail.latest.iter().cloned().collect())));
         trail.unfinished.extend(window.iter().map(|window| (Rc::downgrade(window), AROUND)));
@@ -93,9 +84,35 @@ impl Trails {
         window
     }
 
-    /// The latest call that waits for `sequel`, if it is still kept.
-    pub(super) fn take(&mut self, key: ShortPseudonym, sequel: &Sequel) -> Option<Rc<Call>> {
-        self.followed.get_mut(&key)?.waiting.get_mut(sequel)?.pop()?.upgrade()
+    /// Waits for what follows `call`. One that is not `kept` must still take its own outcome.
+    pub(super) fn await_sequels(
+        &mut self,
+        key: ShortPseudonym,
+        call: &CallEvent,
+        kept: Weak<Call>,
+    ) {
+        let Some(trail) = self.followed.get_mut(&key) else { return };
+        let staged = call.objection.as_ref().and_then(|objection| objection.staged.clone());
+        trail.staged.extend(staged.map(|approval| (approval, kept.clone())));
+        let is_news =
+            |it: &ShortPseudonym| kept.strong_count() > 0 || trail.attempts.contains_key(it);
+        if let Some(pseudonym) = call.call.filter(is_news) {
+            trail.attempts.entry(pseudonym).or_default().add(kept, call.effect);
+        }
+    }
+
+    /// The call that has turned out so, if it is still kept.
+    pub(super) fn settle(
+        &mut self,
+        key: ShortPseudonym,
+        call: ShortPseudonym,
+        reported: Reported,
+    ) -> Option<Rc<Call>> {
+        self.followed.get_mut(&key)?.attempts.get_mut(&call)?.settle(reported)?.upgrade()
+    }
+
+    pub(super) fn take_staged(&mut self, key: ShortPseudonym, approval: &str) -> Option<Rc<Call>> {
+        self.followed.get_mut(&key)?.staged.remove(approval)?.upgrade()
     }
 
     fn let_idle_sessions_go(&mut self) {
@@ -113,10 +130,8 @@ impl Trail {
             self.calls_until_sweep = calls;
             return;
         }
-        self.waiting.retain(|_, calls| {
-            calls.retain(|call| call.strong_count() > 0);
-            !calls.is_empty()
-        });
-        self.calls_until_sweep = AROUND + self.waiting.values().map(Vec::len).sum::<usize>();
+        self.attempts.retain(|_, calls| calls.all().any(|call| call.strong_count() > 0));
+        self.staged.retain(|_, call| call.strong_count() > 0);
+        self.calls_until_sweep = AROUND + self.attempts.len() + self.staged.len();
     }
 }

@@ -1,0 +1,169 @@
+//! Finding parts of a body without parsing it.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::Deserialize;
+use serde_json::Deserializer;
+use tallygate_core::effects::{Run, Target};
+use tallygate_core::hosts::Contact;
+
+// Inside a JSON string every quote is escaped, so these can only match keys.
+static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","person":""#));
+static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""findings":[{"#));
+static SUCCEEDED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""succeeded":"#));
+static CALL_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""call_id":""#));
+static DECISION: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","decision":{"#));
+static PROGRAM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"{"program":"#));
+static TARGETS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"":[{"path":""#));
+static CONTACTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""contacts":["#));
+static CWD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","cwd":""#));
+static PLATFORM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","platform":{"#));
+
+/// The end of a call's body, from its decision on. A search picks single effects out of it, since
+/// parsing them all would take longer than verifying the log.
+#[derive(Clone, Copy)]
+pub struct DecisionBytes<'a>(pub &'a [u8]);
+
+impl<'a> DecisionBytes<'a> {
+    pub fn of(body: &'a [u8]) -> Self {
+        // What an agent or a caller chose comes before the decision, so the last match is the record's own.
+        Self(DECISION.find_iter(body).last().map_or(&[], |start| &body[start..]))
+    }
+
+    /// The name of each program that would start.
+    pub fn programs(self) -> impl Iterator<Item = Cow<'a, str>> {
+        #[derive(Deserialize)]
+        struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+        self.values(&PROGRAM, PROGRAM.needle().len()).map(|Text(name)| name)
+    }
+
+    pub fn runs(self) -> impl Iterator<Item = Run> {
+        self.values(&PROGRAM, 0)
+    }
+
+    /// The same as [`Effects::targets`](tallygate_core::Effects::targets) gives.
+    pub fn targets(self) -> impl Iterator<Item = Target> {
+        self.values::<Vec<Target>>(&TARGETS, r#"":"#.len()).flatten()
+    }
+
+    pub fn contacts(self) -> impl Iterator<Item = Contact> {
+        self.values::<Vec<Contact>>(&CONTACTS, CONTACTS.needle().len() - 1).flatten()
+    }
+
+    /// The JSON value that starts `offset` bytes into each match.
+    fn values<T: Deserialize<'a>>(
+        self,
+        finder: &'static Finder<'_>,
+        offset: usize,
+    ) -> impl Iterator<Item = T> {
+        let value =
+            move |at| T::deserialize(&mut Deserializer::from_slice(&self.0[at + offset..])).ok();
+        finder.find_iter(self.0).filter_map(value)
+    }
+}
+
+/// The bytes of a call's body that hold its `platform`, and little else. `None` if there is any doubt.
+pub fn platform_bytes(body: &[u8]) -> Option<&[u8]> {
+    let mut people = PERSON.find_iter(body);
+    let call = &body[..people.next().filter(|_| people.next().is_none())?];
+    let after_input = &call[CWD.find_iter(call).last()?..];
+    Some(&after_input[PLATFORM.find(after_input)?..])
+}
+
+/// Whether the body of an `outcome` receipt says that its call succeeded, and whether it gives an id.
+pub(crate) fn succeeded_and_has_id(body: &[u8]) -> Option<(bool, bool)> {
+    // Only text comes before this key, so the first match is the record's own.
+    let (before, rest) = body.split_at(SUCCEEDED.find(body)?);
+    Some((rest[SUCCEEDED.needle().len()..].starts_with(b"true"), CALL_ID.find(before).is_some()))
+}
+
+/// Whether the policy or its shadow may have found something.
+pub fn may_have_findings(body: &[u8]) -> bool {
+    FINDINGS.find(body).is_some()
+}
+
+/// The bytes that spell a call's [`Origin`](super::Origin), found without parsing. `None` if there is any doubt,
+/// as when the agent's input has a `person` of its own. With this and [`may_have_findings`], the
+/// report need not parse the body of a call that no rule objected to.
+pub fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
+    let start = &body[PERSON.find(body)?..];
+    let mut rest = start;
+    for key in [r#","person":""#, r#","machine":""#, r#","project":""#] {
+        let value = rest.strip_prefix(key.as_bytes())?;
+        rest = value[memchr::memchr2(b'"', b'\\', value)?..].strip_prefix(b"\"")?;
+    }
+    PERSON.find(rest).is_none().then(|| &start[..start.len() - rest.len()])
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tallygate_core::Effects;
+    use tallygate_core::record::{CallRecord, OutcomeRecord};
+
+    use super::*;
+
+    fn body(input: serde_json::Value) -> Vec<u8> {
+        let mut record = CallRecord::default();
+        record.call.input = input;
+        record.person = "ada".into();
+        serde_json::to_vec(&record).unwrap()
+    }
+
+    #[test]
+    fn effects_and_platform_are_found_whole_and_never_in_the_input() {
+        let effects = json!({
+            "runs": [{ "program": "a\"b", "args": ["{\"program\":\"x\"}"] }, { "program": "ls" }],
+            "reads": [{ "path": "/r" }, { "path": "/s", "only": { "any": [[{ "path": "*" }]] } }],
+            "writes": [{ "path": "/w" }], "deletes": [{ "path": "/d" }],
+            "discards": [{ "path": "/g" }], "scripts": [{ "path": "/x" }],
+            "exposures": [{ "tree": { "path": "/t" } }], "contacts": [{ "host": "h" }],
+        });
+        let mut record = CallRecord::default();
+        record.call.input =
+            json!({ "a": 1, "cwd": "/", "platform": { "host": "planted" }, "decision": effects });
+        let bare = serde_json::to_vec(&record).unwrap();
+        let found = DecisionBytes::of(&bare);
+        assert_eq!(
+            found.programs().count() + found.targets().count() + found.contacts().count(),
+            0
+        );
+        assert_eq!(platform_bytes(&bare), None);
+
+        let effects: Effects = serde_json::from_value(effects).unwrap();
+        record.call.platform.insert("host".into(), "codex".into());
+        record.decision.effects.insert("command".into(), effects.clone());
+        let body = serde_json::to_vec(&record).unwrap();
+        let found = DecisionBytes::of(&body);
+        assert!(found.programs().eq(["a\"b", "ls"]) && found.runs().eq(effects.runs.clone()));
+        assert!(found.targets().eq(effects.targets().map(|(_, target)| target.clone())));
+        assert!(found.contacts().eq(effects.contacts));
+        assert_eq!(platform_bytes(&body), Some(&br#","platform":{"host":"codex"}}"#[..]));
+    }
+
+    #[test]
+    fn an_outcome_is_read_from_its_own_keys_and_never_from_its_text() {
+        for is_so in [true, false] {
+            let mut record = OutcomeRecord::default();
+            record.tool = format!(r#""call_id":"a","succeeded":{}"#, !is_so);
+            (record.succeeded, record.call_id) = (is_so, is_so.then(|| "id".into()));
+            let body = serde_json::to_vec(&record).unwrap();
+            assert_eq!(succeeded_and_has_id(&body), Some((is_so, is_so)));
+        }
+    }
+
+    #[test]
+    fn the_origin_of_an_ordinary_call_is_found_without_parsing() {
+        let body = body(json!({ "command": r#"echo ,"person":"eve""# }));
+        let expected = br#","person":"ada","machine":"","project":"""#;
+        assert_eq!(origin_bytes(&body), Some(&expected[..]));
+    }
+
+    #[test]
+    fn an_input_that_names_a_person_is_never_taken_for_the_origin() {
+        let body = body(json!({ "a": 1, "person": "eve", "machine": "m", "project": "p" }));
+        assert_eq!(origin_bytes(&body), None);
+    }
+}
