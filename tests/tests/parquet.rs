@@ -199,6 +199,9 @@ fn the_sessions_that_deleted_under_a_folder_are_found_and_no_others() {
         ("parent", "rm -rf /srv/app", "runs", Some(true)),
         ("glob", "rm -rf /srv/a*", "runs", Some(true)),
         ("find", "find /srv/app -name '*.log' -delete", "runs", Some(true)),
+        ("trash", "trash /srv/app/data/e.csv", "runs", Some(true)),
+        ("clean", "git -C /srv/app clean -fd data", "runs", Some(true)),
+        ("renamed", "mv /srv/app/data/a.csv /srv/app/data/b.csv", "runs", Some(true)),
         ("script", "sh tidy.sh", "runs", Some(true)),
         ("partly known", "rm /srv/app/data/$(date +%F)", "runs", Some(true)),
         ("failed", "rm /srv/app/data/c.csv", "runs", Some(false)),
@@ -224,6 +227,7 @@ fn the_sessions_that_deleted_under_a_folder_are_found_and_no_others() {
     let query = documented("/srv/app/data");
     let expected = json!([
         ["approved", "dev", 1, ["/srv/app/data/backup"]],
+        ["clean", "dev", 1, ["/srv/app/data"]],
         ["failed", "dev", 1, ["/srv/app/data/c.csv"]],
         ["find", "dev", 1, ["/srv/app"]],
         ["glob", "dev", 1, ["/srv/a*"]],
@@ -232,6 +236,7 @@ fn the_sessions_that_deleted_under_a_folder_are_found_and_no_others() {
         ["parent", "dev", 1, ["/srv/app"]],
         ["partly known", "dev", 1, ["/srv/app/data/*"]],
         ["script", "dev", 1, ["/srv/app/data/old.csv"]],
+        ["trash", "dev", 1, ["/srv/app/data/e.csv"]],
         ["unreported", "dev", 1, ["/srv/app/data/d.csv"]],
     ]);
     assert_eq!(rows(&sandbox, query), expected);

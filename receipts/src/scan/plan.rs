@@ -31,6 +31,8 @@ pub(super) struct Plan<'a> {
     /// What it says about itself, if it is a bundle.
     pub(super) account: Option<Account>,
     pub(super) bodies_optional: bool,
+    /// Of two copies, the one that is likelier to have a receipt's body is read.
+    bodies: BodiesHeld,
     pub(super) removals: Removals<'a>,
     /// The receipts to visit. The others are visited in another copy.
     pub(super) visit: Range<u64>,
@@ -38,6 +40,13 @@ pub(super) struct Plan<'a> {
     pub(super) is_resumed: bool,
     /// Whether no other copy of the log follows.
     pub(super) ends_its_log: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum BodiesHeld {
+    All,
+    Perhaps,
+    None,
 }
 
 impl<'a> Plan<'a> {
@@ -48,7 +57,9 @@ impl<'a> Plan<'a> {
     ) -> Result<(Vec<Self>, Vec<Verification>)> {
         let plans = stores.iter().map(|store| Self::of(store, trust));
         let mut plans = plans.collect::<Result<Vec<_>>>()?;
-        plans.sort_by_cached_key(|plan| (plan.log.clone(), plan.segments.first().copied()));
+        plans.sort_by_cached_key(|plan| {
+            (plan.log.clone(), plan.segments.first().copied(), plan.bodies)
+        });
         for copies in plans.chunk_by_mut(|a, b| a.log.is_some() && a.log == b.log) {
             if copies.len() > 1 {
                 introduce(copies)?;
@@ -140,6 +151,11 @@ impl<'a> Plan<'a> {
             only_these_keys: trust.only_these_keys,
             bundled_key,
             bodies_optional: store.bodies_optional || omits_bodies,
+            bodies: match (omits_bodies, store.bodies_optional) {
+                (true, _) => BodiesHeld::None,
+                (_, true) => BodiesHeld::Perhaps,
+                _ => BodiesHeld::All,
+            },
             removals: Removals::new(store, account.as_ref().and_then(Account::listed)),
             account,
             visit: 0..u64::MAX,
@@ -151,15 +167,22 @@ impl<'a> Plan<'a> {
 
 /// Tells each copy of a log where the others end.
 fn introduce(copies: &mut [Plan<'_>]) -> Result<()> {
-    let mut ends = Vec::new();
-    let mut visited = 0;
-    for (number, copy) in copies.iter_mut().enumerate() {
-        if let Some(head) = head_of(copy.store, &copy.segments)? {
-            copy.visit = visited..head.count;
-            visited = visited.max(head.count);
-            let origin = Origin::Copy(copy.store.name().to_owned());
-            ends.push((number, Claim::unsigned(head, origin)));
-        }
+    let heads = copies.iter().map(|copy| head_of(copy.store, &copy.segments));
+    let heads = heads.collect::<Result<Vec<_>>>()?;
+    let (mut ends, mut visited) = (Vec::new(), 0);
+    for (number, head) in heads.iter().enumerate() {
+        let Some(head) = head else { continue };
+        let takes_over = |(later, end): &(&Plan<'_>, &Option<Head>)| {
+            later.bodies < copies[number].bodies
+                && end.as_ref().is_some_and(|it| it.count >= head.count)
+        };
+        let better = copies.iter().zip(&heads).skip(number).find(takes_over);
+        let start_of_better = better.and_then(|(later, _)| later.segments.first());
+        let end = start_of_better.map_or(head.count, |&start| start.min(head.count));
+        copies[number].visit = visited..end;
+        visited = visited.max(end);
+        let origin = Origin::Copy(copies[number].store.name().to_owned());
+        ends.push((number, Claim::unsigned(head.clone(), origin)));
     }
     let last = copies.len() - 1;
     for (number, copy) in copies.iter_mut().enumerate() {

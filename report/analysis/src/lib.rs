@@ -32,3 +32,6 @@ pub use tally::People;
 
 /// What stands for a name that was never recorded, or was erased.
 const UNKNOWN: &str = "(unknown)";
+
+/// What is said of a bucket that is read without a key file.
+pub const NO_KEYS: &str = "Signatures were not checked: `--keys FILE` enrols the machines' keys.";

@@ -22,7 +22,7 @@ pub(crate) struct Cursor {
     pub(crate) sent: BTreeMap<String, Place>,
     /// The first fault of each log, which later runs no longer read far enough back to see.
     pub(crate) faults: BTreeMap<String, String>,
-    /// The keys of the findings that were sent, and never will be again.
+    /// The keys of the findings that were sent, and are not sent again until their log has been found sound.
     pub(crate) reported: BTreeSet<String>,
     /// The keys of those that are sent again if they end and come back.
     pub(crate) standing: BTreeSet<String>,

@@ -10,7 +10,7 @@ use crate::event::{Event, Fields, Happening, Payload};
 use crate::reading::Survey;
 
 pub(crate) struct Finding {
-    /// The same in every run that finds the same thing.
+    /// The same in every run that finds the same thing. Unless it is standing, it starts with its log's id.
     pub(crate) key: String,
     /// Whether it is a state that may end and come back, and not a thing that happened once.
     pub(crate) is_standing: bool,
@@ -111,7 +111,8 @@ impl Finding {
     fn new(identity: &[&str], word: &'static str, sentence: String, fields: Fields) -> Self {
         let (id, happening) = (digest(identity), Happening::Chain(word, sentence));
         let event = Event { id: id.clone(), at: Utc::now(), happening, fields };
-        Self { key: id, is_standing: false, event }
+        let key = format!("{}:{id}", event.fields.log.as_deref().unwrap_or_default());
+        Self { key, is_standing: false, event }
     }
 }
 

@@ -26,6 +26,9 @@ impl Run<'_> {
         if let Some(whole) = &whole {
             let faults = whole.faults();
             outbox.cursor().faults.retain(|log, _| faults.contains_key(log));
+            // If a log that has been mended is damaged again, that is news.
+            let is_still_faulty = |key: &String| faults.keys().any(|log| key.starts_with(log));
+            outbox.cursor().reported.retain(is_still_faulty);
         }
         if self.rewind_broken_logs(&survey, outbox)? {
             survey = self.survey(outbox)?;

@@ -110,7 +110,18 @@ impl Shipped {
                     .iter()
                     .any(|&at| self.leftover_before(at).is_some())
         };
-        let skipped = index::skippable(&self.pieces, &entries, since, needed);
+        let mut skipped = index::skippable(&self.pieces, &entries, since, needed);
+        // Nobody signs the index. So each stretch's last piece is read, and has to be as old as it says.
+        for stretch in &mut skipped {
+            let last = &self.pieces[self.pieces.partition_point(|it| it.first < stretch.end) - 1];
+            let lines = unpack(&self.origin.evidence.get(&last.object.path)?).unwrap_or_default();
+            if index::holds_any_since(&lines, since) {
+                self.report(Status::Damaged, last, "is later than its entry in index/ says");
+                return Ok(None);
+            }
+            stretch.end = last.first;
+        }
+        skipped.retain(|stretch| !stretch.is_empty());
         let is_kept = |seq: u64| {
             let next = skipped.partition_point(|stretch| stretch.end <= seq);
             skipped.get(next).is_none_or(|stretch| seq < stretch.start)

@@ -14,7 +14,7 @@ pub(crate) struct EffectFilter {
 
 impl EffectFilter {
     pub(crate) fn new(programs: &[String], paths: &[PathPattern], hosts: &[String]) -> Self {
-        let hosts = hosts.iter().map(|host| hosts::normal(host)).collect();
+        let hosts = hosts.iter().map(|address| hosts::normal(host_in(address))).collect();
         Self { programs: programs.to_vec(), paths: paths.to_vec(), hosts }
     }
 
@@ -65,4 +65,12 @@ fn starts(decision: DecisionBytes<'_>, pattern: &str) -> bool {
         true => decision.runs().any(|run| like(pattern, run.as_named())),
         false => decision.programs().any(|name| !name.is_empty() && like(pattern, &name)),
     }
+}
+
+/// People paste a URL, or a host with its port.
+fn host_in(address: &str) -> &str {
+    let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let authority = address.split('/').next().unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    host.rsplit_once(':').filter(|_| hosts::ipv6(host).is_none()).map_or(host, |(host, _)| host)
 }

@@ -95,7 +95,7 @@ impl PathPattern {
 
 /// A search of a folder is left out: agents search the whole project all day.
 fn takes_contents(target: &Target) -> bool {
-    target.recursive && target.how != How::Search
+    (target.recursive || target.only.is_some()) && target.how != How::Search
 }
 
 /// Only a file's name is known here, so any other test may have passed.

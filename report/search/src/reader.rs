@@ -29,6 +29,8 @@ pub(crate) struct Matches {
     pub(crate) count: u64,
     /// Calls that may match, but have no body to tell.
     pub(crate) unsearched: u64,
+    /// Calls whose session or person goes by a pseudonym, and may be the one that is asked for.
+    pub(crate) unnamed: u64,
     pub(crate) turns: Vec<Turn>,
     /// The origin of each actor's first call that has a body.
     pub(crate) actors: HashMap<String, Option<Origin>>,
@@ -70,6 +72,7 @@ impl Reader for Matcher<'_> {
             || !self.query.takes_line(receipt)
             || !self.has_origin(found, receipt, body)
         {
+            found.unnamed += u64::from(body.is_none() && self.lacks_name(receipt));
             return Ok(());
         }
         match self.query.takes_contents(receipt, body) {
@@ -82,6 +85,14 @@ impl Reader for Matcher<'_> {
 }
 
 impl Matcher<'_> {
+    fn lacks_name(&self, receipt: &Receipt<'_>) -> bool {
+        let is_enrolled =
+            || self.stores.enrolled(&receipt.log).is_some_and(|it| it.machine.is_some());
+        receipt.kind == Kind::Call
+            && self.query.takes_line(receipt)
+            && (self.query.filter.session.is_some() || self.query.asks_who() && !is_enrolled())
+    }
+
     fn has_session(&self, found: &mut Matches, receipt: &Receipt<'_>, body: Option<&[u8]>) -> bool {
         let filter = &self.query.filter;
         let (Some(_), Some(pseudonym)) = (&filter.session, receipt.session.as_deref()) else {

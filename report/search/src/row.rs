@@ -133,6 +133,14 @@ impl<'a> Row<'a> {
                 SessionEvent::Cleared => "the conversation was cleared".into(),
                 _ => "the calls that waited for an answer did not run".into(),
             }),
+            Kind::Erasure => {
+                let bodies = receipt
+                    .details()
+                    .erased
+                    .iter()
+                    .map(|(first, last)| format!("{first} to {last}"));
+                Some(format!("the bodies of {}", Vec::from_iter(bodies).join(", ")))
+            }
             Kind::Gap => Some(Gap::of(receipt).lack()),
             _ => Some(String::new()),
         };

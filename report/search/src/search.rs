@@ -5,7 +5,7 @@ use std::io;
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
-use tallygate_analysis::{Integrity, People, Stores};
+use tallygate_analysis::{Integrity, NO_KEYS, People, Stores};
 use tallygate_core::Time;
 use tallygate_receipts::{Kind, Status, Step};
 use tallygate_view::page::{count, counted};
@@ -46,6 +46,7 @@ struct Gathering<'a> {
     clock: Time,
     matched: u64,
     unsearched: u64,
+    unnamed: u64,
     learned: Learned,
     doubted_sessions: HashSet<String>,
     /// Each log and actor whose name was guessed, and whether the filter took it.
@@ -85,6 +86,7 @@ fn pass<'a>(
         clock: Time::MIN_UTC,
         matched: 0,
         unsearched: 0,
+        unnamed: 0,
         learned: known.clone(),
         doubted_sessions: HashSet::default(),
         guesses: HashSet::default(),
@@ -95,6 +97,8 @@ fn pass<'a>(
         }
         Step::End => Ok(()),
     })?;
+    // Once the name has been found, the calls under other pseudonyms are no cause for doubt.
+    all.unsearched += if all.matched == 0 { all.unnamed } else { 0 };
     let Gathering {
         mut kept, logs, matched, unsearched, learned, doubted_sessions, guesses, ..
     } = all;
@@ -128,6 +132,7 @@ impl Gathering<'_> {
         self.learn(&mut matches);
         self.matched += matches.count;
         self.unsearched += matches.unsearched;
+        self.unnamed += matches.unnamed;
 
         let is_story = matches!(self.matcher.query.scope, Scope::Story);
         // Within a log only `seq` gives the order. Between logs there is nothing but their clocks.
@@ -191,7 +196,7 @@ impl Found<'_> {
     pub(crate) fn caveats(&self) -> impl Iterator<Item = String> {
         let unsearched = (self.unsearched > 0).then(|| {
             format!(
-                "{} could not be searched: the body was erased, has expired or was not shipped.",
+                "{} could not be searched for lack of a body, which holds the commands, paths and names.",
                 counted(self.unsearched, "call")
             )
         });
@@ -199,6 +204,8 @@ impl Found<'_> {
             let matches = count(self.contradicted);
             format!("Matches left out, since the chain shows that they may be forged: {matches}.")
         });
-        unsearched.into_iter().chain(contradicted)
+        let is_unsigned = self.stores.keys().is_empty() && self.stores.listed().next().is_some();
+        let unsigned = is_unsigned.then(|| NO_KEYS.to_owned());
+        unsearched.into_iter().chain(contradicted).chain(unsigned)
     }
 }

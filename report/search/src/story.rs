@@ -1,5 +1,6 @@
 //! Receipts as text: one line each in a listing, or told in full as a session's story.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use chrono::NaiveDate;
@@ -14,7 +15,7 @@ use crate::row::{Row, answer};
 use crate::search::Found;
 
 /// Where a command is cut, unless a terminal is narrower. `why` shows all of it.
-const LONGEST: usize = 400;
+pub(crate) const LONGEST: usize = 400;
 const SHORTEST: usize = 20;
 
 /// Writes rows one after another, with a heading wherever one is due.
@@ -27,12 +28,22 @@ pub(crate) struct Narrator {
     has_header: bool,
     /// The pseudonym of the session and the day that the last heading named.
     chapter: Option<(String, NaiveDate)>,
+    /// The number of each call that was told before its outcome came, by its pseudonym.
+    open: HashMap<String, String>,
 }
 
 impl Narrator {
     pub(crate) fn new(is_story: bool, names_people: bool) -> Self {
         let (screen, widths) = (terminal_width(), ("NO".len(), "WHO".len()));
-        Self { is_story, names_people, widths, screen, has_header: false, chapter: None }
+        Self {
+            is_story,
+            names_people,
+            widths,
+            screen,
+            has_header: false,
+            chapter: None,
+            open: HashMap::new(),
+        }
     }
 
     pub(crate) fn write_all(&mut self, out: &mut impl Write, found: &Found<'_>) -> io::Result<()> {
@@ -84,10 +95,17 @@ impl Narrator {
         let (number, time, first) = (marked_number(row), receipt.at.format("%T"), self.widths.0);
         let start = format!("{number:>first$}  {time}  {:8}  ", row.heading());
         let ending = match (receipt.kind, row.outcome) {
-            (Kind::Outcome, _) => ", with no call shown here".into(),
+            (Kind::Outcome, _) => match receipt.call.as_deref().and_then(|it| self.open.remove(it))
+            {
+                Some(call) => format!(": the outcome of {call}"),
+                None => ", with no call shown here".into(),
+            },
             (_, Some(outcome)) if is_uneventful(row) => format!("  → {outcome}"),
             _ => String::new(),
         };
+        if receipt.kind == Kind::Call && row.outcome.is_none() {
+            self.open.extend(receipt.call.as_deref().map(|call| (call.to_owned(), number)));
+        }
         writeln!(out, "{start}{}{ending}", one_line(&row.summary(), LONGEST))?;
         if receipt.kind == Kind::Call && !is_uneventful(row) {
             let findings = row.call.iter().flat_map(|call| call.findings_by_rule());

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
@@ -9,13 +10,14 @@ use serde_json::json;
 use tallygate_analysis::{Backend, StoreArgs, is_bucket};
 use tallygate_core::text::{one_line, printable};
 use tallygate_receipts::{Kind, Store};
+use tallygate_view::body::DecisionBytes;
 use tallygate_view::console::{complain, inform};
 use tallygate_view::page::shell_word;
 
 use crate::query::{Query, QueryArgs, Scope};
 use crate::row::Row;
 use crate::search::{Learned, search};
-use crate::story::course;
+use crate::story::{LONGEST, course};
 use crate::{FormatFlag, print};
 
 /// How many receipts of one name are looked at, to tell whether they lie in several logs.
@@ -86,7 +88,7 @@ impl WhyArgs {
 
     /// Takes the word that is no store out of the list of stores.
     fn take_name(&mut self) -> Result<Option<String>> {
-        let is_name = |word: &mut std::path::PathBuf| {
+        let is_name = |word: &mut PathBuf| {
             let text = word.to_string_lossy();
             let is_path = text.contains('/') && (word.exists() || text.starts_with(['/', '.']));
             text.parse::<u64>().is_ok()
@@ -106,11 +108,26 @@ impl WhyArgs {
 
     /// The stores, as a command to paste names them.
     fn store_words(&self) -> String {
-        let StoreArgs { stores, bodies, .. } = &self.stores;
-        let stores =
-            stores.iter().map(|store| format!(" {}", shell_word(&store.to_string_lossy())));
-        stores.chain(bodies.iter().map(|url| format!(" --bodies {}", shell_word(url)))).collect()
+        let StoreArgs { stores, keys, bodies, home } = &self.stores;
+        let word = |flag, path: &Path| format!(" {flag}{}", shell_word(&path.to_string_lossy()));
+        let words = (stores.iter().map(|store| word("", store)))
+            .chain(keys.iter().map(|file| word("--keys ", file)))
+            .chain(bodies.iter().map(|url| word("--bodies ", url.as_ref())))
+            .chain(home.iter().map(|folder| word("--home ", folder)));
+        words.collect()
     }
+}
+
+/// What `--program`, `--path` and `--host` go by.
+fn effects(decision: DecisionBytes<'_>) -> Vec<String> {
+    let lists: [(_, BTreeSet<String>); 3] = [
+        ("Programs", decision.programs().filter(|it| !it.is_empty()).map(Into::into).collect()),
+        ("Paths", decision.targets().map(|target| target.path).collect()),
+        ("Hosts", decision.contacts().map(|contact| contact.host).collect()),
+    ];
+    let line =
+        |(title, list)| format!("{title}: {}", one_line(&Vec::from_iter(list).join(", "), LONGEST));
+    lists.into_iter().filter(|(_, list)| !list.is_empty()).map(line).collect()
 }
 
 fn explain(row: &Row<'_>, store_words: &str) -> String {
@@ -123,10 +140,13 @@ fn explain(row: &Row<'_>, store_words: &str) -> String {
     }
     let mut lines = vec![format!("{start}, {}", course(row)), who];
     match &row.call {
-        None => lines.push(format!(
-            "\nIts body is erased, expired or not shipped. Rules: {}",
-            receipt.rules.join(", ")
-        )),
+        None => {
+            let cause = match row.integrity.is_intact() {
+                true => "was erased, has expired or was not shipped",
+                false => "is gone or was altered, in a log that does not verify",
+            };
+            lines.push(format!("\nIts body {cause}. Rules: {}", receipt.rules.join(", ")));
+        }
         Some(record) => {
             let (call, decision) = (&record.call, &record.decision);
             lines.push(format!(
@@ -135,6 +155,7 @@ fn explain(row: &Row<'_>, store_words: &str) -> String {
                 call.cwd,
                 call.target().replace('\n', "\n  ")
             ));
+            lines.extend(row.body.map(DecisionBytes::of).into_iter().flat_map(effects));
             for finding in &decision.findings {
                 let (verdict, layer) = (finding.verdict, finding.layer.as_str());
                 lines.push(format!(

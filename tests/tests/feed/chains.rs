@@ -146,6 +146,8 @@ fn old_segments_are_read_again_only_by_a_recheck() {
     assert_marked(&fed(&sandbox, &[], 0), "damaged");
     calls(&sandbox, 1);
     assert_marked(&fed(&sandbox, &["--recheck"], 0), "intact");
+    alter_receipt(&sandbox, 1);
+    assert_eq!(names(&fed(&sandbox, &["--recheck"], 1), ""), ["chain.damaged"]);
 }
 
 #[test]

@@ -33,6 +33,7 @@ fn each_event_tells_what_happened_and_names_its_receipt() {
         }
         assert_eq!(event["unmapped"]["integrity"], "intact");
     }
+    assert_eq!(named(&events, "change.mode")["unmapped"]["modes"], "enforce");
     let control = |event: &Value| json!([event["action_id"], event["disposition_id"]]);
     assert_eq!(control(named(&events, "call.stopped")), json!([2, 2]));
     assert_eq!(control(named(&events, "call.asked")), json!([99, 14]));
@@ -79,13 +80,12 @@ fn chain_lines_alone_tell_of_the_mode_and_the_wiring() {
 }
 
 #[test]
-fn stops_leave_out_the_calls_that_passed_but_for_those_that_read_a_secret() {
+fn stops_leave_out_only_the_calls_that_no_rule_objected_to() {
     let sandbox = eventful();
     let all = fed(&sandbox, &[], 0);
     let stops = lines(&feed_afresh(&sandbox, "ocsf", &["--stops"]).exits(0).stdout);
-    let kept = ["observed", "stopped", "asked", "queued", "queued", "stopped"];
-    assert_eq!(names(&stops, "call."), kept.map(|word| format!("call.{word}")));
-    assert_eq!(named(&stops, "call.observed")["unmapped"]["rules"], json!(["guard.secret.read"]));
+    let objected = Vec::from_iter(CALLS.into_iter().filter(|name| *name != "call.allowed"));
+    assert_eq!(names(&stops, "call."), objected);
     for family in ["approval.", "change.", "chain."] {
         assert_eq!(names(&stops, family), names(&all, family));
     }

@@ -25,6 +25,8 @@ fn a_program_is_found_wherever_it_starts_and_never_where_it_is_only_named() {
 
     assert_eq!(found(&sandbox, &["--program", "terraform"]).len(), running.len());
     assert_eq!(targets(&sandbox, &["--program", "terraform"]), running);
+    let in_script = found(&sandbox, &["--program", "terraform"])[4]["seq"].to_string();
+    sandbox.tallygate(&["why", &in_script]).says("Programs: sh, terraform");
     assert_eq!(targets(&sandbox, &["--program", "/opt/*"]), running[1..2]);
     assert_eq!(targets(&sandbox, &["--program", "terra*er", "--program", "cat"]), naming[2..]);
 }
@@ -42,6 +44,7 @@ fn a_path_is_found_as_it_was_resolved_and_with_the_folder_that_holds_it() {
         "date >> src/../config/app.yml",
         "rm config/*.yml",
         "rm -rf config",
+        "find config -delete",
     ];
     let others =
         ["echo config/app.yml", "cat app.yml", "find config -name '*.log' -delete", "cat $ANY"];
@@ -57,7 +60,7 @@ fn a_path_is_found_as_it_was_resolved_and_with_the_folder_that_holds_it() {
             "{path}"
         );
     }
-    assert_eq!(targets(&sandbox, &["--path", file, "--program", "rm"]), touching[3..]);
+    assert_eq!(targets(&sandbox, &["--path", file, "--program", "rm"]), touching[3..5]);
     sandbox.tallygate(&["log", "--path", "{a"]).exits(2).says("not a glob");
 }
 
@@ -71,7 +74,9 @@ fn a_host_is_the_agent_or_a_machine_that_the_call_contacts() {
     sandbox
         .call("mcp__db__query", json!({ "a": 1, "platform": { "host": "codex" }, "person": "x" }));
 
-    assert_eq!(targets(&sandbox, &["--host", "*.example.com"]), [fetch]);
+    for host in ["*.example.com", "api.example.com:443", "https://me@api.example.com/v2"] {
+        assert_eq!(targets(&sandbox, &["--host", host]), [fetch], "{host}");
+    }
     assert_eq!(found(&sandbox, &["--host", "codex"]).len(), 1);
     assert_eq!(found(&sandbox, &["--host", "claude-code"]).len(), 3);
     assert_eq!(found(&sandbox, &["--tool", "mcp__db__*"]).len(), 1);

@@ -83,6 +83,9 @@ fn without_bodies_enrolled_names_and_rules_still_answer() {
     ship(&sandbox, &machines, &[]);
     assert_eq!(found(&sandbox, &in_bucket(&["--person", "person-0"])).len(), 200);
     assert_eq!(log(&sandbox, &in_bucket(&["--program", "git"]), 0)["unsearched"], 600);
+    assert_eq!(log(&sandbox, &["bucket", "--person", "dev-000"], 0)["unsearched"], 600);
+    assert_eq!(log(&sandbox, &in_bucket(&["--session", "some-id"]), 0)["unsearched"], 600);
+    sandbox.tallygate(&["log", "bucket"]).says("Signatures were not checked");
     let stop = found(&sandbox, &in_bucket(&["--rule", "guard.*"])).pop().unwrap();
     let story = in_bucket(&["--session", stop["session"].as_str().unwrap()]);
     sandbox.tallygate(&[&["log"], &story[..]].concat()).exits(0).says("only observed; ran");
@@ -134,10 +137,8 @@ fn a_report_since_a_time_skips_old_pieces_and_still_finds_them_replaced_or_gone(
     ship(&sandbox, &machines, &["--bodies"]);
     let (report, skipped) = report_in_part_and_whole(&sandbox, 0);
     let all: u64 = machines.iter().map(|machine| machine.receipts).sum();
-    assert!(report["calls"].as_u64().unwrap() > 40 && skipped > all * 2 / 3, "{skipped} of {all}");
-    sandbox
-        .tallygate(&[&["report", "--since", "1d"], &BUCKET[..]].concat())
-        .says("earlier ones not read");
+    assert!(report["calls"].as_u64().unwrap() > 40 && skipped > all / 2, "{skipped} of {all}");
+    sandbox.tallygate(&[&["report", "--since", "1d"], &BUCKET[..]].concat()).says("earlier");
 
     fs::write(&pieces_of(&sandbox, &machines[0])[3], "replaced").unwrap();
     fs::remove_file(&pieces_of(&sandbox, &machines[2])[3]).unwrap();
@@ -145,6 +146,37 @@ fn a_report_since_a_time_skips_old_pieces_and_still_finds_them_replaced_or_gone(
         report_in_part_and_whole(&sandbox, 1).0["fleet"]["damaged"],
         json!(["mac-0", "mac-2"])
     );
+}
+
+#[test]
+fn an_index_that_calls_recent_pieces_old_hides_nothing_and_is_a_finding() {
+    let (sandbox, machines) = fleet();
+    ship(&sandbox, &machines, &[]);
+    let since = (Utc::now() - TimeDelta::days(5)).to_rfc3339();
+    let recent = in_bucket(&["--since", &since, "--person", "*"]);
+    let honest = log(&sandbox, &recent, 0)["matched"].clone();
+    let index = pieces_of(&sandbox, &machines[0])[0].with_file_name("index");
+    for entry in Vec::from_iter(fs::read_dir(&index).unwrap().map(Result::unwrap)) {
+        let mut name = entry.file_name().into_string().unwrap();
+        name.replace_range(42..46, "2001");
+        fs::rename(entry.path(), index.join(name)).unwrap();
+    }
+    assert_eq!(log(&sandbox, &recent, 1)["matched"], honest);
+}
+
+#[test]
+fn of_two_copies_the_one_with_bodies_is_read_in_either_order() {
+    let (sandbox, machines) = fleet();
+    ship(&sandbox, &machines[..1], &[]);
+    let (home, store) = (machines[0].home.to_str().unwrap(), machines[0].store.to_str().unwrap());
+    sandbox.tallygate(&["--home", home, "bundle", "--no-bodies", "-o", "bare.tar"]).exits(0);
+    sandbox.tallygate(&["--home", home, "bundle", "--since", "3d", "-o", "recent.tar"]).exits(0);
+    let git = |stores: &[&str]| hashes(found(&sandbox, &[stores, &["--program", "git"]].concat()));
+    for stores in [["bare.tar", store], [store, "bare.tar"], ["bucket", store]] {
+        assert_eq!(git(&stores), git(&[store]), "{stores:?}");
+    }
+    assert_eq!(git(&["bare.tar", "recent.tar"]), git(&["recent.tar"]));
+    assert!(!git(&["recent.tar"]).is_empty());
 }
 
 #[test]
@@ -173,7 +205,7 @@ fn a_report_since_a_time_knows_what_came_before_it() {
         sandbox.tallygate(&args).exits(1).json()
     };
     let recent = report(11);
-    assert!(recent["chains"][0]["skipped"].as_u64().unwrap() > 200);
+    assert!(recent["chains"][0]["skipped"].as_u64().unwrap() > 150);
     assert_eq!(recent["fleet"]["unwired"], json!(["mac"]));
 
     call.at = day(12);

@@ -50,7 +50,7 @@ fn a_story_goes_on_with_outcomes_and_says_when_the_log_is_cut_short() {
     let chain = sandbox.store().join(format!("{:020}.receipts.jsonl", 0));
     let before = fs::read(&chain).unwrap();
     finish(&sandbox, &event, false);
-    eventually(|| sandbox.read("out").contains("Bash failed"));
+    eventually(|| sandbox.read("out").contains("Bash failed: the outcome of"));
 
     fs::write(chain, before).unwrap();
     eventually(|| sandbox.read("err").contains("DOES NOT VERIFY"));

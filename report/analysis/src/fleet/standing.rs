@@ -241,7 +241,7 @@ impl Fleet {
             (counted(self.logs.len() as u64, "machine"), troubled.collect::<String>());
         table.note(format!("{total}: {} fine{troubled}.", count(fine as u64)));
         if self.keys_enrolled == 0 {
-            table.note("Signatures were not checked: `--keys FILE` enrols the machines' keys.");
+            table.note(crate::NO_KEYS);
         }
         table
     }

@@ -7,14 +7,11 @@ use tallygate_view::body::{self, CallBody};
 
 use super::{Change, Event, Fate, Fields, Happening, Payload};
 
-/// The rules that the manual's alert for a secret goes by.
-const SECRET_RULES: &str = "guard.secret.";
-
 /// What is sent.
 #[derive(Clone, Copy, Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub(crate) struct Selection {
-    /// Of the calls, send only those that were stopped or asked about, or that touched a secret
+    /// Of the calls, send only those that were, or would have been, stopped or asked about
     #[arg(long)]
     stops: bool,
     /// Send commands, paths and names too. No erasure can call them back
@@ -35,14 +32,16 @@ impl Selection {
             _ => return None,
         };
         let payload = payload.map(Box::new);
-        let fields = Fields { payload, ..fields_of(receipt) };
+        let mut fields = Fields { payload, ..fields_of(receipt) };
+        // The words of such a change are modes and rules' ids, and name nobody.
+        if let (Happening::Change(Change::Mode), Some(payload)) = (&happening, &fields.payload) {
+            fields.add("modes", payload.detail.clone());
+        }
         Some(Event { id: receipt.hash.to_string(), at: receipt.at, happening, fields })
     }
 
     fn wants_call(self, receipt: &Receipt<'_>) -> bool {
-        !self.stops
-            || receipt.effect != Some(GateAction::Passed)
-            || receipt.rules.iter().any(|rule| rule.starts_with(SECRET_RULES))
+        !self.stops || receipt.verdict != Some(Verdict::Allow)
     }
 
     fn call(self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Told {

@@ -20,7 +20,7 @@ pub(crate) struct Payload {
     input: Option<String>,
     reasons: Option<String>,
     approval: Option<String>,
-    detail: Option<String>,
+    pub(super) detail: Option<String>,
     store: Option<String>,
 }
 

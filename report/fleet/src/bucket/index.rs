@@ -44,6 +44,10 @@ pub(crate) fn entry_name(range: &RangeInclusive<u64>, piece: &[u8]) -> Option<St
     due.is_empty().then(|| Piece::name(range, &format!("-{before}-{calls}")))
 }
 
+pub(crate) fn holds_any_since(piece: &[u8], since: Time) -> bool {
+    lines(piece).filter_map(Receipt::parse).any(|receipt| receipt.at >= since)
+}
+
 fn is_routine(receipt: &Receipt<'_>) -> bool {
     let details = receipt.details();
     !matches!(receipt.kind, Kind::Config | Kind::Gap | Kind::Unknown)
