@@ -43,6 +43,17 @@ impl StoreArgs {
         backend: Option<&'static dyn Backend>,
         extent: Extent,
     ) -> Result<Stores> {
+        let is_brief = matches!(&extent, Extent::After(heads) if !heads.is_empty());
+        let stores = self.open_quietly(backend, extent)?;
+        Ok(if is_brief { stores } else { stores.showing_progress() })
+    }
+
+    /// Without a progress bar, whose library would slow each start of the hook's program.
+    pub fn open_quietly(
+        &self,
+        backend: Option<&'static dyn Backend>,
+        extent: Extent,
+    ) -> Result<Stores> {
         let mut stores = Stores::new(Enrolled::read(&self.keys)?, backend).limited_to(extent);
         let own = self.home.as_ref().map_or_else(own_store, |home| Ok(home.join(RECEIPTS)));
         // Without it the user's own checkpoints go unchecked, and the chain is called "not anchored".
@@ -98,6 +109,9 @@ impl Roster {
     }
 }
 
+/// Is told how many segments are done, and of how many.
+type Bar = Box<dyn Fn(u64, u64)>;
+
 /// Stores to read. A receipt counts once, however many of them hold it.
 pub struct Stores {
     stores: Vec<Store>,
@@ -106,6 +120,7 @@ pub struct Stores {
     extent: Extent,
     /// For each log of which only a part is read, that part's place in `stores`, and the whole.
     unabridged: BTreeMap<String, (usize, Store)>,
+    new_bar: Option<fn() -> Bar>,
     export: Option<Export>,
     backend: Option<&'static dyn Backend>,
 }
@@ -115,7 +130,19 @@ impl Stores {
     pub fn new(keys: Vec<Enrolled>, backend: Option<&'static dyn Backend>) -> Self {
         let roster = Roster { keys, ..Roster::default() };
         let (stores, own_key, extent, unabridged) = Default::default();
-        Self { stores, roster, own_key, extent, unabridged, export: None, backend }
+        Self { stores, roster, own_key, extent, unabridged, new_bar: None, export: None, backend }
+    }
+
+    #[must_use]
+    pub fn showing_progress(self) -> Self {
+        let new_bar = || -> Bar {
+            let bar = progress_bar("Verifying", 0);
+            Box::new(move |done, total| {
+                bar.set_length(total);
+                bar.set_position(done);
+            })
+        };
+        Self { new_bar: Some(new_bar), ..self }
     }
 
     /// Call this before any bucket is added.
@@ -221,12 +248,7 @@ impl Stores {
         reader: &R,
         fold: impl FnMut(&Store, Step<R::Segment>) -> Result<()>,
     ) -> Result<Vec<Verification>> {
-        let is_brief = matches!(&self.extent, Extent::After(heads) if !heads.is_empty());
-        let bar = if is_brief { ProgressBar::hidden() } else { progress_bar("Verifying", 0) };
-        let progress = |done, total| {
-            bar.set_length(total);
-            bar.set_position(done);
-        };
+        let progress = self.new_bar.map_or_else(|| Box::new(|_, _| ()) as Bar, |new| new());
         let mut scan = Scan::of(&self.stores).progress(&progress);
         if let Extent::After(heads) = &self.extent {
             scan = scan.after(heads.values().cloned());

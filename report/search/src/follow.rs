@@ -47,7 +47,7 @@ pub(crate) fn follow(
         std::thread::sleep(pause);
         let start = Instant::now();
         let looked =
-            args.open_part(backend, Extent::After(follower.heads.clone())).and_then(|stores| {
+            args.open_quietly(backend, Extent::After(follower.heads.clone())).and_then(|stores| {
                 let found = search(&stores, query, usize::MAX, follower.learned.clone())?;
                 pause = (start.elapsed() * REST).clamp(shortest, LONGEST_PAUSE);
                 Ok(follower.show(found))

@@ -71,7 +71,7 @@ impl LogArgs {
             None if query.has_filters() && !self.follow => LIMIT_OF_A_SEARCH,
             None => USUAL_LIMIT,
         });
-        let stores = self.stores.open_part(backend, query.extent())?;
+        let stores = self.stores.open_quietly(backend, query.extent())?;
         let found = search(&stores, &query, limit, Learned::default())?;
         let mut narrator = Narrator::new(is_story, !self.stores.stores.is_empty());
         if self.follow {

@@ -159,7 +159,7 @@ impl Matches {
         let mut bytes = oldest.flatten().unwrap_or_default().bytes;
         let body = body.unwrap_or_default();
         bytes.clear();
-        bytes.reserve_exact(receipt.line.len() + body.len());
+        bytes.reserve((receipt.line.len() + body.len()).next_power_of_two());
         bytes.extend_from_slice(receipt.line);
         bytes.extend_from_slice(body);
         self.latest.push_back(Match {

@@ -49,7 +49,7 @@ impl WhyArgs {
         if name.is_none() && !query.filter.verdict.is_empty() {
             query.scope = Scope::Notable;
         }
-        let stores = self.stores.open_part(backend, query.extent())?;
+        let stores = self.stores.open_quietly(backend, query.extent())?;
         let limit = if name.is_some() { NAMESAKES } else { 1 };
         let found = search(&stores, &query, limit, Learned::default())?;
 
