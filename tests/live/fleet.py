@@ -17,6 +17,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,9 @@ def install(tools: Path) -> None:
     fleet_server.install(tools, PACKAGES)
     if not (tools / "bin/spark-submit").exists():
         subprocess.run([tools / "bin/pip", "install", "--quiet", "pyspark"], check=True)
-    packages = "-p tallygate-report -p tallygate-replay -p tallygate-datasets"
+    packages = (
+        "-p tallygate -p tallygate-report -p tallygate-replay -p tallygate-datasets"
+    )
     build = f"cargo build --release {packages} --bins --example generate"
     subprocess.run(build.split(), cwd=REPOSITORY, check=True)
 
@@ -56,8 +59,7 @@ class Fleet:
     tools: Path
     server: Server
 
-    def run(self, user: str, *command: object) -> tuple[int, Any]:
-        """The exit code, and the JSON that was printed or else the error."""
+    def complete(self, user: str, *command: object) -> subprocess.CompletedProcess[str]:
         environment = self.server.settings(user) | {
             "HOME": str(self.folder),
             "PATH": f"{self.tools / 'bin'}:{os.defpath}",
@@ -74,6 +76,11 @@ class Fleet:
         )
         if done.returncode == 2:
             print(done.stderr, end="", file=sys.stderr)
+        return done
+
+    def run(self, user: str, *command: object) -> tuple[int, Any]:
+        """The exit code, and the JSON that was printed or else the error."""
+        done = self.complete(user, *command)
         return done.returncode, json.loads(done.stdout) if done.stdout else done.stderr
 
     def tallygate(self, user: str, program: str, *args: object) -> tuple[int, Any]:
@@ -216,6 +223,46 @@ def replay(fleet: Fleet, stores: list[Path], calls: int) -> None:
     check("with the bodies, every call replays identically", result["identical"], calls)
 
 
+def search_and_feed(fleet: Fleet, stores: list[Path]) -> None:
+    since = ("--since", str(datetime.now(UTC).date() - timedelta(days=1)))
+    bucket = (URL, "--keys", "keys", "--bodies", BODIES)
+    _, local = fleet.tallygate("collector", "report", *stores, *since)
+    _, recent = fleet.tallygate("collector", "report", *bucket, *since)
+    check("the recent calls are those on the machines", recent["calls"], local["calls"])
+    skipping = sum(chain["skipped"] > 0 for chain in recent["chains"])
+    check(f"{skipping} logs were read in part", skipping > len(stores) * 0.8, True)
+    check("the altered log is still named", recent["fleet"]["damaged"], [TAMPERED])
+
+    log = (
+        PROGRAMS / "tallygate",
+        "log",
+        "--program",
+        "git",
+        "--format",
+        "json",
+        *since,
+    )
+    there, here = (
+        fleet.run("collector", *log, *where)[1] for where in (bucket, stores)
+    )
+    check(
+        f"log finds the same {here['matched']} calls", there["matched"], here["matched"]
+    )
+
+    feed = [
+        PROGRAMS / "tallygate-report",
+        "feed",
+        *bucket,
+        "--as",
+        "ocsf",
+        "--cursor",
+        "cursor",
+    ]
+    first, second = (fleet.complete("collector", *feed).stdout for _ in range(2))
+    check("the feed tells of the damage", '"chain.damaged"' in first, True)
+    check("and then has nothing new", second, "")
+
+
 def print_sizes(objects: dict[str, int], calls: int) -> None:
     for part in ("evidence", "bodies", "tables"):
         sizes = [
@@ -240,6 +287,7 @@ def run_checks(fleet: Fleet, machines: int, calls: int) -> None:
     check("publishing again adds nothing", fleet.publish(), 0)
     total = compare(fleet, stores)
     replay(fleet, stores, total)
+    search_and_feed(fleet, stores)
     print_sizes(fleet.engine("objects"), total)
 
 
