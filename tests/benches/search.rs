@@ -2,6 +2,7 @@
 //! report since a time, cost for the same news behind a short history and behind a long one.
 //!
 //! `TALLYGATE_BENCH_CALLS` sets another number of calls. A million take 5 GB of disk.
+//! `TALLYGATE_BENCH_SEARCHES_ONLY=1` leaves out the feed and the fleet, which take most of the time.
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
@@ -27,6 +28,7 @@ fn searches(sandbox: &Sandbox, calls: u64) {
         &["--program", "sudo"],
         &["--program", "git"],
         &["--path", ".env"],
+        &["--path", "/tmp/*.log"],
         &["--path", "~"],
         &["--host", "*.com"],
         &["--rule", "guard.*"],
@@ -117,6 +119,9 @@ fn main() {
     let sandbox = Sandbox::new();
     Generator::new(calls).write(&sandbox.home.join(".tallygate")).unwrap();
     searches(&sandbox, calls);
+    if std::env::var_os("TALLYGATE_BENCH_SEARCHES_ONLY").is_some() {
+        return;
+    }
     feeds(&sandbox, calls);
     drop(sandbox);
     fleet_reports(calls);

@@ -24,9 +24,8 @@ impl EffectFilter {
 
     pub(crate) fn takes(&self, body: &[u8]) -> bool {
         let decision = DecisionBytes::of(body);
-        let is_touched = |target| self.paths.iter().any(|path| path.is_touched_by(&target));
         (self.programs.is_empty() || self.programs.iter().any(|it| starts(decision, it)))
-            && (self.paths.is_empty() || decision.targets().any(is_touched))
+            && (self.paths.is_empty() || self.paths.iter().any(|it| it.is_touched_in(decision)))
             && (self.hosts.is_empty()
                 || decision.contacts().any(|contact| self.has_host(&contact.host))
                 || self.came_from_host(body))

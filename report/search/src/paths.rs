@@ -3,8 +3,10 @@
 use std::path::{Component, Path, PathBuf};
 
 use fast_glob::glob_match;
+use memchr::memmem::Finder;
 use tallygate_core::disk::{Selection, Test};
 use tallygate_core::effects::{How, Target};
+use tallygate_view::body::DecisionBytes;
 
 /// Where `~` may be on the machines of a fleet.
 const HOMES: [&str; 3] = ["/home/*", "/Users/*", "/root"];
@@ -22,7 +24,7 @@ pub(crate) struct PathPattern {
     /// The last part of the pattern, if that is a plain name.
     name: Option<String>,
     /// Text that every path which fits a glob holds. Looking for it is quicker than matching.
-    clue: String,
+    clue: Finder<'static>,
 }
 
 impl PathPattern {
@@ -55,20 +57,37 @@ impl PathPattern {
             globs.extend(name.map(|_| format!("{glob}/**")));
             globs.push(glob);
         }
+        let is_unlike_in_json = |c: char| WILD.contains(&c) || c == '"' || c.is_control();
         let before_choices = rest.split(['{', '[']).next().unwrap_or_default();
-        let clue = before_choices.split(WILD).max_by_key(|piece| piece.len()).unwrap_or_default();
+        let clue = before_choices
+            .split(is_unlike_in_json)
+            .max_by_key(|piece| piece.len())
+            .unwrap_or_default();
         Ok(Self {
             globs,
             folders,
             exact: (starts == [""] && !rest.contains(WILD)).then(|| rest.clone()),
             name: name.map(str::to_owned),
-            clue: clue.trim_matches('/').to_owned(),
+            clue: Finder::new(clue.trim_matches('/')).into_owned(),
         })
     }
 
-    pub(crate) fn is_touched_by(&self, target: &Target) -> bool {
+    /// Most calls are settled by their bytes, since parsing their targets costs more than verifying them.
+    pub(crate) fn is_touched_in(&self, decision: DecisionBytes<'_>) -> bool {
+        let may_be_named = self.clue.find(decision.0).is_some();
+        let may_be_reached = || !self.folders.is_empty() && decision.may_reach_further();
+        may_be_named && decision.first_paths().any(|path| self.fits(path))
+            || (may_be_named || may_be_reached())
+                && decision.targets().any(|it| self.is_touched_by(&it))
+    }
+
+    fn fits(&self, path: &[u8]) -> bool {
+        self.globs.iter().any(|glob| glob_match(glob, path))
+    }
+
+    fn is_touched_by(&self, target: &Target) -> bool {
         target.paths().any(|path| {
-            path.contains(&self.clue) && self.globs.iter().any(|glob| glob_match(glob, path))
+            self.fits(path.as_bytes())
                 || self.is_taken_by_glob(target, path)
                 || self.is_taken_with_folder(target, path)
         })
@@ -143,7 +162,8 @@ mod tests {
     fn finds(pattern: &str, path: &str, shape: fn(&mut Target)) -> bool {
         let (pattern, mut target) = (PathPattern::parse(pattern).unwrap(), Target::new(path));
         shape(&mut target);
-        pattern.is_touched_by(&target)
+        let decision = serde_json::json!({ "effects": { "file": { "reads": [target] } } });
+        pattern.is_touched_in(DecisionBytes(decision.to_string().as_bytes()))
     }
 
     #[test]
@@ -160,6 +180,7 @@ mod tests {
             ("~/.ssh", "/Users/ada/.ssh/id_rsa", true),
             ("~/.ssh", "/srv/.ssh/id_rsa", false),
             ("pages/[id].tsx", "/app/pages/[id].tsx", true),
+            ("a\"b", "/app/a\"b", true),
             ("*.{yml,yaml}", "/app/ci.yaml", true),
         ] {
             assert_eq!(finds(pattern, path, |_| {}), found, "{pattern} on {path}");

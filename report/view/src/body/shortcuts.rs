@@ -17,6 +17,8 @@ static CALL_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""call_id"
 static DECISION: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","decision":{"#));
 static PROGRAM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"{"program":"#));
 static TARGETS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"":[{"path":""#));
+static REACHING: LazyLock<[Finder<'_>; 3]> =
+    LazyLock::new(|| [r#""recursive":true"#, r#""only":{"#, r#""pattern":true"#].map(Finder::new));
 static CONTACTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""contacts":["#));
 static CWD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","cwd":""#));
 static PLATFORM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","platform":{"#));
@@ -46,6 +48,21 @@ impl<'a> DecisionBytes<'a> {
     /// The same as [`Effects::targets`](tallygate_core::Effects::targets) gives.
     pub fn targets(self) -> impl Iterator<Item = Target> {
         self.values::<Vec<Target>>(&TARGETS, r#"":"#.len()).flatten()
+    }
+
+    /// The path of the first target in each list, unless it has an escape. Nothing is parsed.
+    pub fn first_paths(self) -> impl Iterator<Item = &'a [u8]> {
+        TARGETS.find_iter(self.0).filter_map(move |at| {
+            let path = &self.0[at + TARGETS.needle().len()..];
+            memchr::memchr2(b'"', b'\\', path)
+                .filter(|&end| path[end] == b'"')
+                .map(|end| &path[..end])
+        })
+    }
+
+    /// Whether a target may stand for more than its own path: a folder's contents, or a glob's matches.
+    pub fn may_reach_further(self) -> bool {
+        REACHING.iter().any(|key| key.find(self.0).is_some())
     }
 
     pub fn contacts(self) -> impl Iterator<Item = Contact> {
@@ -139,6 +156,8 @@ mod tests {
         let found = DecisionBytes::of(&body);
         assert!(found.programs().eq(["a\"b", "ls"]) && found.runs().eq(effects.runs.clone()));
         assert!(found.targets().eq(effects.targets().map(|(_, target)| target.clone())));
+        assert!(found.first_paths().eq(["/r", "/w", "/d", "/g", "/x"].map(str::as_bytes)));
+        assert!(found.may_reach_further());
         assert!(found.contacts().eq(effects.contacts));
         assert_eq!(platform_bytes(&body), Some(&br#","platform":{"host":"codex"}}"#[..]));
     }
