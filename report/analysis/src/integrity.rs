@@ -96,7 +96,7 @@ impl Integrity {
 
     const ALARM: &str = "THE INPUT DOES NOT VERIFY";
 
-    pub fn warning(&self) -> Option<Vec<String>> {
+    pub(crate) fn warning(&self) -> Option<Vec<String>> {
         let alarm = format!("{}. What was altered is left out.", Self::ALARM);
         (!self.intact).then(|| [vec![alarm], self.first_faults()].concat())
     }

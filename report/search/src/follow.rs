@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tallygate_analysis::{Backend, Extent, StoreArgs};
 use tallygate_receipts::Head;
-use tallygate_view::console::inform;
+use tallygate_view::console::{inform, stream};
 
-use crate::print;
 use crate::query::Query;
 use crate::search::{Found, Learned, search};
 use crate::story::Narrator;
@@ -48,7 +47,7 @@ pub(crate) fn follow(
         let start = Instant::now();
         let looked =
             args.open_quietly(backend, Extent::After(follower.heads.clone())).and_then(|stores| {
-                let found = search(&stores, query, usize::MAX, follower.learned.clone())?;
+                let found = search(&stores, query, usize::MAX, &follower.learned)?;
                 pause = (start.elapsed() * REST).clamp(shortest, LONGEST_PAUSE);
                 Ok(follower.show(found))
             });
@@ -63,7 +62,7 @@ pub(crate) fn follow(
 impl Follower {
     /// Says whether anybody still reads.
     fn show(&mut self, found: Found<'_>) -> Result<bool> {
-        let is_read = print(|out| match &mut self.narrator {
+        let is_read = stream(|out| match &mut self.narrator {
             Some(narrator) => narrator.write_all(out, &found),
             None => found.each(|row| writeln!(out, "{}", serde_json::to_string(&row.json())?)),
         })?;

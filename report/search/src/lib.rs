@@ -18,12 +18,11 @@ mod sequels;
 mod story;
 mod why;
 
-use std::io::{self, BufWriter, StdoutLock, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Parser;
 use tallygate_analysis::{Backend, StoreArgs};
 use tallygate_view::sibling;
@@ -103,15 +102,4 @@ struct HandedOver {
 pub fn run_handed_over(backend: &'static dyn Backend) -> Result<ExitCode> {
     let HandedOver { command, home } = HandedOver::parse();
     command.run(home, Some(backend))
-}
-
-type Out = BufWriter<StdoutLock<'static>>;
-
-/// Lets `write` print, and says whether anybody still reads.
-fn print(write: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<bool> {
-    let mut out = BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
-        written => written.map(|()| true).context("cannot write the output"),
-    }
 }

@@ -6,14 +6,14 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 use tallygate_analysis::{Backend, StoreArgs};
-use tallygate_view::console::inform;
+use tallygate_view::console::{Out, inform, stream};
 use tallygate_view::page::count;
 
+use crate::FormatFlag;
 use crate::follow::follow;
 use crate::query::{Query, QueryArgs, Scope};
 use crate::search::{Found, Learned, search};
 use crate::story::Narrator;
-use crate::{FormatFlag, Out, print};
 
 const USUAL_LIMIT: usize = 20;
 const LIMIT_OF_A_SEARCH: usize = 1000;
@@ -72,13 +72,13 @@ impl LogArgs {
             None => USUAL_LIMIT,
         });
         let stores = self.stores.open_quietly(backend, query.extent())?;
-        let found = search(&stores, &query, limit, Learned::default())?;
+        let found = search(&stores, &query, limit, &Learned::default())?;
         let mut narrator = Narrator::new(is_story, !self.stores.stores.is_empty());
         if self.follow {
             let narrator = (!self.format.is_json()).then_some(narrator);
             return follow(&self.stores, backend, &query, found, narrator);
         }
-        print(|out| match self.format.is_json() {
+        stream(|out| match self.format.is_json() {
             true => write_json(out, &found),
             false if found.matched == 0 => writeln!(out, "{}", self.why_nothing(&query)),
             false => narrator.write_all(out, &found),

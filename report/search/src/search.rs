@@ -58,13 +58,12 @@ pub(crate) fn search<'a>(
     stores: &'a Stores,
     query: &Query,
     limit: usize,
-    known: Learned,
+    known: &Learned,
 ) -> Result<Found<'a>> {
-    let (found, has_learned_too_late) = pass(stores, query, limit, &known)?;
-    if !has_learned_too_late {
-        return Ok(found);
-    }
-    let Found { learned, .. } = found;
+    let learned = match pass(stores, query, limit, known)? {
+        (found, false) => return Ok(found),
+        (found, true) => found.learned,
+    };
     Ok(pass(stores, query, limit, &learned)?.0)
 }
 

@@ -11,14 +11,14 @@ use tallygate_analysis::{Backend, StoreArgs, is_bucket};
 use tallygate_core::text::{one_line, printable};
 use tallygate_receipts::{Kind, Store};
 use tallygate_view::body::DecisionBytes;
-use tallygate_view::console::{complain, inform};
+use tallygate_view::console::{complain, inform, stream};
 use tallygate_view::page::shell_word;
 
+use crate::FormatFlag;
 use crate::query::{Query, QueryArgs, Scope};
 use crate::row::Row;
 use crate::search::{Learned, search};
 use crate::story::{LONGEST, course};
-use crate::{FormatFlag, print};
 
 /// How many receipts of one name are looked at, to tell whether they lie in several logs.
 const NAMESAKES: usize = 100;
@@ -51,12 +51,11 @@ impl WhyArgs {
         }
         let stores = self.stores.open_quietly(backend, query.extent())?;
         let limit = if name.is_some() { NAMESAKES } else { 1 };
-        let found = search(&stores, &query, limit, Learned::default())?;
+        let found = search(&stores, &query, limit, &Learned::default())?;
 
-        let (mut logs, mut last) = (BTreeSet::new(), None);
+        let (mut logs, mut last, store_words) = (BTreeSet::new(), None, self.store_words());
         found.each(|row| {
             logs.insert(row.receipt.log.to_string());
-            let store_words = self.store_words();
             last =
                 Some((row.number(), explain(row, &store_words), serde_json::to_value(row.json())?));
             Ok(())
@@ -66,7 +65,7 @@ impl WhyArgs {
                 "several logs have a receipt {name}. Give its number in `tallygate log`, such as {number}"
             );
         }
-        print(|out| match (&last, &name) {
+        stream(|out| match (&last, &name) {
             _ if self.format.is_json() => {
                 writeln!(out, "{:#}", json!({ "receipt": last.as_ref().map(|(.., json)| json) }))
             }

@@ -1,7 +1,7 @@
 //! Writing to stdout and stderr, and ending a command.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -12,10 +12,17 @@ pub const COULD_NOT_RUN: u8 = 2;
 
 /// Writes `text` to stdout as it is. A closed pipe is no error.
 pub fn print(text: &str) -> Result<()> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot write the output"),
+    stream(|out| out.write_all(text.as_bytes())).map(drop)
+}
+
+pub type Out = BufWriter<StdoutLock<'static>>;
+
+/// Lets `write` print piece by piece, and says whether anybody still reads.
+pub fn stream(write: impl FnOnce(&mut Out) -> io::Result<()>) -> Result<bool> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        written => written.map(|()| true).context("cannot write the output"),
     }
 }
 
