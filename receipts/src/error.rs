@@ -25,6 +25,14 @@ pub enum Error {
     BadKeyFile { file: PathBuf, line: u64, cause: String },
     #[error("{} holds no keys", .0.display())]
     NoKeys(PathBuf),
+    #[error("{} holds no machine's key; `tallygate checkpoint --public-key` prints one", .0.display())]
+    NoMachines(PathBuf),
+    #[error("{} is not a collector's key; `tallygate fleet keygen FILE --collector` makes one", .0.display())]
+    NoCollector(PathBuf),
+    #[error("{} holds a collector's key, which may not sign releases", .0.display())]
+    KeyOfACollector(PathBuf),
+    #[error("not a Tallygate digest: {0}")]
+    BadDigest(&'static str),
     #[error("{} holds a private key; give only the public one, which `fleet keygen` printed", .0.display())]
     PrivateKey(PathBuf),
     #[error("{} holds a machine's key; give the one that `fleet keygen` printed", .0.display())]

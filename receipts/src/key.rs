@@ -7,6 +7,7 @@ use std::str::FromStr;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use ed25519_dalek::{Signature, Signer, VerifyingKey};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest, Sha256};
 use tallygate_core::text;
 
@@ -16,9 +17,22 @@ use crate::files::{self, Pending};
 const ED25519: u8 = 1;
 /// Hex digits follow it in the name of a key that signs checkpoints.
 const LOG_PREFIX: &str = "tallygate-";
+const RELEASE_PREFIX: &str = "tallygate-release-";
+const COLLECTOR_PREFIX: &str = "tallygate-collector-";
 pub(crate) const PRIVATE: &str = "PRIVATE+KEY+";
 
-/// The key that checks a log's checkpoints, or a fleet's releases. It prints and parses as one line.
+/// What a key signs, as its name says. No key is accepted in another role.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A log's checkpoints.
+    Machine,
+    /// A fleet's daily digests and its bundles.
+    Collector,
+    /// A fleet's policies.
+    Releaser,
+}
+
+/// The key that checks signatures. It prints and parses as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PublicKey {
     name: String,
@@ -33,6 +47,14 @@ impl PublicKey {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn role(&self) -> Role {
+        match &self.name {
+            name if name.starts_with(COLLECTOR_PREFIX) => Role::Collector,
+            name if name.starts_with(RELEASE_PREFIX) => Role::Releaser,
+            _ => Role::Machine,
+        }
     }
 
     pub(crate) fn is_of_a_log(&self) -> bool {
@@ -79,6 +101,18 @@ impl FromStr for PublicKey {
     }
 }
 
+impl Serialize for PublicKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for PublicKey {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
 pub struct SigningKey {
     name: String,
     key: ed25519_dalek::SigningKey,
@@ -86,18 +120,19 @@ pub struct SigningKey {
 
 impl SigningKey {
     pub(crate) fn read_or_make(file: &Path) -> Result<Self> {
-        Self::named(LOG_PREFIX, file)
+        Self::make(Role::Machine, file)
     }
 
     /// Keeps a key that is in `file` already.
-    pub fn make_for_releases(file: &Path) -> Result<Self> {
-        Self::named("tallygate-release-", file)
-    }
-
-    fn named(prefix: &str, file: &Path) -> Result<Self> {
+    pub fn make(role: Role, file: &Path) -> Result<Self> {
         if let Some(key) = if_found(Self::read(file))? {
             return Ok(key);
         }
+        let prefix = match role {
+            Role::Machine => LOG_PREFIX,
+            Role::Collector => COLLECTOR_PREFIX,
+            Role::Releaser => RELEASE_PREFIX,
+        };
         let seed = files::random()?;
         let name = format!("{prefix}{}", files::random_hex::<4>()?);
         let made = Self { name, key: ed25519_dalek::SigningKey::from_bytes(&seed) };
@@ -117,6 +152,14 @@ impl SigningKey {
 
     pub fn read(file: &Path) -> Result<Self> {
         Self::parse(text::plain(&text::decode(&files::read(file)?).0).trim())
+    }
+
+    /// Refuses a key of any other role.
+    pub fn of_collector(file: &Path) -> Result<Self> {
+        let key = Self::read(file)?;
+        (key.public().role() == Role::Collector)
+            .then_some(key)
+            .ok_or(Error::NoCollector(file.into()))
     }
 
     fn parse(text: &str) -> Result<Self> {

@@ -5,10 +5,12 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use tallygate_core::text::one_line;
+use tallygate_core::{Time, when};
 
 use crate::error::{Doing, Error, Result};
-use crate::key::{PRIVATE, PublicKey};
+use crate::key::{PRIVATE, PublicKey, Role};
 
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 const LARGEST_MIB: u64 = 64;
@@ -21,17 +23,60 @@ const PERSON_HEADINGS: &str = "person username user owner assigneduser primaryus
     userprincipalname fullname useremail emailaddress email";
 
 /// A public key, with the names that its file gives it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Enrolled {
     pub key: PublicKey,
     pub machine: Option<String>,
     pub person: Option<String>,
+    /// When it went into service. Nothing is expected of it before.
+    pub enrolled_from: Option<Time>,
+    pub enrolled_until: Option<Time>,
+}
+
+/// The keys of a key file, by their roles. Serialised, it is one list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Vec<Enrolled>", into = "Vec<Enrolled>")]
+pub struct KeyFile {
+    pub machines: Vec<Enrolled>,
+    pub collectors: Vec<Enrolled>,
+    pub releasers: Vec<Enrolled>,
+}
+
+impl KeyFile {
+    /// Reads files of keys, and folders of such files. With no paths it is empty.
+    pub fn read(paths: &[PathBuf]) -> Result<Self> {
+        let keys = Self::from(Enrolled::read(paths)?);
+        match paths.first().filter(|_| keys.machines.is_empty()) {
+            Some(path) => Err(Error::NoMachines(path.clone())),
+            None => Ok(keys),
+        }
+    }
+}
+
+impl From<Vec<Enrolled>> for KeyFile {
+    fn from(all: Vec<Enrolled>) -> Self {
+        let with = |role| all.iter().filter(|it| it.key.role() == role).cloned().collect();
+        let [machines, collectors, releasers] =
+            [Role::Machine, Role::Collector, Role::Releaser].map(with);
+        Self { machines, collectors, releasers }
+    }
+}
+
+impl From<KeyFile> for Vec<Enrolled> {
+    fn from(keys: KeyFile) -> Self {
+        [keys.machines, keys.collectors, keys.releasers].concat()
+    }
 }
 
 impl Enrolled {
-    /// Reads files of keys, and folders of such files. A key that is listed twice counts once.
-    pub fn read(paths: &[PathBuf]) -> Result<Vec<Self>> {
+    /// What to call it.
+    pub fn name(&self) -> &str {
+        self.machine.as_deref().unwrap_or(self.key.name())
+    }
+
+    /// A key that is listed twice counts once.
+    fn read(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let mut all = Vec::new();
         for path in paths {
             let before = all.len();
@@ -50,6 +95,12 @@ impl Enrolled {
     }
 }
 
+impl From<PublicKey> for Enrolled {
+    fn from(key: PublicKey) -> Self {
+        Self { key, machine: None, person: None, enrolled_from: None, enrolled_until: None }
+    }
+}
+
 impl PublicKey {
     /// Reads the keys that a machine is to trust. A private one there would let any user sign, and
     /// so would a log's, whose private half lies in a user's home.
@@ -60,9 +111,10 @@ impl PublicKey {
             }
         }
         let keys = Enrolled::read(&[path.to_owned()])?.into_iter().map(|enrolled| enrolled.key);
-        let signer = |key: Self| match key.is_of_a_log() {
-            true => Err(Error::KeyOfALog(path.to_owned())),
-            false => Ok(key),
+        let signer = |key: Self| match key.role() {
+            _ if key.is_of_a_log() => Err(Error::KeyOfALog(path.to_owned())),
+            Role::Collector => Err(Error::KeyOfACollector(path.to_owned())),
+            _ => Ok(key),
         };
         keys.map(signer).collect()
     }
@@ -104,6 +156,8 @@ struct Columns {
     key: usize,
     machine: Option<usize>,
     person: Option<usize>,
+    enrolled_from: Option<usize>,
+    enrolled_until: Option<usize>,
 }
 
 fn parse(text: &str) -> Result<Vec<Enrolled>, Refusal> {
@@ -186,10 +240,19 @@ impl Row {
         let key = self
             .cell(columns.key)
             .ok_or_else(|| (self.line, format!("it has no key in column {}", columns.key + 1)))?;
+        let time = |column: Option<usize>| {
+            let dated = |cell| {
+                let what = format!("`{}` is no date such as 2026-03-01", one_line(cell, 40));
+                when::dated(cell).ok_or((self.line, what))
+            };
+            column.and_then(|column| self.cell(column)).map(dated).transpose()
+        };
         Ok(Enrolled {
             key: key.parse().map_err(|error: Error| (self.line, error.to_string()))?,
             machine: name(columns.machine),
             person: name(columns.person),
+            enrolled_from: time(columns.enrolled_from)?,
+            enrolled_until: time(columns.enrolled_until)?,
         })
     }
 
@@ -214,9 +277,13 @@ impl Columns {
         let find = |known: &str| {
             known.split(' ').find_map(|known| headings.iter().position(|heading| heading == known))
         };
-        match (find(MACHINE_HEADINGS), find(PERSON_HEADINGS)) {
-            (None, None) => (key == 0).then_some(Self { key, machine: Some(1), person: Some(2) }),
-            (machine, person) => Some(Self { key, machine, person }),
-        }
+        let (enrolled_from, enrolled_until) = (find("enrolledfrom"), find("enrolleduntil"));
+        let (machine, person) = match (find(MACHINE_HEADINGS), find(PERSON_HEADINGS)) {
+            (None, None) if enrolled_from.or(enrolled_until).is_none() => {
+                (key == 0).then_some((Some(1), Some(2)))?
+            }
+            named => named,
+        };
+        Some(Self { key, machine, person, enrolled_from, enrolled_until })
     }
 }

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use tallygate_receipts::{Enrolled, Log, PublicKey, Reader, Scan, Step, Store, Verification};
+use tallygate_receipts::{
+    Enrolled, KeyFile, Log, PublicKey, Reader, Scan, Step, Store, Verification,
+};
 
 use crate::export::{Alone, Export, Exporting};
 use crate::{Backend, EVIDENCE, Extent, Integrity, ListedLog};
@@ -54,7 +56,8 @@ impl StoreArgs {
         backend: Option<&'static dyn Backend>,
         extent: Extent,
     ) -> Result<Stores> {
-        let mut stores = Stores::new(Enrolled::read(&self.keys)?, backend).limited_to(extent);
+        let mut stores =
+            Stores::new(KeyFile::read(&self.keys)?.machines, backend).limited_to(extent);
         let own = self.home.as_ref().map_or_else(own_store, |home| Ok(home.join(RECEIPTS)));
         // Without it the user's own checkpoints go unchecked, and the chain is called "not anchored".
         let own_key = own.as_ref().ok().map(|own| PublicKey::of_signing_key(&signing_key_of(own)));

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use serde_json::json;
 use tallygate_engine::Home;
-use tallygate_receipts::{Enrolled, PublicKey, Scan, Store, Verification};
+use tallygate_receipts::{KeyFile, PublicKey, Scan, Store, Verification};
 
 use super::counted;
 use crate::output::{FINDING, FormatFlag, say, say_json};
@@ -46,7 +46,7 @@ pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
     if args.key.is_empty() {
         scan = PublicKey::of_signing_key(&home.signing_key())?.into_iter().fold(scan, Scan::key);
     }
-    for enrolled in Enrolled::read(&args.key)? {
+    for enrolled in KeyFile::read(&args.key)?.machines {
         scan = scan.only_these_keys().key(enrolled.key);
     }
     for file in &args.checkpoint {

@@ -9,6 +9,8 @@ use super::Object;
 pub(crate) const POLICIES: &str = "evidence/v1/policies";
 pub(crate) const BODIES: &str = "bodies/v1";
 pub(crate) const TABLES: &str = "tables/v1";
+/// The collector's digests, as `DAY.note`, and their time stamps, as `DAY.tsr`.
+pub(crate) const DIGESTS: &str = "digests/v1";
 /// The release that machines take.
 pub(crate) const CURRENT_RELEASE: &str = "releases/v1/current.note";
 /// Every release, named by its serial.

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use tallygate_analysis::{Extent, Integrity, Stores};
-use tallygate_receipts::{Enrolled, Status, Step};
+use tallygate_receipts::{KeyFile, Status, Step};
 use tallygate_view::page::{Format, Page, counted};
 
 use crate::bucket::{Address, Bucket, names};
@@ -52,7 +52,7 @@ struct Publication {
 impl PublishArgs {
     /// Converts what has arrived since the last run. The exit code is 1 if that does not verify.
     pub fn run(&self) -> Result<ExitCode> {
-        let stores = Stores::new(Enrolled::read(&self.keys)?, None).showing_progress();
+        let stores = Stores::new(KeyFile::read(&self.keys)?.machines, None).showing_progress();
         let bucket = Bucket::open(Address::parse(&self.url)?)?;
         let mut ledger = Ledger::open(&bucket, self.file_size << 20)?;
         let origin = Origin::new(bucket.clone(), None);

@@ -27,7 +27,8 @@ impl KeygenArgs {
                 .map(|key| format!(". Its public key is\n{}", key.public()));
             bail!("{file} is there already, and stays{}", public.unwrap_or_default());
         }
-        let public = SigningKey::make_for_releases(&self.file)?.public().to_string();
+        let public =
+            SigningKey::make(tallygate_receipts::Role::Releaser, &self.file)?.public().to_string();
         match self.format {
             Format::Json => {
                 Page::new()

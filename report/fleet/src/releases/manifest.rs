@@ -197,7 +197,8 @@ mod tests {
     #[test]
     fn no_changed_byte_gives_another_release() {
         let folder = tempfile::tempdir().unwrap();
-        let key = SigningKey::make_for_releases(&folder.path().join("key")).unwrap();
+        let key = SigningKey::make(tallygate_receipts::Role::Releaser, &folder.path().join("key"))
+            .unwrap();
         let (note, trusted) = (canary(10).sign(&key).unwrap(), [key.public()]);
         let signed = Manifest::verify(&note, &trusted).unwrap().digest;
         for index in 0..note.len() {
