@@ -23,6 +23,8 @@ use tallygate_view::console::exit_code;
 use tallygate_view::page::Format;
 
 pub use hand_over::was_handed_over;
+pub use recheck::{Listed, Tally, recheck_all};
+pub use stored::Example;
 pub use what_if::{WhatIf, managed_what_if};
 
 const EXAMPLES: &str = "\

@@ -34,6 +34,12 @@ pub trait Files: Send + Sync {
 
     /// Fails with [`io::ErrorKind::NotFound`] if there is no such file.
     fn open(&self, name: &str) -> io::Result<Box<dyn Read + '_>>;
+
+    /// The paths of its policies, among any others. A source that shares them between several logs
+    /// lists them only here, so that they are not verified once for each log.
+    fn policy_names(&self) -> io::Result<Vec<String>> {
+        self.names()
+    }
 }
 
 /// Receipts to verify and read. Nothing is ever written to it.
@@ -99,6 +105,12 @@ impl Store {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The hashes by which its snapshots are filed.
+    pub fn policy_hashes(&self) -> Result<Vec<String>> {
+        let names = self.files.policy_names().doing("list", Path::new(&self.name))?;
+        Ok(names.iter().filter_map(|name| layout::hash_of_policy(name)).collect())
     }
 
     /// The snapshot that has this hash.

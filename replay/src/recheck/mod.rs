@@ -9,8 +9,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use tallygate_analysis::Stores;
 use tallygate_analysis::export::{Replayed, Replays, ReplaysPart};
+use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::{Decision, RELEASE, Verdict};
 use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Status, Step, Store};
@@ -20,8 +20,8 @@ use crate::stored::{Example, Gone, Range, StoredCall};
 use claims::{CallLine, hides_a_call};
 use examine::{Examined, Standing};
 pub(crate) use service::Service;
-use summary::Listed;
-pub(crate) use summary::{Summary, Tally};
+pub(crate) use summary::Summary;
+pub use summary::{Listed, Tally};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options<'a> {
@@ -43,17 +43,17 @@ pub(crate) fn run(mut stores: Stores, options: Options<'_>) -> Result<Summary> {
     }
     let policies = PolicyCache::default();
     let recheck = Recheck { service, lists_all, policies, replays: replays.as_ref() };
-    let mut tally = Tally::new(lists_all);
-    let integrity = stores.scan_and_export(&&recheck, |_, step| {
-        if let Step::Segment(segment) = step {
-            tally.absorb(segment.tally);
-        }
-        Ok(())
-    })?;
+    let (tally, integrity) = recheck.pass_over(&stores)?;
     replays.map(Replays::finish).transpose()?;
     Ok(Summary { tally, against: service.map(|service| service.url().to_owned()), integrity })
 }
 
+/// The identical check alone, for a caller that says itself whether the stores verify.
+pub fn recheck_all(stores: &Stores) -> Result<Tally> {
+    Ok(Recheck::default().pass_over(stores)?.0)
+}
+
+#[derive(Default)]
 struct Recheck<'a> {
     service: Option<&'a Service>,
     lists_all: bool,
@@ -136,6 +136,17 @@ impl<'a> Reader for &'a Recheck<'a> {
 }
 
 impl Recheck<'_> {
+    fn pass_over(&self, stores: &Stores) -> Result<(Tally, Integrity)> {
+        let mut tally = Tally::new(self.lists_all);
+        let integrity = stores.scan_and_export(&self, |_, step| {
+            if let Step::Segment(segment) = step {
+                tally.absorb(segment.tally);
+            }
+            Ok(())
+        })?;
+        Ok((tally, integrity))
+    }
+
     fn examine(&self, line: CallLine<'_>, stored: &StoredCall<'_>) -> Result<Examined> {
         let mut examined = Examined::of(line, stored);
         // A failure is no question for a service, since it was the local gate that failed. Nor is

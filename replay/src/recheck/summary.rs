@@ -26,22 +26,22 @@ pub(crate) struct Summary {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Tally {
+pub struct Tally {
     /// Every call is also counted in one of the next six fields.
-    pub(crate) calls: u64,
-    pub(crate) identical: u64,
-    different: u64,
-    lossy: u64,
-    erased: u64,
-    omitted: u64,
-    missing: u64,
+    pub calls: u64,
+    pub identical: u64,
+    pub different: u64,
+    pub lossy: u64,
+    pub erased: u64,
+    pub omitted: u64,
+    pub missing: u64,
     /// How many of the identical calls today's reader would judge otherwise.
-    read_otherwise: u64,
+    pub read_otherwise: u64,
     pub(super) gate_failures: u64,
     pub(super) from_transcripts: u64,
     pub(super) from_other_releases: u64,
     pub(super) under_another_policy: u64,
-    differences: Vec<Listed>,
+    pub differences: Vec<Listed>,
     read_otherwise_calls: Vec<Listed>,
     lossy_calls: Vec<Listed>,
     /// Whether those lists are whole. If not, they hold the first few.
@@ -51,10 +51,10 @@ pub(crate) struct Tally {
 
 /// A call that did not simply come out the same.
 #[derive(Debug, Serialize)]
-pub(super) struct Listed {
+pub struct Listed {
     #[serde(flatten)]
-    pub(super) call: Example,
-    pub(super) recorded: Option<Verdict>,
+    pub call: Example,
+    pub recorded: Option<Verdict>,
     pub(super) recorded_rules: Vec<String>,
     pub(super) false_claims: BTreeSet<Claim>,
     /// `None` if the call has no body.
@@ -123,11 +123,11 @@ impl Tally {
     }
 
     /// Whether a call differs, or could not be checked for no good reason.
-    pub(crate) fn has_findings(&self) -> bool {
+    pub fn has_findings(&self) -> bool {
         self.different + self.missing > 0
     }
 
-    pub(crate) fn in_words(&self) -> String {
+    pub fn in_words(&self) -> String {
         let (identical, different) = (count(self.identical), count(self.different));
         format!("{}: {identical} identical, {different} different", counted(self.calls, "call"))
     }
@@ -151,40 +151,46 @@ impl Summary {
         if let Some(url) = &self.against {
             page.sentence(format!("They were decided by the service at {url}."));
         }
-        page.table(self.listing("Differences", &tally.differences, tally.different));
-        let title = "Judged otherwise by today's reader";
-        page.table(self.listing(title, &tally.read_otherwise_calls, tally.read_otherwise));
-        page.table(self.listing("Lossy", &tally.lossy_calls, tally.lossy));
-        page.table(self.totals());
+        tally.add_tables_to(&mut page);
         page.sentence(format!("{}.", self.integrity.describe()));
         page
     }
+}
+
+impl Tally {
+    /// Adds the calls that are of note, and then the totals.
+    pub fn add_tables_to(&self, page: &mut Page) {
+        page.table(self.listing("Differences", &self.differences, self.different));
+        let title = "Judged otherwise by today's reader";
+        page.table(self.listing(title, &self.read_otherwise_calls, self.read_otherwise));
+        page.table(self.listing("Lossy", &self.lossy_calls, self.lossy));
+        page.table(self.totals());
+    }
 
     fn totals(&self) -> Table {
-        let tally = &self.tally;
         let mut table = Table::new("Totals", &["Result", "Calls", "Meaning"]);
         let rows = [
-            ("identical", tally.identical, Tone::Good, "The same verdict, from the same rules"),
+            ("identical", self.identical, Tone::Good, "The same verdict, from the same rules"),
             (
                 "different",
-                tally.different,
+                self.different,
                 Tone::Bad,
                 "The receipt claims something that does not hold",
             ),
-            ("lossy", tally.lossy, Tone::Plain, "Redaction removed something that a rule read"),
-            ("erased", tally.erased, Tone::Plain, "The body was erased, or has expired"),
-            ("omitted", tally.omitted, Tone::Plain, "This copy was made without the body"),
-            ("missing", tally.missing, Tone::Bad, "The body or the policy is lost or unreadable"),
+            ("lossy", self.lossy, Tone::Plain, "Redaction removed something that a rule read"),
+            ("erased", self.erased, Tone::Plain, "The body was erased, or has expired"),
+            ("omitted", self.omitted, Tone::Plain, "This copy was made without the body"),
+            ("missing", self.missing, Tone::Bad, "The body or the policy is lost or unreadable"),
         ];
         for (result, calls, tone, meaning) in rows.into_iter().filter(|row| row.1 > 0) {
             table.row([Cell::name(result).toned(tone), Cell::count(calls), Cell::text(meaning)]);
         }
         for (calls, what) in [
-            (tally.gate_failures, "On which the gate had failed, checked against `on_error`"),
-            (tally.read_otherwise, "Identical only from the effects that another reader stored"),
-            (tally.from_transcripts, "Judged afterwards from transcripts, so never enforced"),
-            (tally.from_other_releases, "Recorded by another release"),
-            (tally.under_another_policy, "Recorded under another policy than the service's"),
+            (self.gate_failures, "On which the gate had failed, checked against `on_error`"),
+            (self.read_otherwise, "Identical only from the effects that another reader stored"),
+            (self.from_transcripts, "Judged afterwards from transcripts, so never enforced"),
+            (self.from_other_releases, "Recorded by another release"),
+            (self.under_another_policy, "Recorded under another policy than the service's"),
         ] {
             if calls > 0 {
                 table.note(format!("{what}: {}.", counted(calls, "call")));
@@ -196,7 +202,7 @@ impl Summary {
     /// A table of the `listed` calls. `calls` also counts the ones that are not listed.
     fn listing(&self, title: &str, listed: &[Listed], calls: u64) -> Table {
         let mut table = Table::new(title, &["Receipt", "Was", "Now", "What differs", "Call"]);
-        let shown = if self.tally.lists_all { listed.len() } else { CALLS_SHOWN };
+        let shown = if self.lists_all { listed.len() } else { CALLS_SHOWN };
         for one in listed.iter().take(shown) {
             table.row([
                 Cell::name(&format!("{:.6}:{}", one.call.log, one.call.seq)),
@@ -215,7 +221,7 @@ impl Summary {
 
 impl Listed {
     /// The rules that went or came, and the claims that do not hold.
-    fn what_differs(&self) -> String {
+    pub fn what_differs(&self) -> String {
         let was = &self.recorded_rules;
         let now = self.again.as_ref().map_or(was, |again| &again.rules);
         let gone = was.iter().filter(|rule| !now.contains(rule)).map(|rule| format!("-{rule}"));

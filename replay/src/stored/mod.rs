@@ -152,15 +152,15 @@ impl<'a> StoredCall<'a> {
 
 /// A call, as results show it.
 #[derive(Clone, Debug, Default, Serialize)]
-pub(crate) struct Example {
-    pub(crate) log: String,
-    pub(crate) seq: u64,
-    pub(crate) at: Time,
-    pub(crate) tool: String,
-    pub(crate) target: String,
-    pub(crate) session: String,
-    pub(crate) person: String,
-    pub(crate) project: String,
+pub struct Example {
+    pub log: String,
+    pub seq: u64,
+    pub at: Time,
+    pub tool: String,
+    pub target: String,
+    pub session: String,
+    pub person: String,
+    pub project: String,
 }
 
 impl Example {

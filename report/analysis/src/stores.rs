@@ -159,6 +159,11 @@ impl Stores {
         self.stores.len() > 1
     }
 
+    /// Each log or copy, for reading its policies.
+    pub fn all(&self) -> &[Store] {
+        &self.stores
+    }
+
     pub fn extent(&self) -> &Extent {
         &self.extent
     }

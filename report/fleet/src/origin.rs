@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
@@ -23,11 +23,17 @@ pub(crate) struct Origin {
     pub(crate) bodies: Option<Bucket>,
     /// The fleet shares its snapshots, so each is fetched once.
     policies: Mutex<HashMap<String, Option<Bytes>>>,
+    policy_names: OnceLock<Vec<String>>,
 }
 
 impl Origin {
     pub(crate) fn new(evidence: Bucket, bodies: Option<Bucket>) -> Arc<Self> {
-        Arc::new(Self { evidence, bodies, policies: Mutex::default() })
+        Arc::new(Self {
+            evidence,
+            bodies,
+            policies: Mutex::default(),
+            policy_names: OnceLock::new(),
+        })
     }
 
     /// Opens a URL or a folder. With no URL for `bodies`, they are looked for beside the evidence.
@@ -75,6 +81,16 @@ impl Origin {
     fn logs(&self) -> Result<Vec<String>> {
         let (_, folders) = self.evidence.list(names::EVIDENCE)?;
         Ok(folders.iter().filter_map(|folder| names::log_in(folder)).map(str::to_owned).collect())
+    }
+
+    /// The snapshots, by the paths that they would have in a store.
+    pub(crate) fn policy_names(&self) -> Result<Vec<String>> {
+        if let Some(known) = self.policy_names.get() {
+            return Ok(known.clone());
+        }
+        let objects = self.evidence.objects(names::POLICIES)?;
+        let names = objects.iter().map(|object| format!("policies/{}", object.name()));
+        Ok(self.policy_names.get_or_init(|| names.collect()).clone())
     }
 
     pub(crate) fn policy(&self, hash: &str) -> Result<Option<Bytes>> {

@@ -279,6 +279,10 @@ impl Files for Segments {
         let bytes = self.0.file(name).map_err(io::Error::other)?;
         Ok(Box::new(Cursor::new(bytes.ok_or(io::ErrorKind::NotFound)?)))
     }
+
+    fn policy_names(&self) -> io::Result<Vec<String>> {
+        self.0.origin.policy_names().map_err(io::Error::other)
+    }
 }
 
 /// Whose log it is, by its newest checkpoint or else its oldest, and when that was signed.
