@@ -5,6 +5,7 @@
 // A broken set-up should stop a test where it happens.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod authority;
 mod duckdb;
 mod hosts;
 mod race;
@@ -12,6 +13,7 @@ mod ran;
 mod sandbox;
 mod service;
 
+pub use authority::Authority;
 pub use duckdb::documented_queries;
 pub use race::{Entrant, print_race};
 pub use ran::Ran;

@@ -22,7 +22,7 @@ pub(crate) struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     Setup(setup::Args),
-    /// Make the key that signs releases, and print its public half
+    /// Make a key that signs releases or digests, and print its public half
     Keygen(ForwardedArgs),
     /// Sign a policy and publish it, to every machine or to a share of them
     Release(ForwardedArgs),

@@ -1,11 +1,11 @@
-//! `keygen`: the key that signs a fleet's releases.
+//! `keygen`: the key that signs a fleet's releases, or its digests and bundles.
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use tallygate_receipts::SigningKey;
+use tallygate_receipts::{Role, SigningKey};
 use tallygate_view::console::{inform, print};
 use tallygate_view::page::{Format, Page};
 
@@ -13,6 +13,9 @@ use tallygate_view::page::{Format, Page};
 pub(super) struct KeygenArgs {
     /// Where to write the private key. A file that is there is never replaced
     file: PathBuf,
+    /// Make a collector's key, which signs digests and bundles, and no releases
+    #[arg(long)]
+    collector: bool,
     /// How to print the result: text or json
     #[arg(long, default_value = "text")]
     format: Format,
@@ -27,8 +30,11 @@ impl KeygenArgs {
                 .map(|key| format!(". Its public key is\n{}", key.public()));
             bail!("{file} is there already, and stays{}", public.unwrap_or_default());
         }
-        let public =
-            SigningKey::make(tallygate_receipts::Role::Releaser, &self.file)?.public().to_string();
+        let (role, advice) = match self.collector {
+            true => (Role::Collector, "Add the public key to the fleet's key file."),
+            false => (Role::Releaser, "Machines get only the public key."),
+        };
+        let public = SigningKey::make(role, &self.file)?.public().to_string();
         match self.format {
             Format::Json => {
                 Page::new()
@@ -36,7 +42,7 @@ impl KeygenArgs {
             }
             _ => print(&format!("{public}\n"))?,
         }
-        inform(format_args!("Wrote the private key to {file}. Machines get only the public key."));
+        inform(format_args!("Wrote the private key to {file}. {advice}"));
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -19,8 +19,9 @@ use clap::Parser;
 use tallygate_replay::with_stack_to_decide;
 
 const KEYGEN_EXAMPLES: &str = "\
-Example:
-  tallygate fleet keygen fleet.key > fleet.pub";
+Examples:
+  tallygate fleet keygen fleet.key > fleet.pub
+  tallygate fleet keygen collector.key --collector >> fleet.keys";
 
 const RELEASE_EXAMPLES: &str = "\
 Examples:
@@ -57,7 +58,7 @@ the policy stays as it was.";
 #[derive(Parser)]
 #[command(bin_name = "tallygate fleet", version, disable_help_subcommand = true)]
 enum Command {
-    /// Write a private key for signing releases, and print its public key
+    /// Write a private key for signing releases or digests, and print its public key
     #[command(after_help = KEYGEN_EXAMPLES)]
     Keygen(keygen::KeygenArgs),
     /// Check a policy, show what it would do to the fleet, and sign it

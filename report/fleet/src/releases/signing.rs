@@ -7,7 +7,7 @@ use chrono::{SubsecRound, Utc};
 use serde::Serialize;
 use tallygate_core::{RELEASE, Time, when};
 use tallygate_policy::Source;
-use tallygate_receipts::{PublicKey, SigningKey};
+use tallygate_receipts::{Error, PublicKey, Role, SigningKey};
 use tallygate_view::page::{Format, Page};
 
 use super::channel::{Channel, History};
@@ -73,6 +73,7 @@ impl SigningArgs {
     pub(super) fn open(&self) -> Result<Signer<'_>> {
         let key = SigningKey::read(&self.key);
         let key = key.with_context(|| format!("cannot sign with {}", self.key.display()))?;
+        ensure!(key.public().role() != Role::Collector, Error::KeyOfACollector(self.key.clone()));
         let mut trusted: Vec<PublicKey> = vec![key.public()];
         trusted.extend(
             self.trust.as_deref().map(PublicKey::read_trusted).transpose()?.unwrap_or_default(),
