@@ -1,8 +1,19 @@
-"""Checks a Tallygate chain. Usage: verify.py START_HASH TRUSTED_HEAD SEGMENT..."""
+"""Checks a Tallygate chain.
 
+Usage: verify.py [--key KEYS] START_HASH TRUSTED_HEAD SEGMENT...
+
+The checkpoints must be signed by a key in the file KEYS, or else in a key.pub that lies
+beside the segments. A fleet's verifier imports this file as verify_log.py.
+"""
+
+import codecs
 import json
+import re
 import sys
 from base64 import b64decode
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +21,99 @@ from blake3 import blake3
 
 Json = dict[str, Any]
 
+KEY = re.compile(r"[\w.-]+\+[0-9a-fA-F]{8}\+[A-Za-z0-9+/]{44}")
+COLLECTOR, RELEASER = "tallygate-collector-", "tallygate-release-"
+BAD_INPUT = (OSError, ValueError, LookupError, TypeError, AttributeError, ImportError)
 
-def verify(prev: str, head: str, segments: list[Path]) -> str:
+
+def receipt_of(line: bytes) -> Json | None:
+    """The receipt on a line, if it has its hash."""
+    if line[:75] != b'{"hash":"%s",' % blake3(line[75:]).hexdigest().encode():
+        return None
+    return json.loads(line)
+
+
+def removal_of(seq: int, removals: list[Json]) -> str | None:
+    """Whether these erasures and prunings say that a body was `erased` or `pruned`."""
+    ranges = (pair for removal in removals for pair in removal.get("erased", []))
+    if any(first <= seq <= last for first, last in ranges):
+        return "erased"
+    return "pruned" if any(seq < it.get("first_body", 0) for it in removals) else None
+
+
+def text_of(file: Path) -> str:
+    data = file.read_bytes()
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+
+
+def name_of(key: str) -> str:
+    return key.partition("+")[0]
+
+
+def material_of(key: str) -> bytes:
+    name, key_id, encoded = key.split("+", 2)
+    material = b64decode(encoded)
+    if sha256(f"{name}\n".encode() + material).hexdigest()[:8] != key_id.lower():
+        raise ValueError(f"the key {name} is damaged, or is a private one")
+    return material[1:]
+
+
+def is_of_a_machine(key: str) -> bool:
+    return not key.startswith((COLLECTOR, RELEASER))
+
+
+def has_signed(key: str, text: str, signature: bytes) -> bool:
+    # A chain with no key to check needs only blake3.
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    public = Ed25519PublicKey.from_public_bytes(material_of(key))
+    try:
+        public.verify(signature, text.encode())
+    except InvalidSignature:
+        return False
+    return True
+
+
+@dataclass
+class Note:
+    """A C2SP signed note."""
+
+    lines: list[str] = field(default_factory=list)
+    signatures: list[tuple[str, bytes]] = field(default_factory=list)
+
+    def text(self) -> str:
+        return "".join(f"{line}\n" for line in self.lines)
+
+    def signer(self, origin: str, keys: Iterable[str]) -> str | None:
+        """Which of the keys signed it, if its first line is `origin`."""
+        for key in keys if self.lines[:1] == [origin] else []:
+            for name, signature in self.signatures:
+                if name == name_of(key) and has_signed(key, self.text(), signature[4:]):
+                    return key
+        return None
+
+
+def notes_in(data: bytes) -> list[Note]:
+    """Notes that follow one another. There is at least one, though it may be empty."""
+    notes = [Note()]
+    lines = map(str.strip, data.decode("utf-8-sig", "replace").split("\n"))
+    for line in filter(None, lines):
+        if signed := re.fullmatch(r"— (\S+) ([A-Za-z0-9+/]{91}=)", line):
+            notes[-1].signatures.append((signed[1], b64decode(signed[2])))
+        elif notes[-1].signatures:
+            notes.append(Note([line]))
+        else:
+            notes[-1].lines.append(line)
+    return notes
+
+
+def harmless(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def verify_chain(prev: str, head: str, segments: list[Path]) -> str:
     due: tuple[str, int] | None = None  # the log and seq that must come next
     torn, anchored = None, None
     for name in segments:
@@ -20,17 +122,15 @@ def verify(prev: str, head: str, segments: list[Path]) -> str:
                 if not line.endswith(b"\n"):
                     torn = blake3(line).hexdigest()
                     continue
-                digest = blake3(line[75:]).hexdigest()
-                if line[:75] != b'{"hash":"%s",' % digest.encode():
+                if (receipt := receipt_of(line)) is None:
                     sys.exit(f"{name}:{number}: altered")
-                receipt = json.loads(line)
                 log, seq = receipt["log"], receipt["seq"]
                 if receipt["prev"] != prev or (due and due != (log, seq)):
                     sys.exit(f"{name}:{number}: missing or out of order")
                 if due and receipt.get("torn") != torn:
                     sys.exit(f"{name}:{number}: unexplained bytes before this line")
-                prev, due, torn = digest, (log, seq + 1), None
-                if digest == head:
+                prev, due, torn = receipt["hash"], (log, seq + 1), None
+                if prev == head:
                     anchored = seq
     if due is None or anchored is None:
         sys.exit("the trusted head is not in this chain")
@@ -38,9 +138,7 @@ def verify(prev: str, head: str, segments: list[Path]) -> str:
     return f"ok: intact to {due[1] - 1}, anchored to {anchored}{tail}"
 
 
-def verify_bodies(head: str, segments: list[Path]) -> str:
-    manifest = segments[0].with_name("bundle.json")
-    bundle = json.loads(manifest.read_bytes()) if manifest.exists() else {}
+def verify_bodies(head: str, segments: list[Path], bundle: Json) -> str:
     files = [s.with_name(s.name.replace(".receipts.", ".bodies.")) for s in segments]
     left_out = not bundle.get("bodies") and not any(file.exists() for file in files)
     if left_out and not bundle:
@@ -58,7 +156,7 @@ def verify_bodies(head: str, segments: list[Path]) -> str:
             holds_its_end |= receipt["hash"] == (bundle.get("head") or {}).get("hash")
             releases.add(receipt["engine"])
     gone = f", bodies absent: {len(absent)}" if absent else ""
-    absent = unexplained(absent, removals)
+    absent = [seq for seq in absent if not removal_of(seq, removals)]
     if absent and bundle.get("signature"):
         if not (holds_its_end and is_signed(bundle)):
             sys.exit("bundle.json does not match its signature or its chain")
@@ -69,29 +167,19 @@ def verify_bodies(head: str, segments: list[Path]) -> str:
         removals = [bundle["removed"]]
     else:
         left_out = False
-    if not left_out and (absent := unexplained(absent, removals)):
-        sys.exit(f"the body of receipt {absent[0]} is missing or altered")
+    for seq in absent:
+        if not left_out and not removal_of(seq, removals):
+            sys.exit(f"the body of receipt {seq} is missing or altered")
     return gone
 
 
-def whole_lines(file: Path) -> list[bytes]:
-    pieces = file.read_bytes().split(b"\n")[:-1] if file.exists() else []
-    return [piece + b"\n" for piece in pieces]
-
-
-def unexplained(absent: list[int], removals: list[Json]) -> list[int]:
-    first_body = max((removal.get("first_body", 0) for removal in removals), default=0)
-    ranges = [pair for removal in removals for pair in removal.get("erased", [])]
-    kept = (seq for seq in absent if seq >= first_body)
-    return [
-        seq for seq in kept if not any(first <= seq <= last for first, last in ranges)
-    ]
+def whole_lines(file: Path) -> Iterator[bytes]:
+    if file.exists():
+        with open(file, "rb") as lines:
+            yield from (line for line in lines if line.endswith(b"\n"))
 
 
 def is_signed(bundle: Json) -> bool:
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
     head, removed = bundle["head"], bundle["removed"]
     values = [
         *(bundle["v"], bundle["first"], bundle["count"]),
@@ -100,19 +188,79 @@ def is_signed(bundle: Json) -> bool:
         [removed["erased"], removed["first_body"], bundle["removal_receipts"]],
     ]
     text = json.dumps(values, separators=(",", ":"), ensure_ascii=False)
-    key = b64decode(bundle["key"].split("+", 2)[2])[1:]
-    try:
-        Ed25519PublicKey.from_public_bytes(key).verify(
-            b64decode(bundle["signature"]), f"tallygate-bundle/v1\n{text}\n".encode()
-        )
-    except InvalidSignature:
-        return False
-    return True
+    signature = b64decode(bundle["signature"])
+    return has_signed(bundle["key"], f"tallygate-bundle/v1\n{text}\n", signature)
+
+
+def verify_policies(segments: list[Path], bundle: Json) -> str:
+    folder = segments[0].with_name("policies")
+    if not bundle and not folder.exists():
+        return ", no policies to check"
+    held = {file.name: file for file in folder.glob("[0-9a-f]" * 64)}
+    for name, file in held.items():
+        if blake3(file.read_bytes()).hexdigest() != name:
+            sys.exit(f"the policy {name} does not match its hash")
+    for segment in segments:
+        for receipt in map(json.loads, whole_lines(segment)):
+            if "policy" in receipt and receipt["policy"] not in held:
+                sys.exit(f"the policy of receipt {receipt['seq']} is missing")
+    return ""
+
+
+def verify_checkpoints(given: Path | None, segments: list[Path], bundle: Json) -> str:
+    key_file = given or segments[0].with_name("key.pub")
+    if not given and not key_file.exists():
+        return ", no key to check signatures"
+    keys = list(filter(is_of_a_machine, KEY.findall(text_of(key_file))))
+    if not keys:
+        raise ValueError(f"{key_file} holds no key of a machine")
+    if bundle.get("signature") and bundle["key"] not in keys:
+        sys.exit("bundle.json is signed by another key")
+    heads: dict[int, set[str]] = {}
+    for file in segments[0].with_name("checkpoints").glob("*.note"):
+        note = notes_in(file.read_bytes())[0]
+        if not note.signer("tallygate-chain/v1", keys):
+            sys.exit(harmless(f"{file}: not signed by a key in {key_file}"))
+        heads.setdefault(int(note.lines[2]) - 1, set()).add(note.lines[3])
+    signed = last_signed(heads, segments)
+    if signed is None and given:
+        sys.exit(f"no checkpoint by a key in {key_file} covers any of this chain")
+    return f", signed to {signed} by a key in {key_file}" if signed is not None else ""
+
+
+def last_signed(heads: dict[int, set[str]], segments: list[Path]) -> int | None:
+    signed, seq = None, 0
+    for segment in segments:
+        for receipt in map(json.loads, whole_lines(segment)):
+            if (seq := receipt["seq"]) in heads:
+                if heads[seq] != {receipt["hash"]}:
+                    sys.exit(f"a checkpoint has another hash for receipt {seq}")
+                signed = seq
+    newest = max(segments[-1].parent.glob("*.receipts.jsonl"), default=None)
+    if newest == segments[-1] and max(heads, default=0) > seq:
+        sys.exit(f"a checkpoint covers receipt {max(heads)}, but the last is {seq}")
+    return signed
+
+
+def main(args: list[str]) -> str:
+    keys, args = (Path(args[1]), args[2:]) if args[0] == "--key" else (None, args)
+    start, head, *names = args
+    segments = [Path(name) for name in names]
+    manifest = segments[0].with_name("bundle.json")
+    bundle = json.loads(manifest.read_bytes()) if manifest.exists() else {}
+    return (
+        verify_chain(start, head, segments)
+        + verify_bodies(head, segments, bundle)
+        + verify_policies(segments, bundle)
+        + verify_checkpoints(keys, segments, bundle)
+    )
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 4:
+    if len(sys.argv) < (6 if "--key" in sys.argv else 4):
         sys.exit(__doc__)
-    start, head, *names = sys.argv[1:]
-    segments = [Path(name) for name in names]
-    print(verify(start, head, segments) + verify_bodies(head, segments))
+    try:
+        print(harmless(main(sys.argv[1:])))
+    except BAD_INPUT as error:
+        print(harmless(f"error: {type(error).__name__}: {error}"), file=sys.stderr)
+        sys.exit(2)
