@@ -31,6 +31,8 @@ pub enum Error {
     NoCollector(PathBuf),
     #[error("{} holds a collector's key, which may not sign releases", .0.display())]
     KeyOfACollector(PathBuf),
+    #[error("the key file lacks the collector's public key; add this line to it:\n{0}")]
+    CollectorNotEnrolled(String),
     #[error("not a Tallygate digest: {0}")]
     BadDigest(&'static str),
     #[error("{} holds a private key; give only the public one, which `fleet keygen` printed", .0.display())]
@@ -43,7 +45,7 @@ pub enum Error {
     NoKey,
     #[error("there is no key to check the checkpoint with; give the signer's public key")]
     NoPublicKey,
-    #[error("{} is neither a folder of receipts nor a bundle (an uncompressed tar archive)", .0.display())]
+    #[error("{} is neither a folder of receipts nor a bundle (one machine's is an uncompressed tar archive, and a fleet's a zip archive)", .0.display())]
     NotAStore(PathBuf),
     #[error("the log has no receipts in that period")]
     NothingToBundle,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use tallygate_core::text::one_line;
 use tallygate_core::{Time, when};
 
 use crate::error::{Doing, Error, Result};
-use crate::key::{PRIVATE, PublicKey, Role};
+use crate::key::{PRIVATE, PublicKey, Role, SigningKey};
 
 const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 const LARGEST_MIB: u64 = 64;
@@ -52,6 +53,14 @@ impl KeyFile {
             None => Ok(keys),
         }
     }
+
+    /// Reads the private key of an enrolled collector. What any other signed would not verify.
+    pub fn collector(&self, file: &Path) -> Result<SigningKey> {
+        let key = SigningKey::of_collector(file)?;
+        let is_enrolled = self.collectors.iter().any(|enrolled| enrolled.key == key.public());
+        let public = key.public().to_string();
+        is_enrolled.then_some(key).ok_or(Error::CollectorNotEnrolled(public))
+    }
 }
 
 impl From<Vec<Enrolled>> for KeyFile {
@@ -73,6 +82,18 @@ impl Enrolled {
     /// What to call it.
     pub fn name(&self) -> &str {
         self.machine.as_deref().unwrap_or(self.key.name())
+    }
+
+    pub fn is_in_service(&self, at: Time) -> bool {
+        self.enrolled_from.is_none_or(|from| from <= at)
+            && self.enrolled_until.is_none_or(|until| at < until)
+    }
+
+    /// The part of `period` in which it was in service, if there is one.
+    pub fn service_in(&self, period: &Range<Time>) -> Option<Range<Time>> {
+        let start = self.enrolled_from.map_or(period.start, |from| from.max(period.start));
+        let end = self.enrolled_until.map_or(period.end, |until| until.min(period.end));
+        (start < end).then_some(start..end)
     }
 
     /// A key that is listed twice counts once.

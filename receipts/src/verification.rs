@@ -3,16 +3,20 @@
 use std::fmt;
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use tallygate_core::Time;
 
 use crate::gap::Gap;
+use crate::key::PublicKey;
 use crate::receipt::Head;
 
 /// Problems beyond these are only counted.
 const PROBLEMS_KEPT: usize = 50;
 
 /// The state of a store or of a segment. The greatest is the gravest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
@@ -66,11 +70,25 @@ impl fmt::Display for Status {
     }
 }
 
+/// What kind of thing is wrong, which one status can leave open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    AlteredReceipts,
+    MissingReceipts,
+    /// A bundle does not hold the part of the log that it should.
+    WrongExcerpt,
+    Body,
+    Policy,
+    Signature,
+}
+
 /// One reason why a store does not verify. Its text may quote the store's own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Problem {
     pub status: Status,
+    pub fault: Fault,
     /// The first receipt that it concerns.
     pub seq: u64,
     pub detail: String,
@@ -78,8 +96,29 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(status: Status, seq: u64, detail: impl Into<String>) -> Self {
-        Self { status, seq, detail: detail.into() }
+        let fault = match status {
+            Status::MissingPolicy => Fault::Policy,
+            Status::MissingBody => Fault::Body,
+            Status::BadCheckpoint => Fault::Signature,
+            Status::Shorter => Fault::MissingReceipts,
+            _ => Fault::AlteredReceipts,
+        };
+        Self { status, fault, seq, detail: detail.into() }
     }
+
+    /// For a fault that is not the usual one of its status.
+    #[must_use]
+    pub fn of(self, fault: Fault) -> Self {
+        Self { fault, ..self }
+    }
+}
+
+/// A checkpoint that agrees with the chain, and whose signature is good.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signing {
+    pub key: PublicKey,
+    pub count: u64,
+    pub at: Time,
 }
 
 impl fmt::Display for Problem {
@@ -104,10 +143,18 @@ pub struct Verification {
     /// The first `seq`: 0, unless the store was pruned or is a bundle of a period.
     pub first: u64,
     pub head: Option<Head>,
+    /// The earliest and the latest time that its receipts bear.
+    pub earliest: Option<Time>,
+    pub latest: Option<Time>,
     /// The receipts before this `seq` are covered by a checkpoint with a good signature.
     pub anchored: u64,
     /// The same, counting only the checkpoints that were given from outside the store.
     pub anchored_outside: u64,
+    /// The receipts before this `seq` are covered by a collector's digest.
+    pub digested: u64,
+    /// Of each key's checkpoints, those that no other passes in both count and time.
+    #[serde(skip)]
+    pub signings: Vec<Signing>,
     /// Checkpoints in the store whose signer's key is not at hand.
     pub unchecked_checkpoints: u64,
     /// The key that a bundle brought with it, if that was used.
@@ -146,10 +193,25 @@ impl Verification {
         }
     }
 
+    pub(crate) fn add_time(&mut self, at: Time) {
+        self.earliest = Some(self.earliest.map_or(at, |earliest| earliest.min(at)));
+        self.latest = self.latest.max(Some(at));
+    }
+
+    pub(crate) fn add_signing(&mut self, new: Signing) {
+        let passes =
+            |a: &Signing, b: &Signing| a.key == b.key && a.count >= b.count && a.at >= b.at;
+        if !self.signings.iter().any(|known| passes(known, &new)) {
+            self.signings.retain(|known| !passes(&new, known));
+            self.signings.push(new);
+        }
+    }
+
     /// Adds what was found in one segment.
     pub(crate) fn absorb(&mut self, segment: Self) {
         self.status = self.status.max(segment.status);
         self.receipts += segment.receipts;
+        segment.earliest.into_iter().chain(segment.latest).for_each(|at| self.add_time(at));
         self.erased += segment.erased;
         self.expired += segment.expired;
         self.omitted += segment.omitted;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tallygate_analysis::{ReportArgs, StoreArgs};
 use tallygate_feed::FeedArgs;
-use tallygate_fleet::{PublishArgs, ShipArgs, Storage};
+use tallygate_fleet::{BundleArgs, PublishArgs, ShipArgs, Storage};
 use tallygate_view::console::exit_code;
 use tallygate_view::sibling;
 
@@ -39,6 +39,14 @@ Example:
 Exits with 0 if all that is new verifies, 1 if it does not, and 2 if it could not
 finish: run it again.";
 
+const BUNDLE_EXAMPLES: &str = "\
+Example:
+  tallygate-report bundle s3://audit/agents --keys fleet.keys \\
+      --since 2026-03-01 --until 2026-04-01 --sign collector.key -o march.zip
+
+The bundle is written whatever it finds, and says whether the period is complete.
+Exits with 0 if its evidence verifies, 1 if it does not, and 2 if there is no bundle.";
+
 const FEED_EXAMPLES: &str = "\
 Examples:
   tallygate-report feed --as ocsf --cursor ~/.tallygate/siem.cursor >> events.jsonl
@@ -70,6 +78,9 @@ enum Command {
     /// Verify what has been shipped, and add it to the Parquet tables in that bucket
     #[command(after_help = PUBLISH_EXAMPLES)]
     Publish(PublishArgs),
+    /// Write one archive of a fleet's period for an auditor, which verifies and replays offline
+    #[command(after_help = BUNDLE_EXAMPLES)]
+    Bundle(BundleArgs),
     /// Send what is new to a SIEM, as OCSF events or OpenTelemetry logs
     #[command(after_help = FEED_EXAMPLES)]
     Feed(FeedArgs),
@@ -83,12 +94,19 @@ fn main() -> ExitCode {
     match std::env::args_os().next().as_ref().and_then(|name| name.to_str()) {
         Some(sibling::FLEET) => return exit_code(tallygate_fleet::run_handed_over()),
         Some(sibling::SEARCH) => return exit_code(tallygate_search::run_handed_over(&Storage)),
+        Some(sibling::VERIFY) => {
+            return exit_code(tallygate_audit::run_handed_over(
+                &Storage,
+                tallygate_fleet::digests_at,
+            ));
+        }
         _ => {}
     }
     let cli = Cli::parse();
     exit_code(match cli.command {
         Some(Command::Ship(ship)) => ship.run(),
         Some(Command::Publish(publish)) => publish.run(),
+        Some(Command::Bundle(bundle)) => bundle.run(),
         Some(Command::Feed(feed)) => feed.run(&Storage),
         None => {
             let stores = cli.stores.open_part(Some(&Storage), cli.report.extent());

@@ -15,7 +15,7 @@ use crate::{layout, parse};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Body<'a> {
-    /// The receipt never had one.
+    /// The receipt never had one, or lies outside the period of an excerpt.
     None,
     /// The whole line, whose hash is right.
     Present(&'a [u8]),
@@ -46,29 +46,38 @@ pub(super) struct Bodies<'a> {
     removed: Option<Arc<Removed>>,
     /// Whether `removed` is newer than the file, and so explains all that can be explained.
     searched: bool,
+    /// Whether the reason for an absent body is sought even where the store never had any.
+    is_thorough: bool,
     /// How many bodies were excused by a bundle's word alone.
     pub(super) claimed: u64,
 }
 
 impl<'a> Bodies<'a> {
-    pub(super) fn open(plan: &'a Plan<'a>, first: u64) -> Result<Self> {
+    pub(super) fn open(plan: &'a Plan<'a>, first: u64, is_thorough: bool) -> Result<Self> {
         let lines = if_found(plan.store.lines(&layout::bodies(first)))?;
-        Ok(Self { plan, lines, removed: None, searched: false, claimed: 0 })
+        Ok(Self { plan, lines, removed: None, searched: false, is_thorough, claimed: 0 })
     }
 
     pub(super) fn of(&mut self, receipt: &Receipt<'_>) -> Result<Body<'_>> {
         let Some(hash) = &receipt.body else { return Ok(Body::None) };
+        let excerpt = self.plan.store.excerpt();
+        if excerpt.is_some_and(|excerpt| !excerpt.own.contains(&receipt.seq)) {
+            return Ok(Body::None);
+        }
+        let is_left_out = || excerpt.is_some_and(|excerpt| excerpt.omits_body(receipt.seq));
         let found = match &mut self.lines {
             Some(lines) => seek(lines, receipt.seq, hash)?,
             // Searching the whole log for a better reason would mean fetching it twice.
-            None if self.plan.store.bodies_optional => return Ok(Body::Omitted),
+            None if !self.is_thorough && (self.plan.store.bodies_optional || is_left_out()) => {
+                return Ok(Body::Omitted);
+            }
             None => Err(Body::Missing),
         };
         match found {
             Ok(size) => {
                 Ok(self.lines.as_mut().map_or(Body::Missing, |l| Body::Present(l.take(size))))
             }
-            Err(Body::Missing) if self.plan.bodies_optional => {
+            Err(Body::Missing) if self.plan.bodies_optional || is_left_out() => {
                 Ok(self.excuse(receipt.seq)?.unwrap_or(Body::Omitted))
             }
             Err(lack) => Ok(self.excuse(receipt.seq)?.unwrap_or(lack)),

@@ -8,9 +8,8 @@ use super::notes::{self, Claim, Origin, Signature};
 use super::plan::Plan;
 use super::segment::{Checked, Piece, Run};
 use crate::error::{Error, Result};
-use crate::manifest::Manifest;
 use crate::receipt::{Head, ZEROS};
-use crate::verification::{Problem, Status, Verification};
+use crate::verification::{Fault, Problem, Signing, Status, Verification};
 use crate::{layout, parse};
 
 /// A fork is told from disorder only if the other branch is among this many recent runs.
@@ -30,6 +29,8 @@ pub(super) struct Links<'a> {
     broken_at: u64,
     /// The first receipt since the last break, or since the last checkpoint that agreed.
     unconfirmed: u64,
+    /// Whether a digest has disagreed. Every later one then will.
+    is_rewritten: bool,
     prunes: Vec<(u64, String)>,
     last_removal: Option<u64>,
     first_by_signing_release: Option<u64>,
@@ -57,6 +58,7 @@ impl<'a> Links<'a> {
             torn: None,
             after_bad_lines: false,
             broken_at: u64::MAX,
+            is_rewritten: false,
             prunes: Vec::new(),
             last_removal: None,
             first_by_signing_release: None,
@@ -71,7 +73,10 @@ impl<'a> Links<'a> {
         let file = layout::chain(checked.first);
         self.expect(checked.claims);
         if checked.pieces.is_empty() {
-            self.break_chain(Status::Damaged, checked.first, format!("{file} holds no receipt"));
+            let empty = format!("{file} holds no receipt");
+            self.break_chain(
+                Problem::new(Status::Damaged, checked.first, empty).of(Fault::MissingReceipts),
+            );
             self.after_bad_lines = true;
         }
         for piece in checked.pieces {
@@ -79,7 +84,8 @@ impl<'a> Links<'a> {
                 Piece::Run(run) => self.add_run(run, checked.first, &file),
                 Piece::Bad(line, fault) => {
                     let seq = if line == 1 { checked.first } else { self.count() };
-                    self.break_chain(fault.status(), seq, format!("line {line} of {file} {fault}"));
+                    let detail = format!("line {line} of {file} {fault}");
+                    self.break_chain(Problem::new(fault.status(), seq, detail));
                     self.after_bad_lines = true;
                 }
             }
@@ -124,9 +130,9 @@ impl<'a> Links<'a> {
         self.result.head.as_ref().map_or(self.result.first, |head| head.count)
     }
 
-    fn break_chain(&mut self, status: Status, seq: u64, detail: String) {
-        self.broken_at = self.broken_at.min(seq);
-        self.result.add(Problem::new(status, seq, detail));
+    fn break_chain(&mut self, problem: Problem) {
+        self.broken_at = self.broken_at.min(problem.seq);
+        self.result.add(problem);
     }
 
     fn add_run(&mut self, run: Run, segment: u64, file: &str) {
@@ -139,9 +145,12 @@ impl<'a> Links<'a> {
             && let Some((status, what)) = self.fault_before(&run, segment)
         {
             let detail = format!("line {} of {file} {what}", run.line);
-            self.break_chain(status, run.first.min(self.count()), detail);
+            let problem = Problem::new(status, run.first.min(self.count()), detail);
             // Receipts that are only missing contradict none of the others.
-            if run.first <= due {
+            if run.first > due {
+                self.break_chain(problem.of(Fault::MissingReceipts));
+            } else {
+                self.break_chain(problem);
                 self.contradict(self.unconfirmed.min(run.first)..run.first + 1);
             }
         }
@@ -156,7 +165,9 @@ impl<'a> Links<'a> {
         }
 
         let reached = |claim: &mut Claim| run.hash_at(claim.head.count - 1).is_some();
-        for claim in self.claims.extract_if(.., reached).collect::<Vec<_>>() {
+        let mut claims: Vec<_> = self.claims.extract_if(.., reached).collect();
+        claims.sort_by_key(|claim| claim.head.count);
+        for claim in claims {
             let hash = run.hash_at(claim.head.count - 1);
             self.settle(&claim, hash.is_some_and(|h| parse::spells(claim.head.hash.as_bytes(), h)));
         }
@@ -164,13 +175,14 @@ impl<'a> Links<'a> {
         self.recent.truncate(RUNS_REMEMBERED);
     }
 
-    fn contradict(&mut self, receipts: Range<u64>) {
-        match self.result.contradicted.last_mut() {
-            Some(last) if (last.start..=last.end).contains(&receipts.start) => {
-                last.end = last.end.max(receipts.end);
-            }
-            _ => self.result.contradicted.push(receipts),
+    fn contradict(&mut self, mut receipts: Range<u64>) {
+        let known = &mut self.result.contradicted;
+        while let Some(last) =
+            known.pop_if(|last| last.start <= receipts.end && receipts.start <= last.end)
+        {
+            receipts = last.start.min(receipts.start)..last.end.max(receipts.end);
         }
+        known.push(receipts);
     }
 
     /// Why `run` does not follow from what came before.
@@ -215,15 +227,29 @@ impl<'a> Links<'a> {
 
     fn settle(&mut self, claim: &Claim, agrees: bool) {
         let count = claim.head.count;
+        let is_digest = matches!(claim.origin, Origin::Digest(_));
         if !agrees {
-            self.contradict(self.unconfirmed.min(count - 1)..count);
+            // Against a digest, the machine's own checkpoints confirm nothing: it can sign anew.
+            let confirmed = if is_digest {
+                self.result.digested.max(self.result.first)
+            } else {
+                self.unconfirmed
+            };
+            self.contradict(confirmed.min(count - 1)..count);
+            if is_digest && std::mem::replace(&mut self.is_rewritten, true) {
+                return;
+            }
             let what = "has another hash for it: this or an earlier receipt was replaced";
             return self.result.add(claim.problem(Status::Forked, count - 1, what));
         }
         self.unconfirmed = self.unconfirmed.max(count);
         let result = &mut self.result;
+        if let Signature::Good(at, key) = claim.signature {
+            result.add_signing(Signing { key: self.plan.keys[key].clone(), count, at });
+        }
         match (claim.signature, &claim.origin) {
-            (Signature::Good, origin) if count <= self.broken_at => {
+            (_, Origin::Digest(_)) => result.digested = result.digested.max(count),
+            (Signature::Good(..), origin) if count <= self.broken_at => {
                 result.anchored = result.anchored.max(count);
                 if *origin == Origin::Outside {
                     result.anchored_outside = result.anchored_outside.max(count);
@@ -244,12 +270,16 @@ impl<'a> Links<'a> {
             Err(Error::BadPolicy(_)) => (Status::Damaged, "does not match its hash"),
             Err(error) => return Err(error),
         };
-        self.result.add(Problem::new(status, seq, format!("the policy {hash} {what}")));
+        self.result
+            .add(Problem::new(status, seq, format!("the policy {hash} {what}")).of(Fault::Policy));
         Ok(())
     }
 
-    fn manifest(&self) -> Option<&'a Manifest> {
-        Some(&self.plan.account.as_ref()?.manifest)
+    /// The receipts that a bundle says it holds.
+    fn stated_extent(&self) -> Option<Range<u64>> {
+        let manifest = self.plan.account.as_ref().map(|account| &account.manifest);
+        let of_excerpt = || Some(self.plan.store.excerpt()?.held.clone());
+        manifest.map(|manifest| manifest.first..manifest.count).or_else(of_excerpt)
     }
 
     fn check_seal(&mut self) {
@@ -280,8 +310,10 @@ impl<'a> Links<'a> {
             return self.result.add(Problem::new(Status::BadCheckpoint, self.result.first, what));
         }
         // In a bucket an absent body needs no excuse, and a signed bundle lists its removals.
+        // An excerpt may end between an erasure and its checkpoint.
         let is_sealed = plan.account.as_ref().is_some_and(|account| account.seal == Seal::Good);
-        let rests_on_chain = !plan.store.bodies_optional && !is_sealed;
+        let rests_on_chain =
+            !plan.store.bodies_optional && !is_sealed && plan.store.excerpt().is_none();
         if let Some(seq) = self.last_removal.filter(|seq| rests_on_chain && *seq >= anchored) {
             let what =
                 "no checkpoint covers this erasure or pruning, so anyone could have added it";
@@ -299,21 +331,19 @@ impl<'a> Links<'a> {
         let pruned = |(kept, hash): &(u64, String)| {
             *kept > first || (*kept == first && self.start_hash.as_ref() == Some(hash))
         };
-        let (explained, unless) = match (&self.plan.store.start, self.manifest()) {
+        let (explained, unless) = match (&self.plan.store.start, self.stated_extent()) {
             (Some(head), _) => (
                 head.count == first && self.start_hash.as_ref() == Some(&head.hash),
                 "does not follow from what was verified before",
             ),
-            (None, Some(manifest)) => {
-                (manifest.first == first, "the bundle should start elsewhere")
-            }
+            (None, Some(stated)) => (stated.start == first, "the bundle should start elsewhere"),
             (None, None) => {
                 (first == 0 || self.prunes.iter().any(pruned), "no prune receipt says why")
             }
         };
         if !explained {
             let detail = format!("the store starts at receipt {first}, and {unless}");
-            self.result.add(Problem::new(Status::Damaged, 0, detail));
+            self.result.add(Problem::new(Status::Damaged, 0, detail).of(Fault::MissingReceipts));
         }
     }
 
@@ -326,15 +356,20 @@ impl<'a> Links<'a> {
         let held = self.result.anchored_outside > 0;
         // Without this check, a forger could rewrite a log and declare its signed start pruned.
         if let Some(claim) = claims.iter().rfind(|claim| !held && claim.head.count <= first) {
-            let what = "covers only receipts that the store no longer holds; give a later one";
-            self.result.add(claim.problem(Status::BadCheckpoint, first, what));
+            self.result.add(if matches!(claim.origin, Origin::Digest(_)) {
+                let what = "covers only receipts from before the first that is here";
+                claim.problem(Status::Damaged, first, what).of(Fault::WrongExcerpt)
+            } else {
+                let what = "covers only receipts that the store no longer holds; give a later one";
+                claim.problem(Status::BadCheckpoint, first, what)
+            });
         }
         if let Some(claim) = claims.last().filter(|claim| claim.head.count > count) {
             let (last, missing) = (claim.head.count - 1, claim.head.count - count);
             let what =
                 format!("covers the log up to receipt {last}, so the last {missing} are missing");
             self.result.add(claim.problem(Status::Shorter, count, &what));
-        } else if self.manifest().is_some_and(|manifest| manifest.count > count) {
+        } else if self.stated_extent().is_some_and(|stated| stated.end > count) {
             self.result.add(Problem::new(Status::Shorter, count, "the bundle should go on"));
         }
     }

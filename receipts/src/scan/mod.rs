@@ -17,6 +17,8 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::thread;
 
+use chrono::NaiveDate;
+
 pub use self::bodies::Body;
 use self::links::Links;
 use self::plan::Plan;
@@ -37,8 +39,15 @@ pub trait Reader: Sync {
     type Error: From<Error> + Send;
     /// The stack that [`visit`](Self::visit) needs.
     const STACK_BYTES: usize = 2 << 20;
+    /// Whether it visits the receipts around an excerpt's period too, and learns why a body is
+    /// absent even where finding that out means reading the log twice.
+    const IS_THOROUGH: bool = false;
 
     fn begin(&self, store: &Store) -> Self::Segment;
+
+    /// Gets receipts from before the period of an [excerpt](crate::Excerpt), by which the reader
+    /// can tell how the machine stood when it began.
+    fn recall(&self, _segment: &mut Self::Segment, _receipt: &Receipt<'_>) {}
 
     /// Gets each receipt whose own hash is right, in order of `seq`.
     fn visit(
@@ -70,17 +79,19 @@ pub enum Step<S> {
 #[must_use]
 pub struct Scan<'a> {
     stores: &'a [Store],
-    trust: Trust,
+    trust: Trust<'a>,
     progress: &'a dyn Fn(u64, u64),
 }
 
 /// What the verifier brings from outside the stores.
 #[derive(Default)]
-struct Trust {
+struct Trust<'a> {
     keys: Vec<PublicKey>,
     /// Whether the keys must have signed each store, and every checkpoint in it.
     only_these_keys: bool,
     notes: Vec<Note>,
+    /// The heads in a collector's digests, each with the digest's day.
+    digested: &'a [(NaiveDate, Head)],
     /// How far each log has been read before.
     read_before: BTreeMap<String, Head>,
 }
@@ -105,6 +116,12 @@ impl<'a> Scan<'a> {
     /// Holds the stores against a checkpoint that was kept elsewhere.
     pub fn checkpoint(mut self, note: Note) -> Self {
         self.trust.notes.push(note);
+        self
+    }
+
+    /// Holds the stores against the heads in digests, whose signatures have been checked.
+    pub fn digested(mut self, heads: &'a [(NaiveDate, Head)]) -> Self {
+        self.trust.digested = heads;
         self
     }
 

@@ -1,9 +1,11 @@
 //! Holding a chain against the heads that checkpoints and other copies claim for it.
 
+use chrono::NaiveDate;
+use tallygate_core::Time;
+
 use super::plan::Plan;
 use crate::error::{Result, if_found};
 use crate::key::PublicKey;
-use crate::layout;
 use crate::note::Note;
 use crate::receipt::Head;
 use crate::verification::{Problem, Status};
@@ -25,6 +27,8 @@ pub(super) enum Origin {
     Inside(String),
     /// The end of the store of this name.
     Copy(String),
+    /// The collector's digest of this day.
+    Digest(NaiveDate),
     /// The end that a bundle states.
     Manifest,
     /// Where an earlier scan ended.
@@ -33,7 +37,8 @@ pub(super) enum Origin {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Signature {
-    Good,
+    /// Made at this time, by the key at this place among those to check with.
+    Good(Time, usize),
     Bad,
     /// None of the keys that the verifier has is among the signers.
     Unchecked,
@@ -41,8 +46,8 @@ pub(super) enum Signature {
 
 impl Claim {
     pub(super) fn of(note: &Note, origin: Origin, keys: &[PublicKey]) -> Self {
-        let signature = if keys.iter().any(|key| note.is_signed_by(key)) {
-            Signature::Good
+        let signature = if let Some(key) = keys.iter().position(|key| note.is_signed_by(key)) {
+            Signature::Good(note.at(), key)
         } else if keys.iter().any(|key| note.signed.names(key)) {
             Signature::Bad
         } else {
@@ -60,7 +65,8 @@ impl Claim {
             Origin::Outside => "the given checkpoint".to_owned(),
             Origin::Inside(name) => name.clone(),
             Origin::Copy(store) => format!("the copy in {store}"),
-            Origin::Manifest => layout::MANIFEST.to_owned(),
+            Origin::Digest(day) => format!("the digest of {day}"),
+            Origin::Manifest => "the bundle's manifest".to_owned(),
             Origin::ReadBefore => "the last reading".to_owned(),
         };
         Problem::new(status, seq, format!("{who} {what}"))
@@ -69,8 +75,10 @@ impl Claim {
     /// Why the claim itself is not to be believed.
     pub(super) fn doubt(&self, plan: &Plan<'_>) -> Option<Problem> {
         let what = match (self.signature, &self.origin) {
-            (Signature::Good, _) => return None,
-            (_, Origin::Copy(_) | Origin::Manifest | Origin::ReadBefore) => return None,
+            (Signature::Good(..), _) => return None,
+            (_, Origin::Copy(_) | Origin::Digest(_) | Origin::Manifest | Origin::ReadBefore) => {
+                return None;
+            }
             (Signature::Unchecked, Origin::Inside(_)) if !plan.only_these_keys => return None,
             (Signature::Unchecked, _) => BY_ANOTHER_KEY,
             (Signature::Bad, _) => "does not match its signature",

@@ -53,13 +53,11 @@ impl<'a> Plan<'a> {
     /// The plans in the order of reading, and a result for each log that only a checkpoint names.
     pub(super) fn all(
         stores: &'a [Store],
-        trust: &'a Trust,
+        trust: &'a Trust<'_>,
     ) -> Result<(Vec<Self>, Vec<Verification>)> {
         let plans = stores.iter().map(|store| Self::of(store, trust));
         let mut plans = plans.collect::<Result<Vec<_>>>()?;
-        plans.sort_by_cached_key(|plan| {
-            (plan.log.clone(), plan.segments.first().copied(), plan.bodies)
-        });
+        plans.sort_by_cached_key(|plan| (plan.log.clone(), plan.first_offered(), plan.bodies));
         for copies in plans.chunk_by_mut(|a, b| a.log.is_some() && a.log == b.log) {
             if copies.len() > 1 {
                 introduce(copies)?;
@@ -69,6 +67,15 @@ impl<'a> Plan<'a> {
         for plan in plans.iter_mut().filter(|plan| plan.store.start.is_none()) {
             let head = plan.log.as_ref().and_then(|log| trust.read_before.get(log));
             head.into_iter().filter(|head| head.count > 0).for_each(|head| plan.resume(head));
+        }
+
+        for (day, head) in trust.digested {
+            let first = plans.partition_point(|plan| plan.log.as_ref() < Some(&head.log));
+            let copies = plans[first..].iter_mut();
+            let copies = copies.take_while(|plan| plan.log.as_ref() == Some(&head.log));
+            for copy in copies.filter(|plan| !plan.is_resumed) {
+                copy.claims.push(Claim::unsigned(head.clone(), Origin::Digest(*day)));
+            }
         }
 
         let mut absent = BTreeMap::new();
@@ -89,6 +96,16 @@ impl<'a> Plan<'a> {
             }
         }
         Ok((plans, absent.into_values().collect()))
+    }
+
+    /// The first receipt that it has for a reader.
+    fn first_offered(&self) -> Option<u64> {
+        self.store.excerpt().map(|excerpt| excerpt.own.start).or(self.segments.first().copied())
+    }
+
+    /// Where the receipts that it has for a reader end, if its chain ends at `head`.
+    fn end_offered(&self, head: &Head) -> u64 {
+        self.store.excerpt().map_or(head.count, |excerpt| excerpt.own.end.min(head.count))
     }
 
     fn resume(&mut self, head: &Head) {
@@ -116,7 +133,7 @@ impl<'a> Plan<'a> {
         self.is_resumed || self.store.start.is_some() || !self.store.skipped.is_empty()
     }
 
-    fn of(store: &'a Store, trust: &'a Trust) -> Result<Self> {
+    fn of(store: &'a Store, trust: &'a Trust<'_>) -> Result<Self> {
         let names = store.names()?;
         let segments: Vec<u64> = names.iter().filter_map(|name| layout::first_of(name)).collect();
         let note = |name: &String| Some((layout::count_of_note(name)?, name.clone()));
@@ -129,20 +146,27 @@ impl<'a> Plan<'a> {
         let mut keys = Cow::Borrowed(&trust.keys[..]);
         let maker = manifest.as_ref().and_then(|manifest| manifest.key.as_deref());
         let maker: Option<PublicKey> = maker.map(str::parse).transpose()?;
-        let bundled = maker.clone().filter(|key| !trust.only_these_keys && !keys.contains(key));
+        let bundled = maker.clone().or_else(|| store.excerpt()?.key.clone());
+        let bundled = bundled.filter(|key| !trust.only_these_keys && !keys.contains(key));
         let bundled_key = bundled.as_ref().map(PublicKey::to_string);
         bundled.into_iter().for_each(|key| keys.to_mut().push(key));
 
         let account = manifest.map(|manifest| Account::of(manifest, maker.as_ref(), &keys));
         let manifest = account.as_ref().map(|account| &account.manifest);
-        let head = manifest.and_then(|manifest| manifest.head.clone()).filter(|h| h.count > 0);
+        let log = log_of(store, &segments)?;
+        let end_of_excerpt = || {
+            let (excerpt, log) = store.excerpt().zip(log.clone())?;
+            Some(Head { log, count: excerpt.held.end, hash: excerpt.hash.clone()? })
+        };
+        let head = manifest.and_then(|manifest| manifest.head.clone()).or_else(end_of_excerpt);
+        let head = head.filter(|head| head.count > 0);
         // A bundle leaves out all of its bodies or none.
         let has_bodies =
             || segments.iter().any(|n| names.binary_search(&layout::bodies(*n)).is_ok());
         let omits_bodies = manifest.is_some_and(|manifest| !manifest.bodies && !has_bodies());
         Ok(Self {
             store,
-            log: log_of(store, &segments)?,
+            log,
             segments,
             notes,
             policies: names.iter().filter_map(|name| layout::hash_of_policy(name)).collect(),
@@ -154,11 +178,14 @@ impl<'a> Plan<'a> {
             bodies: match (omits_bodies, store.bodies_optional) {
                 (true, _) => BodiesHeld::None,
                 (_, true) => BodiesHeld::Perhaps,
+                _ if store.excerpt().is_some_and(|it| !it.without_bodies.is_empty()) => {
+                    BodiesHeld::Perhaps
+                }
                 _ => BodiesHeld::All,
             },
             removals: Removals::new(store, account.as_ref().and_then(Account::listed)),
             account,
-            visit: 0..u64::MAX,
+            visit: store.excerpt().map_or(0..u64::MAX, |excerpt| excerpt.own.clone()),
             is_resumed: false,
             ends_its_log: true,
         })
@@ -172,14 +199,15 @@ fn introduce(copies: &mut [Plan<'_>]) -> Result<()> {
     let (mut ends, mut visited) = (Vec::new(), 0);
     for (number, head) in heads.iter().enumerate() {
         let Some(head) = head else { continue };
+        let offered = copies[number].end_offered(head);
         let takes_over = |(later, end): &(&Plan<'_>, &Option<Head>)| {
             later.bodies < copies[number].bodies
-                && end.as_ref().is_some_and(|it| it.count >= head.count)
+                && end.as_ref().is_some_and(|end| later.end_offered(end) >= offered)
         };
         let better = copies.iter().zip(&heads).skip(number).find(takes_over);
-        let start_of_better = better.and_then(|(later, _)| later.segments.first());
-        let end = start_of_better.map_or(head.count, |&start| start.min(head.count));
-        copies[number].visit = visited..end;
+        let start_of_better = better.and_then(|(later, _)| later.first_offered());
+        let end = start_of_better.map_or(offered, |start| start.min(offered));
+        copies[number].visit = visited.max(copies[number].visit.start)..end;
         visited = visited.max(end);
         let origin = Origin::Copy(copies[number].store.name().to_owned());
         ends.push((number, Claim::unsigned(head.clone(), origin)));

@@ -72,7 +72,8 @@ impl Removed {
     /// A receipt can excuse only what came before it.
     fn add(&mut self, receipt: &Receipt<'_>) {
         let details = receipt.details();
-        match (receipt.kind, details.first_body) {
+        // A bucket keeps the lines that a machine has pruned, but not their bodies.
+        match (receipt.kind, details.first_body.max(details.first_kept)) {
             (Kind::Erasure, _) => {
                 let ranges = details.erased.iter();
                 self.erased.extend(ranges.filter(|(a, b)| a <= b && *b < receipt.seq));
@@ -91,7 +92,7 @@ fn each_removal(
     from: u64,
     mut visit: impl FnMut(&[u8], &Receipt<'_>),
 ) -> Result<u64> {
-    let fields = [br#""erased":"#, &br#""first_body":"#[..]].map(Finder::new);
+    let fields = [br#""erased":"#, &br#""first_"#[..]].map(Finder::new);
     let mut last = from;
     for first in store.segments()?.into_iter().filter(|first| *first >= from) {
         let mut lines = store.lines(&layout::chain(first))?;
@@ -118,6 +119,7 @@ impl<'a> Removals<'a> {
     /// With a signed bundle's `listed` removals, one that was added to its chain excuses nothing.
     pub(super) fn new(store: &'a Store, listed: Option<Removed>) -> Self {
         let from = listed.is_none().then_some(0);
+        let listed = listed.or_else(|| Some(Removed::of_lines(&store.excerpt()?.outside)));
         Self { store, known: Mutex::new((Arc::new(listed.unwrap_or_default()), from)) }
     }
 

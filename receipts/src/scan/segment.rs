@@ -11,7 +11,7 @@ use crate::layout;
 use crate::manifest::UNSIGNING_RELEASE;
 use crate::parse::{self, BadLine};
 use crate::receipt::{Kind, Receipt};
-use crate::verification::{Problem, Status, Verification};
+use crate::verification::{Fault, Problem, Status, Verification};
 
 /// What a segment holds, in the terms that joining it to the others needs.
 #[derive(Default)]
@@ -78,11 +78,16 @@ pub(super) fn check<R: Reader>(
     let first = plan.segments[number];
     // The chain is opened first: every receipt that it holds by then has its body written.
     let mut lines = plan.store.lines(&layout::chain(first))?;
-    let mut bodies = Bodies::open(plan, first)?;
+    let mut bodies = Bodies::open(plan, first, R::IS_THOROUGH)?;
     let mut checked = Checked { first, ..Checked::default() };
     let mut segment = reader.begin(plan.store);
     let mut lacking = Lacking::default();
     let (mut line_number, mut next_seq) = (0, 0);
+    let (excerpt, mut belied_at) = (plan.store.excerpt(), None);
+    if let Some(excerpt) = excerpt.filter(|_| number == 0) {
+        let earlier = excerpt.outside().filter(|it| it.seq < excerpt.held.start);
+        earlier.for_each(|receipt| reader.recall(&mut segment, &receipt));
+    }
 
     loop {
         let size = lines.peek(0)?.len();
@@ -113,10 +118,19 @@ pub(super) fn check<R: Reader>(
             next_seq = receipt.seq + 1;
             let body = bodies.of(&receipt)?;
             lacking.add(receipt.seq, body, &mut checked);
-            if plan.visit.contains(&receipt.seq) {
+            if plan.visit.contains(&receipt.seq) || (R::IS_THOROUGH && excerpt.is_some()) {
                 reader.visit(&mut segment, &receipt, body)?;
+            } else if excerpt.is_some_and(|excerpt| receipt.seq < excerpt.own.start) {
+                reader.recall(&mut segment, &receipt);
+            }
+            if excerpt.is_some_and(|excerpt| excerpt.is_belied_by(&receipt)) {
+                belied_at.get_or_insert(receipt.seq);
             }
         }
+    }
+    if let Some(seq) = belied_at {
+        let what = "its time shows that the bundle's manifest leaves out a part of the period";
+        checked.found.add(Problem::new(Status::Damaged, seq, what).of(Fault::WrongExcerpt));
     }
     lacking.report(&mut checked);
     checked.found.claimed = bodies.claimed;
@@ -154,6 +168,7 @@ impl Checked {
             })),
         }
         self.found.receipts += 1;
+        self.found.add_time(receipt.at);
         if let Some(policy) = receipt.policy.as_deref()
             && !self.policies.contains_key(policy)
         {
@@ -220,6 +235,6 @@ impl Lacking {
         if self.count > 1 {
             detail += &format!("; the same goes for the next {}", self.count - 1);
         }
-        checked.found.add(Problem::new(self.status, self.first, detail));
+        checked.found.add(Problem::new(self.status, self.first, detail).of(Fault::Body));
     }
 }

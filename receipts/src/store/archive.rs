@@ -64,7 +64,7 @@ impl Files for Archive {
 }
 
 /// A reader with its own position, so that several threads can read one file.
-struct OffsetReader<'a>(&'a File, u64);
+pub struct OffsetReader<'a>(pub &'a File, pub u64);
 
 impl Read for OffsetReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

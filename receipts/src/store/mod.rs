@@ -1,6 +1,7 @@
 //! A store as a reader sees it: named files, wherever they lie.
 
 mod archive;
+mod excerpt;
 mod folder;
 mod lanes;
 pub(crate) mod stream;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 use std::{fmt, fs};
 
 use self::archive::Archive;
+pub use self::archive::OffsetReader;
+pub use self::excerpt::Excerpt;
 use self::folder::Folder;
 use self::stream::Stream;
 use crate::error::{Doing, Error, Result, if_found};
@@ -51,6 +54,7 @@ pub struct Store {
     /// The stretches of `seq` that its source leaves unread on purpose.
     pub(crate) skipped: Vec<Range<u64>>,
     pub(crate) bodies_optional: bool,
+    pub(crate) excerpt: Option<Arc<Excerpt>>,
     /// The log that was last written here, and so should be found.
     pub(crate) expected: Option<String>,
 }
@@ -80,6 +84,7 @@ impl Store {
             start: None,
             skipped: Vec::new(),
             bodies_optional: false,
+            excerpt: None,
             expected: None,
         }
     }
@@ -101,6 +106,16 @@ impl Store {
     #[must_use]
     pub fn bodies_optional(self) -> Self {
         Self { bodies_optional: true, ..self }
+    }
+
+    /// Says that the store holds one period of its log.
+    #[must_use]
+    pub fn cut_to(self, excerpt: Excerpt) -> Self {
+        Self { excerpt: Some(Arc::new(excerpt)), ..self }
+    }
+
+    pub fn excerpt(&self) -> Option<&Excerpt> {
+        self.excerpt.as_deref()
     }
 
     pub fn name(&self) -> &str {

@@ -14,6 +14,10 @@ use crate::export::table::{Encoder, Layout};
 /// The folder that marks a place as one that machines ship to. The name is stored.
 pub const EVIDENCE: &str = "evidence/v1";
 
+/// The one folder in a fleet's bundle, and the file that marks it. The names are stored.
+pub const BUNDLE_FOLDER: &str = "tallygate-fleet-bundle";
+pub const BUNDLE_MANIFEST: &str = "fleet.json";
+
 /// How much of each log a command needs.
 #[derive(Clone, Debug, Default)]
 pub enum Extent {
@@ -34,7 +38,7 @@ impl Extent {
 
 /// Reads buckets and encodes Parquet. `tallygate-fleet` implements it.
 pub trait Backend: Sync {
-    /// Adds every log that was shipped to `place`. `bodies` is the URL of bodies that lie apart.
+    /// Adds every log that was shipped to `place`, or bundled in it. `bodies` is the URL of bodies that lie apart.
     fn add_bucket(&self, stores: &mut Stores, place: &Path, bodies: Option<&str>) -> Result<()>;
 
     fn encoder(&self, layout: &'static Layout) -> Box<dyn Encoder>;
@@ -67,7 +71,7 @@ impl ListedLog {
     }
 
     /// The list is complete once the log has been read.
-    pub(crate) fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self) -> Vec<Problem> {
         self.problems.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

@@ -48,6 +48,7 @@ impl Integrity {
             }
             shipped.problems().into_iter().for_each(|problem| chains[place].add(problem));
         }
+        chains.extend(roster.faults.iter().cloned());
         chains.sort_by(|a, b| a.log.cmp(&b.log));
         let receipts = chains.chunk_by(|a, b| a.log == b.log).map(distinct_receipts).sum();
         Self { intact: chains.iter().all(|chain| chain.intact), receipts, chains, roster }
@@ -121,6 +122,22 @@ impl Integrity {
             *status = chain.status.max(*status);
         }
         faults
+    }
+
+    /// Each store's problems, or the first few unless `all` are wanted.
+    pub fn problems(&self, all: bool) -> Table {
+        let mut table =
+            Table::new("Problems", &["Store", "Receipt", "Status", "Detail"]).with_lines_below(1);
+        for chain in &self.chains {
+            for Problem { seq, status, detail, .. } in &chain.problems {
+                let seq =
+                    if chain.log.is_some() { Cell::name(&seq.to_string()) } else { Cell::blank() };
+                let status = Cell::name(&status.to_string()).toned(Tone::Bad);
+                table.row([Cell::path(&chain.store), seq, status, Cell::text(detail)]);
+            }
+        }
+        table.limit_for_reading(if all { usize::MAX } else { 4 * NAMED });
+        table
     }
 
     pub(crate) fn table(&self) -> Table {

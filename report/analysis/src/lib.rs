@@ -21,17 +21,26 @@ mod summary;
 mod tables;
 mod tally;
 mod unrouted;
+mod verify_args;
 
-pub use backend::{Backend, EVIDENCE, Extent, ListedLog};
+pub use backend::{BUNDLE_FOLDER, BUNDLE_MANIFEST, Backend, EVIDENCE, Extent, ListedLog};
 pub use command::{Report, ReportArgs};
 pub use filter_args::FilterArgs;
-pub use fleet::health::FAILURES_IN_A_ROW;
+pub use fleet::health::{FAILURES_IN_A_ROW, Health, HostWiring};
+pub use fleet::standing::USUAL_SILENCE;
 pub use integrity::Integrity;
-pub use stores::{StoreArgs, Stores, is_bucket, own_store, progress_bar, signing_key_of};
+pub use output::{PRIVATE, save};
+pub use stores::{
+    StoreArgs, Stores, is_bucket, is_fleet_bundle, own_store, progress_bar, signing_key_of,
+};
 pub use tally::People;
+pub use verify_args::{VerifyArgs, moment};
 
 /// What stands for a name that was never recorded, or was erased.
 const UNKNOWN: &str = "(unknown)";
 
 /// What is said of a bucket that is read without a key file.
 pub const NO_KEYS: &str = "Signatures were not checked: `--keys FILE` enrols the machines' keys.";
+
+/// What is said of a log in a bucket or a bundle whose key is not in the key file.
+pub const UNKNOWN_KEY: &str = "no enrolled key has signed this log, so it is left out";

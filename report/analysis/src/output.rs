@@ -8,11 +8,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 /// The permissions of a file that holds commands, paths or names.
-pub(crate) const PRIVATE: u32 = 0o600;
+pub const PRIVATE: u32 = 0o600;
 
 /// Puts a new file at `path` in one step. No reader sees half of it, and it has `mode`, less the
 /// umask, whatever a file that was there before allowed.
-pub(crate) fn save(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+pub fn save(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     replace(path, bytes, mode).with_context(|| format!("cannot write {}", path.display()))
 }
 

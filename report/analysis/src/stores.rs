@@ -2,17 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use chrono::NaiveDate;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tallygate_core::Time;
 use tallygate_receipts::{
-    Enrolled, KeyFile, Log, PublicKey, Reader, Scan, Step, Store, Verification,
+    Enrolled, Head, KeyFile, Log, Note, Problem, PublicKey, Reader, Scan, Step, Store, Verification,
 };
 
 use crate::export::{Alone, Export, Exporting};
-use crate::{Backend, EVIDENCE, Extent, Integrity, ListedLog};
+use crate::{BUNDLE_FOLDER, BUNDLE_MANIFEST, Backend, EVIDENCE, Extent, Integrity, ListedLog};
 
 const RECEIPTS: &str = "receipts";
 
@@ -56,8 +60,7 @@ impl StoreArgs {
         backend: Option<&'static dyn Backend>,
         extent: Extent,
     ) -> Result<Stores> {
-        let mut stores =
-            Stores::new(KeyFile::read(&self.keys)?.machines, backend).limited_to(extent);
+        let mut stores = Stores::new(KeyFile::read(&self.keys)?, backend).limited_to(extent);
         let own = self.home.as_ref().map_or_else(own_store, |home| Ok(home.join(RECEIPTS)));
         // Without it the user's own checkpoints go unchecked, and the chain is called "not anchored".
         let own_key = own.as_ref().ok().map(|own| PublicKey::of_signing_key(&signing_key_of(own)));
@@ -81,8 +84,20 @@ impl StoreArgs {
     }
 }
 
+/// Whether it holds a fleet's logs, which only a [`Backend`] reads. A fleet's bundle counts.
 pub fn is_bucket(path: &Path) -> bool {
-    path.to_str().is_some_and(|text| text.contains("://")) || path.join(EVIDENCE).is_dir()
+    path.to_str().is_some_and(|text| text.contains("://"))
+        || path.join(EVIDENCE).is_dir()
+        || is_fleet_bundle(path)
+}
+
+/// Whether it is a zip archive, or a folder that a fleet's bundle was unpacked to.
+pub fn is_fleet_bundle(path: &Path) -> bool {
+    let mut start = [0; 4];
+    let is_read =
+        path.is_file() && File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok();
+    let manifest = |folder| path.join(folder).join(BUNDLE_MANIFEST).is_file();
+    (is_read && start == *b"PK\x03\x04") || ["", BUNDLE_FOLDER].into_iter().any(manifest)
 }
 
 /// `receipts` in `$TALLYGATE_HOME`, or else in `~/.tallygate`.
@@ -99,6 +114,10 @@ pub(crate) struct Roster {
     pub(crate) logs: BTreeMap<String, Arc<ListedLog>>,
     /// The same, with a log that is in two buckets twice.
     pub(crate) shipped: Vec<Arc<ListedLog>>,
+    /// What is wrong with a bundle or its digests, and with no one log.
+    pub(crate) faults: Vec<Verification>,
+    /// The end of a bundle's period, as of which its machines are judged.
+    pub(crate) as_of: Option<Time>,
 }
 
 impl Roster {
@@ -119,7 +138,10 @@ type Bar = Box<dyn Fn(u64, u64)>;
 pub struct Stores {
     stores: Vec<Store>,
     pub(crate) roster: Roster,
+    key_file: KeyFile,
     own_key: Option<PublicKey>,
+    digested: Vec<(NaiveDate, Head)>,
+    checkpoints: Vec<Note>,
     extent: Extent,
     /// For each log of which only a part is read, that part's place in `stores`, and the whole.
     unabridged: BTreeMap<String, (usize, Store)>,
@@ -129,11 +151,24 @@ pub struct Stores {
 }
 
 impl Stores {
-    /// No stores yet. If there are `keys`, only their checkpoints are accepted.
-    pub fn new(keys: Vec<Enrolled>, backend: Option<&'static dyn Backend>) -> Self {
-        let roster = Roster { keys, ..Roster::default() };
-        let (stores, own_key, extent, unabridged) = Default::default();
-        Self { stores, roster, own_key, extent, unabridged, new_bar: None, export: None, backend }
+    /// No stores yet. If machines are enrolled, only their checkpoints are accepted.
+    pub fn new(key_file: KeyFile, backend: Option<&'static dyn Backend>) -> Self {
+        let roster = Roster { keys: key_file.machines.clone(), ..Roster::default() };
+        let (stores, own_key, digested, checkpoints, extent, unabridged, new_bar, export) =
+            Default::default();
+        Self {
+            stores,
+            roster,
+            key_file,
+            own_key,
+            digested,
+            checkpoints,
+            extent,
+            unabridged,
+            new_bar,
+            export,
+            backend,
+        }
     }
 
     #[must_use]
@@ -182,6 +217,39 @@ impl Stores {
         &self.roster.keys
     }
 
+    pub fn key_file(&self) -> &KeyFile {
+        &self.key_file
+    }
+
+    /// The key that checks the user's own log, where no key file is given.
+    pub fn own_key(&self) -> Option<&PublicKey> {
+        self.own_key.as_ref()
+    }
+
+    /// Holds the logs against these heads, each from the digest of a day.
+    pub fn hold_against(&mut self, heads: impl IntoIterator<Item = (NaiveDate, Head)>) {
+        self.digested.extend(heads);
+    }
+
+    /// Holds the logs against checkpoints that were kept elsewhere.
+    #[must_use]
+    pub fn with_checkpoints(self, checkpoints: Vec<Note>) -> Self {
+        Self { checkpoints, ..self }
+    }
+
+    /// Makes `place` fail to verify, for a problem that is no one log's.
+    pub fn report(&mut self, place: &str, problems: impl IntoIterator<Item = Problem>) {
+        let mut fault = Verification::default();
+        fault.store = place.to_owned();
+        problems.into_iter().for_each(|problem| fault.add(problem));
+        self.roster.faults.extend((!fault.problems.is_empty()).then_some(fault));
+    }
+
+    /// Has machines judged as they stood at `time`, and not as they would now.
+    pub fn judge_as_of(&mut self, time: Time) {
+        self.roster.as_of = self.roster.as_of.max(Some(time));
+    }
+
     pub fn backend(&self) -> Result<&'static dyn Backend> {
         self.backend.context("only tallygate-report reads buckets and writes Parquet")
     }
@@ -205,6 +273,11 @@ impl Stores {
             }
             None => self.stores.extend(listed.is_read.then_some(whole)),
         }
+        self.add_absent(listed);
+    }
+
+    /// Adds a log of which there is nothing to read.
+    pub fn add_absent(&mut self, listed: Arc<ListedLog>) {
         self.roster.shipped.push(listed.clone());
         self.roster.logs.insert(listed.log.clone(), listed);
     }
@@ -257,7 +330,7 @@ impl Stores {
         fold: impl FnMut(&Store, Step<R::Segment>) -> Result<()>,
     ) -> Result<Vec<Verification>> {
         let progress = self.new_bar.map_or_else(|| Box::new(|_, _| ()) as Bar, |new| new());
-        let mut scan = Scan::of(&self.stores).progress(&progress);
+        let mut scan = Scan::of(&self.stores).digested(&self.digested).progress(&progress);
         if let Extent::After(heads) = &self.extent {
             scan = scan.after(heads.values().cloned());
         }
@@ -265,7 +338,7 @@ impl Stores {
             [] => self.own_key.iter().cloned().fold(scan, Scan::key),
             keys => keys.iter().fold(scan.only_these_keys(), |scan, key| scan.key(key.key.clone())),
         };
-        scan.run(reader, fold)
+        self.checkpoints.iter().cloned().fold(scan, Scan::checkpoint).run(reader, fold)
     }
 }
 

@@ -2,5 +2,17 @@
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 
-pub mod page;
+pub mod bundle;
+mod custody;
+mod digests;
+mod page;
+mod period;
+mod review;
 pub mod stamp;
+mod verify;
+
+pub use custody::Custody;
+pub use digests::{Digests, Filed};
+pub use period::Asked;
+pub use review::{Account, Review};
+pub use verify::run_handed_over;

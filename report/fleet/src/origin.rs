@@ -59,7 +59,6 @@ impl Origin {
         stores: &mut Stores,
     ) -> Result<BTreeMap<String, Arc<Shipped>>> {
         let (ids, keys, extent) = (self.logs()?, stores.keys(), stores.extent().clone());
-        ensure!(!ids.is_empty(), "nothing has been shipped to {}", self.evidence.address);
         let list = |id: &str| {
             let whole = Shipped::list(self, id, &extent, keys)?;
             let part =
@@ -67,7 +66,7 @@ impl Origin {
             Ok((Arc::new(whole), part.map(Arc::new)))
         };
         let mut logs = BTreeMap::new();
-        for (log, part) in for_each_log(&ids, list)? {
+        for (log, part) in for_each_log(&ids, LISTERS, list)? {
             let id = log.listed.log.clone();
             let store =
                 extent.head(&id).cloned().into_iter().fold(log.store(), Store::starting_after);
@@ -78,9 +77,12 @@ impl Origin {
     }
 
     /// The ids of its logs.
-    fn logs(&self) -> Result<Vec<String>> {
+    pub(crate) fn logs(&self) -> Result<Vec<String>> {
         let (_, folders) = self.evidence.list(names::EVIDENCE)?;
-        Ok(folders.iter().filter_map(|folder| names::log_in(folder)).map(str::to_owned).collect())
+        let ids =
+            Vec::from_iter(folders.iter().filter_map(|it| names::log_in(it)).map(str::to_owned));
+        ensure!(!ids.is_empty(), "nothing has been shipped to {}", self.evidence.address);
+        Ok(ids)
     }
 
     /// The snapshots, by the paths that they would have in a store.
@@ -109,12 +111,13 @@ fn holds_segments(folder: &Path) -> bool {
 }
 
 /// What `list` makes of each of `logs`, in their order.
-fn for_each_log<T: Send>(
+pub(crate) fn for_each_log<T: Send>(
     logs: &[String],
+    threads: usize,
     list: impl Fn(&str) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     thread::scope(|scope| {
-        let shares = logs.chunks(logs.len().div_ceil(LISTERS).max(1));
+        let shares = logs.chunks(logs.len().div_ceil(threads).max(1));
         let work = |share: &[String]| share.iter().map(|log| list(log)).collect::<Result<Vec<T>>>();
         let threads: Vec<_> = shares.map(|share| scope.spawn(move || work(share))).collect();
         let mut all = Vec::new();

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use bytes::Bytes;
-use tallygate_analysis::{Extent, ListedLog};
+use tallygate_analysis::{Extent, ListedLog, UNKNOWN_KEY};
 use tallygate_core::Time;
 use tallygate_receipts::{Enrolled, Files, Note, Problem, Status, Store};
 
@@ -22,7 +22,7 @@ const GROUP_BYTES: u64 = 1 << 20;
 const NOTES_AT_ONCE: usize = 64;
 
 pub(crate) struct Shipped {
-    origin: Arc<Origin>,
+    pub(crate) origin: Arc<Origin>,
     pub(crate) listed: Arc<ListedLog>,
     /// The receipts before this one are not read.
     start: u64,
@@ -30,8 +30,8 @@ pub(crate) struct Shipped {
     skipped: Vec<Range<u64>>,
     pieces: Vec<Piece>,
     leftovers: Vec<Object>,
-    bodies: Vec<Piece>,
-    notes: Vec<Object>,
+    pub(crate) bodies: Vec<Piece>,
+    pub(crate) notes: Vec<Object>,
     fetched_notes: Mutex<HashMap<String, Bytes>>,
 }
 
@@ -69,8 +69,7 @@ impl Shipped {
         objects.retain(|object| object.name().ends_with(names::LEFTOVER_SUFFIX));
         notes.retain(|note| number_of(note) > Some(start));
         if signer.is_none() && !keys.is_empty() {
-            let what = "no enrolled key has signed this log, so it is left out";
-            problems = vec![Problem::new(Status::BadCheckpoint, 0, what)];
+            problems = vec![Problem::new(Status::BadCheckpoint, 0, UNKNOWN_KEY)];
             pieces.clear();
         } else if let Some(note) = notes.last().filter(|_| pieces.is_empty()) {
             let what = format!("{} covers receipts that are not there", note.name());
@@ -164,7 +163,7 @@ impl Shipped {
     }
 
     /// The pieces that are read as one segment each. Pieces that overlap stay together.
-    fn groups(&self) -> impl Iterator<Item = &[Piece]> {
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &[Piece]> {
         let (mut size, mut end) = (0, self.start);
         self.pieces.chunk_by(move |piece, next| {
             (size, end) = (size + piece.object.size, end.max(piece.last + 1));
@@ -177,7 +176,7 @@ impl Shipped {
         })
     }
 
-    fn first_of(&self, group: &[Piece]) -> u64 {
+    pub(crate) fn first_of(&self, group: &[Piece]) -> u64 {
         group.first().map_or(0, |piece| piece.first).max(self.start)
     }
 
@@ -192,7 +191,7 @@ impl Shipped {
         Ok(lines.collect())
     }
 
-    fn chain(&self, group: &[Piece]) -> Result<Vec<u8>> {
+    pub(crate) fn chain(&self, group: &[Piece]) -> Result<Vec<u8>> {
         let (bucket, first) = (&self.origin.evidence, self.first_of(group));
         let (mut joined, mut end) = (Vec::new(), first);
         for (piece, lines) in group.iter().zip(self.unpacked(bucket, &Vec::from_iter(group))?) {
@@ -220,7 +219,7 @@ impl Shipped {
         Ok(joined)
     }
 
-    fn bodies(&self, group: &[Piece]) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn bodies(&self, group: &[Piece]) -> Result<Option<Vec<u8>>> {
         let Some(bucket) = &self.origin.bodies else { return Ok(None) };
         let (mut next, end) = (self.first_of(group), names::end_of(group));
         let pieces: Vec<_> =

@@ -13,6 +13,9 @@ pub const FLEET: &str = "tallygate-fleet";
 /// The same for `tallygate log` and `why`, when they name a bucket.
 pub const SEARCH: &str = "tallygate-search";
 
+/// The same for `tallygate verify`, when it reviews a fleet or a period.
+pub const VERIFY: &str = "tallygate-verify";
+
 pub const HOW_TO_INSTALL: &str = "In a checkout of Tallygate, run:\n  ./install.sh";
 
 /// The program of this name beside the running one, or else on `PATH`.

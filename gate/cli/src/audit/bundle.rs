@@ -13,7 +13,7 @@ use tallygate_receipts::Contents;
 use super::{moment, verify};
 use crate::output::{FINDING, FormatFlag, say, say_json};
 
-/// Write one archive for an auditor, which verifies and replays on any machine
+/// Write one archive for an auditor, which verifies and replays on any machine. For a fleet, see `report bundle`
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  tallygate bundle --since 2026-03-01 --until 2026-04-01 -o march.tar"

@@ -10,8 +10,7 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use chrono::Utc;
-use tallygate_core::{Time, when};
+use tallygate_analysis::moment;
 use tallygate_engine::Gate;
 
 #[derive(clap::Subcommand)]
@@ -33,10 +32,6 @@ pub(crate) fn run(command: Command, gate: &Gate) -> Result<ExitCode> {
         Command::ForgetBucket(args) => forget_bucket::run(&args, gate),
         Command::Bundle(args) => bundle::run(&args, gate.home()),
     }
-}
-
-fn moment(text: &str) -> Result<Time, &'static str> {
-    when::moment(text, Utc::now())
 }
 
 /// `1 body`, `2 bodies`.

@@ -1,42 +1,42 @@
 //! `verify`.
 
 use std::cell::Cell;
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
+use tallygate_analysis::VerifyArgs;
 use tallygate_engine::Home;
 use tallygate_receipts::{KeyFile, PublicKey, Scan, Store, Verification};
+use tallygate_view::sibling;
 
 use super::counted;
 use crate::output::{FINDING, FormatFlag, say, say_json};
 
-const LARGEST_FILE: u64 = 1 << 20;
 const GAPS_SHOWN: usize = 10;
 
-/// Check that the receipts, their bodies and their policies are as they were written
+/// Check that the receipts, their bodies and their policies are as they were written, and that a fleet's period is complete
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  tallygate verify\n  \
-                        tallygate verify march.tar --key laptop.pub --checkpoint march.note")]
+                        tallygate verify march.tar --key laptop.pub --checkpoint march.note\n  \
+                        tallygate verify march.zip --key fleet.keys --html march.html\n  \
+                        tallygate verify s3://audit/agents --key fleet.keys --since 2026-03-01 --until 2026-04-01\n\n\
+                        Exits with 1 if the receipts do not verify, or a fleet's period is not complete.")]
 pub(crate) struct Args {
-    /// A `receipts` folder or a bundle [default: your own receipts]
-    #[arg(value_name = "STORE")]
-    stores: Vec<PathBuf>,
-    /// A checkpoint that was kept elsewhere, which the log must still hold. May be repeated
-    #[arg(long, value_name = "FILE")]
-    checkpoint: Vec<PathBuf>,
-    /// A file or folder of public keys, one of which must have signed the store [default: your own]
-    #[arg(long, value_name = "FILE", alias = "keys")]
-    key: Vec<PathBuf>,
+    #[command(flatten)]
+    what: VerifyArgs,
     #[command(flatten)]
     format: FormatFlag,
 }
 
-pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
+pub(super) fn run(Args { what: args, format }: &Args, home: &Home) -> Result<ExitCode> {
+    if args.reviews_a_period() {
+        let mut report = sibling::command("tallygate-report");
+        return Err(sibling::exec(report.arg0(sibling::VERIFY).args(std::env::args_os().skip(1))));
+    }
     let mut stores = args.stores.iter().map(Store::open).collect::<Result<Vec<_>, _>>()?;
     stores.extend(args.stores.is_empty().then(|| home.log().store()));
 
@@ -49,12 +49,9 @@ pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
     for enrolled in KeyFile::read(&args.key)?.machines {
         scan = scan.only_these_keys().key(enrolled.key);
     }
-    for file in &args.checkpoint {
-        scan = scan.checkpoint(read(file)?.parse().with_context(|| file.display().to_string())?);
-    }
-    let results = scan.verify()?;
+    let results = args.checkpoints()?.into_iter().fold(scan, Scan::checkpoint).verify()?;
     let status = results.iter().map(|result| result.status).max().unwrap_or_default();
-    if args.format.is_json() {
+    if format.is_json() {
         say_json(&json!({
             "intact": status.is_intact(),
             "status": status,
@@ -70,6 +67,10 @@ pub(super) fn run(args: &Args, home: &Home) -> Result<ExitCode> {
 pub(super) fn describe(name: &str, result: &Verification) {
     say(format_args!("{name}: {}{result}", if result.intact { "" } else { "DOES NOT VERIFY: " }));
     let indented = |line: &dyn std::fmt::Display| say(format_args!("  {line}"));
+    if let Some((earliest, latest)) = result.earliest.zip(result.latest) {
+        let [earliest, latest] = [earliest, latest].map(|at| at.format("%F %R"));
+        indented(&format_args!("dated from {earliest} to {latest} UTC"));
+    }
     result.problems.iter().for_each(|problem| indented(problem));
     result.gaps.iter().take(GAPS_SHOWN).for_each(|gap| indented(gap));
 
@@ -103,11 +104,6 @@ pub(super) fn describe(name: &str, result: &Verification) {
     if let Some(last) = result.anchored_outside.checked_sub(1) {
         indented(&format_args!("the given checkpoint holds, up to receipt {last}"));
     }
-}
-
-fn read(file: &Path) -> Result<String> {
-    let text = File::open(file).and_then(|opened| io::read_to_string(opened.take(LARGEST_FILE)));
-    text.with_context(|| format!("cannot read {}", file.display()))
 }
 
 /// A line on stderr, once a run has turned out to be long.

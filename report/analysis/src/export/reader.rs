@@ -35,6 +35,10 @@ impl<'a, R: Reader<Error = anyhow::Error>> Reader for Exporting<'a, R> {
         (self.reader.begin(store), self.export.part())
     }
 
+    fn recall(&self, (inner, _): &mut Self::Segment, receipt: &Receipt<'_>) {
+        self.reader.recall(inner, receipt);
+    }
+
     fn visit(
         &self,
         (inner, part): &mut Self::Segment,

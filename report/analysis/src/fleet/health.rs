@@ -3,21 +3,33 @@
 use std::collections::BTreeSet;
 
 use tallygate_core::record::ConfigRecord;
+use tallygate_core::text::one_line;
+use tallygate_receipts::Receipt;
+
+const LONGEST_HOST: usize = 100;
 
 /// One call that the gate cannot judge may be that call's fault. So many in a row are the gate's.
 pub const FAILURES_IN_A_ROW: u32 = 3;
 
 /// What `init` or `uninstall` left a host with.
-pub(crate) struct HostWiring {
+pub struct HostWiring {
     pub(crate) host: String,
     pub(crate) is_wired: bool,
 }
 
+impl HostWiring {
+    pub fn of(receipt: &Receipt<'_>) -> Option<Self> {
+        let details = receipt.details();
+        let host = details.wired.as_ref().or(details.unwired.as_ref())?;
+        Some(Self { host: one_line(host, LONGEST_HOST), is_wired: details.wired.is_some() })
+    }
+}
+
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Health {
+pub struct Health {
     /// The hosts whose hook was taken out and not put back. A later call does not clear one: an
     /// agent that is still running keeps its hook.
-    pub(crate) unwired_hosts: BTreeSet<String>,
+    pub unwired_hosts: BTreeSet<String>,
     /// Release 0.1.0 named no host on its lines. These are the settings files that its bodies name.
     wired_files: BTreeSet<String>,
     removed_last_file: bool,
@@ -26,7 +38,7 @@ pub(crate) struct Health {
 }
 
 impl Health {
-    pub(crate) fn is_unwired(&self) -> bool {
+    pub fn is_unwired(&self) -> bool {
         self.removed_last_file || !self.unwired_hosts.is_empty()
     }
 
@@ -41,7 +53,7 @@ impl Health {
             if failed && has_policy { self.failures_in_a_row.saturating_add(1) } else { 0 };
     }
 
-    pub(crate) fn note_change(
+    pub fn note_change(
         &mut self,
         record: &ConfigRecord,
         has_policy: bool,

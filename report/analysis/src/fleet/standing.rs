@@ -14,7 +14,8 @@ use super::releases::{ReleaseLog, Rollout};
 use super::watch::{Posture, Watch};
 use crate::Integrity;
 
-const USUAL_SILENCE: TimeDelta = TimeDelta::days(3);
+/// A machine that has signed nothing for longer is silent.
+pub const USUAL_SILENCE: TimeDelta = TimeDelta::days(3);
 
 /// The last that a log's receipts say of its machine.
 #[derive(Clone, Debug, Default)]
@@ -137,7 +138,7 @@ impl Fleet {
             copies.filter_map(|copies| Machine::of(copies, integrity, latest)).collect();
 
         let silence = args.silent_after.unwrap_or(USUAL_SILENCE);
-        let now = Utc::now();
+        let now = roster.as_of.unwrap_or_else(Utc::now);
         // Newest first, so that the first log of each key is the one that its machine writes now.
         logs.sort_by_key(|machine| std::cmp::Reverse(machine.last_heard));
         let mut current: BTreeMap<String, usize> = BTreeMap::new();
@@ -155,7 +156,8 @@ impl Fleet {
             if machine.concerns.contains(&Concern::UnknownKey) {
                 continue;
             }
-            let silent = machine.last_heard.is_none_or(|heard| now - heard > silence);
+            let silent = machine.last_heard.is_none_or(|heard| now - heard > silence)
+                && roster.signer(&log).is_none_or(|signer| signer.is_in_service(now));
             machine.concerns.extend(silent.then_some(Concern::Silent));
             let health = &machine.latest.health;
             machine.concerns.extend(health.is_unwired().then_some(Concern::Unwired));
@@ -175,8 +177,9 @@ impl Fleet {
         if !roster.logs.is_empty() {
             let unheard =
                 roster.keys.iter().filter(|key| !current.contains_key(&key.key.to_string()));
+            let unheard = unheard.filter(|key| key.is_in_service(now));
             logs.extend(unheard.map(|key| Machine {
-                machine: key.machine.clone().unwrap_or_else(|| key.key.name().to_owned()),
+                machine: key.name().to_owned(),
                 person: key.person.clone(),
                 concerns: vec![Concern::Silent],
                 ..Machine::default()
@@ -307,7 +310,7 @@ impl Machine {
         let unknown = shipped.is_some() && signer.is_none() && !roster.keys.is_empty();
         let statuses =
             copies.iter().flat_map(|copy| &copy.problems).map(|problem| match problem.status {
-                _ if unknown => Concern::UnknownKey,
+                Status::BadCheckpoint if unknown => Concern::UnknownKey,
                 Status::Forked => Concern::Forked,
                 Status::Shorter => Concern::Shrunken,
                 _ => Concern::Damaged,

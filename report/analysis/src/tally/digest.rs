@@ -36,6 +36,8 @@ pub(crate) struct Digest {
     pub(super) actors: Numbered<String, Actor>,
     /// The id behind each session's pseudonym, where a body tells it.
     pub(super) session_ids: HashMap<ShortPseudonym, String>,
+    /// The changes from before a bundle's period, which tell only how the machine stood.
+    pub(super) earlier_changes: Vec<(Box<ConfigRecord>, Option<HostWiring>)>,
     pub(super) events: Vec<Event>,
     /// One for each call among the events, if the web page is asked for.
     pub(super) details: Option<VecDeque<Detail>>,
@@ -112,6 +114,13 @@ impl Reader for DigestReader {
         Digest { details: self.reads_details.then(VecDeque::new), ..Digest::default() }
     }
 
+    fn recall(&self, digest: &mut Digest, receipt: &Receipt<'_>) {
+        digest.log = one_line(&receipt.log, LONGEST);
+        if receipt.kind == Kind::Config {
+            digest.earlier_changes.push((change_of(receipt, None), HostWiring::of(receipt)));
+        }
+    }
+
     fn visit(&self, digest: &mut Digest, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
         digest.add(receipt, body.bytes(), &self.filter);
         Ok(())
@@ -168,7 +177,7 @@ impl Digest {
             Kind::Config => EventKind::Change {
                 record: change_of(receipt, body),
                 policy: receipt.policy.as_deref().map(|hash| self.policies.number(hash)),
-                wiring: wiring_of_line(receipt).map(Box::new),
+                wiring: HostWiring::of(receipt).map(Box::new),
             },
             Kind::Gap => EventKind::Gap(Gap::of(receipt).lack()),
             _ => return None,
@@ -292,12 +301,6 @@ fn why_unread(body: &CallBody) -> Option<String> {
     body.failure.clone().filter(|_| body.call.input.is_null())
 }
 
-fn wiring_of_line(receipt: &Receipt<'_>) -> Option<HostWiring> {
-    let details = receipt.details();
-    let host = details.wired.as_ref().or(details.unwired.as_ref())?;
-    Some(HostWiring { host: shown(host), is_wired: details.wired.is_some() })
-}
-
 /// A release is read from its line, which outlasts the body and says all that it does.
 fn change_of(receipt: &Receipt<'_>, body: Option<&[u8]>) -> Box<ConfigRecord> {
     let mut record = body::parse(body).unwrap_or_else(|| Box::new(change_of_line(receipt)));
@@ -312,7 +315,7 @@ fn change_of(receipt: &Receipt<'_>, body: Option<&[u8]>) -> Box<ConfigRecord> {
 fn change_of_line(receipt: &Receipt<'_>) -> ConfigRecord {
     let mut record = ConfigRecord::default();
     record.change = receipt.kind.as_str().to_owned();
-    record.detail = match (wiring_of_line(receipt), &receipt.policy) {
+    record.detail = match (HostWiring::of(receipt), &receipt.policy) {
         (Some(HostWiring { host, is_wired: true }), _) => format!("{host} is then wired"),
         (Some(HostWiring { host, .. }), _) => format!("{host} is then unwired"),
         (None, Some(hash)) => format!("the policy is then {hash:.8}"),

@@ -123,6 +123,10 @@ impl Tally {
         let policies = self.rules.policies.adopt(&digest.policies);
         (self.log, self.imported) = (digest.log, digest.imported);
 
+        for (record, wiring) in &digest.earlier_changes {
+            self.health.note_change(record, false, wiring.as_ref());
+            record.release.iter().for_each(|it| self.releases.note_release(it));
+        }
         for mut event in digest.events {
             // Erasing writes `session` receipts too, which show nobody at work.
             if !matches!(event.what, EventKind::SessionEnded) {

@@ -23,7 +23,7 @@ pub(crate) fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
 }
 
 /// Each line with its LF, if it has one.
-pub(super) fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub(crate) fn lines(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
         let length = memchr::memchr(b'\n', bytes).map_or(bytes.len(), |at| at + 1);
         bytes.split_off(..length).filter(|line| !line.is_empty())

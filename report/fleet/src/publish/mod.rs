@@ -52,7 +52,7 @@ struct Publication {
 impl PublishArgs {
     /// Converts what has arrived since the last run. The exit code is 1 if that does not verify.
     pub fn run(&self) -> Result<ExitCode> {
-        let stores = Stores::new(KeyFile::read(&self.keys)?.machines, None).showing_progress();
+        let stores = Stores::new(KeyFile::read(&self.keys)?, None).showing_progress();
         let bucket = Bucket::open(Address::parse(&self.url)?)?;
         let mut ledger = Ledger::open(&bucket, self.file_size << 20)?;
         let origin = Origin::new(bucket.clone(), None);

@@ -1,0 +1,233 @@
+//! Whether a period is complete: each enrolled machine has an unbroken, signed chain through it.
+
+mod coverage;
+mod history;
+mod lack;
+mod log;
+mod reader;
+mod tables;
+mod timeline;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use anyhow::Result;
+use chrono::TimeDelta;
+use serde::Serialize;
+use tallygate_analysis::{Integrity, Stores};
+use tallygate_core::Time;
+use tallygate_receipts::{Enrolled, Verification};
+use tallygate_view::page::counted;
+
+use self::coverage::Coverage;
+use self::lack::{Cause, Lack, Stretch, Subject};
+use self::log::Log;
+use crate::custody::Custody;
+
+/// A shorter pause is a weekend, or a short holiday.
+const QUIET: TimeDelta = TimeDelta::days(7);
+const NEVER_PROVED: &str = "That every call was recorded, or that the machines' clocks were right. A hook that is \
+    removed by hand leaves no receipt, and whoever uses a machine can rewrite what it has not yet shipped.";
+
+/// The period that is asked about.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Asked {
+    /// Without it, each machine is judged from its first receipt.
+    pub since: Option<Time>,
+    /// Without it, each is judged up to its last shipment.
+    pub until: Option<Time>,
+    /// When the evidence was read from where the machines put it.
+    #[serde(rename = "as_of")]
+    pub now: Time,
+}
+
+impl Asked {
+    pub(crate) fn range(&self) -> Range<Time> {
+        self.since.unwrap_or(Time::MIN_UTC)..self.until.unwrap_or(self.now)
+    }
+}
+
+/// Serialised, it is the field `period` of the JSON.
+#[derive(Debug, Serialize)]
+pub(crate) struct Period {
+    #[serde(flatten)]
+    asked: Asked,
+    pub(crate) complete: bool,
+    /// How many keys were in service in it.
+    machines: u64,
+    lacking: Vec<Stretch<Lack>>,
+    /// When each machine's policy enforced nothing.
+    observed: Vec<Stretch<Calls>>,
+    /// When a machine wrote no receipt for long, though its chain is unbroken.
+    quiet: Vec<Stretch<Days>>,
+    unproved: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct Calls {
+    calls: u64,
+}
+
+#[derive(Debug, Serialize)]
+struct Days {
+    days: u64,
+}
+
+impl Period {
+    /// Verifies `stores`, and judges the period that `custody` is asked about.
+    pub(crate) fn of(stores: &Stores, custody: &Custody) -> Result<(Integrity, Self)> {
+        let asked = custody.asked;
+        let (integrity, mut histories) = history::read(stores, &asked.range())?;
+        let listed =
+            BTreeMap::from_iter(stores.listed().map(|listed| (listed.log.as_str(), listed)));
+        let mut logs = Vec::new();
+        for copies in integrity.chains().chunk_by(|a, b| a.log == b.log) {
+            let Some(id) = copies[0].log.as_deref() else { continue };
+            let history = histories.remove(id).unwrap_or_default();
+            logs.push(Log { id, copies, listed: listed.get(id).copied(), history });
+        }
+        let earliest = integrity.chains().iter().filter_map(|chain| chain.earliest).min();
+        let Range { start, end } = asked.range();
+        let whole = asked
+            .since
+            .or(earliest)
+            .unwrap_or(start.max(end - QUIET))
+            .min(end - TimeDelta::seconds(1))..end;
+
+        let (lacking, observed, quiet, unproved) = Default::default();
+        let mut period =
+            Self { asked, complete: false, machines: 0, lacking, observed, quiet, unproved };
+        let has_bodies = logs.iter().any(|log| log.history.has_bodies);
+        let mut ends = BTreeMap::new();
+        for enrolled in &custody.keys.machines {
+            let Some(service) = enrolled.service_in(&whole) else { continue };
+            let coverage = Coverage::of(&enrolled.key, &logs, service.clone(), &asked);
+            ends.extend(
+                coverage.spans.iter().filter_map(|it| Some((it.log.id, coverage.successor(it)?))),
+            );
+            period.add_machine(enrolled, &coverage, &service);
+        }
+        for log in &logs {
+            let owners =
+                Vec::from_iter(custody.keys.machines.iter().filter(|it| log.is_of(&it.key)));
+            let services = owners.iter().filter_map(|owner| owner.service_in(&whole));
+            let service = services.reduce(joined).or(owners.is_empty().then(|| whole.clone()));
+            let subject = match owners.first() {
+                Some(owner) => subject_of(owner, Some(log.id)),
+                None => Subject {
+                    machine: log.copies[0].store.clone(),
+                    person: None,
+                    log: Some(log.id.into()),
+                },
+            };
+            let ends = ends.get(log.id).copied().unwrap_or(Time::MAX_UTC);
+            service
+                .into_iter()
+                .for_each(|service| period.add_log(&subject, log, &service, ends, has_bodies));
+        }
+        period.add_custody(custody, &whole);
+        period.add_unproved(custody, &logs, has_bodies);
+        lack::arrange(&mut period.lacking);
+        period.observed.sort_by(|a, b| (&a.subject, a.from).cmp(&(&b.subject, b.from)));
+        period.complete = period.lacking.is_empty() && period.machines > 0;
+        drop(logs);
+        Ok((integrity, period))
+    }
+
+    fn add_machine(&mut self, enrolled: &Enrolled, coverage: &Coverage<'_>, service: &Range<Time>) {
+        self.machines += 1;
+        for (log, during, lack) in coverage.uncovered() {
+            self.lacking.extend(subject_of(enrolled, log).stretch(during, service, lack));
+        }
+        for span in &coverage.spans {
+            let (subject, timeline) =
+                (subject_of(enrolled, Some(span.log.id)), &span.log.history.timeline);
+            let last = timeline
+                .last_time()
+                .filter(|last| *last < span.signed.end)
+                .map(|last| last..span.signed.end);
+            for pause in timeline.pauses().chain(last).filter(|pause| pause.start < pause.end) {
+                let Some(mut quiet) = subject.stretch(pause, service, Days { days: 0 }) else {
+                    continue;
+                };
+                quiet.what.days = (quiet.to - quiet.from).num_days().unsigned_abs();
+                self.quiet.extend((quiet.to - quiet.from >= QUIET).then_some(quiet));
+            }
+        }
+    }
+
+    fn add_log(
+        &mut self,
+        subject: &Subject,
+        log: &Log<'_>,
+        service: &Range<Time>,
+        ends: Time,
+        has_bodies: bool,
+    ) {
+        let lacking = log.faults().into_iter().chain(log.history.lacking(ends, has_bodies));
+        self.lacking
+            .extend(lacking.filter_map(|(during, lack)| subject.stretch(during, service, lack)));
+        let observed = |(during, calls): &(Range<Time>, u64)| {
+            subject.stretch(during.clone(), service, Calls { calls: *calls })
+        };
+        self.observed.extend(log.history.observed.all.iter().filter_map(observed));
+    }
+
+    fn add_custody(&mut self, custody: &Custody, whole: &Range<Time>) {
+        let named = |name: &str| Subject { machine: name.into(), ..Subject::default() };
+        let (bundle, digests) = (named("(bundle)"), named("(digests)"));
+        let altered = |what: &String| Lack::new(Cause::Altered, what);
+        let faults = custody.faults.iter().map(|fault| altered(&fault.detail));
+        self.lacking.extend(faults.filter_map(|lack| bundle.stretch(whole.clone(), whole, lack)));
+        let mut lacking = Vec::from_iter(
+            custody.digests.faults.iter().map(|(during, what)| (during.clone(), altered(what))),
+        );
+        let services = custody.keys.collectors.iter().filter_map(|it| it.service_in(whole));
+        if let Some(service) = services.reduce(joined) {
+            lacking.extend(coverage::without_digests(
+                &custody.digests.signed,
+                &service,
+                &self.asked,
+            ));
+        }
+        self.lacking.extend(
+            lacking.into_iter().filter_map(|(during, lack)| digests.stretch(during, whole, lack)),
+        );
+    }
+
+    fn add_unproved(&mut self, custody: &Custody, logs: &[Log<'_>], has_bodies: bool) {
+        self.unproved = custody.unproved();
+        let end = self.asked.range().end;
+        let digested =
+            |log: &Log<'_>| log.copies.iter().map(|copy: &Verification| copy.digested).max();
+        let is_open = |log: &&Log<'_>| {
+            log.copies.iter().all(|copy| copy.intact)
+                && log
+                    .history
+                    .timeline
+                    .earliest_from(digested(log).unwrap_or(0))
+                    .is_some_and(|at| at < end)
+        };
+        let open = BTreeSet::from_iter(logs.iter().filter(is_open).map(|log| &log.copies[0].store));
+        if let Some(first) = open.first().filter(|_| !custody.digests.signed.is_empty()) {
+            let machines = counted(open.len() as u64, "machine");
+            self.unproved.push(format!("That the last receipts of {machines} were not rewritten: no digest covers them yet. One is {first}."));
+        }
+        if !has_bodies {
+            self.unproved.push("That the verdicts follow from the calls: there are no bodies, so nothing can be replayed.".into());
+        }
+        self.unproved.push(NEVER_PROVED.into());
+    }
+}
+
+fn subject_of(enrolled: &Enrolled, log: Option<&str>) -> Subject {
+    Subject {
+        machine: enrolled.name().into(),
+        person: enrolled.person.clone(),
+        log: log.map(Into::into),
+    }
+}
+
+fn joined(a: Range<Time>, b: Range<Time>) -> Range<Time> {
+    a.start.min(b.start)..a.end.max(b.end)
+}
