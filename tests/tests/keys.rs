@@ -83,6 +83,7 @@ fn a_row_without_a_sound_key_is_refused_by_its_line() {
         (format!("{cut},first\n{key},second\n"), "line 1: not a Tallygate key"),
         (format!("key,machine\n\n{key},first\n{cut},second\n"), "line 4: not a Tallygate key"),
         (format!("key,machine\n{key},first\n,second\n"), "line 3: it has no key"),
+        (format!("key,Enrolled From\n{key},3/1/26\n"), "line 2: `3/1/26` is no date"),
         (format!("first,{key}\n"), "a header must name the columns"),
     ] {
         sandbox.write("project/fleet.csv", file);
@@ -90,4 +91,34 @@ fn a_row_without_a_sound_key_is_refused_by_its_line() {
         sandbox.tallygate(&["report", "--keys", "fleet.csv"]).exits(2).says(complaint);
     }
     sandbox.tallygate(&["verify", "--key", "/dev/zero"]).exits(2).says("over 64 MiB");
+}
+
+#[test]
+fn a_key_counts_only_in_the_role_that_its_name_gives_it() {
+    let (sandbox, key) = shipped();
+    let made =
+        |args: &[&str]| sandbox.tallygate(&[&["fleet", "keygen"], args].concat()).exits(0).stdout;
+    let (collector, releaser) = (made(&["collector.key", "--collector"]), made(&["release.key"]));
+    sandbox.write("project/keys", format!("{key}\n{collector}{releaser}"));
+    let report = sandbox.tallygate(&["report", "bucket", "--keys", "keys", "--format", "json"]);
+    assert_eq!(report.exits(0).json()["fleet"]["logs"].as_array().unwrap().len(), 1);
+
+    sandbox.write("project/collector.pub", collector);
+    sandbox.tallygate(&["verify", "--key", "collector.pub"]).exits(2).says("no machine's key");
+    let sync = ["fleet", "sync", "bucket", "--trust", "collector.pub", "--to", "managed.toml"];
+    sandbox.tallygate(&sync).exits(2).says("may not sign releases");
+}
+
+#[test]
+fn a_machine_that_is_out_of_service_is_not_silent() {
+    let (sandbox, key) = shipped();
+    let retired = key_of(&Sandbox::new());
+    for (until, code) in [("2020-01-01", 0), ("", 1)] {
+        let file = format!("Key;Enrolled until;Machine\r\n{key};;new\r\n{retired};{until};old\r\n");
+        sandbox.write("project/keys", file);
+        sandbox
+            .tallygate(&["report", "bucket", "--keys", "keys", "--silent-after", "1d"])
+            .exits(code);
+        sandbox.tallygate(&["verify", "bucket", "--key", "keys"]).exits(code);
+    }
 }

@@ -25,7 +25,7 @@ pub struct VerifyArgs {
     /// A file or folder of public keys, one of which must have signed each log [default: your own]
     #[arg(long, value_name = "FILE", alias = "keys")]
     pub key: Vec<PathBuf>,
-    /// Say whether the period from this day (UTC) or time on is complete [default: a fleet bundle's]
+    /// Say whether the period from this day (UTC) or time on is complete [default: all that is there]
     #[arg(long, value_name = "DAY", value_parser = moment, help_heading = "Fleet")]
     pub since: Option<Time>,
     /// The period's end, which is left out of it

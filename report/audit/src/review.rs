@@ -71,7 +71,7 @@ impl Review {
         page.sentence(format!("{}.", self.integrity.describe()));
         self.custody.in_words().into_iter().for_each(|sentence| page.sentence(sentence));
         let mut remarks = Table::new("Left out by the bundle's maker", &[]);
-        self.custody.remarks.iter().for_each(|remark| remarks.note(remark));
+        self.custody.remarks.iter().for_each(|remark| remarks.note(format!("• {remark}")));
         page.table(remarks);
         self.period.iter().for_each(|period| page.append(period.caveats_page(all)));
         page

@@ -122,7 +122,12 @@ impl<'a> Coverage<'a> {
         let since = format!("it has signed nothing since {} UTC", end.format("%F %R"));
         let lack = match self.asked.now - end > USUAL_SILENCE {
             true => Lack::new(Cause::Silent, since),
-            false if self.asked.until.is_none() => return None,
+            false
+                if self.asked.until.is_none()
+                    && (end >= self.service.start || self.asked.since.is_none()) =>
+            {
+                return None;
+            }
             false if self.service.end > self.asked.now => {
                 Lack::new(Cause::NotYetShipped, "the period is not over")
             }

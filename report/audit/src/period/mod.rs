@@ -30,14 +30,13 @@ const NEVER_PROVED: &str = "That every call was recorded, or that the machines' 
     removed by hand leaves no receipt, and whoever uses a machine can rewrite what it has not yet shipped.";
 
 /// The period that is asked about.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Asked {
     /// Without it, each machine is judged from its first receipt.
     pub since: Option<Time>,
     /// Without it, each is judged up to its last shipment.
     pub until: Option<Time>,
     /// When the evidence was read from where the machines put it.
-    #[serde(rename = "as_of")]
     pub now: Time,
 }
 
@@ -45,13 +44,27 @@ impl Asked {
     pub(crate) fn range(&self) -> Range<Time> {
         self.since.unwrap_or(Time::MIN_UTC)..self.until.unwrap_or(self.now)
     }
+
+    /// The question and its period, with open ends set by the evidence. A machine is then silent if
+    /// it has fallen behind the others, so a bucket that is no longer used can be complete.
+    fn settled(mut self, integrity: &Integrity) -> (Self, Range<Time>) {
+        let (chains, second) = (integrity.chains(), TimeDelta::seconds(1));
+        let signed = chains.iter().flat_map(|chain| &chain.signings).map(|signing| signing.at);
+        let latest = signed.chain(chains.iter().filter_map(|chain| chain.latest)).max();
+        if let Some(latest) = latest.filter(|at| self.until.is_none() && Some(*at) >= self.since) {
+            self.now = self.now.min(latest + second);
+        }
+        let end = self.range().end;
+        let earliest = chains.iter().filter_map(|chain| chain.earliest).min();
+        (self, self.since.unwrap_or(earliest.unwrap_or(end).min(end - second))..end)
+    }
 }
 
 /// Serialised, it is the field `period` of the JSON.
 #[derive(Debug, Serialize)]
 pub(crate) struct Period {
-    #[serde(flatten)]
-    asked: Asked,
+    since: Time,
+    until: Time,
     pub(crate) complete: bool,
     /// How many keys were in service in it.
     machines: u64,
@@ -86,17 +99,13 @@ impl Period {
             let history = histories.remove(id).unwrap_or_default();
             logs.push(Log { id, copies, listed: listed.get(id).copied(), history });
         }
-        let earliest = integrity.chains().iter().filter_map(|chain| chain.earliest).min();
-        let Range { start, end } = asked.range();
-        let whole = asked
-            .since
-            .or(earliest)
-            .unwrap_or(start.max(end - QUIET))
-            .min(end - TimeDelta::seconds(1))..end;
+        let (asked, whole) = asked.settled(&integrity);
 
         let (lacking, observed, quiet, unproved) = Default::default();
+        let (since, until) = (whole.start, whole.end);
         let mut period =
-            Self { asked, complete: false, machines: 0, lacking, observed, quiet, unproved };
+            Self { since, until, complete: false, machines: 0, lacking, observed, quiet, unproved };
+        let mut signed_by_all = until;
         let has_bodies = logs.iter().any(|log| log.history.has_bodies);
         let mut ends = BTreeMap::new();
         for enrolled in &custody.keys.machines {
@@ -106,6 +115,10 @@ impl Period {
                 coverage.spans.iter().filter_map(|it| Some((it.log.id, coverage.successor(it)?))),
             );
             period.add_machine(enrolled, &coverage, &service);
+            let signed = coverage.spans.iter().map(|span| span.signed.end).max();
+            signed_by_all = signed
+                .filter(|at| *at < service.end)
+                .map_or(signed_by_all, |at| at.min(signed_by_all));
         }
         for log in &logs {
             let owners =
@@ -125,11 +138,15 @@ impl Period {
                 .into_iter()
                 .for_each(|service| period.add_log(&subject, log, &service, ends, has_bodies));
         }
-        period.add_custody(custody, &whole);
+        period.add_custody(custody, &whole, &asked);
         period.add_unproved(custody, &logs, has_bodies);
         lack::arrange(&mut period.lacking);
         period.observed.sort_by(|a, b| (&a.subject, a.from).cmp(&(&b.subject, b.from)));
         period.complete = period.lacking.is_empty() && period.machines > 0;
+        if period.complete {
+            // An open period is complete only as far as the last machine has shipped.
+            period.until = signed_by_all;
+        }
         drop(logs);
         Ok((integrity, period))
     }
@@ -173,7 +190,7 @@ impl Period {
         self.observed.extend(log.history.observed.all.iter().filter_map(observed));
     }
 
-    fn add_custody(&mut self, custody: &Custody, whole: &Range<Time>) {
+    fn add_custody(&mut self, custody: &Custody, whole: &Range<Time>, asked: &Asked) {
         let named = |name: &str| Subject { machine: name.into(), ..Subject::default() };
         let (bundle, digests) = (named("(bundle)"), named("(digests)"));
         let altered = |what: &String| Lack::new(Cause::Altered, what);
@@ -184,11 +201,7 @@ impl Period {
         );
         let services = custody.keys.collectors.iter().filter_map(|it| it.service_in(whole));
         if let Some(service) = services.reduce(joined) {
-            lacking.extend(coverage::without_digests(
-                &custody.digests.signed,
-                &service,
-                &self.asked,
-            ));
+            lacking.extend(coverage::without_digests(&custody.digests.signed, &service, asked));
         }
         self.lacking.extend(
             lacking.into_iter().filter_map(|(during, lack)| digests.stretch(during, whole, lack)),
@@ -197,7 +210,7 @@ impl Period {
 
     fn add_unproved(&mut self, custody: &Custody, logs: &[Log<'_>], has_bodies: bool) {
         self.unproved = custody.unproved();
-        let end = self.asked.range().end;
+        let end = self.until;
         let digested =
             |log: &Log<'_>| log.copies.iter().map(|copy: &Verification| copy.digested).max();
         let is_open = |log: &&Log<'_>| {

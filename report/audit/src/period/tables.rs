@@ -6,37 +6,27 @@ use chrono::NaiveTime;
 use tallygate_core::Time;
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
+use super::Period;
 use super::lack::{Cause, Stretch};
-use super::{Asked, Period};
 
 /// How many rows a table has on a terminal, unless all are asked for.
 const LACKS_SHOWN: usize = 50;
 const OTHERS_SHOWN: usize = 10;
 
-impl Asked {
+impl Period {
     /// A period of whole days is told by its last day, since its end reads as a day too many.
     fn in_words(&self) -> String {
-        let is_midnight = |at: &Time| at.time() == NaiveTime::MIN;
-        let moment =
-            |at: Time| at.format(if is_midnight(&at) { "%F" } else { "%F %R" }).to_string();
-        let from = self.since.map_or("each machine's first receipt".into(), moment);
-        match self.until {
-            None => format!("from {from} to its last shipment"),
-            Some(until) if is_midnight(&until) => {
-                format!(
-                    "from {from} to the end of {} (UTC)",
-                    until.date_naive().pred_opt().unwrap_or_default()
-                )
-            }
-            Some(until) => format!("from {from} to {} (UTC)", moment(until)),
+        let is_midnight = |at: Time| at.time() == NaiveTime::MIN;
+        let since = self.since.format(if is_midnight(self.since) { "%F" } else { "%F %R" });
+        match self.until.date_naive().pred_opt().filter(|_| is_midnight(self.until)) {
+            Some(last_day) => format!("from {since} to the end of {last_day} (UTC)"),
+            None => format!("from {since} to {} (UTC)", self.until.format("%F %R")),
         }
     }
-}
 
-impl Period {
     /// The plain answer.
     pub(crate) fn answer(&self) -> String {
-        let (period, machines) = (self.asked.in_words(), counted(self.machines, "machine"));
+        let (period, machines) = (self.in_words(), counted(self.machines, "machine"));
         let of_machines = self
             .lacking
             .iter()
@@ -98,7 +88,7 @@ impl Period {
         }
         page.table(shortened(quiet, OTHERS_SHOWN, all));
         let mut unproved = Table::new("Not proved", &[]);
-        self.unproved.iter().for_each(|what| unproved.note(what));
+        self.unproved.iter().for_each(|what| unproved.note(format!("• {what}")));
         page.table(unproved);
         page
     }
