@@ -5,26 +5,23 @@
 mod demo;
 mod hand_over;
 mod history;
-mod policies;
 mod recheck;
-mod stored;
 mod suggest;
 mod what_if;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::thread;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 use tallygate_analysis::{Backend, StoreArgs};
-use tallygate_policy::STACK_BYTES;
 use tallygate_view::console::exit_code;
 use tallygate_view::page::Format;
 
 pub use hand_over::was_handed_over;
 pub use recheck::{Listed, Tally, recheck_all};
-pub use stored::Example;
+pub use tallygate_recheck::stored::Example;
+pub use tallygate_recheck::with_stack_to_decide;
 pub use what_if::{WhatIf, managed_what_if};
 
 const EXAMPLES: &str = "\
@@ -88,15 +85,6 @@ pub fn main(backend: Option<&'static dyn Backend>) -> ExitCode {
         tallygate_receipts::survive_file_size_limit();
         with_stack_to_decide(|| run(cli, backend))
     }))
-}
-
-/// Runs `work` on a thread whose stack is deep enough for any call.
-pub fn with_stack_to_decide<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    thread::scope(|scope| {
-        let deciding = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let ended = deciding.context("cannot start a thread")?.join();
-        ended.unwrap_or_else(|_| Err(anyhow!("Tallygate failed on a fault of its own")))
-    })
 }
 
 fn run(cli: Cli, backend: Option<&'static dyn Backend>) -> Result<ExitCode> {

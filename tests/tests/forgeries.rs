@@ -118,6 +118,11 @@ fn refutes(sandbox: &Sandbox, target: &str, forgeries: &[(&str, Forgery<'_>)]) {
         assert_eq!(json!(counts), json!([true, calls, 1]), "{json:#}");
         let claims = json["differences"][0]["false_claims"].as_array().unwrap();
         assert!(claims.contains(&json!(claim)), "no {claim} in {json:#}");
+
+        let seq = json["differences"][0]["seq"].to_string();
+        let why = sandbox.tallygate(&["why", &seq, "forged", "--format", "json"]).exits(1).json();
+        assert_eq!(why["replay"]["false_claims"], json!(claims));
+        sandbox.tallygate(&["why", &seq, "forged"]).exits(1).says("DIFFERENT");
     }
 }
 

@@ -1,4 +1,4 @@
-//! `policy`: checking, testing, showing and trusting policies.
+//! `policy`: checking, testing, showing, comparing and trusting policies.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use tallygate_core::{Layer, Mode};
 use tallygate_engine::{Error, Gate};
 use tallygate_policy::{Policy, Problem, SettingInfo, Severity, Source};
+use tallygate_search::PolicyCommand;
 use tallygate_view::page::listing;
 
 use crate::output::{self, FINDING, FormatFlag, say, say_json};
 
-/// Check, test, show or trust a policy
+/// Check, test, show, compare or trust a policy
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -32,9 +33,8 @@ enum Command {
         after_help = "Example:\n  tallygate policy test datasets/policies/payment-budget.toml"
     )]
     Test(FileArgs),
-    /// Print the resolved policy, and which layer each setting came from
-    #[command(after_help = "Example:\n  tallygate policy show --format json")]
-    Show(FileArgs),
+    #[command(flatten)]
+    Read(PolicyCommand),
     /// Trust this project's policy as it is now, which merges it into your own
     #[command(after_help = "Example:\n  less .tallygate/policy.toml && tallygate policy trust")]
     Trust {
@@ -59,7 +59,11 @@ pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
     let is_fine = match args.command {
         Command::Check(chosen) => check(&chosen, gate)?,
         Command::Test(chosen) => test(&chosen.sources(gate)?, chosen.format),
-        Command::Show(chosen) => show(&chosen.sources(gate)?, chosen.format).map(|()| true)?,
+        Command::Read(PolicyCommand::Show(args)) if !args.is_of_a_stored_policy() => {
+            let chosen = FileArgs { file: args.policy, format: args.format };
+            show(&chosen.sources(gate)?, chosen.format).map(|()| true)?
+        }
+        Command::Read(command) => return command.run_or_hand_over(Some(gate.home().dir().into())),
         Command::Trust { folder } => trust(folder.as_deref(), gate).map(|()| true)?,
         Command::Import(args) => return crate::import::run(&args, gate),
         Command::Schema => {

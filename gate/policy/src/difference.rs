@@ -9,10 +9,13 @@ use tallygate_core::text::one_line;
 use tallygate_core::{Layer, Mode};
 
 use crate::compile::Files;
+use crate::snapshot::BuiltIn;
+use crate::written::{bare_name, entries, names_used_by};
 use crate::{Policy, RuleInfo, SettingInfo, packs};
 
 /// The values of these settings may hold a token or a private name, so they are never shown.
 const DISCREET: [&str; 3] = ["approvals.notify", "decider", "receipts.redact"];
+const ROUTE_ORDER: &str = "order of routes";
 const LONGEST: usize = 200;
 /// How many names one phrase lists.
 const NAMED: usize = 4;
@@ -45,6 +48,14 @@ pub struct PolicyChange {
     pub name: String,
 }
 
+/// A key of a rule or an exception that differs. A value is absent where the key is.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct KeyChange {
+    pub key: String,
+    pub was: Option<Value>,
+    pub now: Option<Value>,
+}
+
 /// The parts of a policy that can be compared. The last text tells the exceptions to one rule apart.
 type Outline = BTreeMap<(Option<Layer>, Subject, String, String), Value>;
 
@@ -52,10 +63,17 @@ type Outline = BTreeMap<(Option<Layer>, Subject, String, String), Value>;
 impl Policy {
     /// What `next` says otherwise than this policy. It is empty only if their snapshots are the same.
     pub fn changes_to(&self, next: &Self) -> Vec<PolicyChange> {
+        self.changes_with_keys_to(next).into_iter().map(|(change, _)| change).collect()
+    }
+
+    /// The same, each with the values that make it up if it is about a rule, an exception, a route or
+    /// a program. A built-in rule that only comes or goes has none.
+    pub fn changes_with_keys_to(&self, next: &Self) -> Vec<(PolicyChange, Vec<KeyChange>)> {
         if self.snapshot() == next.snapshot() {
             return Vec::new();
         }
-        let (before, after) = (self.outline(), next.outline());
+        let (mut before, mut after) = (self.outline(), next.outline());
+        keep_only_order_of_shared_routes(&mut before, &mut after);
         let has_layer = |outline: &Outline, layer| outline.keys().any(|key| key.0 == layer);
         let mut changes = Vec::new();
         for key in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
@@ -76,6 +94,8 @@ impl Policy {
                 (Some(was), Some(now)) => (Alteration::Changed, contrast(&name, was, now)),
                 // The mode of a rule that comes or goes is told with the rule.
                 _ if subject == Subject::Mode => continue,
+                // What comes and goes with a pack is told by naming the pack.
+                _ if layer.is_none() => continue,
                 (Some(was), _) => (Alteration::Removed, alone(was, &before)),
                 (_, Some(now)) => (Alteration::Added, alone(now, &after)),
                 (None, None) => continue,
@@ -84,20 +104,27 @@ impl Policy {
             let value = after.get(key).or(before.get(key));
             let is_usual = || is_default(&name, value) && name != "mode";
             if !(is_whole_layer && subject == Subject::Setting && is_usual()) {
+                let is_of_a_pack =
+                    subject == Subject::Rule && change != Alteration::Changed && is_built_in(&name);
+                let keys = match layer.is_none() || is_of_a_pack {
+                    true => Vec::new(),
+                    false => key_changes(before.get(key), after.get(key)),
+                };
                 let (name, detail) = (one_line(&name, LONGEST), one_line(&detail, LONGEST));
-                changes.push(PolicyChange { layer, subject, change, detail, name });
+                changes.push((PolicyChange { layer, subject, change, detail, name }, keys));
             }
         }
         if changes.is_empty() {
-            changes.push(PolicyChange {
+            let change = PolicyChange {
                 layer: None,
                 subject: Subject::Setting,
                 change: Alteration::Changed,
                 detail: String::new(),
                 name: "the order or the spelling of entries".to_owned(),
-            });
+            };
+            changes.push((change, Vec::new()));
         }
-        changes.sort();
+        changes.sort_by(|a, b| a.0.cmp(&b.0));
         changes
     }
 
@@ -112,6 +139,13 @@ impl Policy {
         };
         put(None, Subject::Setting, "the built-in routes", "", files.routes.to_json());
         put(None, Subject::Setting, "the meaning of functions", "", json!(files.semantics));
+        let BuiltIn { packs, programs, .. } = files.built_in();
+        if !programs.is_empty() {
+            put(None, Subject::Setting, "the evidence pack's programs", "", programs.into());
+        }
+        for tables in packs.iter().filter_map(|(_, file)| file.get("evidence")) {
+            put(None, Subject::Setting, "the evidence pack's tables", "", tables.clone());
+        }
 
         for SettingInfo { layer, key, value, .. } in Self::overview(&self.sources()) {
             let layer = Some(layer);
@@ -140,6 +174,9 @@ impl Policy {
         let mut own = BTreeMap::new();
         for merged in files.merged() {
             let of_layer: &mut BTreeMap<_, _> = own.entry(merged.layer).or_default();
+            let routes = merged.policy.list("route").iter();
+            let tools = routes.flat_map(|route| route.texts("tool")).collect();
+            put(Some(merged.layer), Subject::Setting, ROUTE_ORDER, "", tools);
             of_layer.extend(definitions([merged.policy.to_json()]));
         }
         let mut modes: BTreeMap<(Layer, String), Option<Mode>> = BTreeMap::new();
@@ -154,6 +191,30 @@ impl Policy {
         }
         outline
     }
+}
+
+/// The first route that fits wins, so their order counts. One that comes or goes is told by itself.
+fn keep_only_order_of_shared_routes(before: &mut Outline, after: &mut Outline) {
+    for &layer in Layer::ALL {
+        let key = (Some(layer), Subject::Setting, ROUTE_ORDER.to_owned(), String::new());
+        let (Some(Value::Array(was)), Some(Value::Array(now))) =
+            (before.remove(&key), after.remove(&key))
+        else {
+            continue;
+        };
+        before.insert(key.clone(), was.iter().filter(|tool| now.contains(tool)).cloned().collect());
+        after.insert(key, now.iter().filter(|tool| was.contains(tool)).cloned().collect());
+    }
+}
+
+fn key_changes(was: Option<&Value>, now: Option<&Value>) -> Vec<KeyChange> {
+    let keys: BTreeSet<&String> =
+        was.into_iter().chain(now).flat_map(entries).map(|(key, _)| key).collect();
+    let changes = keys.into_iter().map(|key| {
+        let [was, now] = [was, now].map(|table| table?.get(key).cloned());
+        KeyChange { key: key.clone(), was, now }
+    });
+    changes.filter(|change| change.was != change.now).collect()
 }
 
 fn is_built_in(rule: &str) -> bool {
@@ -189,28 +250,10 @@ fn definitions(files: impl IntoIterator<Item = Value>) -> BTreeMap<String, Value
 
 /// `rule` with the constants and definitions of `file` that it uses, however indirectly.
 fn with_names(mut rule: Map<String, Value>, file: &Value) -> Value {
-    let mut unread: Vec<String> = rule.values().map(Value::to_string).collect();
-    while let Some(text) = unread.pop() {
-        let text = text.replace("\\n", " ").replace("\\t", " ");
-        let words: BTreeSet<&str> =
-            text.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        for table in ["constants", "define"] {
-            for (key, value) in entries(&file[table]) {
-                let name = key.split('(').next().unwrap_or_default().trim();
-                if words.contains(name)
-                    && rule.insert(format!("{table}.{name}"), value.clone()).is_none()
-                    && table == "define"
-                {
-                    unread.push(value.to_string());
-                }
-            }
-        }
+    for (table, key, value) in names_used_by(&rule.clone().into(), file) {
+        rule.insert(format!("{table}.{}", bare_name(key)), value.clone());
     }
     rule.into()
-}
-
-fn entries(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    table.as_object().into_iter().flatten()
 }
 
 fn shown(value: &Value) -> String {
@@ -231,9 +274,7 @@ fn contrast(name: &str, was: &Value, now: &Value) -> String {
     if let (Some(was), Some(now)) = (value_of(name, was), value_of(name, now)) {
         return format!("{was} → {now}");
     }
-    let keys = entries(was).chain(entries(now)).map(|(key, _)| key.as_str());
-    let differing: BTreeSet<&str> = keys.filter(|key| was.get(key) != now.get(key)).collect();
-    Vec::from_iter(differing).join(", ")
+    Vec::from_iter(key_changes(Some(was), Some(now)).into_iter().map(|it| it.key)).join(", ")
 }
 
 impl PolicyChange {
@@ -244,27 +285,37 @@ impl PolicyChange {
 
     /// One phrase for each run of like changes, with its layer: `2 rules added (observe): a.b, a.c`.
     pub fn phrases(changes: &[Self]) -> Vec<(Option<Layer>, String)> {
-        let is_alike = |a: &Self, b: &Self| {
-            (a.layer, a.subject, a.change, &a.detail) == (b.layer, b.subject, b.change, &b.detail)
-        };
         let phrase = |alike: &[Self]| {
-            let Self { layer, subject, change, detail, name } = alike.first()?;
-            let detail = if detail.is_empty() { String::new() } else { format!(" ({detail})") };
-            let words = match (alike.len(), subject) {
-                (1, Subject::Mode) => format!("mode of {name} {change}{detail}"),
-                (1, Subject::Exception) => format!("exception to {name} {change}{detail}"),
-                (1, Subject::Setting) if layer.is_none() => format!("{name} {change}{detail}"),
-                (1, _) => format!("{subject} {name} {change}{detail}"),
-                (count, _) => {
-                    let names: Vec<&str> = alike.iter().take(NAMED).map(|it| &*it.name).collect();
-                    let more = count - names.len();
-                    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-                    format!("{count} {subject}s {change}{detail}: {}{more}", names.join(", "))
-                }
-            };
-            Some((*layer, words))
+            let first = alike.first()?;
+            let mut words = first.heading(alike.len());
+            if alike.len() > 1 {
+                let names: Vec<&str> = alike.iter().take(NAMED).map(|it| &*it.name).collect();
+                let more = alike.len() - names.len();
+                let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+                words += &format!(": {}{more}", names.join(", "));
+            }
+            Some((first.layer, words))
         };
-        changes.chunk_by(is_alike).filter_map(phrase).collect()
+        changes.chunk_by(Self::is_like).filter_map(phrase).collect()
+    }
+
+    /// Whether the two differ only in what they name.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.layer, self.subject, self.change, &self.detail)
+            == (other.layer, other.subject, other.change, &other.detail)
+    }
+
+    /// What is said of a run of `count` changes like this one. Only one that is alone is named.
+    pub fn heading(&self, count: usize) -> String {
+        let Self { layer, subject, change, detail, name } = self;
+        let detail = if detail.is_empty() { String::new() } else { format!(" ({detail})") };
+        match (count, subject) {
+            (1, Subject::Mode) => format!("mode of {name} {change}{detail}"),
+            (1, Subject::Exception) => format!("exception to {name} {change}{detail}"),
+            (1, Subject::Setting) if layer.is_none() => format!("{name} {change}{detail}"),
+            (1, _) => format!("{subject} {name} {change}{detail}"),
+            _ => format!("{count} {subject}s {change}{detail}"),
+        }
     }
 
     /// All the phrases on one line.
@@ -343,6 +394,20 @@ mod tests {
         assert!(changes.iter().all(PolicyChange::is_of_mode));
         let words = PolicyChange::describe(&changes);
         assert_eq!(words, "user policy: mode of team.some changed (observe → off)");
+    }
+
+    #[test]
+    fn routes_that_trade_places_are_told_beside_any_other_change() {
+        let route = |tool| format!("[[route]]\ntool = '{tool}'\nfamily = 'payment'\n");
+        let (before, after) =
+            (route("a*") + &route("ab"), route("ab") + &route("c") + &route("a*"));
+        assert_eq!(
+            told(&before, &after),
+            [
+                r#"setting route ["c"] added"#,
+                r#"setting order of routes changed (["a*","ab"] → ["ab","a*"])"#
+            ]
+        );
     }
 
     #[test]

@@ -47,9 +47,10 @@ mod stance;
 mod testing;
 mod tiers;
 mod unrouted;
+mod written;
 
 pub use decide::{decide, decide_from};
-pub use difference::{Alteration, PolicyChange, Subject};
+pub use difference::{Alteration, KeyChange, PolicyChange, Subject};
 pub use format::json_schema;
 pub use library::LineFilter;
 pub use overview::SettingInfo;
@@ -67,6 +68,8 @@ pub use tallygate_shell::VERSION as READER_VERSION;
 pub use testing::TestReport;
 pub use tiers::Tier;
 pub use unrouted::{ROUTE_ADVICE, UNKNOWN_TOOL, route_to_paste};
+#[doc(hidden)]
+pub use written::{WrittenException, WrittenRule};
 
 /// The stack that [`decide`] needs.
 pub const STACK_BYTES: usize = tallygate_shell::STACK_BYTES + (2 << 20);

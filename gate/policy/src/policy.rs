@@ -76,7 +76,7 @@ impl Policy {
         sources.collect()
     }
 
-    fn origin(&self) -> Origin {
+    pub(crate) fn origin(&self) -> Origin {
         self.arena.get(self.head.origin).ok().and_then(Origin::unpack).unwrap_or_default()
     }
 
@@ -160,7 +160,7 @@ impl Policy {
         units.flat_map(|unit| self.abouts(unit)).filter(|about| about.id == finding.rule)
     }
 
-    fn effective_mode(&self, about: &About<'_>) -> Option<Mode> {
+    pub(crate) fn effective_mode(&self, about: &About<'_>) -> Option<Mode> {
         if packs::protects_the_gate(about.id) { Some(self.strictest_mode()) } else { about.mode }
     }
 
@@ -209,7 +209,7 @@ impl Policy {
         self.head.units.iter().flat_map(in_layer).collect()
     }
 
-    fn abouts(&self, unit: &Unit) -> impl Iterator<Item = About<'_>> {
+    pub(crate) fn abouts(&self, unit: &Unit) -> impl Iterator<Item = About<'_>> {
         self.arena.each(unit.rules).flatten()
     }
 

@@ -15,8 +15,8 @@ use tallygate_core::Layer;
 use tallygate_engine::{Gate, Home, Policy};
 use tallygate_hosts::Folders;
 use tallygate_hosts::transcripts::{History, usual_folders};
+use tallygate_recheck::policies::read_source;
 
-use crate::policies::read_source;
 use import::import;
 use summary::Import;
 

@@ -1,24 +1,21 @@
 //! The identical check: does each receipt hold when its call is decided again?
 
-mod claims;
-mod examine;
 mod service;
 mod summary;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use tallygate_analysis::export::{Replayed, Replays, ReplaysPart};
 use tallygate_analysis::{Integrity, Stores};
-use tallygate_core::{Decision, RELEASE, Verdict};
+use tallygate_core::RELEASE;
 use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Status, Step, Store};
+use tallygate_recheck::policies::{PolicyCache, StorePolicies};
+use tallygate_recheck::stored::{Example, Gone, StoredCall};
+use tallygate_recheck::{CallLine, Checked, Claim, Examined, Redecision, Standing, records_a_call};
 
-use crate::policies::{PolicyCache, StorePolicies};
-use crate::stored::{Example, Gone, Range, StoredCall};
-use claims::{CallLine, hides_a_call};
-use examine::{Examined, Standing};
 pub(crate) use service::Service;
 pub(crate) use summary::Summary;
 pub use summary::{Listed, Tally};
@@ -69,31 +66,6 @@ struct Segment<'a> {
     rows: Option<ReplaysPart<'a>>,
 }
 
-/// What deciding a call again gave. This is also the service's answer.
-#[derive(Debug, Serialize, Deserialize)]
-struct Redecision {
-    verdict: Verdict,
-    rules: Vec<String>,
-    #[serde(flatten)]
-    range: Range,
-    /// The hash of the policy that decided.
-    policy: Option<String>,
-    #[serde(default)]
-    missing_facts: Vec<String>,
-}
-
-impl Redecision {
-    fn of(decision: &Decision, policy: Option<&str>) -> Self {
-        Self {
-            verdict: decision.verdict(),
-            rules: decision.rules().into_iter().map(str::to_owned).collect(),
-            range: Range::of(decision),
-            policy: policy.map(str::to_owned),
-            missing_facts: decision.missing_facts(),
-        }
-    }
-}
-
 impl<'a> Reader for &'a Recheck<'a> {
     type Segment = Segment<'a>;
     type Error = anyhow::Error;
@@ -114,19 +86,21 @@ impl<'a> Reader for &'a Recheck<'a> {
         if receipt.kind == Kind::Open {
             segment.is_imported = receipt.details().imported;
         }
-        if receipt.kind != Kind::Call && !hides_a_call(receipt, body) {
+        if !records_a_call(receipt, body) {
             return Ok(());
         }
         let named = receipt.policy.as_deref().map(|hash| segment.policies.get(hash, Ok));
         let policy = named.transpose()?.flatten();
         let line =
             CallLine { receipt, policy: policy.as_deref(), is_imported: segment.is_imported };
-        match StoredCall::of(body) {
-            Ok(_) if receipt.policy.is_some() && policy.is_none() => {
-                segment.count_without_body(line, Gone::Missing)
+        match line.check(body) {
+            Checked::Decided(stored, mut examined) => {
+                self.ask_service(&stored, &mut examined)?;
+                segment.count(line, &stored, examined)
             }
-            Ok(stored) => segment.count(line, &stored, self.examine(line, &stored)?),
-            Err(gone) => segment.count_without_body(line, gone),
+            Checked::Undecided(gone, false_claims) => {
+                segment.count_without_body(receipt, gone, false_claims)
+            }
         }
     }
 
@@ -147,8 +121,7 @@ impl Recheck<'_> {
         Ok((tally, integrity))
     }
 
-    fn examine(&self, line: CallLine<'_>, stored: &StoredCall<'_>) -> Result<Examined> {
-        let mut examined = Examined::of(line, stored);
+    fn ask_service(&self, stored: &StoredCall<'_>, examined: &mut Examined) -> Result<()> {
         // A failure is no question for a service, since it was the local gate that failed. Nor is
         // a receipt that does not hold under its own policy.
         let is_sound = stored.failure.is_none() && examined.false_claims.is_empty();
@@ -156,13 +129,17 @@ impl Recheck<'_> {
             let answer = service.decide(stored, &stored.effects_to_reuse(None))?;
             examined.hold_against(answer, stored);
         }
-        Ok(examined)
+        Ok(())
     }
 }
 
 impl Segment<'_> {
-    fn count_without_body(&mut self, line: CallLine<'_>, gone: Gone) -> Result<()> {
-        let (receipt, false_claims) = (line.receipt, line.false_claims());
+    fn count_without_body(
+        &mut self,
+        receipt: &Receipt<'_>,
+        gone: Gone,
+        false_claims: BTreeSet<Claim>,
+    ) -> Result<()> {
         if false_claims.is_empty() {
             self.tally.count_gone(gone);
             return self.export(receipt, gone.as_str(), None);

@@ -8,9 +8,8 @@ use serde::Serialize;
 use serde_json::Value;
 use tallygate_core::text::one_line;
 use tallygate_core::{Call, Effects, RecordedFacts};
-
-use super::Redecision;
-use crate::stored::StoredCall;
+use tallygate_recheck::Redecision;
+use tallygate_recheck::stored::StoredCall;
 
 const KEY_VARIABLE: &str = "TALLYGATE_API_KEY";
 /// Longer than the gate's own deadline.

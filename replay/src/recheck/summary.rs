@@ -6,12 +6,9 @@ use std::process::ExitCode;
 use serde::Serialize;
 use tallygate_analysis::Integrity;
 use tallygate_core::Verdict;
+use tallygate_recheck::stored::{Example, Gone};
+use tallygate_recheck::{Claim, Redecision, Standing};
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
-
-use super::Redecision;
-use super::claims::Claim;
-use super::examine::Standing;
-use crate::stored::{Example, Gone};
 
 const CALLS_KEPT: usize = 100;
 const CALLS_SHOWN: usize = 20;

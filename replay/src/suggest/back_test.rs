@@ -9,10 +9,10 @@ use tallygate_core::Verdict;
 use tallygate_core::text::one_line;
 use tallygate_policy::{Policy, STACK_BYTES};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
+use tallygate_recheck::policies::{PolicyCache, StorePolicies};
+use tallygate_recheck::stored::{Example, LONGEST, StoredCall};
 
 use super::exception::Exception;
-use crate::policies::{PolicyCache, StorePolicies};
-use crate::stored::{Example, LONGEST, StoredCall};
 
 /// An exception that lifts more different calls than this is too wide to review.
 const MOST_LISTED: usize = 1000;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use tallygate_core::Verdict;
 use tallygate_core::text::one_line;
+use tallygate_recheck::stored::LONGEST;
 
 use super::conditions::{Condition, Width, describing, quoted};
 use super::exception::{Exception, Terms};
 use super::hits::{Hit, NoisyRule};
-use crate::stored::LONGEST;
 
 const EXCEPTIONS_PER_RULE: usize = 3;
 /// A condition is wide enough if it lifts one in this many of the hits that are left.

@@ -12,8 +12,7 @@ use tallygate_core::Question;
 use tallygate_core::disk::Workspace;
 use tallygate_core::effects::{Run, Target};
 use tallygate_core::session::SessionState;
-
-use crate::stored::StoredCall;
+use tallygate_recheck::stored::StoredCall;
 
 /// Nobody would review a longer condition.
 const LONGEST: usize = 400;

@@ -7,8 +7,7 @@ use serde::Serialize;
 use tallygate_core::text::one_line;
 use tallygate_core::{Decision, Layer, Verdict};
 use tallygate_policy::{Policy, Source};
-
-use crate::stored::StoredCall;
+use tallygate_recheck::stored::StoredCall;
 
 #[derive(Clone, Serialize)]
 pub(super) struct Terms {

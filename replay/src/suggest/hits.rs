@@ -10,11 +10,11 @@ use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::{Finding, Verdict};
 use tallygate_policy::{Policy, protects_the_gate};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Replay, Step, Store};
+use tallygate_recheck::policies::{PolicyCache, StorePolicies};
+use tallygate_recheck::stored::StoredCall;
 use tallygate_view::body;
 
 use super::withheld::why_withheld;
-use crate::policies::{PolicyCache, StorePolicies};
-use crate::stored::StoredCall;
 
 const HITS_KEPT: usize = 500;
 /// A call with a larger body is hardly repeated, so no exception is made from it.

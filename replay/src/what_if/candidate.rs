@@ -6,8 +6,7 @@ use anyhow::Result;
 use tallygate_core::{Finding, Mode};
 use tallygate_engine::internal::FailureTerms;
 use tallygate_policy::{Policy, PolicyChange, RuleInfo, Source};
-
-use crate::policies::hash_of;
+use tallygate_recheck::policies::hash_of;
 
 pub(crate) struct Candidate {
     source: Source,

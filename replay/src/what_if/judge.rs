@@ -7,11 +7,11 @@ use tallygate_core::text::one_line;
 use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
 use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
+use tallygate_recheck::stored::{Example, Gone, LONGEST, Range, StoredCall};
 
 use super::actions::{Cause, Grounds, NewAction};
 use super::candidate::Trial;
 use super::sessions::EvidenceReader;
-use crate::stored::{Example, Gone, LONGEST, Range, StoredCall};
 
 tallygate_core::words! {
     /// How a call's verdict compares with its receipt's, in the order in which results are shown.

@@ -23,11 +23,11 @@ use tallygate_core::when::moment;
 use tallygate_core::{Layer, NoAnswer, Time};
 use tallygate_policy::{STACK_BYTES, Source};
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
+use tallygate_recheck::policies::{PolicyCache, StorePolicies, read_source};
+use tallygate_recheck::stored::{Gone, StoredCall};
+use tallygate_recheck::with_stack_to_decide;
 use tallygate_view::body::{self, Origin};
 
-use crate::policies::{PolicyCache, StorePolicies, read_source};
-use crate::stored::{Gone, StoredCall};
-use crate::with_stack_to_decide;
 use actions::Maker;
 use candidate::{Candidate, Trial};
 use judge::{CallLine, Comparison};

@@ -14,10 +14,10 @@ use tallygate_core::evidence::Held;
 use tallygate_core::record::{OutcomeRecord, SessionEvent};
 use tallygate_core::session::{Mark, Rate, SessionState, ToolCounts, Total};
 use tallygate_core::{Answer, GateAction, NoAnswer, Question, SessionStep, Time};
+use tallygate_recheck::stored::StoredCall;
 
 use super::candidate::Trial;
 use super::judge::{CallLine, Comparison, SessionChange};
-use crate::stored::StoredCall;
 
 /// A session's pseudonym, hashed to a number so that many sessions take little memory.
 pub(super) type ShortPseudonym = u64;

@@ -9,11 +9,11 @@ use tallygate_analysis::Integrity;
 use tallygate_core::Layer;
 use tallygate_policy::PolicyChange;
 use tallygate_policy::Source;
+use tallygate_recheck::stored::{Example, Range};
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
 use super::actions::{ActionCounts, ActionTally, Actions, Maker};
 use super::judge::{Change, Comparison, Detail};
-use crate::stored::{Example, Range};
 
 const EXAMPLES_KEPT: usize = 10;
 const GROUPS_SHOWN: usize = 20;

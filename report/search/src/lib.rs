@@ -1,4 +1,4 @@
-//! `tallygate log` and `why`: finding calls in verified receipts.
+//! `tallygate log`, `why`, `policy show` and `policy diff`: finding calls and policies in stores.
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 //!
@@ -10,9 +10,11 @@ mod format;
 mod kept;
 mod log;
 mod paths;
+mod policies;
 mod query;
 mod reader;
 mod row;
+mod sample;
 mod search;
 mod sequels;
 mod story;
@@ -28,12 +30,14 @@ use tallygate_analysis::{Backend, StoreArgs};
 use tallygate_view::sibling;
 
 pub use format::{FormatFlag, text_or_json};
+pub use policies::PolicyCommand;
 
 const LOG_EXAMPLES: &str = "\
 Examples:
   tallygate log -n 50 --stops
   tallygate log --session 8f2c41d0
   tallygate log s3://audit/agents --program terraform --since 7d
+  tallygate log march.zip --sample 25 --seed 'audit 2026'
   tallygate log --path 'config/*.yml' --follow
 
 Exits with 1 if the receipts do not verify.";
@@ -45,14 +49,15 @@ Examples:
   tallygate why 91c4e07a:412 s3://audit/agents
   tallygate why s3://audit/agents --person dev-017
 
-Exits with 1 if there is no such call, or the receipts do not verify.";
+Exits with 1 if there is no such call, it does not replay to what its receipt
+says, or the receipts do not verify.";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Find calls, or tell a session's story
     #[command(after_help = LOG_EXAMPLES)]
     Log(log::LogArgs),
-    /// Explain the last call that was, or would have been, stopped
+    /// Explain and replay the last call that was, or would have been, stopped
     #[command(after_help = WHY_EXAMPLES, mut_arg("stores", why::describe_words))]
     Why(why::WhyArgs),
 }
@@ -60,12 +65,7 @@ pub enum Command {
 impl Command {
     /// `home` is the gate's own folder, where a flag has named it.
     pub fn run_or_hand_over(mut self, home: Option<PathBuf>) -> Result<ExitCode> {
-        if self.stores().names_a_bucket() {
-            let mut report = sibling::command("tallygate-report");
-            return Err(sibling::exec(
-                report.arg0(sibling::SEARCH).args(std::env::args_os().skip(1)),
-            ));
-        }
+        hand_over_if_needed(self.stores())?;
         self.run(home, None)
     }
 
@@ -89,17 +89,37 @@ impl Command {
     }
 }
 
+/// Becomes `tallygate-report` if only that can read the `stores`.
+fn hand_over_if_needed(stores: &StoreArgs) -> Result<()> {
+    if !stores.names_a_bucket() {
+        return Ok(());
+    }
+    let mut report = sibling::command("tallygate-report");
+    Err(sibling::exec(report.arg0(sibling::SEARCH).args(std::env::args_os().skip(1))))
+}
+
 #[derive(Parser)]
 #[command(bin_name = "tallygate")]
 struct HandedOver {
     #[command(subcommand)]
-    command: Command,
+    command: AnyCommand,
     #[arg(long, global = true)]
     home: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+enum AnyCommand {
+    #[command(flatten)]
+    Search(Box<Command>),
+    #[command(subcommand)]
+    Policy(Box<PolicyCommand>),
 }
 
 /// Runs this process's command line, as `tallygate` handed it over.
 pub fn run_handed_over(backend: &'static dyn Backend) -> Result<ExitCode> {
     let HandedOver { command, home } = HandedOver::parse();
-    command.run(home, Some(backend))
+    match command {
+        AnyCommand::Search(command) => command.run(home, Some(backend)),
+        AnyCommand::Policy(command) => command.run(home, Some(backend)),
+    }
 }

@@ -12,6 +12,7 @@ use tallygate_view::body::{self, CallBody, Names, Origin};
 
 use crate::effects::EffectFilter;
 use crate::paths::PathPattern;
+use crate::sample::Seed;
 
 /// A shorter start of a hash could be taken for the id of an approval.
 const SHORTEST_HASH: usize = 12;
@@ -52,6 +53,8 @@ pub(crate) enum Scope {
 
 pub(crate) struct Query {
     pub(crate) scope: Scope,
+    /// With a seed, only calls are taken, and the lowest-ranking are kept in the place of the newest.
+    pub(crate) seed: Option<Seed>,
     pub(crate) filter: Filter,
     machine: Option<String>,
     tools: Vec<String>,
@@ -62,6 +65,7 @@ impl Query {
     pub(crate) fn new(args: &QueryArgs, scope: Scope) -> Self {
         Self {
             scope,
+            seed: None,
             filter: args.filter.clone().into(),
             machine: args.machine.clone(),
             tools: args.tool.iter().map(|tool| tool.to_lowercase()).collect(),
@@ -100,6 +104,7 @@ impl Query {
     /// Tests what the chain line tells, and so is quick.
     pub(crate) fn takes_line(&self, receipt: &Receipt<'_>) -> bool {
         let is_in_scope = match (&self.scope, receipt.kind) {
+            (_, kind) if kind != Kind::Call && self.seed.is_some() => false,
             (Scope::Stops, _) => receipt.verdict.is_some_and(|verdict| verdict != Verdict::Allow),
             (_, Kind::Call) => true,
             _ if self.is_about_calls() => false,

@@ -6,10 +6,11 @@ use anyhow::Result;
 use foldhash::HashMap;
 use tallygate_analysis::{People, Stores};
 use tallygate_core::Time;
-use tallygate_receipts::{Body, Kind, Reader, Receipt, Store};
+use tallygate_receipts::{Body, Kind, Reader, Receipt, Status, Store};
 use tallygate_view::body::{self, Names, Origin};
 
 use crate::query::Query;
+use crate::sample::{Lowest, Rank};
 use crate::search::Learned;
 use crate::sequels::Turn;
 
@@ -21,11 +22,21 @@ pub(crate) struct Matcher<'a> {
     pub(crate) limit: usize,
 }
 
+/// Where some receipts lie. Replaying one of them needs this.
+pub(crate) struct Segment {
+    pub(crate) store: Store,
+    /// Whether its calls were judged afterwards, from transcripts.
+    pub(crate) is_imported: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Matches {
     pub(crate) log: String,
-    /// The last of them, up to the limit.
-    pub(crate) latest: VecDeque<Match>,
+    pub(crate) segment: Option<Segment>,
+    /// The last of them, or else those that a sample may draw, up to the limit and in order.
+    pub(crate) chosen: VecDeque<Match>,
+    /// Those that a sample may draw, until the segment ends.
+    drawn: Lowest<Match>,
     pub(crate) count: u64,
     /// Calls that may match, but have no body to tell.
     pub(crate) unsearched: u64,
@@ -51,18 +62,25 @@ pub(crate) struct Match {
     pub(crate) kind: Kind,
     /// The chain line, and then the body if there is one.
     pub(crate) bytes: Vec<u8>,
+    /// Why there is no body.
+    pub(crate) lack: Option<Body<'static>>,
+    pub(crate) rank: Option<Rank>,
 }
 
 impl Reader for Matcher<'_> {
     type Segment = Matches;
     type Error = anyhow::Error;
 
-    fn begin(&self, _: &Store) -> Matches {
-        Matches::default()
+    fn begin(&self, store: &Store) -> Matches {
+        let segment = Segment { store: store.clone(), is_imported: false };
+        Matches { segment: Some(segment), ..Matches::default() }
     }
 
-    fn visit(&self, found: &mut Matches, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
-        let body = body.bytes();
+    fn visit(&self, found: &mut Matches, receipt: &Receipt<'_>, stored: Body<'_>) -> Result<()> {
+        let body = stored.bytes();
+        if let (Kind::Open, Some(segment)) = (receipt.kind, &mut found.segment) {
+            segment.is_imported = receipt.details().imported;
+        }
         if found.log.is_empty() {
             found.log = receipt.log.to_string();
         }
@@ -76,10 +94,20 @@ impl Reader for Matcher<'_> {
             return Ok(());
         }
         match self.query.takes_contents(receipt, body) {
-            Some(true) => found.add(receipt, body, self.limit),
+            Some(true) => match &self.query.seed {
+                Some(seed) => found.draw(receipt, stored, seed.rank(receipt), self.limit),
+                None => found.add(receipt, stored, self.limit),
+            },
             Some(false) => {}
             None => found.unsearched += 1,
         }
+        Ok(())
+    }
+
+    fn end(&self, found: &mut Matches, _: Status) -> Result<()> {
+        let mut drawn = found.drawn.take_all();
+        drawn.sort_by_key(|it| it.seq);
+        found.chosen.extend(drawn);
         Ok(())
     }
 }
@@ -152,21 +180,42 @@ impl Matches {
         }
     }
 
-    fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, limit: usize) {
+    fn add(&mut self, receipt: &Receipt<'_>, body: Body<'_>, limit: usize) {
         self.count += 1;
         // Most matches of a wide search are pushed out again, so their memory is used anew.
-        let oldest = (self.latest.len() >= limit.max(1)).then(|| self.latest.pop_front());
-        let mut bytes = oldest.flatten().unwrap_or_default().bytes;
-        let body = body.unwrap_or_default();
+        let oldest = (self.chosen.len() >= limit.max(1)).then(|| self.chosen.pop_front());
+        self.chosen.push_back(Match::new(
+            receipt,
+            body,
+            oldest.flatten().unwrap_or_default().bytes,
+        ));
+    }
+
+    fn draw(&mut self, receipt: &Receipt<'_>, body: Body<'_>, rank: Rank, size: usize) {
+        self.count += 1;
+        if self.drawn.admits(rank, size) {
+            let found = Match { rank: Some(rank), ..Match::new(receipt, body, Vec::new()) };
+            self.drawn.insert(rank, found, size);
+        }
+    }
+}
+
+impl Match {
+    /// `bytes` is memory to use again.
+    fn new(receipt: &Receipt<'_>, body: Body<'_>, mut bytes: Vec<u8>) -> Self {
+        let lack = match body {
+            Body::Present(_) => None,
+            Body::None => Some(Body::None),
+            Body::Erased => Some(Body::Erased),
+            Body::Expired => Some(Body::Expired),
+            Body::Omitted => Some(Body::Omitted),
+            _ => Some(Body::Missing),
+        };
+        let body = body.bytes().unwrap_or_default();
         bytes.clear();
         bytes.reserve((receipt.line.len() + body.len()).next_power_of_two());
         bytes.extend_from_slice(receipt.line);
         bytes.extend_from_slice(body);
-        self.latest.push_back(Match {
-            seq: receipt.seq,
-            at: receipt.at,
-            kind: receipt.kind,
-            bytes,
-        });
+        Self { seq: receipt.seq, at: receipt.at, kind: receipt.kind, bytes, lack, rank: None }
     }
 }

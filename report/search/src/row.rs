@@ -4,12 +4,13 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tallygate_core::record::{ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord};
 use tallygate_core::{GateAction, Mode, Time, Verdict};
-use tallygate_receipts::{Gap, Kind, Receipt, Status};
+use tallygate_receipts::{Body, Gap, Kind, Receipt, Status};
 use tallygate_view::attempts::{Outcome, Reported};
 use tallygate_view::body::{self, CallBody, Names, Origin};
 use tallygate_view::story::Fate;
 
 use crate::kept::Entry;
+use crate::reader::Segment;
 use crate::search::Found;
 use crate::sequels::Answer;
 
@@ -18,6 +19,8 @@ const NO_BODY: &str = "(no body)";
 pub(crate) struct Row<'a> {
     pub(crate) receipt: Receipt<'a>,
     pub(crate) body: Option<&'a [u8]>,
+    lack: Option<Body<'static>>,
+    pub(crate) segment: &'a Segment,
     /// The body, if this is a call.
     pub(crate) call: Option<CallBody<'a>>,
     pub(crate) origin: Origin,
@@ -70,6 +73,8 @@ impl<'a> Row<'a> {
         };
         Some(Self {
             origin: found.learned.people.origin(found.stores, &receipt.log, actor, recorded),
+            lack: entry.lack,
+            segment: &entry.segment,
             outcome: entry.outcome,
             answers: entry.answers.iter().filter(is_own).collect(),
             integrity: found.status(&receipt.log),
@@ -78,6 +83,10 @@ impl<'a> Row<'a> {
             body,
             call,
         })
+    }
+
+    pub(crate) fn body_or_why_not(&self) -> Body<'a> {
+        self.lack.unwrap_or(Body::Present(self.body.unwrap_or_default()))
     }
 
     /// What `tallygate why` takes.

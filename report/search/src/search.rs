@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use foldhash::HashSet;
@@ -10,7 +11,7 @@ use tallygate_core::Time;
 use tallygate_receipts::{Kind, Status, Step};
 use tallygate_view::page::{count, counted};
 
-use crate::kept::{Kept, Place};
+use crate::kept::{Entry, Kept, Place};
 use crate::query::{Query, Scope};
 use crate::reader::{Matcher, Matches};
 use crate::row::Row;
@@ -53,7 +54,7 @@ struct Gathering<'a> {
     guesses: HashSet<(String, String, bool)>,
 }
 
-/// The newest `limit` receipts that `query` asks for.
+/// The newest `limit` receipts that `query` asks for, or a sample of that size if it has a seed.
 pub(crate) fn search<'a>(
     stores: &'a Stores,
     query: &Query,
@@ -79,7 +80,7 @@ fn pass<'a>(
     let matcher = Matcher { query, stores, known, limit: per_segment };
     let mut all = Gathering {
         matcher: &matcher,
-        kept: Kept::newest(limit),
+        kept: Kept::at_most(limit),
         logs: Vec::new(),
         open_calls: OpenCalls::default(),
         clock: Time::MIN_UTC,
@@ -121,9 +122,10 @@ fn pass<'a>(
 
 impl Gathering<'_> {
     fn add(&mut self, mut matches: Matches) -> io::Result<()> {
-        if matches.log.is_empty() {
+        let Some(segment) = matches.segment.take().filter(|_| !matches.log.is_empty()) else {
             return Ok(());
-        }
+        };
+        let segment = Arc::new(segment);
         if self.logs.last() != Some(&matches.log) {
             self.logs.push(matches.log.clone());
             (self.open_calls, self.clock) = (OpenCalls::default(), Time::MIN_UTC);
@@ -135,9 +137,11 @@ impl Gathering<'_> {
 
         let is_story = matches!(self.matcher.query.scope, Scope::Story);
         // Within a log only `seq` gives the order. Between logs there is nothing but their clocks.
-        let goes_by_clock = self.matcher.stores.are_several() && !is_story;
+        // A sample is in the same order however many copies are read.
+        let is_sample = self.matcher.query.seed.is_some();
+        let goes_by_clock = is_sample || self.matcher.stores.are_several() && !is_story;
         let mut turns = matches.turns.into_iter().peekable();
-        for found in matches.latest {
+        for found in matches.chosen {
             while let Some(turn) = turns.next_if(|turn| turn.seq < found.seq) {
                 self.open_calls.take(turn, None, &mut self.kept);
             }
@@ -148,11 +152,11 @@ impl Gathering<'_> {
                 if turn.is_some_and(|turn| self.open_calls.take(turn, None, &mut self.kept)) {
                     self.matched -= 1;
                 } else {
-                    self.kept.offer(place, found.bytes)?;
+                    self.kept.offer(place, found, &segment)?;
                 }
                 continue;
             }
-            let place = self.kept.offer(place, found.bytes)?.then_some(place);
+            let place = self.kept.offer(place, found, &segment)?.then_some(place);
             turn.into_iter().for_each(|turn| _ = self.open_calls.take(turn, place, &mut self.kept));
         }
         turns.for_each(|turn| _ = self.open_calls.take(turn, None, &mut self.kept));
@@ -180,10 +184,17 @@ impl Found<'_> {
 
     /// Shows the matches to `visit`, oldest first.
     pub(crate) fn each(&self, mut visit: impl FnMut(&Row<'_>) -> io::Result<()>) -> io::Result<()> {
-        self.kept.entries.values().try_for_each(|entry| {
-            let bytes = self.kept.bytes(entry)?;
-            visit(&Row::read(&bytes, entry, self).ok_or(io::ErrorKind::InvalidData)?)
-        })
+        self.kept.entries.values().try_for_each(|entry| self.read(entry, &mut visit)?)
+    }
+
+    /// What `make` makes of the newest match.
+    pub(crate) fn last<T>(&self, make: impl FnOnce(&Row<'_>) -> T) -> io::Result<Option<T>> {
+        self.kept.entries.values().next_back().map(|entry| self.read(entry, make)).transpose()
+    }
+
+    fn read<T>(&self, entry: &Entry, make: impl FnOnce(&Row<'_>) -> T) -> io::Result<T> {
+        let bytes = self.kept.bytes(entry)?;
+        Ok(make(&Row::read(&bytes, entry, self).ok_or(io::ErrorKind::InvalidData)?))
     }
 
     /// What verifying found for a log.

@@ -10,7 +10,7 @@ use anyhow::anyhow;
 /// A subcommand of that name would keep it from reporting on a folder called `fleet`.
 pub const FLEET: &str = "tallygate-fleet";
 
-/// The same for `tallygate log` and `why`, when they name a bucket.
+/// The same for `tallygate log`, `why`, `policy show` and `policy diff`, when they name a bucket.
 pub const SEARCH: &str = "tallygate-search";
 
 /// The same for `tallygate verify`, when it reviews a fleet or a period.

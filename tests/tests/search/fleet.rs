@@ -15,7 +15,7 @@ use super::{found, log};
 const BUCKET: [&str; 3] = ["bucket", "--keys", "keys"];
 
 /// Three machines with ten days of calls, enrolled under other names than their bodies give.
-fn fleet() -> (Sandbox, Vec<Generated>) {
+pub(super) fn fleet() -> (Sandbox, Vec<Generated>) {
     let sandbox = Sandbox::new();
     let generator = Generator::new(200).seed(5).period(10, Utc::now());
     let machines = generator.write_fleet(&sandbox.home.join("machines"), 3).unwrap();
@@ -24,16 +24,16 @@ fn fleet() -> (Sandbox, Vec<Generated>) {
     (sandbox, machines)
 }
 
-fn ship(sandbox: &Sandbox, machines: &[Generated], more: &[&str]) {
+pub(super) fn ship(sandbox: &Sandbox, machines: &[Generated], more: &[&str]) {
     let stores = Vec::from_iter(machines.iter().map(|machine| machine.store.to_str().unwrap()));
     sandbox.tallygate(&[&["report", "ship", "bucket"], &stores[..], more].concat()).exits(0);
 }
 
-fn in_bucket<'a>(args: &[&'a str]) -> Vec<&'a str> {
+pub(super) fn in_bucket<'a>(args: &[&'a str]) -> Vec<&'a str> {
     [&BUCKET[..], args].concat()
 }
 
-fn hashes(receipts: Vec<Value>) -> Vec<Value> {
+pub(super) fn hashes(receipts: Vec<Value>) -> Vec<Value> {
     receipts.into_iter().map(|receipt| receipt["hash"].clone()).collect()
 }
 

@@ -4,6 +4,8 @@
 mod filters;
 mod fleet;
 mod following;
+mod replaying;
+mod sampling;
 mod stories;
 mod tampering;
 

@@ -8,7 +8,8 @@ mod refills;
 mod settings;
 mod unit;
 
-pub(crate) use files::{Files, Merged};
+pub(crate) use files::{Files, Merged, packs_of};
+pub(crate) use modes::exception_id;
 pub(crate) use settings::NEEDS_TRUST;
 use tallygate_core::{Layer, Time};
 

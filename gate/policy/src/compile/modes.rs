@@ -28,14 +28,11 @@ impl<'p> Modes<'p> {
         let all = policy.list("exception");
         let exceptions = all.iter().enumerate().map(|(index, exception)| {
             let text = |key| exception.text(key).unwrap_or_default();
-            let alike =
-                all[..=index].iter().filter(|other| other.text("rule") == Some(text("rule")));
-            let numbered = format!("{}#{}", text("rule"), alike.count());
             for key in ["owner", "expires"].into_iter().filter(|key| exception.get(key).is_none()) {
                 flaws.push(Flaw::warning(exception.span, format!("this exception has no `{key}`")));
             }
             let waiver = Waiver {
-                id: exception.text("id").unwrap_or(&numbered),
+                id: &exception_id(exception, &all[..index]),
                 reason: text("reason"),
                 owner: text("owner"),
                 expires: exception.parsed("expires").map(|at: Time| at.timestamp()),
@@ -96,6 +93,13 @@ impl<'p> Modes<'p> {
             }
         }
     }
+}
+
+/// How receipts name an exception that follows the `earlier` ones of its layer.
+pub(crate) fn exception_id(exception: &Item, earlier: &[Item]) -> String {
+    let rule = exception.text("rule").unwrap_or_default();
+    let alike = earlier.iter().filter(|other| other.text("rule") == Some(rule)).count();
+    exception.text("id").map_or_else(|| format!("{rule}#{}", alike + 1), str::to_owned)
 }
 
 fn unmatched(pattern: &str, span: Span, own: &[String], above: &[String]) -> Option<Flaw> {

@@ -3,10 +3,12 @@
 mod conform;
 mod json_schema;
 mod keys;
+mod order;
 
 pub(crate) use conform::conform;
 pub use json_schema::json_schema;
 pub(crate) use keys::{pack_keys, policy_keys};
+pub(crate) use order::in_order;
 
 /// What may stand at one place in a policy file.
 #[derive(Clone, Copy)]

@@ -13,7 +13,7 @@ const EVERY_FIELD: &str = "*";
 
 impl StoredCall<'_> {
     /// Whether something that the body lacks can account for what deciding it `again` gave.
-    pub(crate) fn loss_explains(&self, again: &Decision, policy: &Policy) -> bool {
+    pub fn loss_explains(&self, again: &Decision, policy: &Policy) -> bool {
         if self.has_changed_text_that_is_read(again, policy) {
             return true;
         }
@@ -25,10 +25,7 @@ impl StoredCall<'_> {
     }
 
     /// The fields of the input in which text was replaced or cut, and which a rule read.
-    pub(crate) fn redacted_fields_read_in(
-        &self,
-        decision: &Decision,
-    ) -> impl Iterator<Item = &String> {
+    pub fn redacted_fields_read_in(&self, decision: &Decision) -> impl Iterator<Item = &String> {
         let is_read = |field: &&String| {
             decision.input_read.iter().any(|read| read == *field || read == EVERY_FIELD)
         };

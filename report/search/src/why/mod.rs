@@ -1,16 +1,21 @@
 //! `why`: one receipt in full.
 
+mod account;
+mod evidence;
+mod replayed;
+
 use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::{Value, json};
 use tallygate_analysis::{Backend, StoreArgs, is_bucket};
 use tallygate_core::text::{one_line, printable};
-use tallygate_receipts::{Kind, Store};
-use tallygate_view::body::DecisionBytes;
+use tallygate_receipts::Store;
+use tallygate_recheck::with_stack_to_decide;
 use tallygate_view::console::{complain, inform, stream};
 use tallygate_view::page::shell_word;
 
@@ -18,7 +23,8 @@ use crate::FormatFlag;
 use crate::query::{Query, QueryArgs, Scope};
 use crate::row::Row;
 use crate::search::{Learned, search};
-use crate::story::{LONGEST, course};
+use evidence::Evidence;
+use replayed::Replayed;
 
 /// How many receipts of one name are looked at, to tell whether they lie in several logs.
 const NAMESAKES: usize = 100;
@@ -26,12 +32,25 @@ const NAMESAKES: usize = 100;
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub struct WhyArgs {
+    /// Show every fact in full, and all the definitions that a rule uses
+    #[arg(long)]
+    full: bool,
     #[command(flatten)]
     format: FormatFlag,
     #[command(flatten)]
     pub(crate) stores: StoreArgs,
     #[command(flatten)]
     query: QueryArgs,
+}
+
+/// Serialised, this is the JSON.
+#[derive(Default, Serialize)]
+struct Explained {
+    receipt: Value,
+    #[serde(flatten)]
+    replayed: Replayed,
+    #[serde(skip)]
+    text: String,
 }
 
 /// The call and the stores come in any order, so they are one list to the parser.
@@ -53,23 +72,24 @@ impl WhyArgs {
         let limit = if name.is_some() { NAMESAKES } else { 1 };
         let found = search(&stores, &query, limit, &Learned::default())?;
 
-        let (mut logs, mut last, store_words) = (BTreeSet::new(), None, self.store_words());
+        let mut logs = BTreeSet::new();
         found.each(|row| {
             logs.insert(row.receipt.log.to_string());
-            last =
-                Some((row.number(), explain(row, &store_words), serde_json::to_value(row.json())?));
             Ok(())
         })?;
-        if let (Some(name), Some((number, ..)), 2..) = (&name, &last, logs.len()) {
+        if let (Some(name), Some(number), 2..) =
+            (&name, found.last(|row| row.number())?, logs.len())
+        {
             bail!(
                 "several logs have a receipt {name}. Give its number in `tallygate log`, such as {number}"
             );
         }
+        let last = found.last(|row| with_stack_to_decide(|| Ok(self.explain(row))))?.transpose()?;
         stream(|out| match (&last, &name) {
             _ if self.format.is_json() => {
-                writeln!(out, "{:#}", json!({ "receipt": last.as_ref().map(|(.., json)| json) }))
+                writeln!(out, "{:#}", json!(last.as_ref().unwrap_or(&Explained::default())))
             }
-            (Some((_, text, _)), _) => writeln!(out, "{}", printable(text)),
+            (Some(Explained { text, .. }), _) => writeln!(out, "{}", printable(text)),
             (None, None) if found.contradicted == 0 && query.has_filters() => {
                 writeln!(out, "No such call has been stopped, or would have been.")
             }
@@ -82,7 +102,33 @@ impl WhyArgs {
         lacking.iter().for_each(|name| complain(format_args!("no call in the log goes by {name}")));
         found.caveats().for_each(inform);
         let code = found.integrity.conclude();
-        Ok(if lacking.is_some() { ExitCode::FAILURE } else { code })
+        let differs = last.is_some_and(|last| last.replayed.is_a_finding());
+        Ok(if lacking.is_some() || differs { ExitCode::FAILURE } else { code })
+    }
+
+    fn explain(&self, row: &Row<'_>) -> Explained {
+        let replayed = Replayed::of(row);
+        let evidence = Evidence::of(&replayed, self.full);
+        let (stores, word) =
+            (self.store_words(), |text: &str| shell_word(&one_line(text, usize::MAX)));
+        let (session, policy) = (row.session().filter(|it| !it.is_empty()), &row.receipt.policy);
+        let further = [
+            evidence.is_cut.then(|| {
+                format!("All of this: tallygate why {}{stores} --full", word(&row.number()))
+            }),
+            policy.as_deref().map(|hash| {
+                format!(
+                    "Its policy: tallygate policy show {}{stores}",
+                    word(&format!("{hash:.12}"))
+                )
+            }),
+            session.map(|id| format!("Its session: tallygate log{stores} --session {}", word(&id))),
+        ];
+        let mut paragraphs = vec![account::explain(row)];
+        paragraphs.extend(evidence.paragraphs);
+        paragraphs.push(Vec::from_iter(further.into_iter().flatten()).join("\n"));
+        let text = paragraphs.join("\n\n").trim_end().to_owned();
+        Explained { receipt: json!(row.json()), replayed, text }
     }
 
     /// Takes the word that is no store out of the list of stores.
@@ -115,72 +161,4 @@ impl WhyArgs {
             .chain(home.iter().map(|folder| word("--home ", folder)));
         words.collect()
     }
-}
-
-/// What `--program`, `--path` and `--host` go by.
-fn effects(decision: DecisionBytes<'_>) -> Vec<String> {
-    let lists: [(_, BTreeSet<String>); 3] = [
-        ("Programs", decision.programs().filter(|it| !it.is_empty()).map(Into::into).collect()),
-        ("Paths", decision.targets().map(|target| target.path).collect()),
-        ("Hosts", decision.contacts().map(|contact| contact.host).collect()),
-    ];
-    let line =
-        |(title, list)| format!("{title}: {}", one_line(&Vec::from_iter(list).join(", "), LONGEST));
-    lists.into_iter().filter(|(_, list)| !list.is_empty()).map(line).collect()
-}
-
-fn explain(row: &Row<'_>, store_words: &str) -> String {
-    let receipt = &row.receipt;
-    let start =
-        format!("Receipt {}, {}: {}", row.number(), receipt.at.format("%F %T UTC"), row.heading());
-    let who = one_line(&format!("By {} on {}", row.origin.person, row.origin.machine), usize::MAX);
-    if receipt.kind != Kind::Call {
-        return format!("{start}\n{who}\n\n{}", row.summary());
-    }
-    let mut lines = vec![format!("{start}, {}", course(row)), who];
-    match &row.call {
-        None => {
-            let cause = match row.integrity.is_intact() {
-                true => "was erased, has expired or was not shipped",
-                false => "is gone or was altered, in a log that does not verify",
-            };
-            lines.push(format!("\nIts body {cause}. Rules: {}", receipt.rules.join(", ")));
-        }
-        Some(record) => {
-            let (call, decision) = (&record.call, &record.decision);
-            lines.push(format!(
-                "\n{} in {}\n  {}",
-                call.tool,
-                call.cwd,
-                call.target().replace('\n', "\n  ")
-            ));
-            lines.extend(row.body.map(DecisionBytes::of).into_iter().flat_map(effects));
-            for finding in &decision.findings {
-                let (verdict, layer) = (finding.verdict, finding.layer.as_str());
-                lines.push(format!(
-                    "\n{verdict} {} ({layer} policy)\n  {}",
-                    finding.rule, finding.reason
-                ));
-                if !finding.is_certain() {
-                    lines.push(format!("  Unknown: {}", finding.missing.join(", ")));
-                }
-                if !finding.remedy.is_empty() {
-                    lines.push(format!("  Remedy: {}", finding.remedy));
-                }
-            }
-            for excused in &decision.excused {
-                lines.push(format!(
-                    "\nExcused {} by {}: {}",
-                    excused.rule, excused.exception, excused.reason
-                ));
-            }
-        }
-    }
-    if let Some(session) = row.session().filter(|session| !session.is_empty()) {
-        lines.push(format!(
-            "\nIts session: tallygate log{store_words} --session {}",
-            shell_word(&one_line(&session, usize::MAX))
-        ));
-    }
-    lines.join("\n")
 }

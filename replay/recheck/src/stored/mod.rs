@@ -19,11 +19,11 @@ use tallygate_receipts::{Body, Receipt};
 use tallygate_view::body::{self, CallBody, DecisionBody};
 
 /// A text that an agent chose is cut to this many characters in every result.
-pub(crate) const LONGEST: usize = 400;
+pub const LONGEST: usize = 400;
 
 /// The body of a `call` receipt with its facts, which deciding it again needs.
 #[derive(Default, Deserialize)]
-pub(crate) struct StoredCall<'a>(#[serde(borrow)] CallBody<'a, RecordedFacts>);
+pub struct StoredCall<'a>(#[serde(borrow)] CallBody<'a, RecordedFacts>);
 
 impl<'a> Deref for StoredCall<'a> {
     type Target = CallBody<'a, RecordedFacts>;
@@ -35,7 +35,7 @@ impl<'a> Deref for StoredCall<'a> {
 
 tallygate_core::words! {
     /// Why a call cannot be decided again.
-    pub(crate) enum Gone {
+    pub enum Gone {
         /// Its body was erased, or expired under the retention setting.
         Erased => "erased",
         /// Its body was left out of this copy of the store.
@@ -46,7 +46,7 @@ tallygate_core::words! {
 }
 
 impl<'a> StoredCall<'a> {
-    pub(crate) fn of(body: Body<'a>) -> Result<Self, Gone> {
+    pub fn of(body: Body<'a>) -> Result<Self, Gone> {
         match body {
             Body::Present(bytes) => body::parse(Some(bytes)).ok_or(Gone::Missing),
             Body::Erased | Body::Expired => Err(Gone::Erased),
@@ -56,26 +56,26 @@ impl<'a> StoredCall<'a> {
     }
 
     /// The recorded findings, and what the session gained.
-    pub(crate) fn decision(&self) -> Decision {
+    pub fn decision(&self) -> Decision {
         let mut decision = Decision::default();
         (decision.findings, decision.advance) = (self.findings().to_vec(), self.advance().clone());
         decision
     }
 
-    pub(crate) fn family(&self) -> &str {
+    pub fn family(&self) -> &str {
         &self.decision.family
     }
 
-    pub(crate) fn findings(&self) -> &[Finding] {
+    pub fn findings(&self) -> &[Finding] {
         &self.decision.findings
     }
 
-    pub(crate) fn advance(&self) -> &Advance {
+    pub fn advance(&self) -> &Advance {
         &self.decision.advance
     }
 
     /// Whether `decision` found what was found on the day, whatever its wording.
-    pub(crate) fn has_findings_of(&self, decision: &Decision) -> bool {
+    pub fn has_findings_of(&self, decision: &Decision) -> bool {
         fn gist(findings: &[Finding]) -> BTreeSet<(&str, Layer, Verdict, bool)> {
             findings.iter().map(|f| (f.rule.as_str(), f.layer, f.verdict, f.is_certain())).collect()
         }
@@ -83,7 +83,7 @@ impl<'a> StoredCall<'a> {
     }
 
     /// Whether the body shows that the gate decided the call, and did not fail on it.
-    pub(crate) fn shows_deciding(&self) -> bool {
+    pub fn shows_deciding(&self) -> bool {
         let DecisionBody { family, advance, .. } = &self.decision;
         !(family.is_empty() && advance.is_empty() && self.facts.is_empty())
             || self.decision.has_effects()
@@ -92,17 +92,17 @@ impl<'a> StoredCall<'a> {
     }
 
     /// Only the first release wrote bodies that name no reader.
-    pub(crate) fn is_of_first_release(&self) -> bool {
+    pub fn is_of_first_release(&self) -> bool {
         self.reader.is_none()
     }
 
-    pub(crate) fn reader(&self) -> u32 {
+    pub fn reader(&self) -> u32 {
         self.reader.unwrap_or_else(first_reader)
     }
 
     /// The effects that deciding again starts from, by family. A better reader must not rewrite
     /// history, so only the version that read a call reads it afresh, and only if it is whole.
-    pub(crate) fn effects_to_reuse(&self, recorded: Option<&Policy>) -> BTreeMap<String, Effects> {
+    pub fn effects_to_reuse(&self, recorded: Option<&Policy>) -> BTreeMap<String, Effects> {
         if self.reader() == READER_VERSION && !self.is_cut() {
             return BTreeMap::new();
         }
@@ -117,12 +117,12 @@ impl<'a> StoredCall<'a> {
     }
 
     /// What another `policy` makes of the call as it was read on the day.
-    pub(crate) fn decide_under(&self, policy: &Policy, facts: &mut dyn Facts) -> Decision {
+    pub fn decide_under(&self, policy: &Policy, facts: &mut dyn Facts) -> Decision {
         decide_from(policy, &self.call, &self.effects_to_reuse(None), facts)
     }
 
     /// Whether `session` gives the answers that the call's session gave on the day.
-    pub(crate) fn had_session(&self, session: &mut dyn Facts) -> bool {
+    pub fn had_session(&self, session: &mut dyn Facts) -> bool {
         let unanswered = self.findings().iter().flat_map(|finding| &finding.missing);
         let asked = self.facts.0.keys().chain(unanswered);
         asked.filter(|fact| SessionState::covers(fact)).all(|fact| {
@@ -132,11 +132,11 @@ impl<'a> StoredCall<'a> {
     }
 
     /// Answers each question with the fact that was recorded.
-    pub(crate) fn recorded(&self) -> impl FnMut(&str, &str) -> Answer<Value> {
+    pub fn recorded(&self) -> impl FnMut(&str, &str) -> Answer<Value> {
         |name, subject| self.facts.get(name, subject)
     }
 
-    pub(crate) fn example(&self, log: &str, seq: u64) -> Example {
+    pub fn example(&self, log: &str, seq: u64) -> Example {
         Example {
             log: one_line(log, LONGEST),
             seq,
@@ -165,7 +165,7 @@ pub struct Example {
 
 impl Example {
     /// A call of which only the line is left.
-    pub(crate) fn of_line(receipt: &Receipt<'_>) -> Self {
+    pub fn of_line(receipt: &Receipt<'_>) -> Self {
         let tool = one_line(receipt.tool.as_deref().unwrap_or_default(), LONGEST);
         let log = one_line(&receipt.log, LONGEST);
         Self { log, seq: receipt.seq, at: receipt.at, tool, ..Self::default() }
@@ -174,23 +174,23 @@ impl Example {
 
 /// What a verdict could be, from every unknown turning out well to every one turning out badly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Range {
-    pub(crate) at_least: Verdict,
-    pub(crate) at_most: Verdict,
+pub struct Range {
+    pub at_least: Verdict,
+    pub at_most: Verdict,
 }
 
 impl Range {
-    pub(crate) const ANY: Self = Self { at_least: Verdict::Allow, at_most: Verdict::Block };
+    pub const ANY: Self = Self { at_least: Verdict::Allow, at_most: Verdict::Block };
 
-    pub(crate) fn exactly(verdict: Verdict) -> Self {
+    pub fn exactly(verdict: Verdict) -> Self {
         Self { at_least: verdict, at_most: verdict }
     }
 
-    pub(crate) fn of(decision: &Decision) -> Self {
+    pub fn of(decision: &Decision) -> Self {
         Self { at_least: decision.at_least(), at_most: decision.at_most() }
     }
 
-    pub(crate) fn is_certain(self) -> bool {
+    pub fn is_certain(self) -> bool {
         self.at_least == self.at_most
     }
 }

@@ -15,7 +15,7 @@ const SERVICES: [&str; 2] = ["http", "mcp"];
 
 impl StoredCall<'_> {
     /// The circumstances of a call that the gate decided under the `recorded` policy.
-    pub(crate) fn circumstances(&self, recorded: &Policy) -> Circumstances {
+    pub fn circumstances(&self, recorded: &Policy) -> Circumstances {
         let mut circumstances = Circumstances {
             can_ask: self.could_ask(),
             overridden: self.overridden,
@@ -44,7 +44,7 @@ impl StoredCall<'_> {
     }
 
     /// Whether the caller of a failed call, which had this `effect`, could have asked a person.
-    pub(crate) fn could_ask_about_failure(&self, effect: GateAction) -> bool {
+    pub fn could_ask_about_failure(&self, effect: GateAction) -> bool {
         let stopped_instead =
             || effect == GateAction::Stopped && self.decision().verdict() == Verdict::Escalate;
         self.could_ask() && !(self.is_of_first_release() && stopped_instead())
@@ -61,7 +61,7 @@ impl StoredCall<'_> {
 
     /// Whether the caller could not have run the failed call in any mode. `usual` are the terms of
     /// its policy, and `mode` is that of its line.
-    pub(crate) fn was_refused(&self, usual: FailureTerms, mode: Mode) -> bool {
+    pub fn was_refused(&self, usual: FailureTerms, mode: Mode) -> bool {
         let is_unread = self.call.input.is_null() && self.call.session.is_empty();
         let is_refusal = |terms: FailureTerms| terms == terms.refusing();
         let shows_it = || !is_refusal(usual) && is_refusal(self.failure_terms(mode));
@@ -69,14 +69,14 @@ impl StoredCall<'_> {
     }
 
     /// The terms that the findings of a failed call show, with the `mode` of its line.
-    pub(crate) fn failure_terms(&self, mode: Mode) -> FailureTerms {
+    pub fn failure_terms(&self, mode: Mode) -> FailureTerms {
         let error = self.findings().iter().find(|finding| finding.rule == Finding::ERROR);
         let on_error = error.map_or(Verdict::Block, |error| error.verdict.max(Verdict::Escalate));
         // Who set the terms changes only the remedy, which replay does not compare.
         FailureTerms { mode, on_error, suspended: self.was_suspended(), is_managed: false }
     }
 
-    pub(crate) fn was_suspended(&self) -> bool {
+    pub fn was_suspended(&self) -> bool {
         self.findings().iter().any(|finding| finding.rule == Finding::SUSPENDED)
     }
 }

@@ -5,13 +5,41 @@ use std::collections::BTreeSet;
 use tallygate_core::{Decision, Finding, Mode};
 use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_policy::{Policy, READER_VERSION, decide, decide_from};
+use tallygate_receipts::Body;
 
-use super::Redecision;
-use super::claims::{CallLine, Claim, failing};
-use crate::stored::{Range, StoredCall};
+use crate::Redecision;
+use crate::claims::{CallLine, Claim, failing};
+use crate::stored::{Gone, Range, StoredCall};
+
+/// What checking a call's receipt gave.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is taken apart at once, and is mostly the larger"
+)]
+pub enum Checked<'a> {
+    Decided(StoredCall<'a>, Examined),
+    /// Only its line could be checked, and these of its claims do not hold.
+    Undecided(Gone, BTreeSet<Claim>),
+}
+
+impl CallLine<'_> {
+    /// Needs [a deep stack](crate::with_stack_to_decide).
+    pub fn check(self, body: Body<'_>) -> Checked<'_> {
+        match StoredCall::of(body) {
+            Ok(_) if self.receipt.policy.is_some() && self.policy.is_none() => {
+                Checked::Undecided(Gone::Missing, self.false_claims())
+            }
+            Ok(stored) => {
+                let examined = Examined::of(self, &stored);
+                Checked::Decided(stored, examined)
+            }
+            Err(gone) => Checked::Undecided(gone, self.false_claims()),
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub enum Standing {
     Identical,
     /// The verdict is identical, but only if the effects that another reader stored are reused.
     ReadOtherwise,
@@ -20,7 +48,7 @@ pub(super) enum Standing {
 }
 
 impl Standing {
-    pub(super) fn status(self) -> &'static str {
+    pub fn status(self) -> &'static str {
         match self {
             Self::Identical | Self::ReadOtherwise => "identical",
             Self::Lossy => "lossy",
@@ -29,16 +57,16 @@ impl Standing {
     }
 }
 
-pub(super) struct Examined {
-    pub(super) again: Redecision,
+pub struct Examined {
+    pub again: Redecision,
     /// The decision if today's reader reads the call afresh, where that differs.
-    pub(super) by_todays_reader: Option<Redecision>,
-    pub(super) false_claims: BTreeSet<Claim>,
+    pub by_todays_reader: Option<Redecision>,
+    pub false_claims: BTreeSet<Claim>,
     is_lossy: bool,
 }
 
 impl Examined {
-    pub(super) fn of(line: CallLine<'_>, stored: &StoredCall<'_>) -> Self {
+    fn of(line: CallLine<'_>, stored: &StoredCall<'_>) -> Self {
         let mut examined = match (&stored.failure, line.policy) {
             (Some(_), _) => Self::of_failure(line, stored),
             (None, Some(policy)) => Self::of_decided(line, stored, policy),
@@ -129,7 +157,7 @@ impl Examined {
     }
 
     /// Puts the `answer` of a service in the place of this machine's.
-    pub(super) fn hold_against(&mut self, answer: Redecision, stored: &StoredCall<'_>) {
+    pub fn hold_against(&mut self, answer: Redecision, stored: &StoredCall<'_>) {
         let recorded = stored.decision();
         self.false_claims.extend(failing([
             (Claim::Verdict, self.is_lossy || answer.verdict == recorded.verdict()),
@@ -138,7 +166,7 @@ impl Examined {
         self.again = answer;
     }
 
-    pub(super) fn standing(&self) -> Standing {
+    pub fn standing(&self) -> Standing {
         if !self.false_claims.is_empty() {
             Standing::Different
         } else if self.is_lossy {

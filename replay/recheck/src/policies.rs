@@ -14,7 +14,7 @@ use tallygate_receipts::Store;
 const MAX_REMEMBERED: usize = 64;
 
 /// Reads a policy file as a layer.
-pub(crate) fn read_source(layer: Layer, path: &Path) -> Result<Source> {
+pub fn read_source(layer: Layer, path: &Path) -> Result<Source> {
     let name = std::path::absolute(path)?.to_string_lossy().into_owned();
     let source = File::open(path).and_then(|file| Source::read(layer, name, file));
     source.with_context(|| format!("cannot read the policy {}", path.display()))
@@ -22,7 +22,7 @@ pub(crate) fn read_source(layer: Layer, path: &Path) -> Result<Source> {
 
 /// The value that was built from each policy snapshot, by the snapshot's hash. All threads share
 /// it.
-pub(crate) struct PolicyCache<T>(Mutex<HashMap<String, Arc<T>>>);
+pub struct PolicyCache<T>(Mutex<HashMap<String, Arc<T>>>);
 
 impl<T> Default for PolicyCache<T> {
     fn default() -> Self {
@@ -31,7 +31,7 @@ impl<T> Default for PolicyCache<T> {
 }
 
 /// The policies of one store, as one thread loads them through the shared cache.
-pub(crate) struct StorePolicies<'a, T> {
+pub struct StorePolicies<'a, T> {
     shared: &'a PolicyCache<T>,
     store: Store,
     /// Looking here first spares the lock. It also keeps a snapshot that this store lacks missing,
@@ -40,14 +40,14 @@ pub(crate) struct StorePolicies<'a, T> {
 }
 
 impl<T> PolicyCache<T> {
-    pub(crate) fn of(&self, store: &Store) -> StorePolicies<'_, T> {
+    pub fn of(&self, store: &Store) -> StorePolicies<'_, T> {
         StorePolicies { shared: self, store: store.clone(), found: HashMap::default() }
     }
 }
 
 impl<T> StorePolicies<'_, T> {
     /// What `make` makes of the policy with this hash. `None` if the store lacks it.
-    pub(crate) fn get(
+    pub fn get(
         &mut self,
         hash: &str,
         make: impl FnOnce(Policy) -> Result<T>,
@@ -87,6 +87,6 @@ impl<T> StorePolicies<'_, T> {
 }
 
 /// The hash by which a receipt would name `policy`.
-pub(crate) fn hash_of(policy: &Policy) -> String {
+pub fn hash_of(policy: &Policy) -> String {
     blake3::hash(&policy.snapshot()).to_string()
 }

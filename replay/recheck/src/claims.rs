@@ -21,7 +21,7 @@ const FIRST_RELEASE: &str = "0.1.0";
 
 tallygate_core::words! {
     /// Something that a receipt says, named for the field that says it.
-    pub(super) enum Claim {
+    pub enum Claim {
         Kind => "kind",
         At => "at",
         Tool => "tool",
@@ -37,12 +37,17 @@ tallygate_core::words! {
 }
 
 /// The claims among `tests` that do not hold.
-pub(super) fn failing<const N: usize>(tests: [(Claim, bool); N]) -> impl Iterator<Item = Claim> {
+pub(crate) fn failing<const N: usize>(tests: [(Claim, bool); N]) -> impl Iterator<Item = Claim> {
     tests.into_iter().filter(|(_, holds)| !holds).map(|(claim, _)| claim)
 }
 
+/// Whether a receipt is one to check, whatever kind it claims to be.
+pub fn records_a_call(receipt: &Receipt<'_>, body: Body<'_>) -> bool {
+    receipt.kind == Kind::Call || hides_a_call(receipt, body)
+}
+
 /// Whether a receipt of another kind has the line or the body of a call.
-pub(super) fn hides_a_call(receipt: &Receipt<'_>, body: Body<'_>) -> bool {
+fn hides_a_call(receipt: &Receipt<'_>, body: Body<'_>) -> bool {
     #[derive(Deserialize)]
     struct Fields {
         decision: Option<IgnoredAny>,
@@ -61,39 +66,39 @@ pub(super) fn hides_a_call(receipt: &Receipt<'_>, body: Body<'_>) -> bool {
 
 /// A call's chain line, with what is needed to test its claims.
 #[derive(Clone, Copy)]
-pub(super) struct CallLine<'a> {
-    pub(super) receipt: &'a Receipt<'a>,
+pub struct CallLine<'a> {
+    pub receipt: &'a Receipt<'a>,
     /// The policy that the line names, if the store holds it.
-    pub(super) policy: Option<&'a Policy>,
+    pub policy: Option<&'a Policy>,
     /// Whether the call was judged afterwards, when nothing could be enforced.
-    pub(super) is_imported: bool,
+    pub is_imported: bool,
 }
 
 impl CallLine<'_> {
     /// A line that names no mode or effect does not show that the gate acted.
-    pub(super) fn mode(self) -> Mode {
+    pub(crate) fn mode(self) -> Mode {
         self.receipt.mode.unwrap_or(Mode::Observe)
     }
 
-    pub(super) fn effect(self) -> GateAction {
+    pub(crate) fn effect(self) -> GateAction {
         self.receipt.effect.unwrap_or(GateAction::Passed)
     }
 
-    pub(super) fn is_lossy(self) -> bool {
+    pub(crate) fn is_lossy(self) -> bool {
         self.receipt.replay == Some(Replay::Lossy)
     }
 
     /// The mode in which a call that the gate could decide was decided.
-    pub(super) fn mode_under(self, policy: &Policy) -> Mode {
+    pub(crate) fn mode_under(self, policy: &Policy) -> Mode {
         if self.is_imported { Mode::Observe } else { policy.settings().mode }
     }
 
-    pub(super) fn enforces(self, policy: &Policy, finding: &Finding) -> bool {
+    pub(crate) fn enforces(self, policy: &Policy, finding: &Finding) -> bool {
         !self.is_imported && policy.mode_of(finding) == Mode::Enforce
     }
 
     /// The claims that the line and its policy refute without the body.
-    pub(super) fn false_claims(self) -> BTreeSet<Claim> {
+    pub(crate) fn false_claims(self) -> BTreeSet<Claim> {
         let Self { receipt, policy, .. } = self;
         let names_rules = !receipt.rules.is_empty() || receipt.details().more_rules.is_some();
         let may_have_failed = receipt.rules.iter().any(|rule| rule == Finding::ERROR);
@@ -134,7 +139,7 @@ impl CallLine<'_> {
     }
 
     /// The claims that the body refutes before its call is decided again.
-    pub(super) fn claims_refuted_by(self, stored: &StoredCall<'_>) -> impl Iterator<Item = Claim> {
+    pub(crate) fn claims_refuted_by(self, stored: &StoredCall<'_>) -> impl Iterator<Item = Claim> {
         let (receipt, call, decision) = (self.receipt, &stored.call, stored.decision());
         let rules = decision.rules();
         let left_out = receipt.details().more_rules.unwrap_or(0);

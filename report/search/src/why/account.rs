@@ -1,0 +1,81 @@
+//! The start of `why`: what a receipt records, with each rule's reason and remedy.
+
+use std::collections::BTreeSet;
+
+use tallygate_core::text::one_line;
+use tallygate_receipts::Kind;
+use tallygate_view::body::DecisionBytes;
+
+use crate::row::Row;
+use crate::story::{LONGEST, course};
+
+pub(super) fn explain(row: &Row<'_>) -> String {
+    let receipt = &row.receipt;
+    let start =
+        format!("Receipt {}, {}: {}", row.number(), receipt.at.format("%F %T UTC"), row.heading());
+    let who = one_line(&format!("By {} on {}", row.origin.person, row.origin.machine), usize::MAX);
+    if receipt.kind != Kind::Call {
+        return format!("{start}\n{who}\n\n{}", row.summary());
+    }
+    let mut lines = vec![format!("{start}, {}", course(row)), who];
+    match &row.call {
+        None => {
+            let rules =
+                if receipt.rules.is_empty() { "none".into() } else { receipt.rules.join(", ") };
+            lines.push(format!("\nIt has no body. Rules that objected: {rules}"));
+        }
+        Some(record) => {
+            let (call, decision) = (&record.call, &record.decision);
+            lines.push(format!(
+                "\n{} in {}\n  {}",
+                indented(&call.tool),
+                indented(&call.cwd),
+                call.target().replace('\n', "\n  ")
+            ));
+            lines.extend(row.body.map(DecisionBytes::of).into_iter().flat_map(effects));
+            for finding in &decision.findings {
+                let (verdict, layer) = (finding.verdict, finding.layer.as_str());
+                lines.push(format!(
+                    "\n{verdict} {} ({layer} policy)\n  {}",
+                    finding.rule,
+                    indented(&finding.reason)
+                ));
+                if !finding.is_certain() {
+                    lines.push(format!("  Unknown: {}", indented(&finding.missing.join(", "))));
+                }
+                if !finding.remedy.is_empty() {
+                    lines.push(format!("  Remedy: {}", indented(&finding.remedy)));
+                }
+            }
+            if decision.findings.is_empty() && decision.excused.is_empty() {
+                lines.push("\nNo rule objected.".into());
+            }
+            for excused in &decision.excused {
+                lines.push(format!(
+                    "\nExcused {} by {}: {}",
+                    excused.rule,
+                    excused.exception,
+                    indented(&excused.reason)
+                ));
+            }
+        }
+    }
+    lines.join("\n")
+}
+
+/// Keeps a text of several lines from passing for lines of ours.
+fn indented(text: &str) -> String {
+    text.replace('\n', "\n    ")
+}
+
+/// What `--program`, `--path` and `--host` go by.
+fn effects(decision: DecisionBytes<'_>) -> Vec<String> {
+    let lists: [(_, BTreeSet<String>); 3] = [
+        ("Programs", decision.programs().filter(|it| !it.is_empty()).map(Into::into).collect()),
+        ("Paths", decision.targets().map(|target| target.path).collect()),
+        ("Hosts", decision.contacts().map(|contact| contact.host).collect()),
+    ];
+    let line =
+        |(title, list)| format!("{title}: {}", one_line(&Vec::from_iter(list).join(", "), LONGEST));
+    lists.into_iter().filter(|(_, list)| !list.is_empty()).map(line).collect()
+}
