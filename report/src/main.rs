@@ -33,11 +33,13 @@ S3 is reached with the usual AWS settings. Exits with 0 if all is shipped, 1 if 
 store has lost or changed receipts, and 2 if it could not finish: run it again.";
 
 const PUBLISH_EXAMPLES: &str = "\
-Example:
+Examples:
   tallygate-report publish s3://audit/agents --keys fleet.keys
+  tallygate-report publish s3://audit/agents --keys fleet.keys \\
+      --sign collector.key --stamp https://tsa.example.com
 
-Exits with 0 if all that is new verifies, 1 if it does not, and 2 if it could not
-finish: run it again.";
+Exits with 0 if all that is new verifies, 1 if it does not or the bucket
+contradicts its digests, and 2 if it could not finish: run it again.";
 
 const BUNDLE_EXAMPLES: &str = "\
 Example:

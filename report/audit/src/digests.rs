@@ -102,7 +102,7 @@ impl Digests {
                 digests.unchecked += 1;
                 continue;
             }
-            match sound(&filed, &keys.collectors) {
+            match sound_digest(&filed, &keys.collectors) {
                 Ok(digest) => {
                     digests.check_link(&digest, last.replace(digest.link()), asked);
                     digests.check_stamp(&filed, digest.at(), authority)?;
@@ -215,7 +215,7 @@ impl Digests {
 }
 
 /// The digest, or else why it is not to be believed.
-fn sound(filed: &Filed, collectors: &[Enrolled]) -> Result<Digest, String> {
+pub fn sound_digest(filed: &Filed, collectors: &[Enrolled]) -> Result<Digest, String> {
     let digest: Digest =
         String::from_utf8_lossy(&filed.note).parse().map_err(|error| format!("is {error}"))?;
     if !collectors.iter().any(|collector| digest.is_signed_by(&collector.key)) {

@@ -12,7 +12,7 @@ pub mod stamp;
 mod verify;
 
 pub use custody::Custody;
-pub use digests::{Digests, Filed};
+pub use digests::{Digests, Filed, sound_digest};
 pub use period::Asked;
 pub use review::{Account, Review};
 pub use verify::run_handed_over;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use chrono::NaiveDate;
 use tallygate_audit::{Asked, Digests, Filed};
 use tallygate_receipts::KeyFile;
 
@@ -16,8 +17,11 @@ const LARGEST: usize = 16 << 20;
 pub(crate) fn read(bucket: &Bucket, asked: &Asked) -> Result<impl Iterator<Item = Result<Filed>>> {
     let objects = bucket.objects(names::DIGESTS)?;
     let days = Vec::from_iter(objects.iter().filter_map(|object| Filed::day_of(object.name())));
-    let get = |name| bucket.get_up_to(&format!("{}/{name}", names::DIGESTS), LARGEST);
-    Ok(Filed::days_for(&days, asked).to_vec().into_iter().map(move |day| Filed::read(day, get)))
+    Ok(Filed::days_for(&days, asked).to_vec().into_iter().map(|day| of_day(bucket, day)))
+}
+
+pub(crate) fn of_day(bucket: &Bucket, day: NaiveDate) -> Result<Filed> {
+    Filed::read(day, |name| bucket.get_up_to(&format!("{}/{name}", names::DIGESTS), LARGEST))
 }
 
 /// Checks those in the bucket at `place`.

@@ -4,6 +4,7 @@
 
 mod bucket;
 mod bundle;
+mod digests;
 mod filed_digests;
 mod origin;
 mod publish;

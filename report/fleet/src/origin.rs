@@ -15,7 +15,7 @@ use crate::locked;
 use crate::shipped::Shipped;
 
 /// Listing is all waiting, so this has nothing to do with the number of cores.
-const LISTERS: usize = 16;
+pub(crate) const LISTERS: usize = 16;
 
 /// Where a fleet's evidence and bodies lie.
 pub(crate) struct Origin {

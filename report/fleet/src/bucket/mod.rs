@@ -277,7 +277,7 @@ fn if_found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T
 }
 
 /// Started on first use, so that a report on local stores has none.
-fn runtime() -> Result<&'static Runtime> {
+pub(crate) fn runtime() -> Result<&'static Runtime> {
     static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
     let start = || Builder::new_multi_thread().worker_threads(2).enable_all().build();
     RUNTIME.get_or_init(start).as_ref().map_err(|error| anyhow!("cannot start threads: {error}"))

@@ -1,4 +1,4 @@
-//! `publish`: the verified receipts of a bucket, as Parquet tables in that bucket.
+//! `publish`: the verified receipts of a bucket, as Parquet tables in that bucket, and its digest.
 
 mod ledger;
 mod rows;
@@ -11,9 +11,11 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use tallygate_analysis::{Extent, Integrity, Stores};
 use tallygate_receipts::{KeyFile, Status, Step};
+use tallygate_view::console::{COULD_NOT_RUN, complain};
 use tallygate_view::page::{Format, Page, counted};
 
 use crate::bucket::{Address, Bucket, names};
+use crate::digests::{DigestArgs, Outcome};
 use crate::origin::Origin;
 use ledger::Ledger;
 use rows::{Converter, Verified};
@@ -30,6 +32,8 @@ pub struct PublishArgs {
     /// Convert only the logs signed by the keys in this file, or folder of files
     #[arg(long, value_name = "FILE", alias = "key")]
     keys: Vec<PathBuf>,
+    #[command(flatten)]
+    digests: DigestArgs,
     /// Add to a day's file until it has this size, and then start another
     #[arg(long, value_name = "MIB", default_value_t = 128, value_parser = clap::value_parser!(u64).range(..=1024))]
     file_size: u64,
@@ -42,6 +46,14 @@ pub struct PublishArgs {
 #[derive(Debug, Serialize)]
 struct Publication {
     url: String,
+    /// Absent if they could not be brought up to date.
+    #[serde(flatten)]
+    tables: Option<Tables>,
+    digest: Option<Outcome>,
+}
+
+#[derive(Debug, Serialize)]
+struct Tables {
     /// The rows that were added to the table `receipts`.
     rows: u64,
     /// Of what is new, and of nothing that an earlier run verified.
@@ -50,11 +62,26 @@ struct Publication {
 }
 
 impl PublishArgs {
-    /// Converts what has arrived since the last run. The exit code is 1 if that does not verify.
+    /// Signs the day's digest if that is due, and converts what has arrived since the last run.
     pub fn run(&self) -> Result<ExitCode> {
-        let stores = Stores::new(KeyFile::read(&self.keys)?, None).showing_progress();
+        let keys = KeyFile::read(&self.keys)?;
+        let collector = self.digests.collector(&keys)?;
         let bucket = Bucket::open(Address::parse(&self.url)?)?;
-        let mut ledger = Ledger::open(&bucket, self.file_size << 20)?;
+        // The digest comes first, so that nothing under tables/ can stop it.
+        let digest = collector.map(|collector| collector.run(&bucket));
+        let tables = match self.add_to_tables(&bucket, keys) {
+            Err(error) if digest.is_none() => return Err(error),
+            tables => tables.map_err(|error| complain(format_args!("{error:#}"))).ok(),
+        };
+        let url = format!("{}/{}", bucket.address, names::TABLES);
+        let done = Publication { url, tables, digest };
+        done.page().print(self.format, &done)?;
+        Ok(done.conclude())
+    }
+
+    fn add_to_tables(&self, bucket: &Bucket, keys: KeyFile) -> Result<Tables> {
+        let stores = Stores::new(keys, None).showing_progress();
+        let mut ledger = Ledger::open(bucket, self.file_size << 20)?;
         let origin = Origin::new(bucket.clone(), None);
         let mut stores = stores.limited_to(Extent::After(ledger.heads().clone()));
         let shipped = origin.add_to(&mut stores)?;
@@ -85,22 +112,33 @@ impl PublishArgs {
             bucket.address
         );
         rows += ledger.commit()?;
-
-        let done =
-            Publication { url: format!("{}/{}", bucket.address, names::TABLES), rows, integrity };
-        done.page().print(self.format, &done)?;
-        Ok(done.integrity.conclude())
+        Ok(Tables { rows, integrity })
     }
 }
 
 impl Publication {
     fn page(&self) -> Page {
         let mut page = Page::new();
-        self.integrity.warn_on(&mut page);
-        page.headline(match self.rows {
-            0 => format!("{} is up to date", self.url),
-            rows => format!("Added {} to {}", counted(rows, "receipt"), self.url),
+        self.tables.iter().for_each(|tables| tables.integrity.warn_on(&mut page));
+        page.headline(match self.tables.as_ref().map(|tables| tables.rows) {
+            None => format!("{} could not be brought up to date", self.url),
+            Some(0) => format!("{} is up to date", self.url),
+            Some(rows) => format!("Added {} to {}", counted(rows, "receipt"), self.url),
         });
+        self.digest.iter().for_each(|digest| digest.describe_on(&mut page));
         page
+    }
+
+    /// A finding outranks a failure, since only the failure is sure to show again in the next run.
+    fn conclude(&self) -> ExitCode {
+        let digest = self.digest.as_ref().inspect(|digest| digest.warn());
+        let of_tables = self.tables.as_ref().map(|tables| tables.integrity.conclude());
+        if of_tables == Some(ExitCode::FAILURE) || digest.is_some_and(Outcome::has_findings) {
+            ExitCode::FAILURE
+        } else if of_tables.is_none() || digest.is_some_and(Outcome::has_failed) {
+            COULD_NOT_RUN.into()
+        } else {
+            ExitCode::SUCCESS
+        }
     }
 }
