@@ -42,7 +42,7 @@ enum Command {
     Switch(switches::Command),
     Explain(explain::Args),
     #[command(flatten)]
-    Search(tallygate_search::Command),
+    Search(Box<tallygate_search::Command>),
     #[command(flatten)]
     Approval(approvals::Command),
     Allow(allow::Args),
