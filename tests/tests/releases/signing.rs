@@ -90,7 +90,13 @@ fn a_dry_run_fails_when_it_cannot_tell_and_not_for_what_was_rolled_back() {
     let excepted = format!("{ENFORCING}[[exception]]\nrule = 'team.*'\nreason = 'Why not'\n");
     fleet.release(&excepted, &["--dry-run"]).exits(1).says("may loosen 1 call");
     fleet.release(ENFORCING, &["--dry-run"]).exits(0);
-    fleet.release(ENFORCING, &["--dry-run", "--keys", "../fleet.pub"]).exits(1).says("not verify");
+    let stranger = tallygate_tests::Sandbox::new();
+    let key = stranger.tallygate(&["checkpoint", "--public-key"]).exits(0).stdout;
+    let other_keys = stranger.write("other.keys", key);
+    fleet
+        .release(ENFORCING, &["--dry-run", "--keys", other_keys.to_str().unwrap()])
+        .exits(1)
+        .says("not verify");
 
     fleet.tallygate(&["report", "ship", "../bucket", "--bodies"]).exits(0);
     let observed = ENFORCING.replace("\"enforce\"", "\"observe\"");
