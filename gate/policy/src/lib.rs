@@ -28,6 +28,7 @@ mod decide;
 mod difference;
 mod document;
 mod evidence;
+mod exceptions;
 mod expr;
 mod format;
 mod glob;
@@ -51,6 +52,7 @@ mod written;
 
 pub use decide::{decide, decide_from};
 pub use difference::{Alteration, KeyChange, PolicyChange, Subject};
+pub use exceptions::ExceptionInfo;
 pub use format::json_schema;
 pub use library::LineFilter;
 pub use overview::SettingInfo;

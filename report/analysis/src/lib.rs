@@ -28,6 +28,7 @@ pub use command::{Report, ReportArgs};
 pub use filter_args::FilterArgs;
 pub use fleet::health::{FAILURES_IN_A_ROW, Health, HostWiring};
 pub use fleet::standing::USUAL_SILENCE;
+pub use html::{Chapter, Document};
 pub use integrity::Integrity;
 pub use output::{PRIVATE, save};
 pub use stores::{

@@ -7,6 +7,7 @@ mod custody;
 mod digests;
 mod page;
 mod period;
+pub mod release_manifest;
 mod review;
 pub mod stamp;
 mod verify;

@@ -109,6 +109,11 @@ impl Candidate<'_> {
     }
 }
 
+/// How receipts name the entry with this command.
+pub(crate) fn allowance_id(command: &str) -> String {
+    format!("allow {command}")
+}
+
 fn note(scope: &mut Scope<'_>, table: &Table, tier: Tier, used: &[&Allowance]) {
     let rule = match tier {
         Tier::Irreversible => Some("tiers.irreversible"),
@@ -117,7 +122,7 @@ fn note(scope: &mut Scope<'_>, table: &Table, tier: Tier, used: &[&Allowance]) {
     };
     for (rule, entry) in used.iter().filter_map(|entry| Some((rule?, entry))) {
         let mut excused = Excused::default();
-        (excused.rule, excused.exception) = (rule.into(), format!("allow {}", entry.command));
+        (excused.rule, excused.exception) = (rule.into(), allowance_id(&entry.command));
         (excused.reason, excused.owner) = (entry.note.clone(), entry.approver.clone());
         if !scope.excused.contains(&excused) {
             scope.excused.push(excused);

@@ -4,6 +4,7 @@ mod allowlist;
 mod shape;
 mod table;
 
+pub(crate) use allowlist::allowance_id;
 use serde_json::json;
 use table::Table;
 pub use table::Tier;

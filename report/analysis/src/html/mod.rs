@@ -5,6 +5,7 @@
 mod chart;
 mod commands;
 mod data;
+mod document;
 
 use anyhow::Result;
 use askama::Template;
@@ -16,6 +17,7 @@ use tallygate_core::text::printable;
 use tallygate_view::page::{Cell, Note, Table, Tone, Value, count, counted};
 
 use chart::Chart;
+pub use document::{Chapter, Document};
 
 use crate::promotion::Promotion;
 use crate::readiness::{Readiness, Status};
@@ -68,7 +70,11 @@ pub(crate) fn render(summary: &Summary, excerpts: Excerpts) -> Result<String> {
         chains: summary.integrity.table(),
         hits_json: data::json(excerpts, &summary.filter)?,
     };
-    // Escaping leaves control codes and the characters that reorder text, so they go here.
+    inert(&page)
+}
+
+/// Escaping leaves control codes and the characters that reorder text, so they go here.
+fn inert(page: &impl Template) -> Result<String> {
     Ok(printable(&with_unix_line_ends(&page.render()?)))
 }
 

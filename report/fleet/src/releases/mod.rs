@@ -3,7 +3,6 @@
 mod channel;
 mod keygen;
 mod listing;
-mod manifest;
 mod release;
 mod signing;
 mod site;
@@ -16,6 +15,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use tallygate_audit::release_manifest as manifest;
 use tallygate_replay::with_stack_to_decide;
 
 const KEYGEN_EXAMPLES: &str = "\

@@ -15,7 +15,9 @@ use tallygate_core::session::Advance;
 use tallygate_core::{Call, Effects, Excused, Finding};
 
 pub(crate) use shortcuts::succeeded_and_has_id;
-pub use shortcuts::{DecisionBytes, may_have_findings, origin_bytes, platform_bytes};
+pub use shortcuts::{
+    DecisionBytes, may_be_excused_or_settled, may_have_findings, origin_bytes, platform_bytes,
+};
 
 /// A body as a `T`. `None` if the body is gone, or has another shape.
 pub fn parse<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {

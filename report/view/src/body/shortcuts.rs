@@ -12,6 +12,9 @@ use tallygate_core::hosts::Contact;
 // Inside a JSON string every quote is escaped, so these can only match keys.
 static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","person":""#));
 static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""findings":[{"#));
+static LENIENCE: LazyLock<[Finder<'_>; 3]> = LazyLock::new(|| {
+    [r#""excused":[{"#, r#""settlement":{"#, r#""overridden":true"#].map(Finder::new)
+});
 static SUCCEEDED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""succeeded":"#));
 static CALL_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""call_id":""#));
 static DECISION: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","decision":{"#));
@@ -101,6 +104,11 @@ pub fn may_have_findings(body: &[u8]) -> bool {
     FINDINGS.find(body).is_some()
 }
 
+/// Whether an exception, an approval, the override or the decider may have had a say.
+pub fn may_be_excused_or_settled(body: &[u8]) -> bool {
+    LENIENCE.iter().any(|key| key.find(body).is_some())
+}
+
 /// The bytes that spell a call's [`Origin`](super::Origin), found without parsing. `None` if there is any doubt,
 /// as when the agent's input has a `person` of its own. With this and [`may_have_findings`], the
 /// report need not parse the body of a call that no rule objected to.
@@ -117,8 +125,8 @@ pub fn origin_bytes(body: &[u8]) -> Option<&[u8]> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use tallygate_core::Effects;
-    use tallygate_core::record::{CallRecord, OutcomeRecord};
+    use tallygate_core::record::{CallRecord, OutcomeRecord, Settlement};
+    use tallygate_core::{Effects, Excused};
 
     use super::*;
 
@@ -160,6 +168,18 @@ mod tests {
         assert!(found.may_reach_further());
         assert!(found.contacts().eq(effects.contacts));
         assert_eq!(platform_bytes(&body), Some(&br#","platform":{"host":"codex"}}"#[..]));
+    }
+
+    #[test]
+    fn each_way_past_a_rule_is_seen_without_parsing() {
+        assert!(!may_be_excused_or_settled(&body(json!({ "text": r#""overridden":true"# }))));
+        let mut records: [CallRecord; 3] = Default::default();
+        records[0].overridden = true;
+        records[1].settlement = Some(Settlement::Held { approval: "a1".into() });
+        records[2].decision.excused.push(Excused::default());
+        for record in records {
+            assert!(may_be_excused_or_settled(&serde_json::to_vec(&record).unwrap()));
+        }
     }
 
     #[test]

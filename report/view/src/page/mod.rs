@@ -24,7 +24,7 @@ pub struct Page {
 }
 
 #[derive(Clone, Debug)]
-enum Block {
+pub enum Block {
     Headline(String),
     Alarm(String),
     Sentence(String),
@@ -54,6 +54,10 @@ impl Page {
         if !table.is_empty() {
             self.blocks.push(Block::Table(table));
         }
+    }
+
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
     }
 
     /// Adds everything that `other` holds.

@@ -12,52 +12,52 @@ const ORIGIN: &str = "tallygate-release/v1\n";
 const LINES: usize = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Manifest {
+pub struct Manifest {
     /// Chosen at random by the first release, so that no release passes for another fleet's.
-    pub(super) fleet: String,
-    pub(super) serial: u64,
-    pub(super) issued: Time,
-    pub(super) expires: Time,
+    pub fleet: String,
+    pub serial: u64,
+    pub issued: Time,
+    pub expires: Time,
     /// The version of Tallygate that checked and tested its policies.
-    pub(super) made_with: String,
-    pub(super) stable: NamedPolicy,
-    pub(super) candidate: Option<Candidate>,
-    pub(super) rollback: bool,
+    pub made_with: String,
+    pub stable: NamedPolicy,
+    pub candidate: Option<Candidate>,
+    pub rollback: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct NamedPolicy {
-    pub(super) name: String,
+pub struct NamedPolicy {
+    pub name: String,
     /// The BLAKE3 of its text.
-    pub(super) hash: String,
-    pub(super) length: usize,
+    pub hash: String,
+    pub length: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Candidate {
+pub struct Candidate {
     #[serde(flatten)]
-    pub(super) policy: NamedPolicy,
-    pub(super) percent: u8,
-    pub(super) shadow: bool,
+    pub policy: NamedPolicy,
+    pub percent: u8,
+    pub shadow: bool,
 }
 
 /// A manifest whose signature is good.
-pub(super) struct Verified {
-    pub(super) manifest: Manifest,
-    pub(super) signer: PublicKey,
+pub struct Verified {
+    pub manifest: Manifest,
+    pub signer: PublicKey,
     /// The BLAKE3 of the signed text.
-    pub(super) digest: String,
+    pub digest: String,
 }
 
 /// Why a release is not to be taken.
 #[derive(Debug)]
-pub(super) struct Refused {
-    pub(super) cause: Cause,
-    pub(super) explanation: String,
+pub struct Refused {
+    pub cause: Cause,
+    pub explanation: String,
 }
 
 impl Refused {
-    pub(super) fn new(cause: Cause, explanation: impl Into<String>) -> Self {
+    pub fn new(cause: Cause, explanation: impl Into<String>) -> Self {
         Self { cause, explanation: explanation.into() }
     }
 }
@@ -71,14 +71,14 @@ impl fmt::Display for Refused {
 impl std::error::Error for Refused {}
 
 impl Manifest {
-    pub(super) const MAX_BYTES: usize = 16 << 10;
+    pub const MAX_BYTES: usize = 16 << 10;
 
-    pub(super) fn sign(&self, key: &SigningKey) -> serde_json::Result<Vec<u8>> {
+    pub fn sign(&self, key: &SigningKey) -> serde_json::Result<Vec<u8>> {
         let text = format!("{ORIGIN}{}\n", serde_json::to_string(self)?);
         Ok(Signed::new(text, key).to_string().into())
     }
 
-    pub(super) fn verify(note: &[u8], trusted: &[PublicKey]) -> Result<Verified, Refused> {
+    pub fn verify(note: &[u8], trusted: &[PublicKey]) -> Result<Verified, Refused> {
         let altered = |what| Refused::new(Cause::Altered, format!("it was altered: {what}"));
         let signed = Self::envelope(note).ok_or_else(|| altered("it is no signed note"))?;
         let Some(signer) = trusted.iter().find(|key| signed.is_signed_by(key)) else {
@@ -96,7 +96,7 @@ impl Manifest {
     }
 
     /// What a note says, whoever signed it.
-    pub(super) fn claimed_by(note: &[u8]) -> Option<Self> {
+    pub fn claimed_by(note: &[u8]) -> Option<Self> {
         Self::within(&Self::envelope(note)?)
     }
 
@@ -108,12 +108,12 @@ impl Manifest {
         serde_json::from_str(signed.text().strip_prefix(ORIGIN)?).ok()
     }
 
-    pub(super) fn policies(&self) -> impl Iterator<Item = &NamedPolicy> {
+    pub fn policies(&self) -> impl Iterator<Item = &NamedPolicy> {
         [&self.stable].into_iter().chain(self.candidate.as_ref().map(|it| &it.policy))
     }
 
     /// The policy that is in force on `machine`, and the one that it decides in shadow.
-    pub(super) fn policies_of(&self, machine: &str) -> (&NamedPolicy, Option<&NamedPolicy>) {
+    pub fn policies_of(&self, machine: &str) -> (&NamedPolicy, Option<&NamedPolicy>) {
         match self.candidate.as_ref().filter(|it| self.place_of(machine) < it.percent) {
             Some(candidate) if candidate.shadow => (&self.stable, Some(&candidate.policy)),
             Some(candidate) => (&candidate.policy, None),
@@ -121,7 +121,7 @@ impl Manifest {
         }
     }
 
-    pub(super) fn standing_of(&self, machine: &str) -> Standing {
+    pub fn standing_of(&self, machine: &str) -> Standing {
         Standing {
             serial: self.serial,
             name: self.policies_of(machine).0.name.clone(),
