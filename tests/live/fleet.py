@@ -3,6 +3,7 @@
 
 It installs SeaweedFS, DuckDB and Spark with micromamba and pip, and runs them on loopback with
 dummy credentials. Exit codes: 0 all passed, 1 a check failed, 2 could not run.
+TALLYGATE_PROGRAMS names a folder with a build to use, examples/generate included.
 """
 
 from __future__ import annotations
@@ -25,10 +26,11 @@ import fleet_server
 from fleet_server import LOOPBACK, Server
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-PROGRAMS = REPOSITORY / "target/release"
+PROGRAMS = Path(os.environ.get("TALLYGATE_PROGRAMS", REPOSITORY / "target/release"))
 # Without a floor, the solver takes an s3fs too old for DuckDB whenever boto3 is ahead of it.
 PACKAGES = "openjdk=21 python-duckdb s3fs>=2025 pip"
 URL, BODIES = "s3://audit/agents", "s3://audit-bodies/agents"
+SIGNING = (URL, "--keys", "keys", "--sign", "collector.key")
 TAMPERED, CUT, SILENT = "laptop-001", "laptop-002", "laptop-003"
 
 
@@ -46,6 +48,8 @@ def install(tools: Path) -> None:
     fleet_server.install(tools, PACKAGES)
     if not (tools / "bin/spark-submit").exists():
         subprocess.run([tools / "bin/pip", "install", "--quiet", "pyspark"], check=True)
+    if "TALLYGATE_PROGRAMS" in os.environ:
+        return
     packages = (
         "-p tallygate -p tallygate-report -p tallygate-replay -p tallygate-datasets"
     )
@@ -91,13 +95,11 @@ class Fleet:
     def ship(self, *stores: Path) -> tuple[int, Any]:
         return self.tallygate("machine", "report", "ship", URL, *stores)
 
-    def publish(self) -> int:
-        code, result = self.tallygate(
-            "collector", "report", "publish", URL, "--keys", "keys"
-        )
+    def publish(self) -> Any:
+        code, result = self.tallygate("collector", "report", "publish", *SIGNING)
         if code == 2:
             raise Failed(f"publish: {result}")
-        return int(result["rows"])
+        return result
 
     def engine(self, command: str, user: str = "collector") -> Any:
         script = Path(__file__).resolve().with_name("fleet_engines.py")
@@ -118,7 +120,9 @@ class Fleet:
         enrolment = "".join(
             f"{key} {store.parent.name}\n" for store, key in keys.items()
         )
-        (self.folder / "keys").write_text(enrolment)
+        keygen = ("fleet", "keygen", "collector.key", "--collector")
+        collector = self.complete("collector", PROGRAMS / "tallygate", *keygen).stdout
+        (self.folder / "keys").write_text(enrolment + collector)
         return list(keys)
 
 
@@ -263,6 +267,21 @@ def search_and_feed(fleet: Fleet, stores: list[Path]) -> None:
     check("and then has nothing new", second, "")
 
 
+def bundle_and_verify(fleet: Fleet) -> None:
+    today = datetime.now(UTC).date()
+    period = ("--since", today - timedelta(days=8), "--until", today)
+    bundle = ("bundle", *SIGNING, "--bodies", BODIES, *period, "-o", "fleet.zip")
+    fleet.tallygate("collector", "report", *bundle)
+    verify = (PROGRAMS / "tallygate", "verify", "--key", "keys", "--format", "json")
+    for what, where in (("bucket", (URL, *period)), ("bundle", ("fleet.zip",))):
+        code, result = fleet.run("collector", *verify, *where)
+        check(f"verify finds the {what} lacking", code, 1)
+        check("it holds today's digest", len(result["digests"]["signed"]), 1)
+        causes = {(it["machine"], it["cause"]) for it in result["period"]["lacking"]}
+        named = {(TAMPERED, "rewritten"), (SILENT, "silent")}
+        check("the altered and the silent machine are named", causes & named, named)
+
+
 def print_sizes(objects: dict[str, int], calls: int) -> None:
     for part in ("evidence", "bodies", "tables"):
         sizes = [
@@ -281,13 +300,20 @@ def run_checks(fleet: Fleet, machines: int, calls: int) -> None:
     early = stores[-(machines // 10) :]
     check("a tenth of the fleet ships", fleet.ship(*early)[0], 0)
     check("a machine may not delete", fleet.engine("may_delete", "machine"), False)
-    check("that tenth is published", fleet.publish() > 0, True)
+    check("nor write a digest", fleet.engine("may_write_digest", "machine"), False)
+    first = fleet.publish()
+    check("that tenth is published", first["rows"] > 0, True)
+    digest = first["digest"]
+    check("and is in a digest", (digest["signed"], digest["logs"]), (True, len(early)))
     ship_through_an_outage(fleet, stores)
-    check("the rest is published", fleet.publish() > 0, True)
-    check("publishing again adds nothing", fleet.publish(), 0)
+    check("the rest is published", fleet.publish()["rows"] > 0, True)
+    again = fleet.publish()
+    check("publishing again adds nothing", again["rows"], 0)
+    check("and signs nothing", again["digest"]["signed"], False)
     total = compare(fleet, stores)
     replay(fleet, stores, total)
     search_and_feed(fleet, stores)
+    bundle_and_verify(fleet)
     print_sizes(fleet.engine("objects"), total)
 
 

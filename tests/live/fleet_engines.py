@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +31,16 @@ def listing(bucket: str, prefix: str) -> dict[str, int]:
 
 
 def may_delete() -> bool:
+    return may(S3.delete_object, next(iter(listing("audit", "agents/evidence/"))))
+
+
+def may_write_digest() -> bool:
+    return may(S3.put_object, "agents/digests/v1/2000-01-01.note")
+
+
+def may(request: Callable[..., object], key: str) -> bool:
     try:
-        S3.delete_object(
-            Bucket="audit", Key=next(iter(listing("audit", "agents/evidence/")))
-        )
+        request(Bucket="audit", Key=key)
     except S3.exceptions.ClientError as error:
         if error.response["Error"]["Code"] == "AccessDenied":
             return False
@@ -70,6 +77,6 @@ def in_spark() -> list[Any]:
 if __name__ == "__main__":
     commands = {
         each.__name__: each
-        for each in (create, may_delete, objects, in_duckdb, in_spark)
+        for each in (create, may_delete, may_write_digest, objects, in_duckdb, in_spark)
     }
     print(json.dumps(commands[sys.argv[1]]()))

@@ -65,6 +65,7 @@ pub fn check_signature(
     stamped: &[u8],
     authority: &Path,
 ) -> Result<Result<(), String>> {
+    const CA_FILE: &str = "authority.pem";
     let unusable = || format!("cannot check stamps against {}", authority.display());
     let certificates = certificates_in(authority).with_context(unusable)?;
     let time = match time_of(reply, stamped) {
@@ -77,12 +78,14 @@ pub fn check_signature(
     for (flag, name, content) in [
         ("-data", "stamped", stamped),
         ("-in", "reply.tsr", reply),
-        ("-CAfile", "authority.pem", certificates.as_bytes()),
+        ("-CAfile", CA_FILE, certificates.as_bytes()),
     ] {
         let file = folder.path().join(name);
         fs::write(&file, content).with_context(unusable)?;
         openssl.arg(flag).arg(file);
     }
+    // Some authorities leave their own certificate out of a reply, so it may be in the file too.
+    openssl.arg("-untrusted").arg(folder.path().join(CA_FILE));
     let ran = openssl.output().context("cannot run `openssl`").with_context(unusable)?;
     let [verdict, errors] = [&ran.stdout, &ran.stderr].map(|said| String::from_utf8_lossy(said));
     if ran.status.success() && verdict.contains("Verification: OK") {
