@@ -66,8 +66,9 @@ impl Bodies {
 
 fn doubt(page: &mut Page, receipts: u64, noun: &str, what: &str) {
     if receipts > 0 {
+        let each = if receipts > 1 { "each of " } else { "" };
         page.sentence(format!(
-            "For {} without a body, it is unknown {what}.",
+            "For {each}{} without a body, it is unknown {what}.",
             counted(receipts, noun)
         ));
     }

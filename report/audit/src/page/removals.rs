@@ -28,7 +28,7 @@ impl Removals {
     pub(super) fn page(&self) -> Page {
         let mut page = Page::new();
         page.sentence(format!(
-            "Receipts of erasures and prunings in the period: {}. After it, until the bundle was made: {}.",
+            "Receipts of erasures and prunings in the period: {}. From after it, as far as the bundle tells: {}.",
             count(self.during.total()),
             count(self.later.total()),
         ));
@@ -45,8 +45,10 @@ impl Removals {
 fn cells(kind: Kind, details: &Details, by: Option<&str>) -> [Cell; 3] {
     let what = match (details.first_kept, details.first_body) {
         _ if kind == Kind::Erasure => erased(&details.erased),
-        (Some(first), _) => format!("the receipts before {first}"),
-        (None, first) => format!("the bodies of the receipts before {}", first.unwrap_or_default()),
+        (Some(first), _) => format!("the receipts before seq {first}"),
+        (None, first) => {
+            format!("the text of the receipts before seq {}", first.unwrap_or_default())
+        }
     };
     let by = if kind == Kind::Prune { Cell::text("not recorded") } else { name_or_unknown(by) };
     [Cell::name(kind.as_str()), by, Cell::text(&what)]
@@ -59,5 +61,5 @@ fn erased(ranges: &[(u64, u64)]) -> String {
         false => format!("{first} to {last}"),
     });
     let receipts = counted(sizes.fold(0, u64::saturating_add), "receipt");
-    format!("the bodies of {receipts}: {}", Vec::from_iter(listed).join(", "))
+    format!("the text of {receipts} (seq {})", Vec::from_iter(listed).join(", "))
 }
