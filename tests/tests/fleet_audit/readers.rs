@@ -1,0 +1,48 @@
+//! `log`, `report` and `replay` read a bundle as they read that month of the bucket.
+
+use serde_json::Value;
+
+use crate::evidence::Evidence;
+use crate::fleet::{BUCKET, Fleet, KEYS, MONTH, SMALL, UNPACKED, ZIP};
+
+/// What `command` says of the bucket over the month, and of the bundle, packed and unpacked.
+fn answers(fleet: &Fleet, command: &[&str]) -> (Value, [Value; 2]) {
+    let args = |store| [command, &[store, "--keys", KEYS, "--format", "json"]].concat();
+    let of_bundle = |bundle| fleet.sandbox.tallygate(&args(bundle)).exits(0).json();
+    (fleet.over_the_month(&args(BUCKET)).exits(0).json(), [ZIP, UNPACKED].map(of_bundle))
+}
+
+#[test]
+fn each_reader_counts_in_the_bundle_what_it_counts_in_the_bucket() {
+    let fleet = Fleet::small();
+    fleet.bundle(&[]).exits(0);
+
+    let (report, of_bundles) = answers(&fleet, &["report"]);
+    let calls = report["calls"].as_u64().unwrap();
+    assert!(calls > u64::from(SMALL) * MONTH.end.cast_unsigned(), "{report:#}");
+    for field in ["calls", "sessions", "verdicts", "rules", "people", "machines"] {
+        assert!(!report[field].is_null(), "no {field} in {report:#}");
+        of_bundles.iter().for_each(|it| assert_eq!(it[field], report[field], "{field}"));
+    }
+
+    let (replay, of_bundles) = answers(&fleet, &["replay"]);
+    assert_eq!(replay["identical"], calls);
+    of_bundles.iter().for_each(|it| assert_eq!(it["identical"], calls));
+
+    let (log, of_bundles) = answers(&fleet, &["log", "--limit", "100000"]);
+    let is_call = |receipt: &&Value| receipt["kind"] == "call";
+    assert_eq!(log["receipts"].as_array().unwrap().iter().filter(is_call).count() as u64, calls);
+    of_bundles.iter().for_each(|it| assert_eq!(it["receipts"], log["receipts"]));
+}
+
+#[test]
+fn no_reader_passes_a_bundle_that_has_lost_a_day() {
+    let fleet = Fleet::small();
+    fleet.bundle(&[]).exits(0);
+    let bundle = Evidence::bundle(&fleet);
+    bundle.drop_days(1, &(14..15));
+    bundle.make_manifest_match();
+    for command in ["log", "report", "replay"] {
+        fleet.sandbox.tallygate(&[command, UNPACKED, "--keys", KEYS]).exits(1);
+    }
+}
