@@ -99,7 +99,11 @@ impl<'a> Verdict<'a> {
             let [machine, cause, detail] = *Vec::from_iter(str::splitn(line, 3, ": ")) else {
                 return None;
             };
-            Some(Lack { machine: machine_in(machine), cause: cause.to_owned(), stretch: stretch(detail) })
+            Some(Lack {
+                machine: machine_in(machine),
+                cause: cause.to_owned(),
+                stretch: stretch(detail),
+            })
         };
         let lacking: Vec<_> = ran.stdout.lines().filter_map(lack).collect();
         let verdict = if lacking.is_empty() { "Complete." } else { "NOT COMPLETE" };
