@@ -51,10 +51,17 @@ impl Bundle {
 
     /// Runs the script with the two hashes that the bundle's README gives.
     fn script(&self) -> Ran {
+        self.script_with(&[])
+    }
+
+    fn script_with(&self, flags: &[&str]) -> Ran {
         let readme = fs::read_to_string(self.folder.join("README.txt")).unwrap();
         let hashes = readme.split_whitespace().filter(|word| word.len() == 64);
         let mut python = self.auditor.program(Path::new("python3"));
-        Ran::of(python.arg(SCRIPT).args(hashes).args(self.files(".receipts.jsonl")), b"")
+        Ran::of(
+            python.arg(SCRIPT).args(flags).args(hashes).args(self.files(".receipts.jsonl")),
+            b"",
+        )
     }
 
     fn files(&self, suffix: &str) -> Vec<PathBuf> {
@@ -234,4 +241,26 @@ fn the_script_in_the_bundle_agrees() {
         assert!(!ran.stderr.contains("Traceback"), "{ran:#?}");
     }
     Bundle::of_first_release().script().exits(0).says("only claimed: 1");
+}
+
+#[test]
+#[ignore = "needs python3 with blake3 and cryptography"]
+fn the_script_checks_signatures_and_policies() {
+    let (maker, _) = with_an_erasure();
+    let (bundle, other) = (Bundle::of(&maker, &[]), Bundle::of(&with_an_erasure().0, &[]));
+    let with_key_of = |holder: &Bundle| {
+        bundle.script_with(&["--key", holder.folder.join("key.pub").to_str().unwrap()])
+    };
+    with_key_of(&bundle).exits(0).says("signed to");
+    with_key_of(&other).exits(1).says("signed by another key");
+    bundle.script_with(&["--key", "README.md"]).exits(2).says("holds no key");
+
+    let first_in = |folder| fs::read_dir(bundle.folder.join(folder)).unwrap().next().unwrap();
+    let [note, policy] = ["checkpoints", "policies"].map(|it| first_in(it).unwrap().path());
+    fs::write(&note, fs::read_to_string(&note).unwrap().replace("Z\n", "z\n")).unwrap();
+    bundle.script().exits(1).says("not signed by a key");
+    fs::write(&policy, "{}").unwrap();
+    bundle.script().exits(1).says("does not match its hash");
+    fs::remove_file(policy).unwrap();
+    bundle.script().exits(1).says("is missing");
 }

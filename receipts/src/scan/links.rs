@@ -358,7 +358,11 @@ impl<'a> Links<'a> {
         if let Some(claim) = claims.iter().rfind(|claim| !held && claim.head.count <= first) {
             self.result.add(if matches!(claim.origin, Origin::Digest(_)) {
                 let what = "covers only receipts from before the first that is here";
-                claim.problem(Status::Damaged, first, what).of(Fault::WrongExcerpt)
+                // Unless a later digest bears the rest out, all of it may be made up.
+                match self.result.digested {
+                    0 => claim.problem(Status::Damaged, first, what).of(Fault::WrongExcerpt),
+                    _ => claim.problem(Status::Damaged, 0, what).of(Fault::MissingReceipts),
+                }
             } else {
                 let what = "covers only receipts that the store no longer holds; give a later one";
                 claim.problem(Status::BadCheckpoint, first, what)

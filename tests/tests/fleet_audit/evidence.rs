@@ -126,28 +126,39 @@ impl<'a> Evidence<'a> {
         (call.seq, call.policy.unwrap().into_owned())
     }
 
-    /// Changes one call of that day, then hashes the chain and signs its checkpoints again.
+    /// Changes who made one call of that day.
     pub(crate) fn rewrite(&self, laptop: u32, day: i64) {
+        let (seq, _) = self.first_call(&self.log_of(laptop), day);
+        self.forge(laptop, |old, line| match old.actor.as_deref().filter(|_| old.seq == seq) {
+            Some(actor) => line.replace(actor, "someone else"),
+            None => line.to_owned(),
+        });
+    }
+
+    /// Adds `shift` to the `seq` of every receipt.
+    pub(crate) fn renumber(&self, laptop: u32, shift: u64) {
+        let field = |seq| format!(r#""seq":{seq},"#);
+        self.forge(laptop, |old, line| line.replace(&field(old.seq), &field(old.seq + shift)));
+    }
+
+    /// Edits a chain's lines, hashes them again, and signs its checkpoints with the laptop's key.
+    fn forge(&self, laptop: u32, edit: impl Fn(&Receipt<'_>, &str) -> String) {
         let log = self.log_of(laptop);
-        let (seq, _) = self.first_call(&log, day);
-        let mut new_hashes = HashMap::<String, String>::new();
+        let mut new_heads = HashMap::<String, Head>::new();
         self.edit_lines(&[&log, RECEIPTS], |line| {
             let old = receipt(line);
-            let mut rest = line.split_once(',')?.1.to_owned();
-            if old.seq == seq {
-                rest = rest.replace(old.actor.as_deref().unwrap(), "someone else");
-            }
-            if let Some(prev) = new_hashes.get(&*old.prev) {
-                rest = rest.replace(&*old.prev, prev);
-            }
-            let hash = blake3::hash(rest.as_bytes());
-            new_hashes.insert(old.hash.into_owned(), hash.to_string());
-            Some(format!(r#"{{"hash":"{hash}",{rest}"#))
+            let prev = new_heads.get(&*old.prev).map_or(&*old.prev, |head| &head.hash);
+            let rest = edit(&old, line).split_once(',')?.1.replace(&*old.prev, prev);
+            let line = format!(r#"{{"hash":"{}",{rest}"#, blake3::hash(rest.as_bytes()));
+            new_heads.insert(old.hash.into_owned(), receipt(&line).head());
+            Some(line)
         });
         let key = self.fleet.key(laptop);
         self.edit_checkpoints(&log, |note| {
-            let text = note.to_string().replace(&note.head().hash, &new_hashes[&note.head().hash]);
-            Some(Signed::new(format!("{}\n", text.split_once("\n\n")?.0), &key).to_string())
+            let Head { count, hash, .. } = &new_heads[&note.head().hash];
+            let at = note.at().format("%FT%TZ");
+            let text = format!("tallygate-chain/v1\n{log}\n{count}\n{hash}\n{at}\n");
+            Some(Signed::new(text, &key).to_string())
         });
     }
 

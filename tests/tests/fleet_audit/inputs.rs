@@ -108,7 +108,7 @@ fn a_bundle_without_bodies_is_complete(verifier: Verifier) {
 
 fn the_auditors_keys_count_and_not_the_bundles(verifier: Verifier) {
     let fleet = bundled();
-    verifier.run(&fleet, ZIP, None).exits(0).says("bundle's own");
+    verifier.run(&fleet, ZIP, None).exits(0).says("keys came with the evidence");
 
     let keys = fleet.keys();
     let stranger = |role, file| SigningKey::make(role, &fleet.path(file)).unwrap().public();

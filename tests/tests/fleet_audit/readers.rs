@@ -25,9 +25,11 @@ fn each_reader_counts_in_the_bundle_what_it_counts_in_the_bucket() {
         of_bundles.iter().for_each(|it| assert_eq!(it[field], report[field], "{field}"));
     }
 
-    let (replay, of_bundles) = answers(&fleet, &["replay"]);
-    assert_eq!(replay["identical"], calls);
-    of_bundles.iter().for_each(|it| assert_eq!(it["identical"], calls));
+    // `replay` takes no `--until`, so it is held to the report's count.
+    for bundle in [ZIP, UNPACKED] {
+        let replay = ["replay", bundle, "--keys", KEYS, "--format", "json"];
+        assert_eq!(fleet.sandbox.tallygate(&replay).exits(0).json()["identical"], calls);
+    }
 
     let (log, of_bundles) = answers(&fleet, &["log", "--limit", "100000"]);
     let is_call = |receipt: &&Value| receipt["kind"] == "call";

@@ -1,10 +1,13 @@
 //! Whoever keeps the bucket, or carries the bundle, cannot take from a month or change it unnoticed.
 
+use std::fs;
 use std::ops::Range;
+
+use tallygate_tests::{Authority, Ran};
 
 use crate::evidence::Evidence;
 use crate::fleet::{BUCKET, ENFORCER, Fleet, KEYS, MONTH, UNPACKED, ZIP, name_of};
-use crate::verdict::{Verdict, Verifier};
+use crate::verdict::{DIGESTS, Verdict, Verifier};
 
 with_each_verifier!(
     an_honest_month_is_complete,
@@ -15,7 +18,9 @@ with_each_verifier!(
     a_chain_that_was_cut_at_either_end_is_named,
     dropped_digests_are_named,
     a_rewritten_chain_is_named,
+    a_chain_that_was_made_up_beyond_every_digest_is_named,
     a_hidden_body_is_named,
+    a_time_stamp_must_be_of_its_digest_and_by_the_authority,
     a_swapped_policy_is_named,
 );
 
@@ -86,8 +91,10 @@ fn a_dropped_machine_is_named_though_its_key_went_too(verifier: Verifier) {
         fleet.strike_from_key_file(&name_of(VICTIM));
     };
     at_each_stage(verifier, tamper, |fleet, verdict| {
+        // The digests know only its key's name. A manifest that is left may know the machine's.
         let key = fleet.key(VICTIM).public().name().to_owned();
-        verdict.names_as(Some(&key), &["dropped"], MONTH).blames_only(&[key]);
+        let name = if verdict.mentions(&key) { key } else { name_of(VICTIM) };
+        verdict.names_as(&name, &["dropped"], MONTH).blames_only(&[name]);
     });
 }
 
@@ -109,7 +116,9 @@ fn dropped_digests_are_named(verifier: Verifier) {
         at_each_stage(
             verifier,
             |_, evidence| evidence.drop_digests(&days),
-            |_, it| _ = it.names_as(None, &["altered", "no_digest"], days.clone()).blames_only(&[]),
+            |_, it| {
+                _ = it.names_as(DIGESTS, &["altered", "no_digest"], days.clone()).blames_only(&[])
+            },
         );
     }
 }
@@ -119,6 +128,31 @@ fn a_rewritten_chain_is_named(verifier: Verifier) {
     for day in [0, 14, 30] {
         is_named(verifier, (VICTIM, "rewritten", day..MONTH.end), |it| it.rewrite(VICTIM, day));
     }
+}
+
+fn a_chain_that_was_made_up_beyond_every_digest_is_named(verifier: Verifier) {
+    let fleet = Fleet::small();
+    fleet.bundle(&[]).exits(0);
+    let bundle = Evidence::bundle(&fleet);
+    bundle.renumber(VICTIM, 1000);
+    bundle.make_manifest_match();
+    let verdict = verifier.judge(&fleet, UNPACKED);
+    verdict.names(VICTIM, "dropped", MONTH).blames_only(&[name_of(VICTIM)]);
+}
+
+fn a_time_stamp_must_be_of_its_digest_and_by_the_authority(verifier: Verifier) {
+    let (fleet, authority, stranger) = (Fleet::small(), Authority::start(), Authority::start());
+    let file = |name: &str| fleet.path(BUCKET).join("digests/v1").join(name);
+    let stamp = authority.stamp(&fs::read(file("2024-03-15.note")).unwrap());
+    fs::write(file("2024-03-15.tsr"), &stamp).unwrap();
+    verifier.review(&fleet).is_complete();
+    for (Authority { ca_file, .. }, code) in [(&authority, 0), (&stranger, 1)] {
+        let mut command = verifier.command(&fleet, ZIP, Some(KEYS));
+        Ran::of(command.arg("--authority").arg(ca_file), b"").exits(code);
+    }
+
+    fs::write(file("2024-03-16.tsr"), &stamp).unwrap();
+    verifier.review(&fleet).has_only(&["altered"]).blames_only(&[]);
 }
 
 fn a_hidden_body_is_named(verifier: Verifier) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::process::Command;
 
 use chrono::{NaiveDateTime, TimeDelta};
 use serde_json::Value;
@@ -10,6 +11,9 @@ use tallygate_tests::Ran;
 
 use crate::fleet::{Fleet, KEYS, MONTH, UNPACKED, ZIP, name_of};
 
+/// These stand in the place of a machine's name.
+const BUNDLE: &str = "(bundle)";
+pub(crate) const DIGESTS: &str = "(digests)";
 /// A stretch is known only to the receipts and digests on either side of it.
 const SLACK: TimeDelta = TimeDelta::hours(25);
 
@@ -28,13 +32,13 @@ pub(crate) struct Verdict<'a> {
 }
 
 struct Lack {
-    machine: Option<String>,
+    machine: String,
     cause: String,
     stretch: Option<Range<Time>>,
 }
 
 impl Verifier {
-    pub(crate) fn run(self, fleet: &Fleet, bundle: &str, keys: Option<&str>) -> Ran {
+    pub(crate) fn command(self, fleet: &Fleet, bundle: &str, keys: Option<&str>) -> Command {
         let mut command = match self {
             Self::Ours => fleet.sandbox.command("tallygate"),
             Self::Python => fleet.sandbox.program("python3".as_ref()),
@@ -44,7 +48,11 @@ impl Verifier {
             Self::Python => command.arg(fleet.path(UNPACKED).join("verify.py")).arg(bundle),
         };
         command.args(keys.filter(|_| self == Self::Ours).map(|_| "--key")).args(keys);
-        let ran = Ran::of(&mut command, b"");
+        command
+    }
+
+    pub(crate) fn run(self, fleet: &Fleet, bundle: &str, keys: Option<&str>) -> Ran {
+        let ran = Ran::of(&mut self.command(fleet, bundle, keys), b"");
         assert!(!ran.stderr.contains("Traceback") && !ran.stderr.contains("panicked"), "{ran:#?}");
         ran
     }
@@ -72,7 +80,7 @@ impl<'a> Verdict<'a> {
         let period = &ran.json()["period"];
         let time = |time: &Value| time.as_str()?.parse().ok();
         let lack = |lack: &Value| Lack {
-            machine: machine_in(lack["machine"].as_str().unwrap()),
+            machine: lack["machine"].as_str().unwrap().to_owned(),
             cause: lack["cause"].as_str().unwrap().to_owned(),
             stretch: time(&lack["from"]).zip(time(&lack["to"])).map(|(from, to)| from..to),
         };
@@ -100,13 +108,13 @@ impl<'a> Verdict<'a> {
                 return None;
             };
             Some(Lack {
-                machine: machine_in(machine),
+                machine: machine.to_owned(),
                 cause: cause.to_owned(),
                 stretch: stretch(detail),
             })
         };
         let lacking: Vec<_> = ran.stdout.lines().filter_map(lack).collect();
-        let verdict = if lacking.is_empty() { "Complete." } else { "NOT COMPLETE" };
+        let verdict = if lacking.is_empty() { "is complete." } else { "NOT COMPLETE" };
         let said = ran.exits((!lacking.is_empty()).into()).says(verdict).stdout;
         Self { fleet, lacking, said }
     }
@@ -118,13 +126,13 @@ impl<'a> Verdict<'a> {
 
     #[track_caller]
     pub(crate) fn names(&self, laptop: u32, cause: &str, days: Range<i64>) -> &Self {
-        self.names_as(Some(&name_of(laptop)), &[cause], days)
+        self.names_as(&name_of(laptop), &[cause], days)
     }
 
     /// Asserts that the stretches with such a cause together make up those days, and little more.
     #[track_caller]
-    pub(crate) fn names_as(&self, name: Option<&str>, causes: &[&str], days: Range<i64>) -> &Self {
-        let is_meant = |it: &&Lack| it.machine.as_deref() == name && causes.contains(&&*it.cause);
+    pub(crate) fn names_as(&self, name: &str, causes: &[&str], days: Range<i64>) -> &Self {
+        let is_meant = |it: &&Lack| it.machine == name && causes.contains(&&*it.cause);
         let stretches = self.lacking.iter().filter(is_meant).filter_map(|it| it.stretch.clone());
         let whole = stretches.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
         let (days, month) = (self.fleet.days(&days), self.fleet.days(&MONTH));
@@ -141,9 +149,14 @@ impl<'a> Verdict<'a> {
     /// Asserts that no innocent machine is named.
     #[track_caller]
     pub(crate) fn blames_only(&self, names: &[String]) -> &Self {
-        let blamed: BTreeSet<_> = self.lacking.iter().flat_map(|it| &it.machine).collect();
+        let mut blamed: BTreeSet<_> = self.lacking.iter().map(|it| &it.machine).collect();
+        blamed.retain(|name| ![BUNDLE, DIGESTS].contains(&name.as_str()));
         assert_eq!(blamed, names.iter().collect(), "{}", self.said);
         self
+    }
+
+    pub(crate) fn mentions(&self, name: &str) -> bool {
+        self.lacking.iter().any(|it| it.machine == name)
     }
 
     #[track_caller]
@@ -152,8 +165,4 @@ impl<'a> Verdict<'a> {
         assert_eq!(found, causes.iter().copied().collect(), "{}", self.said);
         self
     }
-}
-
-fn machine_in(subject: &str) -> Option<String> {
-    (!["(bundle)", "(digests)"].contains(&subject)).then(|| subject.to_owned())
 }

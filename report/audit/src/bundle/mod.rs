@@ -98,7 +98,8 @@ impl Bundle {
         let mut problems = log.problems.clone();
         if signer.is_none() {
             problems.push(Problem::new(Status::BadCheckpoint, 0, UNKNOWN_KEY));
-        } else if !files.has_segments() {
+        }
+        if !files.has_segments() {
             problems.push(Problem::new(Status::Shorter, 0, "none of its receipts is there"));
         }
         let as_bundled = || self.manifest.keys.machines.iter().find(|it| it.key.name() == log.key);

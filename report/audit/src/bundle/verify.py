@@ -39,6 +39,7 @@ LITTER = {".DS_Store", "Thumbs.db", "__MACOSX", "__pycache__"}
 MACHINE_HEADINGS = "machine machinename devicename computername hostname device "
 MACHINE_HEADINGS += "computer host laptop name serialnumber serial"
 CAUSE_OF_FAULT = {"missing_receipts": "dropped", "altered_receipts": "rewritten"}
+CAUSE_OF_FAULT |= {"signature": "bad_signature", "body": "body_missing"}
 SILENCE = timedelta(days=3)
 LARGEST_READ = 64 << 20
 LONG_AGO, NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
@@ -410,7 +411,7 @@ class Log:
             times = [chain.without_body[seq] for seq in seqs]
             stretch = Span(min(times), max(times))
             if cause and (self.duty == self.fleet.period or self.duty.meets(stretch)):
-                what = f"{len(seqs)} of receipts {seqs[0]} to {seqs[-1]} have no body"
+                what = f"bodies are gone from receipt {seqs[0]} on, {len(seqs)} in all"
                 yield cause, what, stretch
 
     def check_wiring(self, events: list[v.Json]) -> Faults:
@@ -535,19 +536,19 @@ def main() -> int:
     args = parser.parse_intermixed_args()
     if args.authority and b"CERTIFICATE" not in args.authority.read_bytes():
         raise ValueError(f"{args.authority} holds no certificate in PEM")
-    fleet, count = Fleet(Files(args.bundle), args.keys, args.authority), 0
+    fleet, is_complete = Fleet(Files(args.bundle), args.keys, args.authority), True
     for machine, faults in fleet.checks():
         for cause, detail, stretch in faults:
             when = f" ({stretch})" if stretch else ""
             print(v.harmless(f"{machine}: {cause}: {detail}{when}"))
-            count += 1
+            is_complete = False
     if not args.keys:
-        print("The keys are the bundle's own, so its maker could have made them too.")
+        print("The keys came with the evidence, so its maker could have made them.")
     for sentence in fleet.unproved():
         print(sentence)
-    verdict = f"NOT COMPLETE, findings: {count}" if count else "Complete"
-    print(f"{verdict}. {fleet.period} UTC, machines enrolled: {len(fleet.machines)}.")
-    return 1 if count else 0
+    verdict = "complete" if is_complete else "NOT COMPLETE"
+    print(f"The period from {fleet.period} UTC is {verdict}.")
+    return 0 if is_complete else 1
 
 
 if __name__ == "__main__":
