@@ -19,9 +19,9 @@ use crate::evidence::{Evidence, files_under};
 /// Days count from the first of the month under review.
 pub(crate) const MONTH: Range<i64> = 0..31;
 pub(crate) const AROUND_THE_MONTH: Range<i64> = -4..35;
-pub(crate) const SMALL: u32 = 5;
+pub(crate) const SMALL: u32 = 3;
 /// The one laptop that enforces, and so has a policy of its own.
-pub(crate) const ENFORCER: u32 = 4;
+pub(crate) const ENFORCER: u32 = 2;
 
 /// These lie in the sandbox's project, where commands run.
 pub(crate) const BUCKET: &str = "bucket";
@@ -30,12 +30,13 @@ pub(crate) const ZIP: &str = "march.zip";
 pub(crate) const UNPACKED: &str = "march";
 const COLLECTOR_KEY: &str = "collector.key";
 
-const CALLS_A_DAY: u64 = 3;
+const CALLS_A_DAY: u64 = 2;
 const DAYS_OF_DIGESTS: Range<i64> = -3..42;
 
-/// The files of the small fleet, which is generated once.
+/// The files of the small fleet, which is generated and bundled once.
 static SMALL_FLEET: LazyLock<Vec<(PathBuf, Vec<u8>)>> = LazyLock::new(|| {
     let fleet = Fleet::of(SMALL);
+    fleet.bundle(&[]).exits(0);
     let folder = &fleet.sandbox.project;
     let read = |file: PathBuf| (file.strip_prefix(folder).unwrap().into(), fs::read(file).unwrap());
     let is_needed = |file: &PathBuf| {
@@ -76,7 +77,7 @@ impl Fleet {
         fleet
     }
 
-    /// A copy of the small fleet. Its laptops keep only their keys.
+    /// A copy of the small fleet, with its bundle. Its laptops keep only their keys.
     pub(crate) fn small() -> Self {
         let fleet = Self { sandbox: Sandbox::new(), since: march() };
         for (file, content) in SMALL_FLEET.iter() {

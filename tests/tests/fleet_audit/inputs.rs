@@ -20,12 +20,6 @@ with_each_verifier!(
     a_bad_key_file_gets_an_error,
 );
 
-fn bundled() -> Fleet {
-    let fleet = Fleet::small();
-    fleet.bundle(&[]).exits(0);
-    fleet
-}
-
 fn edit_manifest(fleet: &Fleet, edit: impl FnOnce(&mut Value)) {
     let file = fleet.path(UNPACKED).join("fleet.json");
     let mut manifest = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
@@ -34,7 +28,7 @@ fn edit_manifest(fleet: &Fleet, edit: impl FnOnce(&mut Value)) {
 }
 
 fn a_bundle_that_was_cut_short_is_refused(verifier: Verifier) {
-    let fleet = bundled();
+    let fleet = Fleet::small();
     let whole = fs::read(fleet.path(ZIP)).unwrap();
     for length in [0, 10, whole.len() / 2, whole.len() - 30] {
         fs::write(fleet.path(ZIP), &whole[..length]).unwrap();
@@ -43,7 +37,7 @@ fn a_bundle_that_was_cut_short_is_refused(verifier: Verifier) {
 }
 
 fn a_flipped_byte_is_noticed_in_every_kind_of_file(verifier: Verifier) {
-    let fleet = bundled();
+    let fleet = Fleet::small();
     let whole = fs::read(fleet.path(ZIP)).unwrap();
     let mut archive = ZipArchive::new(File::open(fleet.path(ZIP)).unwrap()).unwrap();
     let kinds =
@@ -72,7 +66,7 @@ fn a_flipped_byte_is_noticed_in_every_kind_of_file(verifier: Verifier) {
 }
 
 fn a_signed_manifest_cannot_be_edited_and_no_file_added(verifier: Verifier) {
-    let fleet = bundled();
+    let fleet = Fleet::small();
     let added = fleet.path(UNPACKED).join("note\u{1b}[2J.txt");
     fs::write(&added, "All is well.").unwrap();
     verifier.judge(&fleet, UNPACKED).has_only(&["altered"]).blames_only(&[]);
@@ -91,7 +85,7 @@ fn a_manifest_of_the_wrong_shape_gets_an_error(verifier: Verifier) {
         |manifest| manifest["until"] = manifest["since"].clone(),
         |manifest| manifest["logs"][0]["first"] = json!("one"),
     ];
-    let fleet = bundled();
+    let fleet = Fleet::small();
     let sound = fs::read(fleet.path(UNPACKED).join("fleet.json")).unwrap();
     for edit in edits {
         edit_manifest(&fleet, edit);
@@ -107,7 +101,7 @@ fn a_bundle_without_bodies_is_complete(verifier: Verifier) {
 }
 
 fn the_auditors_keys_count_and_not_the_bundles(verifier: Verifier) {
-    let fleet = bundled();
+    let fleet = Fleet::small();
     verifier.run(&fleet, ZIP, None).exits(0).says("keys came with the evidence");
 
     let keys = fleet.keys();
@@ -125,7 +119,7 @@ fn the_auditors_keys_count_and_not_the_bundles(verifier: Verifier) {
 }
 
 fn a_key_file_may_come_out_of_any_program(verifier: Verifier) {
-    let fleet = bundled();
+    let fleet = Fleet::small();
     // It never shipped, so the verdict shows that its row was read, and its name.
     fleet.enrol(9, None, None);
     let keys = fleet.keys();
@@ -148,7 +142,7 @@ fn a_key_file_may_come_out_of_any_program(verifier: Verifier) {
 }
 
 fn a_bad_key_file_gets_an_error(verifier: Verifier) {
-    let fleet = bundled();
+    let fleet = Fleet::small();
     let (keys, key) = (fleet.keys(), fleet.key(1).public().to_string());
     for file in [
         String::new(),

@@ -15,7 +15,6 @@ fn answers(fleet: &Fleet, command: &[&str]) -> (Value, [Value; 2]) {
 #[test]
 fn each_reader_counts_in_the_bundle_what_it_counts_in_the_bucket() {
     let fleet = Fleet::small();
-    fleet.bundle(&[]).exits(0);
 
     let (report, of_bundles) = answers(&fleet, &["report"]);
     let calls = report["calls"].as_u64().unwrap();
@@ -40,7 +39,6 @@ fn each_reader_counts_in_the_bundle_what_it_counts_in_the_bucket() {
 #[test]
 fn no_reader_passes_a_bundle_that_has_lost_a_day() {
     let fleet = Fleet::small();
-    fleet.bundle(&[]).exits(0);
     let bundle = Evidence::bundle(&fleet);
     bundle.drop_days(1, &(14..15));
     bundle.make_manifest_match();

@@ -42,7 +42,6 @@ fn at_each_stage(
 
     println!("In the bundle");
     let fleet = Fleet::small();
-    fleet.bundle(&[]).exits(0);
     let bundle = Evidence::bundle(&fleet);
     tamper(&fleet, &bundle);
     check(&fleet, &verifier.judge(&fleet, UNPACKED));
@@ -67,7 +66,6 @@ fn is_named(
 
 fn an_honest_month_is_complete(verifier: Verifier) {
     let fleet = Fleet::small();
-    fleet.bundle(&[]).exits(0);
     verifier.judge(&fleet, ZIP).is_complete();
     verifier.judge(&fleet, UNPACKED).is_complete();
     // So the findings of the tests below are not of the forger's clumsiness.
@@ -132,7 +130,6 @@ fn a_rewritten_chain_is_named(verifier: Verifier) {
 
 fn a_chain_that_was_made_up_beyond_every_digest_is_named(verifier: Verifier) {
     let fleet = Fleet::small();
-    fleet.bundle(&[]).exits(0);
     let bundle = Evidence::bundle(&fleet);
     bundle.renumber(VICTIM, 1000);
     bundle.make_manifest_match();
