@@ -33,6 +33,8 @@ const LAPTOP: u32 = SMALL;
 const START: i64 = AROUND_THE_MONTH.start;
 const END: i64 = AROUND_THE_MONTH.end;
 
+type Deed<'a> = &'a dyn Fn(&Fleet, Time);
+
 /// The small fleet, and one more laptop that lives through `story` and then ships.
 fn fleet_where(story: impl FnOnce(&Fleet)) -> Fleet {
     let fleet = Fleet::small();
@@ -44,7 +46,7 @@ fn fleet_where(story: impl FnOnce(&Fleet)) -> Fleet {
 }
 
 /// The laptop works all through the month, and at the start of each of these days does a deed.
-fn fleet_with(deeds: &[(i64, &dyn Fn(&Fleet, Time))]) -> Fleet {
+fn fleet_with(deeds: &[(i64, Deed<'_>)]) -> Fleet {
     fleet_where(|fleet| {
         let mut from = START.min(deeds[0].0 - 2);
         for (day, deed) in deeds {
@@ -209,14 +211,17 @@ fn the_stretches_in_which_a_laptop_only_observed_are_told_and_are_no_lapse() {
     });
     Verifier::Ours.review(&fleet).is_complete();
     let result = Verifier::Ours.run(&fleet, ZIP, Some(KEYS)).json();
-    let observed = |laptop| -> Vec<Range<i64>> {
+    let observed = |laptop| -> Vec<(i64, i64)> {
         let day = |at: &Value| {
             let at: Time = at.as_str().unwrap().parse().unwrap();
             (at - fleet.day(0) + TimeDelta::hours(12)).num_days()
         };
         let all = result["period"]["observed"].as_array().unwrap().iter();
         let own = all.filter(|it| it["machine"] == name_of(laptop));
-        own.map(|it| day(&it["from"])..day(&it["to"])).collect()
+        own.map(|it| (day(&it["from"]), day(&it["to"]))).collect()
     };
-    assert_eq!([0, ENFORCER, LAPTOP].map(observed), [vec![MONTH], vec![], vec![10..20]]);
+    assert_eq!(
+        [0, ENFORCER, LAPTOP].map(observed),
+        [vec![(MONTH.start, MONTH.end)], vec![], vec![(10, 20)]]
+    );
 }
