@@ -40,7 +40,7 @@ pub struct DigestLink {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DigestedLog {
     pub head: Head,
-    /// The name of the enrolled key that signs the log.
+    /// The [label](PublicKey::label) of the enrolled key that signs the log.
     pub key: String,
 }
 

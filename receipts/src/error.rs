@@ -31,7 +31,9 @@ pub enum Error {
     NoCollector(PathBuf),
     #[error("{} holds a collector's key, which may not sign releases", .0.display())]
     KeyOfACollector(PathBuf),
-    #[error("the key file lacks the collector's public key; add this line to it:\n{0}")]
+    #[error(
+        "the collector is not enrolled, so nobody would accept what it signs. Add this line to the key file:\n{0}"
+    )]
     CollectorNotEnrolled(String),
     #[error("not a Tallygate digest: {0}")]
     BadDigest(&'static str),

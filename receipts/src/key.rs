@@ -49,6 +49,15 @@ impl PublicKey {
         &self.name
     }
 
+    /// `NAME+ID`, by which other files refer to it. Names alone would collide in a large fleet.
+    pub fn label(&self) -> String {
+        format!("{}+{:08x}", self.name, u32::from_be_bytes(self.id()))
+    }
+
+    pub fn has_label(&self, label: &str) -> bool {
+        label.starts_with(&self.name) && label == self.label()
+    }
+
     pub fn role(&self) -> Role {
         match &self.name {
             name if name.starts_with(COLLECTOR_PREFIX) => Role::Collector,
@@ -74,7 +83,7 @@ impl PublicKey {
 
     fn spell(&self, material: &[u8; 32]) -> String {
         let encoded = BASE64.encode([&[ED25519], &material[..]].concat());
-        format!("{}+{:08x}+{encoded}", self.name, u32::from_be_bytes(self.id()))
+        format!("{}+{encoded}", self.label())
     }
 }
 
@@ -152,14 +161,6 @@ impl SigningKey {
 
     pub fn read(file: &Path) -> Result<Self> {
         Self::parse(text::plain(&text::decode(&files::read(file)?).0).trim())
-    }
-
-    /// Refuses a key of any other role.
-    pub fn of_collector(file: &Path) -> Result<Self> {
-        let key = Self::read(file)?;
-        (key.public().role() == Role::Collector)
-            .then_some(key)
-            .ok_or(Error::NoCollector(file.into()))
     }
 
     fn parse(text: &str) -> Result<Self> {

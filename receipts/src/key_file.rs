@@ -56,7 +56,10 @@ impl KeyFile {
 
     /// Reads the private key of an enrolled collector. What any other signed would not verify.
     pub fn collector(&self, file: &Path) -> Result<SigningKey> {
-        let key = SigningKey::of_collector(file)?;
+        let key = SigningKey::read(file)?;
+        if key.public().role() != Role::Collector {
+            return Err(Error::NoCollector(file.into()));
+        }
         let is_enrolled = self.collectors.iter().any(|enrolled| enrolled.key == key.public());
         let public = key.public().to_string();
         is_enrolled.then_some(key).ok_or(Error::CollectorNotEnrolled(public))

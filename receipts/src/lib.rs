@@ -59,7 +59,7 @@ mod writer;
 
 pub use age::Ages;
 pub use body::{MAX_BYTES as MAX_BODY_BYTES, seq_of as body_seq};
-pub use bundle::{Bundled, Contents};
+pub use bundle::{Bundled, Contents, PYTHON_VERIFIER};
 pub use destinations::Destinations;
 pub use digest::{Digest, DigestLink, DigestedLog};
 pub use draft::Draft;

@@ -1,6 +1,6 @@
-//! `tallygate verify`, bodies included, beside the manual's Python script on the chain alone.
+//! `tallygate verify`, beside the Python verifier.
 //!
-//! It needs `python3` with blake3, and about 2 GB of disk. `TALLYGATE_BENCH_RECEIPTS` sets another
+//! It needs `python3` with blake3 and cryptography, and about 2 GB of disk. `TALLYGATE_BENCH_RECEIPTS` sets another
 //! size than a million.
 #![allow(clippy::unwrap_used)]
 

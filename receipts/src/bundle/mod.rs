@@ -20,6 +20,9 @@ use crate::scan::{Removed, Scan};
 use crate::store::Store;
 use crate::verification::Verification;
 
+/// Checks one log without Tallygate. The verifier of a fleet's bundle builds on it.
+pub const PYTHON_VERIFIER: &[u8] = include_bytes!("verify.py");
+
 /// What goes into a bundle: each segment that has a receipt in the period, and those between them.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
@@ -96,7 +99,7 @@ impl Log {
         manifest.sign(&signing_key);
         packer.add_json(layout::MANIFEST, &manifest)?;
         packer.add("key.pub", format!("{key}\n").as_bytes())?;
-        packer.add("verify.py", include_bytes!("verify.py"))?;
+        packer.add("verify.py", PYTHON_VERIFIER)?;
 
         let mut bundle = verified(packer.so_far()?, &key)?;
         let mut source = verified(store, &key)?;

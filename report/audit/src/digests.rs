@@ -187,7 +187,7 @@ impl Digests {
         let closing = self.signed.iter().copied().find(|at| *at >= period.end);
         let present = BTreeSet::from_iter(stores.listed().map(|listed| listed.log.clone()));
         for (log, Witnessed { key, listed, mut heads }) in std::mem::take(&mut self.logs) {
-            let signer = keys.machines.iter().find(|enrolled| enrolled.key.name() == key);
+            let signer = keys.machines.iter().find(|enrolled| enrolled.key.has_label(&key));
             let was_there =
                 listed.end > period.start && closing.is_none_or(|at| listed.start <= at);
             if present.contains(&log) {

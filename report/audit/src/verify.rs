@@ -11,7 +11,7 @@ use tallygate_analysis::{
     Backend, PRIVATE, StoreArgs, Stores, VerifyArgs, is_bucket, is_fleet_bundle, save,
 };
 use tallygate_core::RELEASE;
-use tallygate_receipts::{Enrolled, KeyFile};
+use tallygate_receipts::{Enrolled, KeyFile, Store};
 use tallygate_view::console::inform;
 use tallygate_view::page::{Format, counted};
 
@@ -150,6 +150,10 @@ fn of_stores(
     backend: &'static dyn Backend,
     digests_at: DigestsAt,
 ) -> Result<Review> {
+    for path in args.stores.iter().filter(|path| !is_bucket(path)) {
+        // A mistyped path is likelier than a wrong flag.
+        Store::open(path)?;
+    }
     ensure!(
         args.html.is_none(),
         "--html is for a fleet's bundle, which `tallygate report bundle` makes"

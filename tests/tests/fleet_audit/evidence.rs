@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tallygate_core::Time;
-use tallygate_receipts::{Head, Kind, Note, Receipt, Signed, body_seq};
+use tallygate_receipts::{Head, KeyFile, Kind, Note, Receipt, Signed, body_seq};
 
-use crate::fleet::{BUCKET, Fleet, MONTH, UNPACKED};
+use crate::fleet::{BUCKET, Fleet, KEYS, MONTH, UNPACKED};
 
 const RECEIPTS: &str = ".receipts.jsonl";
 const BODIES: &str = ".bodies.jsonl";
@@ -58,7 +58,9 @@ impl<'a> Evidence<'a> {
     /// The name of the key that signs a log.
     pub(crate) fn signer_of(&self, log: &str) -> String {
         let notes = read(self.named(&[log, CHECKPOINTS])[0]);
-        notes.split_once("— ").unwrap().1.split_once(' ').unwrap().0.to_owned()
+        let name = notes.split_once("— ").unwrap().1.split_once(' ').unwrap().0;
+        let keys = KeyFile::read(&[self.fleet.path(KEYS)]).unwrap().machines;
+        keys.iter().find(|it| it.key.name() == name).unwrap().key.label()
     }
 
     fn log_of(&self, laptop: u32) -> String {

@@ -163,7 +163,7 @@ impl Fleet {
 
     /// Writes the digests that a collector would have, had each receipt been shipped at once.
     pub(crate) fn sign_digests(&self) {
-        let collector = SigningKey::of_collector(&self.path(COLLECTOR_KEY)).unwrap();
+        let collector = SigningKey::read(&self.path(COLLECTOR_KEY)).unwrap();
         let days = DAYS_OF_DIGESTS.filter(|day| self.day(*day) <= Utc::now());
         let mut heads: BTreeMap<i64, Vec<DigestedLog>> = days.map(|it| (it, Vec::new())).collect();
         let bucket = Evidence::bucket(self);

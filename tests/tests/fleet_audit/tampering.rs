@@ -90,7 +90,7 @@ fn a_dropped_machine_is_named_though_its_key_went_too(verifier: Verifier) {
     };
     at_each_stage(verifier, tamper, |fleet, verdict| {
         // The digests know only its key's name. A manifest that is left may know the machine's.
-        let key = fleet.key(VICTIM).public().name().to_owned();
+        let key = fleet.key(VICTIM).public().label();
         let name = if verdict.mentions(&key) { key } else { name_of(VICTIM) };
         verdict.names_as(&name, &["dropped"], MONTH).blames_only(&[name]);
     });

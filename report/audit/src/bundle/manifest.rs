@@ -29,7 +29,7 @@ pub struct Manifest {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BundledLog {
     pub log: String,
-    /// The name of the key that signs it.
+    /// The label of the key that signs it.
     pub key: String,
     pub first: u64,
     pub end: u64,

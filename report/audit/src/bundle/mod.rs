@@ -93,7 +93,7 @@ impl Bundle {
     }
 
     fn add_log(&self, log: &BundledLog, machines: &[Enrolled], stores: &mut Stores) -> Result<()> {
-        let signer = machines.iter().find(|enrolled| enrolled.key.name() == log.key);
+        let signer = machines.iter().find(|enrolled| enrolled.key.has_label(&log.key));
         let files = LogFiles::new(self.archive.clone(), &log.log);
         let mut problems = log.problems.clone();
         if signer.is_none() {
@@ -102,7 +102,8 @@ impl Bundle {
         if !files.has_segments() {
             problems.push(Problem::new(Status::Shorter, 0, "none of its receipts is there"));
         }
-        let as_bundled = || self.manifest.keys.machines.iter().find(|it| it.key.name() == log.key);
+        let as_bundled =
+            || self.manifest.keys.machines.iter().find(|it| it.key.has_label(&log.key));
         let listed = ListedLog {
             log: log.log.clone(),
             name: signer.or_else(as_bundled).map_or(&*log.key, Enrolled::name).to_owned(),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use chrono::{Datelike, SubsecRound};
 use tallygate_analysis::{PRIVATE, Stores};
 use tallygate_core::{RELEASE, Time};
-use tallygate_receipts::{KeyFile, SigningKey};
+use tallygate_receipts::{KeyFile, PYTHON_VERIFIER, SigningKey};
 use tempfile::NamedTempFile;
 use zip::write::{PreparedZipFile, SimpleFileOptions, ZipFileBuilder};
 use zip::{CompressionMethod, DateTime, ZipWriter};
@@ -28,7 +29,13 @@ pub struct Packer {
     target: PathBuf,
     file: NamedTempFile,
     made: Time,
-    packed: Mutex<(ZipWriter<BufWriter<File>>, BTreeMap<String, String>)>,
+    packed: Mutex<Packed>,
+}
+
+struct Packed {
+    zip: ZipWriter<BufWriter<File>>,
+    /// The hashes for the manifest.
+    files: BTreeMap<String, String>,
 }
 
 impl Packer {
@@ -39,19 +46,21 @@ impl Packer {
             let target = std::path::absolute(target)?;
             let folder = target.parent().unwrap_or(&target);
             fs::create_dir_all(folder)?;
-            Ok(tempfile::Builder::new().prefix(".tallygate-unfinished-").tempfile_in(folder)?)
+            // It is not hidden, since a run that is killed leaves it, and it holds bodies.
+            Ok(tempfile::Builder::new().prefix("tallygate-unfinished-").tempfile_in(folder)?)
         };
         let file = start().with_context(|| cannot_write(target))?;
         let zip = ZipWriter::new(BufWriter::new(file.reopen()?));
-        let packed = Mutex::new((zip, BTreeMap::new()));
+        let packed = Mutex::new(Packed { zip, files: BTreeMap::new() });
         Ok(Self { target: target.to_owned(), file, made: made.trunc_subsecs(0), packed })
     }
 
     pub fn add(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let compressed = compressed(name, bytes, self.made)?;
-        let (zip, hashes) = &mut *self.packed.lock().unwrap_or_else(PoisonError::into_inner);
+        let Packed { zip, files } =
+            &mut *self.packed.lock().unwrap_or_else(PoisonError::into_inner);
         if names::log_of_segment(name).is_none() {
-            hashes.insert(name.to_owned(), blake3::hash(bytes).to_string());
+            files.insert(name.to_owned(), blake3::hash(bytes).to_string());
         }
         zip.add_prepared_file(compressed).with_context(|| cannot_write(&self.target))
     }
@@ -59,7 +68,7 @@ impl Packer {
     /// Reads the evidence back from the disk, reviews it, and adds the page and the manifest.
     pub fn finish(
         self,
-        period: std::ops::Range<Time>,
+        period: Range<Time>,
         keys: KeyFile,
         logs: Vec<BundledLog>,
         remarks: Vec<String>,
@@ -67,9 +76,9 @@ impl Packer {
     ) -> Result<Review> {
         self.add("README.txt", include_bytes!("README.txt"))?;
         self.add("verify.py", include_bytes!("verify.py"))?;
-        self.add("verify_log.py", include_bytes!("verify_log.py"))?;
+        self.add("verify_log.py", PYTHON_VERIFIER)?;
         let Self { target, file, made, packed } = self;
-        let (zip, files) = packed.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let Packed { zip, files } = packed.into_inner().unwrap_or_else(PoisonError::into_inner);
         close(zip).with_context(|| cannot_write(&target))?;
 
         let mut stores = Stores::new(keys.clone(), None).showing_progress();

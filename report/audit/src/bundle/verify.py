@@ -53,6 +53,10 @@ def time_of(text: str) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def label_of(key: str) -> str:
+    return "+".join(key.split("+")[:2])
+
+
 class Span(NamedTuple):
     since: datetime
     until: datetime
@@ -170,7 +174,7 @@ class Claim(NamedTuple):
     seq: int
     hash: str
     at: datetime
-    key_name: str
+    key_label: str
 
 
 class Fleet:
@@ -197,10 +201,10 @@ class Fleet:
         bodies = (it for it in files.names if it.endswith(".bodies.jsonl"))
         self.has_bodies = any(any(files.lines(name)) for name in bodies)
 
-    def machine_with(self, key_name: str) -> Enrolled:
+    def machine_with(self, key_label: str) -> Enrolled:
         """A key that is not enrolled stands for itself, and has no duty."""
-        known = (it for it in self.machines.values() if v.name_of(it.key) == key_name)
-        return next(known, Enrolled("", key_name, Span(NEVER, NEVER)))
+        known = (it for it in self.machines.values() if label_of(it.key) == key_label)
+        return next(known, Enrolled("", key_label, Span(NEVER, NEVER)))
 
     def checks(self) -> Iterator[tuple[str, Faults]]:
         """Whom each check is of. Each rests on those before it having run."""
@@ -211,7 +215,7 @@ class Fleet:
             yield "(digests)", self.check_digests_span_the_period()
         logs = [Log(self, entry) for entry in self.manifest["logs"]]
         for absent in sorted(self.digested.keys() - {log.id for log in logs}):
-            machine = self.machine_with(self.digested[absent][-1].key_name)
+            machine = self.machine_with(self.digested[absent][-1].key_label)
             yield machine.name, self.check_absence(absent, machine)
         for log in logs:
             yield log.machine.name, log.check()
@@ -255,8 +259,8 @@ class Fleet:
                 yield "altered", f"{name} has a bad time stamp", None
             link, last = f"{at.date()} {blake3(note.text().encode()).hexdigest()}", at
             self.digest_times.append(at)
-            for log, count, head, key_name in map(str.split, note.lines[4:]):
-                self.digested[log].append(Claim(int(count) - 1, head, at, key_name))
+            for log, count, head, key_label in map(str.split, note.lines[4:]):
+                self.digested[log].append(Claim(int(count) - 1, head, at, key_label))
 
     def stamp_agrees(self, digest: str) -> bool:
         if (stamp := digest.removesuffix("note") + "tsr") not in self.files.names:
@@ -346,7 +350,7 @@ class Log:
         yield from chain.check()
         yield from self.check_claims("a checkpoint", checkpoints, chain)
         if any(self.own.stop <= claim.seq < self.held.stop for claim in digested):
-            digested = [claim for claim in digested if claim.seq in self.held]
+            digested = [claim for claim in digested if claim.seq < self.held.stop]
         yield from self.check_claims("a digest", digested, chain)
         yield from self.check_start(chain)
         yield from self.check_bodies(chain)
@@ -359,7 +363,7 @@ class Log:
         stops_short = checkpoint.seq + 1 < self.own.stop
         if stops_short and checkpoint.at >= self.fleet.period.until:
             return LONG_AGO
-        is_own = checkpoint.key_name == self.entry["key"]
+        is_own = checkpoint.key_label == self.entry["key"]
         return min(checkpoint.at, self.heard) if is_own else LONG_AGO
 
     def read_checkpoints(self) -> tuple[list[Claim], int]:
@@ -370,7 +374,7 @@ class Log:
             key = note.signer("tallygate-chain/v1", self.fleet.machines)
             if key and note.lines[1] == self.id:
                 _, _, count, head, at = note.lines
-                sound.append(Claim(int(count) - 1, head, time_of(at), v.name_of(key)))
+                sound.append(Claim(int(count) - 1, head, time_of(at), label_of(key)))
         return sound, sum(note != v.Note() for note in notes) - len(sound)
 
     def check_claims(self, source: str, claims: list[Claim], chain: "Chain") -> Faults:

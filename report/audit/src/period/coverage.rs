@@ -101,7 +101,7 @@ impl<'a> Coverage<'a> {
             0 => Lack::new(
                 Cause::Silent,
                 format!(
-                    "its log begins only on {}; if the machine was new, give its key an `enrolled_from`",
+                    "its log begins only on {}; if the machine was new, give its key an enrolled_from date in the key file",
                     start.date_naive()
                 ),
             ),
@@ -157,7 +157,7 @@ pub(super) fn without_digests(
     let before = (
         service.start..first,
         lack(format!(
-            "the first digest is of {first_day}; if the collector was new, give its key an `enrolled_from`"
+            "the first digest is of {first_day}; if the collector was new, give its key an enrolled_from date in the key file"
         )),
     );
     let after = (last..service.end, lack(format!("the last digest is of {last_day}")));

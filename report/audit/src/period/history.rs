@@ -166,8 +166,7 @@ impl History {
     fn unwired_until(&self, end: Time) -> Option<(Range<Time>, Lack)> {
         let hosts = Vec::from_iter(self.health.unwired_hosts.iter().map(String::as_str)).join(", ");
         let hosts = if hosts.is_empty() { "its last host" } else { &hosts };
-        let lack =
-            Lack::new(Cause::HookRemoved, format!("`uninstall` took the hook out of {hosts}"));
+        let lack = Lack::new(Cause::HookRemoved, format!("the hook was uninstalled from {hosts}"));
         self.health.is_unwired().then(|| (self.unwired_since.unwrap_or(end)..end, lack))
     }
 

@@ -78,7 +78,7 @@ impl Copying<'_> {
         };
         let entry = BundledLog {
             log: id.clone(),
-            key: signer.key.name().to_owned(),
+            key: signer.key.label(),
             first: part.start,
             end: part.end,
             hash,

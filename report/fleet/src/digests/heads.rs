@@ -49,7 +49,7 @@ pub(super) fn read(
             let loss = loss(head, held.get(&*head.log), now.map(|place| &logs[place].head));
             let Some(loss) = loss else { continue };
             // Once a key has left the key file, nothing is expected of its logs.
-            if let Some(machine) = keys.machines.iter().find(|it| it.key.name() == key) {
+            if let Some(machine) = keys.machines.iter().find(|it| it.key.has_label(key)) {
                 let (day, receipts) = (previous.day(), counted(head.count, "receipt"));
                 let detail = format!("{loss} (the digest of {day} covers {receipts})");
                 findings.insert(&head.log, Finding::of(machine, &head.log, detail));
@@ -92,7 +92,7 @@ impl Held<'_> {
             None => last_sound_receipt(bucket, self.listed)?,
             verified => verified,
         };
-        Ok(head.map(|head| DigestedLog { head, key: signer.key.name().to_owned() }))
+        Ok(head.map(|head| DigestedLog { head, key: signer.key.label() }))
     }
 
     fn fault(&self) -> Option<Finding> {

@@ -6,9 +6,9 @@ mod history;
 mod memory;
 mod outcome;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use chrono::{NaiveDate, TimeDelta, Utc};
 use tallygate_audit::{Filed, stamp};
 use tallygate_receipts::{Digest, KeyFile, SigningKey};
@@ -47,22 +47,11 @@ impl DigestArgs {
     /// Nobody, if no digests are asked for.
     pub(crate) fn collector<'a>(&self, keys: &'a KeyFile) -> Result<Option<Collector<'a>>> {
         let Some(file) = &self.sign else { return Ok(None) };
-        let key = enrolled_key(file, keys)?;
+        let key =
+            keys.collector(file).with_context(|| format!("cannot sign with {}", file.display()))?;
         let authority = self.stamp.as_deref().map(Authority::at).transpose()?;
         Ok(Some(Collector { key, keys, authority }))
     }
-}
-
-fn enrolled_key(file: &Path, keys: &KeyFile) -> Result<SigningKey> {
-    let key = SigningKey::of_collector(file);
-    let key = key.with_context(|| format!("cannot sign with {}", file.display()))?;
-    let public = key.public();
-    ensure!(
-        keys.collectors.iter().any(|collector| collector.key == public),
-        "{} is not enrolled, so nobody would accept its digests. Add this line to the key file:\n{public}",
-        file.display()
-    );
-    Ok(key)
 }
 
 impl Collector<'_> {
