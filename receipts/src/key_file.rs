@@ -260,6 +260,12 @@ impl Row {
     }
 
     fn enrolled(&self, columns: &Columns) -> Result<Enrolled, Refusal> {
+        // A key may have been appended to an export, whatever that one's columns are.
+        if let [Ok(key)] =
+            &self.cells.iter().map(|cell| cell.parse::<PublicKey>()).collect::<Vec<_>>()[..]
+        {
+            return Ok(key.clone().into());
+        }
         let name = |column: Option<usize>| Some(one_line(self.cell(column?)?, LONGEST_NAME));
         let key = self
             .cell(columns.key)

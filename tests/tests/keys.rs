@@ -63,6 +63,7 @@ fn verify_and_the_report_read_a_key_file_however_it_was_saved() {
         format!("{key}\tlaptop 7\tZoë Doe\n{other} spare\n").into_bytes(),
         format!("Devices\n\nUser,Model,Device Name,Key\nZoë Doe,\"Air, 13\",laptop 7,{key}\n")
             .into_bytes(),
+        format!("Device Name,User,key\nlaptop 7,Zoë Doe,{key}\n{other}\n").into_bytes(),
         utf16(format!("\u{feff}key,machine,person\r\n{key},laptop 7,Zoë Doe\r\n")),
     ] {
         let shown = String::from_utf8_lossy(&file).into_owned();

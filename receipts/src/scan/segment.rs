@@ -114,6 +114,9 @@ pub(super) fn check<R: Reader>(
             }
         };
         checked.add_receipt(line_number, &receipt, hash);
+        if excerpt.is_none_or(|excerpt| excerpt.own.contains(&receipt.seq)) {
+            checked.add_policy(&receipt);
+        }
         if receipt.seq >= next_seq {
             next_seq = receipt.seq + 1;
             let body = bodies.of(&receipt)?;
@@ -169,11 +172,6 @@ impl Checked {
         }
         self.found.receipts += 1;
         self.found.add_time(receipt.at);
-        if let Some(policy) = receipt.policy.as_deref()
-            && !self.policies.contains_key(policy)
-        {
-            self.policies.insert(policy.to_owned(), receipt.seq);
-        }
         if self.first_by_signing_release.is_none() && receipt.engine != UNSIGNING_RELEASE {
             self.first_by_signing_release = Some(receipt.seq);
         }
@@ -185,6 +183,14 @@ impl Checked {
             Kind::Prune => self.prunes.extend(details.first_kept.zip(details.start_hash.clone())),
             Kind::Gap => self.found.gaps.push(Gap::of(receipt)),
             _ => {}
+        }
+    }
+
+    fn add_policy(&mut self, receipt: &Receipt<'_>) {
+        if let Some(policy) = receipt.policy.as_deref()
+            && !self.policies.contains_key(policy)
+        {
+            self.policies.insert(policy.to_owned(), receipt.seq);
         }
     }
 

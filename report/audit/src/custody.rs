@@ -7,6 +7,9 @@ use tallygate_view::page::{count, counted};
 use crate::digests::Digests;
 use crate::period::Asked;
 
+/// The auditor's page says it even where they were checked, so that every copy is the same.
+pub(crate) const UNCHECKED_STAMPS: &str = "That the time stamps are an authority's, unless `verify --authority FILE` checks their signatures.";
+
 #[derive(Debug, Serialize)]
 pub struct Custody {
     #[serde(skip)]
@@ -16,6 +19,9 @@ pub struct Custody {
     /// Whether the verifier brought those keys. If not, they came with the evidence.
     #[serde(rename = "keys_given")]
     pub(crate) has_keys: bool,
+    /// Whether the verifier knows that the fleet ships its bodies.
+    #[serde(skip)]
+    pub(crate) bodies_are_due: bool,
     pub digests: Digests,
     /// `None` unless the logs are in a bundle.
     #[serde(rename = "manifest")]
@@ -43,7 +49,16 @@ impl Custody {
     /// For logs that are read where they lie.
     pub fn of_stores(asked: Asked, keys: KeyFile, digests: Digests) -> Self {
         let has_keys = !keys.machines.is_empty();
-        Self { asked, keys, has_keys, digests, seal: None, faults: Vec::new(), remarks: Vec::new() }
+        Self {
+            asked,
+            keys,
+            has_keys,
+            bodies_are_due: false,
+            digests,
+            seal: None,
+            faults: Vec::new(),
+            remarks: Vec::new(),
+        }
     }
 
     /// What has been shown, in a sentence or two.
@@ -100,11 +115,7 @@ impl Custody {
                 counted(undated, "digest")
             ),
         );
-        // It is said even where they were checked, so that the auditor's page is the same.
-        unless(
-            *stamped == 0,
-            "That the time stamps are an authority's, unless `verify --authority FILE` checks their signatures.".into(),
-        );
+        unless(*stamped == 0, UNCHECKED_STAMPS.into());
         let why = match self.seal {
             Some(Seal::Absent) => "The bundle is not signed",
             Some(Seal::Unchecked) => {

@@ -195,8 +195,12 @@ impl Digests {
                 stores.hold_against(heads);
             } else if signer.is_some_and(|it| it.service_in(&period).is_some()) || was_there {
                 let Some((day, head)) = heads.last() else { continue };
-                let gone =
-                    format!("its log is gone: the digest of {day} names {} receipts", head.count);
+                let what = if signer.is_some() {
+                    "its log is gone"
+                } else {
+                    "its log is left out, and the key file lacks its key"
+                };
+                let gone = format!("{what}: the digest of {day} names {} receipts", head.count);
                 let listed = ListedLog {
                     name: signer.map_or(&*key, Enrolled::name).to_owned(),
                     signer: signer.cloned(),

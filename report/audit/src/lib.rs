@@ -14,6 +14,6 @@ mod verify;
 
 pub use custody::Custody;
 pub use digests::{Digests, Filed, sound_digest};
-pub use period::Asked;
+pub use period::{Asked, Timeline};
 pub use review::{Account, Review};
 pub use verify::run_handed_over;

@@ -7,7 +7,7 @@ use tallygate_receipts::{Status, Verification};
 use tallygate_view::page::{Page, Table};
 
 use crate::bundle::{Bundle, Manifest};
-use crate::custody::Custody;
+use crate::custody::{Custody, UNCHECKED_STAMPS};
 use crate::page::{self, Sources};
 use crate::period::Period;
 
@@ -44,9 +44,10 @@ impl Review {
         self.period.as_ref().filter(|period| !period.complete).map(Period::answer)
     }
 
-    /// How many time stamps an authority has signed, if that was checked.
-    pub(crate) fn checked_stamps(&self) -> Option<u64> {
-        self.custody.digests.stamps_checked.then_some(self.custody.digests.stamped)
+    /// How many time stamps the given authority has signed. They are then no longer called unproved.
+    pub(crate) fn credit_stamps(&mut self) -> u64 {
+        self.period.iter_mut().for_each(|it| it.unproved.retain(|what| what != UNCHECKED_STAMPS));
+        self.custody.digests.stamped
     }
 
     pub fn account(&self) -> Account<'_> {
@@ -68,9 +69,12 @@ impl Review {
             Some(period) => page.append(period.verdict_page(all)),
             None => page.sentence("Signatures were not checked, nor whether a machine is lacking: `--key FILE` enrols the machines."),
         }
+        if !self.integrity.is_intact() && self.period.as_ref().is_some_and(|it| it.complete) {
+            page.alarm("But evidence from outside the period does NOT verify.");
+        }
         page.sentence(format!("{}.", self.integrity.describe()));
         self.custody.in_words().into_iter().for_each(|sentence| page.sentence(sentence));
-        let mut remarks = Table::new("Left out by the bundle's maker", &[]);
+        let mut remarks = Table::new("Remarks by the bundle's maker", &[]);
         self.custody.remarks.iter().for_each(|remark| remarks.note(format!("• {remark}")));
         page.table(remarks);
         self.period.iter().for_each(|period| page.append(period.caveats_page(all)));

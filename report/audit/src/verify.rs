@@ -70,7 +70,7 @@ pub fn run_handed_over(backend: &'static dyn Backend, digests_at: DigestsAt) -> 
         );
     }
     let fleets = Vec::from_iter(args.stores.iter().filter(|path| is_bucket(path)));
-    let (review, copy) = match fleets[..] {
+    let (mut review, copy) = match fleets[..] {
         [path] if is_fleet_bundle(path) && args.stores.len() == 1 => of_bundle(&args, path)?,
         _ if fleets.len() > 1 || fleets.iter().any(|path| is_fleet_bundle(path)) => {
             bail!("a fleet's bundle or bucket answers for its own period, so verify one at a time")
@@ -78,12 +78,15 @@ pub fn run_handed_over(backend: &'static dyn Backend, digests_at: DigestsAt) -> 
         _ => (of_stores(&args, home, backend, digests_at)?, None),
     };
 
+    let stamps = args.authority.as_ref().map(|_| review.credit_stamps());
     let mut page = review.page(args.all);
-    if let Some(stamps @ 1..) = review.checked_stamps() {
-        page.sentence(format!(
+    match stamps {
+        Some(0) => page.alarm(NO_STAMPS),
+        Some(stamps) => page.sentence(format!(
             "OpenSSL has checked the signatures of {} against the given authority.",
             counted(stamps, "time stamp")
-        ));
+        )),
+        None => {}
     }
     if !review.integrity.is_intact() {
         page.table(review.integrity.problems(args.all));
@@ -96,18 +99,16 @@ pub fn run_handed_over(backend: &'static dyn Backend, digests_at: DigestsAt) -> 
     }
     page.print(format, &Json { account: review.account(), page: copy })?;
     let code = review.integrity.conclude();
-    let findings = Vec::from_iter(
-        review
-            .shortfall()
-            .into_iter()
-            .chain((copy == Some(Copy::Different)).then(|| OTHER_PAGE.into())),
-    );
+    let mut findings = Vec::from_iter(review.shortfall());
+    findings.extend((copy == Some(Copy::Different)).then(|| OTHER_PAGE.into()));
+    findings.extend((stamps == Some(0)).then(|| NO_STAMPS.into()));
     if format == Format::Json {
         findings.iter().for_each(inform);
     }
     Ok(if findings.is_empty() { code } else { ExitCode::FAILURE })
 }
 
+const NO_STAMPS: &str = "NO DIGEST HAS A TIME STAMP BY THE GIVEN AUTHORITY.";
 const OTHER_PAGE: &str =
     "THE BUNDLE'S PAGE IS NOT WHAT ITS EVIDENCE GIVES. Go by the one that was just made.";
 
@@ -181,5 +182,6 @@ fn of_stores(
         keys.machines.extend(stores.own_key().cloned().map(Enrolled::from));
     }
     digests.apply(&mut stores, &keys, &asked, |_| ());
-    Review::of(&stores, Custody::of_stores(asked, keys, digests))
+    let custody = Custody::of_stores(asked, keys, digests);
+    Review::of(&stores, Custody { bodies_are_due: args.bodies.is_some(), ..custody })
 }

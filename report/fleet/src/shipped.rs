@@ -291,7 +291,7 @@ fn signer(
     log: &str,
     keys: &[Enrolled],
 ) -> Result<(Option<Enrolled>, Option<Time>)> {
-    let newest = notes.iter().max_by_key(|note| note.name().split_once('-').map(|(_, time)| time));
+    let newest = notes.iter().max_by_key(|note| names::heard(note));
     for object in newest.into_iter().chain(notes.first()) {
         let note = String::from_utf8_lossy(&bucket.get(&object.path)?).parse::<Note>().ok();
         let Some(note) = note.filter(|note| note.head().log == log) else { continue };

@@ -17,7 +17,9 @@ with_each_verifier!(
     a_laptop_that_signed_yesterday_has_not_yet_shipped,
     a_late_joiner_is_silent_unless_the_key_file_says_when_it_joined,
     a_leaver_is_held_only_to_its_time_of_service,
+    a_retired_laptop_that_goes_on_working_is_named,
     a_removed_hook_is_named,
+    a_new_log_does_not_put_a_hook_back,
     a_hook_that_was_put_back_in_time_or_removed_later_is_no_lapse,
     a_gap_is_named_if_it_may_lie_in_the_month,
     a_new_log_is_a_gap,
@@ -121,9 +123,52 @@ fn a_late_joiner_is_silent_unless_the_key_file_says_when_it_joined(verifier: Ver
 
 fn a_leaver_is_held_only_to_its_time_of_service(verifier: Verifier) {
     let fleet = fleet_where(|fleet| fleet.work(LAPTOP, START..21));
-    fleet.strike_from_key_file(&name_of(LAPTOP));
-    fleet.enrol(LAPTOP, None, Some(20));
+    for last_day_or_the_next in [20, 21] {
+        fleet.strike_from_key_file(&name_of(LAPTOP));
+        fleet.enrol(LAPTOP, None, Some(last_day_or_the_next));
+        verifier.review(&fleet).is_complete();
+    }
+}
+
+fn a_retired_laptop_that_goes_on_working_is_named(verifier: Verifier) {
+    let fleet = fleet_where(|fleet| fleet.work(LAPTOP, START..END));
+    for (retired, lacking) in [(20, 20..MONTH.end), (-2, MONTH)] {
+        fleet.strike_from_key_file(&name_of(LAPTOP));
+        fleet.enrol(LAPTOP, None, Some(retired));
+        lacks(verifier, &fleet, "not_enrolled", lacking);
+    }
+}
+
+fn a_new_log_does_not_put_a_hook_back(verifier: Verifier) {
+    let (remove, restore) = (set_wiring(false), set_wiring(true));
+    let lose_the_store = |fleet: &Fleet, _| {
+        fleet.ship(LAPTOP..LAPTOP + 1);
+        fs::remove_dir_all(fleet.log(LAPTOP).dir()).unwrap();
+    };
+    let fleet = fleet_with(&[(-12, &remove), (-8, &lose_the_store), (5, &restore)]);
+    lacks(verifier, &fleet, "hook_removed", 0..5);
+    let fleet = fleet_with(&[(-12, &remove), (-8, &lose_the_store), (-5, &restore)]);
     verifier.review(&fleet).is_complete();
+}
+
+#[test]
+fn a_clock_that_ran_ahead_is_remarked_on_and_makes_nobody_silent() {
+    let fleet = fleet_where(|fleet| {
+        fleet.work(LAPTOP, START..10);
+        let far_ahead = Utc::now() + TimeDelta::days(400);
+        set_wiring(true)(fleet, far_ahead);
+        fleet.log(LAPTOP).checkpoint(far_ahead).unwrap();
+        fleet.work(LAPTOP, 12..END);
+    });
+    let warning = format!("The clock of {} went back", name_of(LAPTOP));
+    fleet.bundle(&[]).exits(0).says(&warning).says("is complete");
+    let period =
+        ["--since", &fleet.day(0).to_rfc3339(), "--until", &fleet.day(MONTH.end).to_rfc3339()];
+    fleet
+        .sandbox
+        .tallygate(&[&["verify", "bucket", "--key", KEYS], &period[..]].concat())
+        .exits(0)
+        .says(&warning);
 }
 
 fn a_removed_hook_is_named(verifier: Verifier) {

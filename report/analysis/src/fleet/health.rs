@@ -13,7 +13,7 @@ pub const FAILURES_IN_A_ROW: u32 = 3;
 
 /// What `init` or `uninstall` left a host with.
 pub struct HostWiring {
-    pub(crate) host: String,
+    pub host: String,
     pub(crate) is_wired: bool,
 }
 

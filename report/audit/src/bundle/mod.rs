@@ -89,7 +89,16 @@ impl Bundle {
         stores.report(&self.name, faults.clone());
         stores.judge_as_of(manifest.until.min(manifest.made));
         let remarks = manifest.remarks.clone();
-        Ok(Custody { asked, keys, has_keys, digests, seal: Some(seal), faults, remarks })
+        Ok(Custody {
+            asked,
+            keys,
+            has_keys,
+            bodies_are_due: false,
+            digests,
+            seal: Some(seal),
+            faults,
+            remarks,
+        })
     }
 
     fn add_log(&self, log: &BundledLog, machines: &[Enrolled], stores: &mut Stores) -> Result<()> {

@@ -40,7 +40,7 @@ MACHINE_HEADINGS = "machine machinename devicename computername hostname device 
 MACHINE_HEADINGS += "computer host laptop name serialnumber serial"
 CAUSE_OF_FAULT = {"missing_receipts": "dropped", "altered_receipts": "rewritten"}
 CAUSE_OF_FAULT |= {"signature": "bad_signature", "body": "body_missing"}
-SILENCE = timedelta(days=3)
+SILENCE, LAST_DAY = timedelta(days=3), timedelta(days=1)
 LARGEST_READ = 64 << 20
 LONG_AGO, NEVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
@@ -71,22 +71,28 @@ class Span(NamedTuple):
         return f"{self.since:%Y-%m-%d %H:%M} to {self.until:%Y-%m-%d %H:%M}"
 
 
+def hull(spans: list[Span]) -> Span:
+    lasting = [it for it in spans if it.lasts()] or [Span(NEVER, NEVER)]
+    return Span(min(it.since for it in lasting), max(it.until for it in lasting))
+
+
 @dataclass
 class Enrolled:
     key: str
     name: str
-    duty: Span  # The part of the period to which it is held.
+    dates: Span  # When it was in service.
+    duty: Span  # The part of that which lies in the period.
 
     @staticmethod
     def of(row: v.Json, period: Span) -> "Enrolled":
         v.material_of(row["key"])
-        since, until = period
-        if row.get("enrolled_from"):
-            since = max(since, time_of(row["enrolled_from"]))
-        if row.get("enrolled_until"):
-            until = min(until, time_of(row["enrolled_until"]))
+        since, until = row.get("enrolled_from"), row.get("enrolled_until")
+        dates = Span(
+            time_of(since) if since else LONG_AGO, time_of(until) if until else NEVER
+        )
+        duty = Span(max(dates.since, period.since), min(dates.until, period.until))
         name = row.get("machine") or v.name_of(row["key"])
-        return Enrolled(row["key"], name, Span(since, until))
+        return Enrolled(row["key"], name, dates, duty)
 
 
 def read_keys(file: Path, period: Span) -> list[Enrolled]:
@@ -204,7 +210,9 @@ class Fleet:
     def machine_with(self, key_label: str) -> Enrolled:
         """A key that is not enrolled stands for itself, and has no duty."""
         known = (it for it in self.machines.values() if label_of(it.key) == key_label)
-        return next(known, Enrolled("", key_label, Span(NEVER, NEVER)))
+        return next(
+            known, Enrolled("", key_label, Span(LONG_AGO, NEVER), Span(NEVER, NEVER))
+        )
 
     def checks(self) -> Iterator[tuple[str, Faults]]:
         """Whom each check is of. Each rests on those before it having run."""
@@ -220,8 +228,10 @@ class Fleet:
         for log in logs:
             yield log.machine.name, log.check()
         for machine in (it for it in self.machines.values() if it.duty.lasts()):
-            own = [log for log in logs if log.machine is machine]
-            yield machine.name, self.check_coverage(machine.duty, own)
+            own = (it for it in logs if machine in it.owners and it.began < NEVER)
+            in_order = sorted(own, key=lambda log: log.began)
+            yield machine.name, self.check_coverage(machine, in_order)
+            yield machine.name, self.check_wiring(machine.duty, in_order)
 
     def check_files(self) -> Faults:
         listed = self.manifest["files"]
@@ -276,9 +286,8 @@ class Fleet:
         return openssl.returncode == 0
 
     def check_digests_span_the_period(self) -> Faults:
-        if duties := [it.duty for it in self.collectors.values() if it.duty.lasts()]:
-            since = min(duty.since for duty in duties)
-            until = max(duty.until for duty in duties)
+        since, until = hull([it.duty for it in self.collectors.values()])
+        if since < until:
             if not self.digest_times:
                 yield "no_digest", "there is none", Span(since, until)
                 return
@@ -294,22 +303,43 @@ class Fleet:
         if was_there or machine.duty.lasts():
             yield "dropped", f"the digests name a log {log} that is gone", self.period
 
-    def check_coverage(self, duty: Span, logs: list["Log"]) -> Faults:
-        since, until = duty
-        logs = sorted((it for it in logs if it.began < until), key=lambda it: it.began)
+    def check_coverage(self, machine: Enrolled, logs: list["Log"]) -> Faults:
+        since, until = machine.duty
+        # A machine that is retired cannot sign afterwards, so its last day will do.
+        is_enough = until - LAST_DAY if until == machine.dates.until else until
         if not logs:
-            yield "silent", "it has no log", duty
+            yield "silent", "it has no log", machine.duty
         elif logs[0].held.start == 0 and logs[0].began.date() > since.date():
-            yield "silent", "its log had not begun", Span(since, logs[0].began)
+            yield (
+                "silent",
+                "its log had not begun",
+                Span(since, min(logs[0].began, until)),
+            )
         for log, successor in zip_longest(logs, logs[1:]):
-            end = max(since, log.signed_until)
-            if successor and successor.began >= since:
-                stretch = Span(min(end, successor.began), successor.began)
+            signed = log.signed_until(machine)
+            if signed >= is_enough or log.began >= until:
+                continue
+            if successor and successor.began >= max(since, signed):
+                stretch = Span(max(since, signed), min(successor.began, until))
                 yield "gap", f"it started a new log, {successor.id}", stretch
-            elif end < until and not (successor and log.signed_until < since):
+            elif not (successor and signed < since):
                 is_silent = time_of(self.manifest["made"]) - log.heard >= SILENCE
                 cause = "silent" if is_silent else "not_yet_shipped"
-                yield cause, "no checkpoint covers this stretch", Span(end, until)
+                stretch = Span(max(since, signed), until)
+                yield cause, "no checkpoint covers this stretch", stretch
+
+    def check_wiring(self, duty: Span, logs: list["Log"]) -> Faults:
+        since: dict[str, datetime] = {}
+        stretches = []
+        for event in (event for log in logs for event in log.events):
+            if "unwired" in event:
+                since.setdefault(event["unwired"], time_of(event["at"]))
+            if (host := event.get("wired")) in since:
+                stretches.append((host, since.pop(host), time_of(event["at"])))
+        for host, first, last in stretches + [(*it, NEVER) for it in since.items()]:
+            if duty.meets(Span(first, last)):
+                stretch = Span(max(first, duty.since), min(last, duty.until))
+                yield "hook_removed", f"{host} ran without the hook", stretch
 
     def unproved(self) -> Iterator[str]:
         stamps = len(fnmatch.filter(self.files.names, "digests/*.tsr"))
@@ -333,10 +363,11 @@ class Log:
         self.id, self.machine = entry["log"], fleet.machine_with(entry["key"])
         self.held = range(entry["first"], entry["end"])
         self.own = range(entry["from"], entry["to"])
-        self.duty = self.machine.duty
         self.heard = time_of(entry["heard"]) if entry["heard"] else LONG_AGO
         # These are known once it has been checked.
-        self.began, self.signed_until = NEVER, LONG_AGO
+        self.began, self.owners = NEVER, [self.machine]
+        self.checkpoints: list[Claim] = []
+        self.events: list[v.Json] = []
 
     def check(self) -> Faults:
         for problem in self.entry["problems"]:
@@ -345,6 +376,8 @@ class Log:
         checkpoints, unsound = self.read_checkpoints()
         if unsound:
             yield "bad_signature", f"no enrolled key signed {unsound} checkpoints", None
+        signers = {claim.key_label for claim in checkpoints} - {self.entry["key"]}
+        self.owners += map(self.fleet.machine_with, signers)
         digested = self.fleet.digested[self.id]
         chain = Chain(self, {claim.seq for claim in checkpoints + digested})
         yield from chain.check()
@@ -354,17 +387,20 @@ class Log:
         yield from self.check_claims("a digest", digested, chain)
         yield from self.check_start(chain)
         yield from self.check_bodies(chain)
-        yield from self.check_wiring(chain.events)
-        self.began = chain.began
-        self.signed_until = max(map(self.vouched_by, checkpoints), default=LONG_AGO)
+        yield from self.check_dates(chain.calls)
+        self.began, self.checkpoints = chain.began, checkpoints
+        self.events = sorted(chain.events, key=lambda event: event["seq"])
+
+    def signed_until(self, machine: Enrolled) -> datetime:
+        own = (it for it in self.checkpoints if it.key_label == label_of(machine.key))
+        return max(map(self.vouched_by, own), default=LONG_AGO)
 
     def vouched_by(self, checkpoint: Claim) -> datetime:
         """Up to when it shows that the machine wrote nothing more."""
         stops_short = checkpoint.seq + 1 < self.own.stop
         if stops_short and checkpoint.at >= self.fleet.period.until:
             return LONG_AGO
-        is_own = checkpoint.key_label == self.entry["key"]
-        return min(checkpoint.at, self.heard) if is_own else LONG_AGO
+        return min(checkpoint.at, self.heard)
 
     def read_checkpoints(self) -> tuple[list[Claim], int]:
         """The sound ones, and the number of the others."""
@@ -394,8 +430,9 @@ class Log:
             since = chain.times.get(run[-1].seq, since)
 
     def check_start(self, chain: "Chain") -> Faults:
-        stretch = Span(self.duty.since, min(chain.began, self.duty.until))
-        if self.held.start and self.duty.meets(stretch):
+        duty = hull([it.duty for it in self.owners])
+        stretch = Span(duty.since, min(chain.began, duty.until))
+        if self.held.start and duty.meets(stretch):
             kept = max((it.get("first_kept", 0) for it in chain.events), default=0)
             cause = "pruned" if kept >= self.held.start else "dropped"
             yield cause, f"the receipts before {self.held.start} are gone", stretch
@@ -414,22 +451,24 @@ class Log:
             seqs = list(group)
             times = [chain.without_body[seq] for seq in seqs]
             stretch = Span(min(times), max(times))
-            if cause and (self.duty == self.fleet.period or self.duty.meets(stretch)):
+            if cause:
                 what = f"bodies are gone from receipt {seqs[0]} on, {len(seqs)} in all"
                 yield cause, what, stretch
 
-    def check_wiring(self, events: list[v.Json]) -> Faults:
-        since: dict[str, datetime] = {}
-        stretches = []
-        for event in sorted(events, key=lambda event: event["seq"]):
-            if "unwired" in event:
-                since.setdefault(event["unwired"], time_of(event["at"]))
-            if (host := event.get("wired")) in since:
-                stretches.append((host, since.pop(host), time_of(event["at"])))
-        for host, first, last in stretches + [(*it, NEVER) for it in since.items()]:
-            if self.duty.meets(Span(first, last)):
-                stretch = Span(max(first, self.duty.since), min(last, self.duty.until))
-                yield "hook_removed", f"{host} ran without the hook", stretch
+    def check_dates(self, calls: list[datetime]) -> Faults:
+        since, until = hull([it.dates for it in self.owners])
+        if calls and min(calls) < since:
+            yield (
+                "not_enrolled",
+                "it made calls earlier",
+                Span(min(calls), min(since, max(calls))),
+            )
+        if calls and max(calls) - LAST_DAY >= until:
+            yield (
+                "not_enrolled",
+                "it made calls later",
+                Span(max(until, min(calls)), max(calls)),
+            )
 
 
 class Chain:
@@ -441,6 +480,7 @@ class Chain:
         self.times: dict[int, datetime] = {}
         self.without_body: dict[int, datetime] = {}
         self.policies: dict[str, Span] = {}
+        self.calls: list[datetime] = []  # The times of the period's first and last.
         self.began = NEVER
         outside = log.files.lines(f"logs/{log.id}/outside.jsonl")
         self.events = [it for it in map(v.receipt_of, outside) if it]
@@ -513,7 +553,7 @@ class Chain:
     def check_gap(self, receipt: v.Json, at: datetime) -> Faults:
         """What a gap tells of happened after the last receipt that is no `open`."""
         stretch = Span(min(self.last_active or at, at), at)
-        if receipt["kind"] == "gap" and self.log.duty.meets(stretch):
+        if receipt["kind"] == "gap" and self.period.meets(stretch):
             yield "gap", f"receipt {receipt['seq']} says {receipt['cause']}", stretch
         if receipt["kind"] != "open":
             self.last_active = at
@@ -526,7 +566,9 @@ class Chain:
             self.hashes[seq], self.times[seq] = receipt["hash"], at
         if seq in self.log.own and "body" in receipt and receipt["body"] not in bodies:
             self.without_body[seq] = at
-        if policy := receipt.get("policy"):
+        if receipt["kind"] == "call" and self.period.meets(Span(at, at)):
+            self.calls = [min([at, *self.calls]), max([at, *self.calls])]
+        if seq in self.log.own and (policy := receipt.get("policy")):
             self.policies[policy] = Span(self.policies.get(policy, (at,))[0], at)
         if receipt["kind"] in ("config", "erasure", "prune"):
             self.events.append(receipt)

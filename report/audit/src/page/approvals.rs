@@ -38,6 +38,8 @@ struct Answers {
     refused: u64,
     /// How many of the approved calls were made in the approver's own name.
     own: u64,
+    /// For how many of them it is unknown whose they were.
+    of_unknown: u64,
 }
 
 #[derive(Default)]
@@ -53,10 +55,11 @@ struct Question {
 }
 
 impl Answers {
-    fn add(&mut self, record: &ApprovalRecord, is_own: bool) {
+    fn add(&mut self, record: &ApprovalRecord, is_own: Option<bool>) {
         self.approved += u64::from(record.approved);
         self.refused += u64::from(!record.approved);
-        self.own += u64::from(record.approved && is_own);
+        self.own += u64::from(record.approved && is_own == Some(true));
+        self.of_unknown += u64::from(record.approved && is_own.is_none());
     }
 }
 
@@ -101,7 +104,8 @@ impl Approvals {
         };
         let (id, by) = (short(&record.approval), short(&record.by));
         let call = self.queue.remove(&id).and_then(|queued| queued.call);
-        let is_own = call.as_ref().is_some_and(|call| call.person.as_ref() == Some(&by));
+        let is_own =
+            call.as_ref().and_then(|call| call.person.as_ref()).map(|person| *person == by);
         let answer = match record.approved {
             true => Cell::name("approved").toned(Tone::Good),
             false => Cell::name("refused").toned(Tone::Bad),
@@ -202,7 +206,11 @@ impl Approvals {
             table.row([
                 Cell::text(name),
                 Cell::count(it.approved),
-                Cell::count(it.own),
+                if it.of_unknown == 0 {
+                    Cell::count(it.own)
+                } else {
+                    Cell::name(&at_least(it.own, it.of_unknown).to_string())
+                },
                 Cell::count(it.refused),
             ]);
         }

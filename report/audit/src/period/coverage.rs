@@ -2,13 +2,17 @@
 
 use std::ops::Range;
 
+use chrono::TimeDelta;
 use tallygate_analysis::USUAL_SILENCE;
 use tallygate_core::Time;
-use tallygate_receipts::PublicKey;
+use tallygate_receipts::Enrolled;
 
 use super::Asked;
 use super::lack::{Cause, Lack};
 use super::log::Log;
+
+/// People write a machine's last day as the end of its service, or the day after.
+const LAST_DAY: TimeDelta = TimeDelta::days(1);
 
 /// One of a machine's logs.
 pub(super) struct Span<'a> {
@@ -26,17 +30,22 @@ type Uncovered<'a> = (Option<&'a str>, Range<Time>, Lack);
 pub(super) struct Coverage<'a> {
     pub(super) spans: Vec<Span<'a>>,
     has_lost_a_log: bool,
-    service: Range<Time>,
+    pub(super) service: Range<Time>,
+    /// Whether its service ends in the period. It cannot sign after that.
+    retires: bool,
     asked: &'a Asked,
 }
 
 impl<'a> Coverage<'a> {
+    /// `None` if it was not in service in `period`.
     pub(super) fn of(
-        key: &PublicKey,
+        enrolled: &Enrolled,
         logs: &'a [Log<'a>],
-        service: Range<Time>,
+        period: &Range<Time>,
         asked: &'a Asked,
-    ) -> Self {
+    ) -> Option<Self> {
+        let (key, service) = (&enrolled.key, enrolled.service_in(period)?);
+        let retires = enrolled.enrolled_until == Some(service.end);
         let own = Vec::from_iter(logs.iter().filter(|log| log.is_of(key)));
         let span = |log: &&'a Log<'a>| {
             let (first, start) = log.history.timeline.start()?;
@@ -47,11 +56,20 @@ impl<'a> Coverage<'a> {
             })
         };
         let spans = Vec::from_iter(own.iter().filter_map(span));
-        Self { has_lost_a_log: spans.len() < own.len(), spans, service, asked }
+        Some(Self { has_lost_a_log: spans.len() < own.len(), spans, service, retires, asked })
+    }
+
+    /// Up to when it has signed, if more is to come.
+    pub(super) fn short_of_the_end(&self) -> Option<Time> {
+        self.spans.iter().map(|span| span.signed.end).max().filter(|at| !self.is_the_end(*at))
+    }
+
+    fn is_the_end(&self, signed: Time) -> bool {
+        signed >= self.service.end || (self.retires && self.service.end - signed <= LAST_DAY)
     }
 
     /// When the log began that took the place of `span`'s, if one did.
-    pub(super) fn successor(&self, span: &Span<'_>) -> Option<Time> {
+    fn successor(&self, span: &Span<'_>) -> Option<Time> {
         let goes_on = self.spans.iter().filter(|other| other.signed.end > span.signed.end);
         // One that ran beside it in the period is another gate's, under the same key.
         let is_later =
@@ -111,7 +129,7 @@ impl<'a> Coverage<'a> {
 
     fn after(&self, span: &Span<'_>) -> Option<(Range<Time>, Lack)> {
         let end = span.signed.end;
-        if end >= self.service.end || span.log.has_lost_its_end() {
+        if self.is_the_end(end) || span.log.has_lost_its_end() {
             return None;
         }
         if let Some(next) = self.successor(span) {
@@ -135,6 +153,26 @@ impl<'a> Coverage<'a> {
         };
         Some((end..self.service.end, lack))
     }
+}
+
+/// When a log has calls though none of its `owners` was in service. Nothing shows those to be all.
+pub(super) fn calls_out_of_service(
+    log: &Log<'_>,
+    owners: &[&Enrolled],
+) -> Vec<(Range<Time>, Lack)> {
+    let Some(calls) = log.history.calls.clone() else { return Vec::new() };
+    let lack =
+        |what| Lack::new(Cause::NotEnrolled, format!("it made calls {what} date in the key file"));
+    let from = owners.iter().map(|it| it.enrolled_from).min().flatten();
+    let ends: Option<Vec<_>> = owners.iter().map(|it| it.enrolled_until).collect();
+    let until = ends.into_iter().flatten().max();
+    let early = from.filter(|from| calls.start < *from);
+    let late = until.filter(|until| calls.end - *until >= LAST_DAY);
+    let early =
+        early.map(|from| (calls.start..calls.end.min(from), lack("before its enrolled_from")));
+    let late =
+        late.map(|until| (calls.start.max(until)..calls.end, lack("after its enrolled_until")));
+    early.into_iter().chain(late).collect()
 }
 
 /// The ends of a collector's `service` that its digests, `signed` at these times, do not reach.

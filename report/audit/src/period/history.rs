@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use anyhow::Result;
 use chrono::TimeDelta;
-use tallygate_analysis::{Health, Integrity, Stores};
+use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::{Mode, Time};
 use tallygate_policy::Policy;
 use tallygate_receipts::{Step, Store};
 use tallygate_view::page::count;
 
+use super::hooks::Hooks;
 use super::lack::{Cause, Lack};
 use super::reader::{BodyState, Entry, Event, Outline, Outlining};
 use super::timeline::Timeline;
@@ -32,8 +33,9 @@ pub(super) struct History {
     bodies: Vec<(BodyState, Stretches)>,
     bad_policies: BTreeMap<String, (&'static str, Range<Time>)>,
     lacking: Vec<(Range<Time>, Lack)>,
-    health: Health,
-    unwired_since: Option<Time>,
+    pub(super) hooks: Hooks,
+    /// From the period's first call to its last.
+    pub(super) calls: Option<Range<Time>>,
     /// The time of the last receipt that a gap cannot have come before.
     last_written: Option<Time>,
 }
@@ -123,6 +125,8 @@ impl History {
             *times = times.start.min(at)..times.end.max(at);
         }
         if let Event::Call(mode) = entry.event {
+            self.calls =
+                Some(self.calls.take().map_or(at..at, |it| it.start.min(at)..it.end.max(at)));
             self.observed.note(
                 at,
                 match policy {
@@ -139,17 +143,7 @@ impl History {
         match event {
             // A gap's receipt can come after a new segment's first.
             Event::Open => return,
-            Event::Config(change) => {
-                let before = self.unwired_until(at);
-                self.health.note_change(&change.0, false, change.1.as_ref());
-                let after = self.unwired_until(at);
-                if before.as_ref().map(|(_, it)| &it.detail)
-                    != after.as_ref().map(|(_, it)| &it.detail)
-                {
-                    self.lacking.extend(before);
-                    self.unwired_since = after.map(|_| at);
-                }
-            }
+            Event::Config(change) => self.hooks.note(at, &change.0, change.1.as_ref()),
             Event::Gap(gap) => {
                 self.follows_a_loss |= gap.cause == "store-lost";
                 let is_new = self.timeline.start().is_some_and(|(first, _)| first == 0);
@@ -162,19 +156,9 @@ impl History {
         self.last_written = seq.map(|_| at);
     }
 
-    /// What lacks up to `end`, if a hook stays out that long.
-    fn unwired_until(&self, end: Time) -> Option<(Range<Time>, Lack)> {
-        let hosts = Vec::from_iter(self.health.unwired_hosts.iter().map(String::as_str)).join(", ");
-        let hosts = if hosts.is_empty() { "its last host" } else { &hosts };
-        let lack = Lack::new(Cause::HookRemoved, format!("the hook was uninstalled from {hosts}"));
-        self.health.is_unwired().then(|| (self.unwired_since.unwrap_or(end)..end, lack))
-    }
-
-    /// `ends` is when another log took its place. Bodies that were left out lack only if the
-    /// evidence has any, since a fleet need not ship them.
-    pub(super) fn lacking(&self, ends: Time, bodies_are_due: bool) -> Vec<(Range<Time>, Lack)> {
+    /// Bodies that were left out need not be due, since a fleet need not ship any.
+    pub(super) fn lacking(&self, bodies_are_due: bool) -> Vec<(Range<Time>, Lack)> {
         let mut lacking = self.lacking.clone();
-        lacking.extend(self.unwired_until(ends));
         for (hash, (what, times)) in &self.bad_policies {
             lacking.push((
                 times.clone(),

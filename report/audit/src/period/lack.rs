@@ -16,6 +16,8 @@ tallygate_core::words! {
         BadPolicy => "bad_policy",
         BodyMissing => "body_missing",
         NoDigest => "no_digest",
+        /// The machine worked outside the dates that the key file gives it.
+        NotEnrolled => "not_enrolled",
         HookRemoved => "hook_removed",
         Gap => "gap",
         Silent => "silent",

@@ -28,6 +28,11 @@ impl Log<'_> {
             || self.signings().any(|signing| signing.key == *key)
     }
 
+    pub(super) fn follows(&self, other: &Self) -> bool {
+        let start = |log: &Self| log.history.timeline.start().map(|(_, at)| at);
+        start(self) > start(other)
+    }
+
     /// Up to when `key` vouches that the log holds all that was written before `end`.
     pub(super) fn signed_until(&self, key: &PublicKey, end: Time) -> Option<Time> {
         let heard = self.listed.and_then(|listed| listed.heard).unwrap_or(Time::MAX_UTC);

@@ -2,6 +2,7 @@
 
 mod coverage;
 mod history;
+mod hooks;
 mod lack;
 mod log;
 mod reader;
@@ -22,6 +23,7 @@ use tallygate_view::page::counted;
 use self::coverage::Coverage;
 use self::lack::{Cause, Lack, Stretch, Subject};
 use self::log::Log;
+pub use self::timeline::Timeline;
 use crate::custody::Custody;
 
 /// A shorter pause is a weekend, or a short holiday.
@@ -66,14 +68,17 @@ pub(crate) struct Period {
     since: Time,
     until: Time,
     pub(crate) complete: bool,
-    /// How many keys were in service in it.
+    /// How many were in service in it.
     machines: u64,
+    /// How many more have something lacking.
+    #[serde(skip)]
+    others: u64,
     lacking: Vec<Stretch<Lack>>,
     /// When each machine's policy enforced nothing.
     observed: Vec<Stretch<Calls>>,
     /// When a machine wrote no receipt for long, though its chain is unbroken.
     quiet: Vec<Stretch<Days>>,
-    unproved: Vec<String>,
+    pub(crate) unproved: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -103,41 +108,33 @@ impl Period {
 
         let (lacking, observed, quiet, unproved) = Default::default();
         let (since, until) = (whole.start, whole.end);
-        let mut period =
-            Self { since, until, complete: false, machines: 0, lacking, observed, quiet, unproved };
-        let mut signed_by_all = until;
-        let has_bodies = logs.iter().any(|log| log.history.has_bodies);
-        let mut ends = BTreeMap::new();
+        let mut period = Self {
+            since,
+            until,
+            complete: false,
+            machines: 0,
+            others: 0,
+            lacking,
+            observed,
+            quiet,
+            unproved,
+        };
+        let (mut signed_by_all, mut in_service) = (until, BTreeSet::new());
         for enrolled in &custody.keys.machines {
-            let Some(service) = enrolled.service_in(&whole) else { continue };
-            let coverage = Coverage::of(&enrolled.key, &logs, service.clone(), &asked);
-            ends.extend(
-                coverage.spans.iter().filter_map(|it| Some((it.log.id, coverage.successor(it)?))),
-            );
-            period.add_machine(enrolled, &coverage, &service);
-            let signed = coverage.spans.iter().map(|span| span.signed.end).max();
-            signed_by_all = signed
-                .filter(|at| *at < service.end)
-                .map_or(signed_by_all, |at| at.min(signed_by_all));
+            let Some(coverage) = Coverage::of(enrolled, &logs, &whole, &asked) else { continue };
+            period.add_machine(enrolled, &coverage);
+            in_service.insert(enrolled.name());
+            signed_by_all = signed_by_all.min(coverage.short_of_the_end().unwrap_or(until));
         }
+        period.machines = in_service.len() as u64;
+        let has_bodies = logs.iter().any(|log| log.history.has_bodies);
         for log in &logs {
             let owners =
                 Vec::from_iter(custody.keys.machines.iter().filter(|it| log.is_of(&it.key)));
-            let services = owners.iter().filter_map(|owner| owner.service_in(&whole));
-            let service = services.reduce(joined).or(owners.is_empty().then(|| whole.clone()));
-            let subject = match owners.first() {
-                Some(owner) => subject_of(owner, Some(log.id)),
-                None => Subject {
-                    machine: log.copies[0].store.clone(),
-                    person: None,
-                    log: Some(log.id.into()),
-                },
-            };
-            let ends = ends.get(log.id).copied().unwrap_or(Time::MAX_UTC);
-            service
-                .into_iter()
-                .for_each(|service| period.add_log(&subject, log, &service, ends, has_bodies));
+            period.add_log(log, &owners, &logs, has_bodies || custody.bodies_are_due);
         }
+        let lacking = period.lacking.iter().map(|it| it.subject.machine.as_str());
+        period.others = BTreeSet::from_iter(lacking).difference(&in_service).count() as u64;
         period.add_custody(custody, &whole, &asked);
         period.add_unproved(custody, &logs, has_bodies);
         lack::arrange(&mut period.lacking);
@@ -151,8 +148,8 @@ impl Period {
         Ok((integrity, period))
     }
 
-    fn add_machine(&mut self, enrolled: &Enrolled, coverage: &Coverage<'_>, service: &Range<Time>) {
-        self.machines += 1;
+    fn add_machine(&mut self, enrolled: &Enrolled, coverage: &Coverage<'_>) {
+        let service = &coverage.service;
         for (log, during, lack) in coverage.uncovered() {
             self.lacking.extend(subject_of(enrolled, log).stretch(during, service, lack));
         }
@@ -173,21 +170,43 @@ impl Period {
         }
     }
 
+    /// What a log holds is judged for the whole period, whatever the key file says of its `owners`.
     fn add_log(
         &mut self,
-        subject: &Subject,
         log: &Log<'_>,
-        service: &Range<Time>,
-        ends: Time,
-        has_bodies: bool,
+        owners: &[&Enrolled],
+        all: &[Log<'_>],
+        bodies_are_due: bool,
     ) {
-        let lacking = log.faults().into_iter().chain(log.history.lacking(ends, has_bodies));
+        let whole = self.since..self.until;
+        let subject = match owners.last() {
+            Some(owner) => subject_of(owner, Some(log.id)),
+            None => Subject {
+                machine: log.copies[0].store.clone(),
+                person: None,
+                log: Some(log.id.into()),
+            },
+        };
+        let lacking = log.faults().into_iter().chain(log.history.lacking(bodies_are_due));
+        let lacking = lacking.chain(coverage::calls_out_of_service(log, owners));
         self.lacking
-            .extend(lacking.filter_map(|(during, lack)| subject.stretch(during, service, lack)));
+            .extend(lacking.filter_map(|(during, lack)| subject.stretch(during, &whole, lack)));
+        if let Some(service) = owners.iter().filter_map(|it| it.service_in(&whole)).reduce(joined) {
+            let is_later = |other: &&Log<'_>| {
+                other.follows(log) && owners.iter().any(|it| other.is_of(&it.key))
+            };
+            let later =
+                Vec::from_iter(all.iter().filter(is_later).map(|other| &other.history.hooks));
+            let unwired = log.history.hooks.removed(&later).into_iter();
+            self.lacking.extend(
+                unwired.filter_map(|(during, lack)| subject.stretch(during, &service, lack)),
+            );
+        }
         let observed = |(during, calls): &(Range<Time>, u64)| {
-            subject.stretch(during.clone(), service, Calls { calls: *calls })
+            subject.stretch(during.clone(), &whole, Calls { calls: *calls })
         };
         self.observed.extend(log.history.observed.all.iter().filter_map(observed));
+        self.unproved.extend(log.history.timeline.wrong_clock(&subject.machine, &whole));
     }
 
     fn add_custody(&mut self, custody: &Custody, whole: &Range<Time>, asked: &Asked) {
@@ -209,7 +228,7 @@ impl Period {
     }
 
     fn add_unproved(&mut self, custody: &Custody, logs: &[Log<'_>], has_bodies: bool) {
-        self.unproved = custody.unproved();
+        self.unproved.extend(custody.unproved());
         let end = self.until;
         let digested =
             |log: &Log<'_>| log.copies.iter().map(|copy: &Verification| copy.digested).max();

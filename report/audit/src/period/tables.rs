@@ -42,8 +42,9 @@ impl Period {
                 "The period {period} is NOT complete: what should vouch for its {machines} is lacking"
             ),
             lacking => format!(
-                "The period {period} is NOT complete: something is lacking for {} of {machines}",
-                count(lacking)
+                "The period {period} is NOT complete: something is lacking for {} of {}",
+                count(lacking),
+                counted(self.machines + self.others, "machine")
             ),
         }
     }

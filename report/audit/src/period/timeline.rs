@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
+use chrono::TimeDelta;
 use tallygate_core::Time;
+
+/// A clock that is set back by less was only out of step, or in another zone.
+const CLOCK_STEP: TimeDelta = TimeDelta::days(1);
 
 /// Receipts that follow each other, all of one UTC day.
 #[derive(Debug)]
@@ -13,10 +17,10 @@ struct Run {
 
 /// It is exact where receipts are missing, and otherwise good to a day.
 #[derive(Debug, Default)]
-pub(super) struct Timeline(Vec<Run>);
+pub struct Timeline(Vec<Run>);
 
 impl Timeline {
-    pub(super) fn add(&mut self, seq: u64, at: Time) {
+    pub fn add(&mut self, seq: u64, at: Time) {
         match self.0.last_mut() {
             Some(Run { seqs, times })
                 if seqs.end == seq && times.end.date_naive() == at.date_naive() =>
@@ -60,6 +64,27 @@ impl Timeline {
     pub(super) fn pauses(&self) -> impl Iterator<Item = Range<Time>> {
         let joined = self.0.windows(2).filter(|pair| pair[0].seqs.end == pair[1].seqs.start);
         joined.map(|pair| pair[0].times.end..pair[1].times.start)
+    }
+
+    /// A warning, if the clock went back so that receipts of `period` may bear another's times.
+    pub fn wrong_clock(&self, machine: &str, period: &Range<Time>) -> Option<String> {
+        let meets = |from: Time, to: Time| from < period.end && period.start < to;
+        let is_suspect = |place: &usize| {
+            let (earlier, later) = self.0.split_at(*place);
+            let (left, reached) = (earlier[place - 1].times.end, later[0].times.start);
+            // Either it had been ahead since it last showed such a time, or it is behind until it does.
+            let ahead_since = || earlier.iter().map(|run| run.times.end).rfind(|at| *at <= reached);
+            let behind_until = || later.iter().map(|run| run.times.start).find(|at| *at >= left);
+            left - reached > CLOCK_STEP
+                && (ahead_since().is_some_and(|since| meets(since, reached))
+                    || behind_until().is_some_and(|until| meets(left, until)))
+        };
+        let run = &self.0[(1..self.0.len()).find(is_suspect)?];
+        Some(format!(
+            "The clock of {machine} went back to {} at receipt {}, so some of its calls may be in the wrong period.",
+            run.times.start.date_naive(),
+            run.seqs.start
+        ))
     }
 
     pub(super) fn last_time(&self) -> Option<Time> {

@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
+use chrono::NaiveDateTime;
 pub(crate) use tallygate_analysis::EVIDENCE;
+use tallygate_core::Time;
 
 use super::Object;
 
@@ -99,6 +101,13 @@ pub(crate) fn gaps(pieces: &[Piece], first: u64, end: u64) -> Vec<RangeInclusive
 /// The number that the name of a checkpoint, a fork or a leftover starts with.
 pub(crate) fn number_of(object: &Object) -> Option<u64> {
     object.name().get(..20)?.parse().ok()
+}
+
+/// When a checkpoint was signed, by its name. A clock that runs ahead cannot postpone that past its
+/// arrival.
+pub(crate) fn heard(note: &Object) -> Option<Time> {
+    let signed = NaiveDateTime::parse_from_str(note.name().get(20..)?, "-%Y%m%dT%H%M%SZ.note");
+    Some(signed.ok()?.and_utc().min(note.received))
 }
 
 #[cfg(test)]

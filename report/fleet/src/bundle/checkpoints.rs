@@ -6,12 +6,11 @@
 use std::ops::Range;
 
 use anyhow::Result;
-use chrono::NaiveDateTime;
 use tallygate_core::Time;
 use tallygate_receipts::{Note, Problem, PublicKey, Status};
 
 use super::survey::Survey;
-use crate::bucket::names::number_of;
+use crate::bucket::names::{heard, number_of};
 use crate::bucket::{Bucket, Object};
 
 const FETCHED_AT_ONCE: usize = 256;
@@ -20,7 +19,6 @@ const FETCHED_AT_ONCE: usize = 256;
 pub(super) struct Listed<'a> {
     object: &'a Object,
     pub(super) count: u64,
-    /// A clock that runs ahead cannot postpone this past its arrival.
     pub(super) heard: Time,
 }
 
@@ -29,9 +27,7 @@ impl<'a> Listed<'a> {
     pub(super) fn among(objects: &'a [Object]) -> Vec<Self> {
         let listed = |object: &'a Object| {
             let count = number_of(object).filter(|count| *count > 0)?;
-            let signed =
-                NaiveDateTime::parse_from_str(object.name().get(20..)?, "-%Y%m%dT%H%M%SZ.note");
-            let heard = signed.map_or(Time::MIN_UTC, |at| at.and_utc().min(object.received));
+            let heard = heard(object).unwrap_or(Time::MIN_UTC);
             Some(Self { object, count, heard })
         };
         objects.iter().filter_map(listed).collect()

@@ -30,7 +30,7 @@ pub(super) struct Copying<'a> {
 pub(super) struct Copied {
     pub(super) entry: BundledLog,
     pub(super) policies: BTreeSet<String>,
-    pub(super) remark: Option<String>,
+    pub(super) remarks: Vec<String>,
 }
 
 impl Copying<'_> {
@@ -68,7 +68,11 @@ impl Copying<'_> {
         );
         let breaks =
             survey.breaks.iter().copied().filter(|seq| *seq <= part.start || *seq >= part.end);
-        let damage = elsewhere.iter().map(|problem| problem.seq).chain(breaks).min();
+        let mut claimed = self.digests.counts_of(id).chain(notes.iter().map(|note| note.count));
+        let lost_end =
+            (closing.is_some() && claimed.any(|count| count > held.end)).then_some(held.end);
+        let damage =
+            elsewhere.iter().map(|problem| problem.seq).chain(breaks).chain(lost_end).min();
         let without_bodies = match self.with_bodies {
             true => names::gaps(&log.bodies, own.start, own.end)
                 .iter()
@@ -94,7 +98,8 @@ impl Copying<'_> {
                 signer.name()
             )
         });
-        Ok(Copied { entry, policies, remark })
+        let clock = survey.timeline.wrong_clock(signer.name(), &self.period);
+        Ok(Copied { entry, policies, remarks: remark.into_iter().chain(clock).collect() })
     }
 
     /// The receipts that prove the period's own to be all, and unaltered.
@@ -144,7 +149,11 @@ impl Copying<'_> {
                     chain
                 }
             };
-            add_named(policies, chain, POLICY);
+            // Policies from after the period are none of the auditor's business.
+            if first < own.end {
+                let up_to_the_end = || Chain::new(chain, first..end).slice(&(first..=own.end - 1));
+                add_named(policies, if end <= own.end { chain } else { up_to_the_end() }, POLICY);
+            }
             self.packer.add(&bundled::chain(id, first), chain)?;
             drop(whole);
 

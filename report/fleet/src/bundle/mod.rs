@@ -94,6 +94,14 @@ impl BundleArgs {
         let asked = Asked { since: Some(self.since), until: Some(self.until), now: Utc::now() };
 
         let ids = origin.logs()?;
+        if let Some(place) = origin.bodies.as_ref().filter(|_| self.bodies.is_some()) {
+            let is_empty = place.list(names::BODIES)?.1.is_empty();
+            ensure!(
+                !is_empty,
+                "{} holds no bodies; to bundle without them, give --no-bodies",
+                place.address
+            );
+        }
         let packer = Packer::new(&file, asked.now)?;
         // They are read first, so that none names receipts which came after a log was listed.
         let digests = copy_digests(&origin.evidence, &packer, &keys, &asked)?;
@@ -144,6 +152,7 @@ fn copy_logs(
         let log = Shipped::list(origin, id, &Extent::Whole, &keys.machines)?;
         let copied = log.listed.signer.as_ref().map(|signer| {
             let is_due = signer.service_in(&copying.period).is_some()
+                || log.listed.heard >= Some(copying.period.start)
                 || copying.digests.counts_of(id).next().is_some();
             is_due.then(|| copying.copy(&log, signer)).transpose()
         });
@@ -162,7 +171,7 @@ fn copy_logs(
     for copied in copied.into_iter().flatten().flatten() {
         logs.push(copied.entry);
         policies.extend(copied.policies);
-        remarks.extend(copied.remark);
+        remarks.extend(copied.remarks);
     }
     for hash in policies {
         if let Some(snapshot) =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use tallygate_audit::Timeline;
 use tallygate_core::Time;
 use tallygate_receipts::{Kind, Receipt};
 
@@ -20,6 +21,7 @@ pub(super) struct Survey {
     /// The hash with which the chain ends after each count that is of interest.
     pub(super) hashes: BTreeMap<u64, Option<String>>,
     last_hash: String,
+    pub(super) timeline: Timeline,
     /// The receipts before which the chain is broken.
     pub(super) breaks: Vec<u64>,
     /// Each line that wires or unwires a host, or names a release, with what it is about.
@@ -43,6 +45,7 @@ impl Survey {
             past_open,
             hashes,
             last_hash,
+            timeline: Timeline::default(),
             breaks,
             standings,
             removals,
@@ -57,6 +60,7 @@ impl Survey {
             _ => {}
         }
         self.held.get_or_insert(seq..seq).end = seq + 1;
+        self.timeline.add(seq, receipt.at);
         receipt.hash.as_ref().clone_into(&mut self.last_hash);
         if let Some(hash) = self.hashes.get_mut(&(seq + 1)) {
             *hash = Some(self.last_hash.clone());
