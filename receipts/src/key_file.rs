@@ -277,12 +277,17 @@ impl Row {
             };
             column.and_then(|column| self.cell(column)).map(dated).transpose()
         };
+        let (enrolled_from, enrolled_until) =
+            (time(columns.enrolled_from)?, time(columns.enrolled_until)?);
+        if enrolled_until.is_some() && enrolled_until < enrolled_from {
+            return Err((self.line, "its enrolled_until is before its enrolled_from".into()));
+        }
         Ok(Enrolled {
             key: key.parse().map_err(|error: Error| (self.line, error.to_string()))?,
             machine: name(columns.machine),
             person: name(columns.person),
-            enrolled_from: time(columns.enrolled_from)?,
-            enrolled_until: time(columns.enrolled_until)?,
+            enrolled_from,
+            enrolled_until,
         })
     }
 

@@ -79,6 +79,8 @@ pub enum Fault {
     /// A bundle does not hold the part of the log that it should.
     WrongExcerpt,
     Body,
+    /// A bundle holds a body that is no receipt's.
+    StrayBody,
     Policy,
     Signature,
 }

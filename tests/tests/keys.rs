@@ -85,6 +85,10 @@ fn a_row_without_a_sound_key_is_refused_by_its_line() {
         (format!("key,machine\n\n{key},first\n{cut},second\n"), "line 4: not a Tallygate key"),
         (format!("key,machine\n{key},first\n,second\n"), "line 3: it has no key"),
         (format!("key,Enrolled From\n{key},3/1/26\n"), "line 2: `3/1/26` is no date"),
+        (
+            format!("key,enrolled_from,enrolled_until\n{key},2026-03-02,2026-03-01\n"),
+            "line 2: its enrolled_until is before",
+        ),
         (format!("first,{key}\n"), "a header must name the columns"),
     ] {
         sandbox.write("project/fleet.csv", file);

@@ -48,6 +48,8 @@ pub(super) struct Bodies<'a> {
     searched: bool,
     /// Whether the reason for an absent body is sought even where the store never had any.
     is_thorough: bool,
+    /// How many lines no receipt has named.
+    strays: u64,
     /// How many bodies were excused by a bundle's word alone.
     pub(super) claimed: u64,
 }
@@ -55,7 +57,7 @@ pub(super) struct Bodies<'a> {
 impl<'a> Bodies<'a> {
     pub(super) fn open(plan: &'a Plan<'a>, first: u64, is_thorough: bool) -> Result<Self> {
         let lines = if_found(plan.store.lines(&layout::bodies(first)))?;
-        Ok(Self { plan, lines, removed: None, searched: false, is_thorough, claimed: 0 })
+        Ok(Self { plan, lines, removed: None, searched: false, is_thorough, strays: 0, claimed: 0 })
     }
 
     pub(super) fn of(&mut self, receipt: &Receipt<'_>) -> Result<Body<'_>> {
@@ -66,7 +68,7 @@ impl<'a> Bodies<'a> {
         }
         let is_left_out = || excerpt.is_some_and(|excerpt| excerpt.omits_body(receipt.seq));
         let found = match &mut self.lines {
-            Some(lines) => seek(lines, receipt.seq, hash)?,
+            Some(lines) => seek(lines, receipt.seq, hash, &mut self.strays)?,
             // Searching the whole log for a better reason would mean fetching it twice.
             None if !self.is_thorough && (self.plan.store.bodies_optional || is_left_out()) => {
                 return Ok(Body::Omitted);
@@ -82,6 +84,12 @@ impl<'a> Bodies<'a> {
             }
             Err(lack) => Ok(self.excuse(receipt.seq)?.unwrap_or(lack)),
         }
+    }
+
+    /// Whether the file has a line that no receipt named. Ask after the last.
+    pub(super) fn has_strays(&mut self) -> Result<bool> {
+        let rest = self.lines.as_mut().map(|lines| lines.peek(0)).transpose()?;
+        Ok(self.strays > 0 || rest.is_some_and(|line| !line.is_empty()))
     }
 
     fn excuse(&mut self, seq: u64) -> Result<Option<Body<'static>>> {
@@ -102,6 +110,7 @@ fn seek(
     lines: &mut Stream<'_>,
     seq: u64,
     hash: &str,
+    passed: &mut u64,
 ) -> Result<std::result::Result<usize, Body<'static>>> {
     let mut lack = Body::Missing;
     loop {
@@ -120,5 +129,6 @@ fn seek(
             _ => lack = Body::Altered,
         }
         lines.take(size);
+        *passed += 1;
     }
 }

@@ -17,8 +17,6 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::thread;
 
-use chrono::NaiveDate;
-
 pub use self::bodies::Body;
 use self::links::Links;
 use self::plan::Plan;
@@ -79,19 +77,17 @@ pub enum Step<S> {
 #[must_use]
 pub struct Scan<'a> {
     stores: &'a [Store],
-    trust: Trust<'a>,
+    trust: Trust,
     progress: &'a dyn Fn(u64, u64),
 }
 
 /// What the verifier brings from outside the stores.
 #[derive(Default)]
-struct Trust<'a> {
+struct Trust {
     keys: Vec<PublicKey>,
     /// Whether the keys must have signed each store, and every checkpoint in it.
     only_these_keys: bool,
     notes: Vec<Note>,
-    /// The heads in a collector's digests, each with the digest's day.
-    digested: &'a [(NaiveDate, Head)],
     /// How far each log has been read before.
     read_before: BTreeMap<String, Head>,
 }
@@ -116,12 +112,6 @@ impl<'a> Scan<'a> {
     /// Holds the stores against a checkpoint that was kept elsewhere.
     pub fn checkpoint(mut self, note: Note) -> Self {
         self.trust.notes.push(note);
-        self
-    }
-
-    /// Holds the stores against the heads in digests, whose signatures have been checked.
-    pub fn digested(mut self, heads: &'a [(NaiveDate, Head)]) -> Self {
-        self.trust.digested = heads;
         self
     }
 

@@ -53,7 +53,7 @@ impl<'a> Plan<'a> {
     /// The plans in the order of reading, and a result for each log that only a checkpoint names.
     pub(super) fn all(
         stores: &'a [Store],
-        trust: &'a Trust<'_>,
+        trust: &'a Trust,
     ) -> Result<(Vec<Self>, Vec<Verification>)> {
         let plans = stores.iter().map(|store| Self::of(store, trust));
         let mut plans = plans.collect::<Result<Vec<_>>>()?;
@@ -69,13 +69,11 @@ impl<'a> Plan<'a> {
             head.into_iter().filter(|head| head.count > 0).for_each(|head| plan.resume(head));
         }
 
-        for (day, head) in trust.digested {
-            let first = plans.partition_point(|plan| plan.log.as_ref() < Some(&head.log));
-            let copies = plans[first..].iter_mut();
-            let copies = copies.take_while(|plan| plan.log.as_ref() == Some(&head.log));
-            for copy in copies.filter(|plan| !plan.is_resumed) {
-                copy.claims.push(Claim::unsigned(head.clone(), Origin::Digest(*day)));
-            }
+        for plan in plans.iter_mut().filter(|plan| !plan.is_resumed) {
+            let digested = plan.store.digested.iter();
+            plan.claims.extend(
+                digested.map(|(day, head)| Claim::unsigned(head.clone(), Origin::Digest(*day))),
+            );
         }
 
         let mut absent = BTreeMap::new();
@@ -133,7 +131,7 @@ impl<'a> Plan<'a> {
         self.is_resumed || self.store.start.is_some() || !self.store.skipped.is_empty()
     }
 
-    fn of(store: &'a Store, trust: &'a Trust<'_>) -> Result<Self> {
+    fn of(store: &'a Store, trust: &'a Trust) -> Result<Self> {
         let names = store.names()?;
         let segments: Vec<u64> = names.iter().filter_map(|name| layout::first_of(name)).collect();
         let note = |name: &String| Some((layout::count_of_note(name)?, name.clone()));

@@ -136,6 +136,11 @@ pub(super) fn check<R: Reader>(
         checked.found.add(Problem::new(Status::Damaged, seq, what).of(Fault::WrongExcerpt));
     }
     lacking.report(&mut checked);
+    // In a store they are what a crash has left. In a fleet's bundle they would pass for evidence.
+    if excerpt.is_some() && checked.status().is_intact() && bodies.has_strays()? {
+        let what = format!("{} holds a body that no receipt names", layout::bodies(first));
+        checked.found.add(Problem::new(Status::Damaged, first, what).of(Fault::StrayBody));
+    }
     checked.found.claimed = bodies.claimed;
 
     let ending_by = |seq: u64| plan.notes.partition_point(|(count, _)| *count <= seq);

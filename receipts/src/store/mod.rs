@@ -12,6 +12,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, fs};
 
+use chrono::NaiveDate;
+
 use self::archive::Archive;
 pub use self::archive::OffsetReader;
 pub use self::excerpt::Excerpt;
@@ -55,6 +57,7 @@ pub struct Store {
     pub(crate) skipped: Vec<Range<u64>>,
     pub(crate) bodies_optional: bool,
     pub(crate) excerpt: Option<Arc<Excerpt>>,
+    pub(crate) digested: Arc<[(NaiveDate, Head)]>,
     /// The log that was last written here, and so should be found.
     pub(crate) expected: Option<String>,
 }
@@ -85,6 +88,7 @@ impl Store {
             skipped: Vec::new(),
             bodies_optional: false,
             excerpt: None,
+            digested: Arc::default(),
             expected: None,
         }
     }
@@ -112,6 +116,11 @@ impl Store {
     #[must_use]
     pub fn cut_to(self, excerpt: Excerpt) -> Self {
         Self { excerpt: Some(Arc::new(excerpt)), ..self }
+    }
+
+    /// Has a scan compare it with these heads, each from the checked digest of a day.
+    pub fn hold_against(&mut self, heads: Vec<(NaiveDate, Head)>) {
+        self.digested = heads.into();
     }
 
     pub fn excerpt(&self) -> Option<&Excerpt> {

@@ -140,7 +140,8 @@ pub struct Stores {
     pub(crate) roster: Roster,
     key_file: KeyFile,
     own_key: Option<PublicKey>,
-    digested: Vec<(NaiveDate, Head)>,
+    /// Where in `stores` each log of a fleet lies, or its latest copy.
+    places: BTreeMap<String, usize>,
     checkpoints: Vec<Note>,
     extent: Extent,
     /// For each log of which only a part is read, that part's place in `stores`, and the whole.
@@ -154,14 +155,14 @@ impl Stores {
     /// No stores yet. If machines are enrolled, only their checkpoints are accepted.
     pub fn new(key_file: KeyFile, backend: Option<&'static dyn Backend>) -> Self {
         let roster = Roster { keys: key_file.machines.clone(), ..Roster::default() };
-        let (stores, own_key, digested, checkpoints, extent, unabridged, new_bar, export) =
+        let (stores, own_key, places, checkpoints, extent, unabridged, new_bar, export) =
             Default::default();
         Self {
             stores,
             roster,
             key_file,
             own_key,
-            digested,
+            places,
             checkpoints,
             extent,
             unabridged,
@@ -226,9 +227,11 @@ impl Stores {
         self.own_key.as_ref()
     }
 
-    /// Holds the logs against these heads, each from the digest of a day.
-    pub fn hold_against(&mut self, heads: impl IntoIterator<Item = (NaiveDate, Head)>) {
-        self.digested.extend(heads);
+    /// Holds the copy of `log` that was added last against heads from its own fleet's digests.
+    pub fn hold_against(&mut self, log: &str, heads: Vec<(NaiveDate, Head)>) {
+        if let Some(&place) = self.places.get(log) {
+            self.stores[place].hold_against(heads);
+        }
     }
 
     /// Holds the logs against checkpoints that were kept elsewhere.
@@ -266,6 +269,10 @@ impl Stores {
 
     /// Adds a log of a bucket, whose receipts `whole` reads. `part` reads enough for the extent.
     pub fn add_shipped(&mut self, listed: Arc<ListedLog>, whole: Store, part: Option<Store>) {
+        match listed.is_read || part.is_some() {
+            true => self.places.insert(listed.log.clone(), self.stores.len()),
+            false => self.places.remove(&listed.log),
+        };
         match part {
             Some(part) => {
                 self.unabridged.insert(listed.log.clone(), (self.stores.len(), whole));
@@ -330,7 +337,7 @@ impl Stores {
         fold: impl FnMut(&Store, Step<R::Segment>) -> Result<()>,
     ) -> Result<Vec<Verification>> {
         let progress = self.new_bar.map_or_else(|| Box::new(|_, _| ()) as Bar, |new| new());
-        let mut scan = Scan::of(&self.stores).digested(&self.digested).progress(&progress);
+        let mut scan = Scan::of(&self.stores).progress(&progress);
         if let Extent::After(heads) = &self.extent {
             scan = scan.after(heads.values().cloned());
         }

@@ -67,7 +67,7 @@ impl Custody {
         let digests = signed.first().zip(signed.last()).map(|(first, last)| {
             let (first, last) = (first.date_naive(), last.date_naive());
             let digests = counted(signed.len() as u64, "digest");
-            format!("The logs were held against {digests} by the collector, from {first} to {last}. Time stamps: {}.", count(*stamped))
+            format!("The logs were compared with {digests} by the collector, from {first} to {last}. Time stamps: {}.", count(*stamped))
         });
         let seal = match &self.seal {
             Some(Seal::By(key)) => Some(format!("The bundle is signed by the collector {key}.")),

@@ -175,24 +175,24 @@ impl Digests {
     }
 
     /// Has a scan of `stores` compare each log with the heads that `choose` leaves, and makes a
-    /// problem of each log that should be there and is not.
+    /// problem of each log that should be among those `present` and is not.
     pub fn apply(
         &mut self,
         stores: &mut Stores,
+        present: &BTreeSet<String>,
         keys: &KeyFile,
         asked: &Asked,
         choose: impl Fn(&mut Vec<(NaiveDate, Head)>),
     ) {
         let period = asked.range();
         let closing = self.signed.iter().copied().find(|at| *at >= period.end);
-        let present = BTreeSet::from_iter(stores.listed().map(|listed| listed.log.clone()));
         for (log, Witnessed { key, listed, mut heads }) in std::mem::take(&mut self.logs) {
             let signer = keys.machines.iter().find(|enrolled| enrolled.key.has_label(&key));
             let was_there =
                 listed.end > period.start && closing.is_none_or(|at| listed.start <= at);
             if present.contains(&log) {
                 choose(&mut heads);
-                stores.hold_against(heads);
+                stores.hold_against(&log, heads);
             } else if signer.is_some_and(|it| it.service_in(&period).is_some()) || was_there {
                 let Some((day, head)) = heads.last() else { continue };
                 let what = if signer.is_some() {

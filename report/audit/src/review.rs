@@ -72,7 +72,12 @@ impl Review {
         if !self.integrity.is_intact() && self.period.as_ref().is_some_and(|it| it.complete) {
             page.alarm("But evidence from outside the period does NOT verify.");
         }
-        page.sentence(format!("{}.", self.integrity.describe()));
+        let around = if self.custody.seal.is_some() {
+            ", counting those just before and after the period"
+        } else {
+            ""
+        };
+        page.sentence(format!("{}{around}.", self.integrity.describe()));
         self.custody.in_words().into_iter().for_each(|sentence| page.sentence(sentence));
         let mut remarks = Table::new("Remarks by the bundle's maker", &[]);
         self.custody.remarks.iter().for_each(|remark| remarks.note(format!("• {remark}")));

@@ -1,5 +1,7 @@
 //! `tallygate verify`, for a fleet's bundle or bucket, or for a period of any stores.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -50,7 +52,8 @@ enum Copy {
     Same,
     Different,
     /// The two were not made alike, so they may differ.
-    NotComparable,
+    OfAnotherRelease,
+    WithOtherKeys,
 }
 
 #[derive(Serialize)]
@@ -94,7 +97,8 @@ pub fn run_handed_over(backend: &'static dyn Backend, digests_at: DigestsAt) -> 
     match copy {
         Some(Copy::Same) => page.sentence("The page that was made from the evidence is the same as the bundle's copy."),
         Some(Copy::Different) => page.alarm(OTHER_PAGE),
-        Some(Copy::NotComparable) => page.sentence("The page differs from the bundle's copy, as it may: another release or other keys made that. Go by yours."),
+        Some(Copy::OfAnotherRelease) => page.sentence("The bundle's copy of the page differs, and is NOT checked: it says that another release of Tallygate made it. Read only the page that was just made."),
+        Some(Copy::WithOtherKeys) => page.sentence("The bundle's copy of the page differs, and is NOT checked: it was made with another key file, which fleet.json lists. Read only the page that was just made."),
         None => {}
     }
     page.print(format, &Json { account: review.account(), page: copy })?;
@@ -108,12 +112,14 @@ pub fn run_handed_over(backend: &'static dyn Backend, digests_at: DigestsAt) -> 
     Ok(if findings.is_empty() { code } else { ExitCode::FAILURE })
 }
 
+const START_OF_A_PAGE: &[u8] = b"<!doctype html>";
 const NO_STAMPS: &str = "NO DIGEST HAS A TIME STAMP BY THE GIVEN AUTHORITY.";
 const OTHER_PAGE: &str =
     "THE BUNDLE'S PAGE IS NOT WHAT ITS EVIDENCE GIVES. Go by the one that was just made.";
 
 fn of_bundle(args: &VerifyArgs, path: &Path) -> Result<(Review, Option<Copy>)> {
     ensure!(args.bodies.is_none(), "a bundle holds its own bodies, so --bodies is not for it");
+    args.html.iter().try_for_each(|file| spare_evidence(file, path))?;
     let bundle = Bundle::open(path)?;
     let manifest = &bundle.manifest;
     let mut stores = Stores::new(KeyFile::read(&args.key)?, None)
@@ -129,20 +135,42 @@ fn of_bundle(args: &VerifyArgs, path: &Path) -> Result<(Review, Option<Copy>)> {
         manifest.until
     );
     (custody.asked.since, custody.asked.until) = (Some(since), Some(until));
-    let is_made_alike =
-        manifest.release == RELEASE && custody.has_keys && custody.keys == manifest.keys;
+    let unlike =
+        match (manifest.release == RELEASE, custody.has_keys && custody.keys == manifest.keys) {
+            (false, _) => Copy::OfAnotherRelease,
+            (true, false) => Copy::WithOtherKeys,
+            (true, true) => Copy::Different,
+        };
     let review = Review::of(&stores, custody)?;
     let Some(file) = &args.html else { return Ok((review, None)) };
 
     let page = review.auditors_page(&stores, &bundle)?;
-    let copy = match bundle.page()? {
-        Some(copy) if copy == page.as_bytes() => Copy::Same,
-        _ if is_made_alike => Copy::Different,
-        _ => Copy::NotComparable,
+    let copy = if bundle.page()?.is_some_and(|copy| copy == page.as_bytes()) {
+        Copy::Same
+    } else {
+        unlike
     };
     save(file, page.as_bytes(), PRIVATE)?;
     inform(format_args!("Wrote {}", file.display()));
     Ok((review, Some(copy)))
+}
+
+/// Refuses to write the page into the bundle, or over any file but an earlier page.
+fn spare_evidence(page: &Path, bundle: &Path) -> Result<()> {
+    let folder = std::path::absolute(page)?.parent().and_then(|it| it.canonicalize().ok());
+    let is_inside =
+        folder.is_some_and(|it| bundle.canonicalize().is_ok_and(|bundle| it.starts_with(bundle)));
+    ensure!(!is_inside, "{} lies in the bundle; write the page elsewhere", page.display());
+    let mut start = Vec::new();
+    if page.is_file() {
+        File::open(page)?.take(START_OF_A_PAGE.len() as u64).read_to_end(&mut start)?;
+    }
+    ensure!(
+        START_OF_A_PAGE.starts_with(&start),
+        "{} is there already, and is no page",
+        page.display()
+    );
+    Ok(())
 }
 
 fn of_stores(
@@ -181,7 +209,8 @@ fn of_stores(
     if args.stores.is_empty() && args.key.is_empty() {
         keys.machines.extend(stores.own_key().cloned().map(Enrolled::from));
     }
-    digests.apply(&mut stores, &keys, &asked, |_| ());
+    let present = stores.listed().map(|listed| listed.log.clone()).collect();
+    digests.apply(&mut stores, &present, &keys, &asked, |_| ());
     let custody = Custody::of_stores(asked, keys, digests);
     Review::of(&stores, Custody { bodies_are_due: args.bodies.is_some(), ..custody })
 }

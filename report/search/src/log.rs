@@ -125,6 +125,11 @@ impl LogArgs {
                 "These are the newest {shown} of {matched}. `-n all` shows them all."
             ));
         }
+        if sample.is_some() && stores.listed().next().is_some() {
+            inform(
+                "The sample is of the calls that are here. `tallygate verify` says whether those are all.",
+            );
+        }
         found.caveats().for_each(inform);
         Ok(found.integrity.conclude())
     }

@@ -171,6 +171,16 @@ impl<'a> Evidence<'a> {
         self.edit_lines(&[&log, BODIES], |line| is_kept(line).then(|| line.to_owned()));
     }
 
+    /// Adds a second body for the day's first call, which says something else.
+    pub(crate) fn plant_body(&self, laptop: u32, day: i64) {
+        let log = self.log_of(laptop);
+        let (seq, _) = self.first_call(&log, day);
+        self.edit_lines(&[&log, BODIES], |line| {
+            let is_it = body_seq(line.as_bytes()) == Some(seq);
+            Some(if is_it { line.to_owned() + &line.replace("dev-", "ops-") } else { line.into() })
+        });
+    }
+
     /// Puts another laptop's policy in the place of this one's.
     pub(crate) fn swap_policy(&self, laptop: u32, other: u32) {
         let [own, other] = [laptop, other].map(|it| self.first_call(&self.log_of(it), 0).1);

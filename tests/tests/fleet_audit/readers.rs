@@ -46,3 +46,35 @@ fn no_reader_passes_a_bundle_that_has_lost_a_day() {
         fleet.sandbox.tallygate(&[command, UNPACKED, "--keys", KEYS]).exits(1);
     }
 }
+
+#[test]
+fn bundles_of_two_periods_are_read_together_and_each_call_counts_once() {
+    let fleet = Fleet::small();
+    let run = |args: &[&str]| {
+        fleet.sandbox.tallygate(&[args, &["--keys", KEYS, "--format", "json"]].concat())
+    };
+    for (file, days) in [("early.zip", 0..15), ("late.zip", 15..MONTH.end)] {
+        let [since, until] = [days.start, days.end].map(|day| fleet.day(day).to_rfc3339());
+        run(&["report", "bundle", BUCKET, "--since", &since, "--until", &until, "-o", file])
+            .exits(0);
+    }
+    let calls =
+        |bundles: &[&str]| run(&[&["report"], bundles].concat()).exits(0).json()["calls"].clone();
+    assert_eq!(calls(&["late.zip", "early.zip"]), calls(&[ZIP]));
+    assert_eq!(calls(&["late.zip", ZIP, "early.zip"]), calls(&[ZIP]));
+}
+
+#[test]
+fn the_page_is_never_written_over_evidence() {
+    let fleet = Fleet::small();
+    let page_to = |bundle, file: &str| {
+        fleet.sandbox.tallygate(&["verify", bundle, "--key", KEYS, "--html", file])
+    };
+    page_to(ZIP, ZIP).exits(2).says("is no page");
+    page_to(ZIP, KEYS).exits(2).says("is no page");
+    page_to(UNPACKED, &format!("{UNPACKED}/audit.html")).exits(2).says("lies in the bundle");
+    page_to("mistyped.zip", "page.html").exits(2).says("cannot open mistyped.zip");
+    for _ in 0..2 {
+        page_to(ZIP, "page.html").exits(0).says("the same as");
+    }
+}

@@ -20,6 +20,7 @@ with_each_verifier!(
     a_rewritten_chain_is_named,
     a_chain_that_was_made_up_beyond_every_digest_is_named,
     a_hidden_body_is_named,
+    a_planted_body_stays_out_of_a_bundle_or_is_named,
     a_time_stamp_must_be_of_its_digest_and_by_the_authority,
     a_swapped_policy_is_named,
 );
@@ -154,6 +155,14 @@ fn a_time_stamp_must_be_of_its_digest_and_by_the_authority(verifier: Verifier) {
 
 fn a_hidden_body_is_named(verifier: Verifier) {
     is_named(verifier, (VICTIM, "body_missing", 14..15), |it| it.hide_body(VICTIM, 14));
+}
+
+fn a_planted_body_stays_out_of_a_bundle_or_is_named(verifier: Verifier) {
+    let fleet = Fleet::small();
+    Evidence::bucket(&fleet).plant_body(VICTIM, 14);
+    verifier.review(&fleet).is_complete();
+    Evidence::bundle(&fleet).plant_body(VICTIM, 14);
+    verifier.judge(&fleet, UNPACKED).has_only(&["altered"]).blames_only(&[name_of(VICTIM)]);
 }
 
 fn a_swapped_policy_is_named(verifier: Verifier) {

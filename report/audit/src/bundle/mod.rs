@@ -83,7 +83,8 @@ impl Bundle {
         let asked =
             Asked { since: Some(manifest.since), until: Some(manifest.until), now: manifest.made };
         let mut digests = Digests::check(self.digests(), &keys, &asked, authority)?;
-        digests.apply(stores, &keys, &asked, |heads| self.leave_out_later(heads));
+        let present = manifest.logs.iter().map(|it| it.log.clone()).collect();
+        digests.apply(stores, &present, &keys, &asked, |heads| self.leave_out_later(heads));
         let (seal, mut faults) = self.seal(&keys);
         faults.extend(self.altered_files()?);
         stores.report(&self.name, faults.clone());

@@ -15,7 +15,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -496,8 +496,12 @@ class Chain:
         for name in (it for it in files.names if it.startswith(folder)):
             if name.endswith(".receipts.jsonl"):
                 lines = files.lines(name.replace(".receipts.", ".bodies."))
-                bodies = {blake3(line).hexdigest() for line in lines}
-                yield from self.check_segment(name, bodies)
+                bodies = Counter(blake3(line).hexdigest() for line in lines)
+                faults = list(self.check_segment(name, bodies))
+                yield from faults
+                # A lost receipt leaves its body over too, and has been named.
+                if bodies.total() and not faults:
+                    yield "altered", f"a body beside {name} is no receipt's", None
         yield from self.check_reached(self.log.held.stop, self.period.until)
         end, head = self.log.held.stop, self.log.entry["hash"]
         if self.due > end or (self.due == end and head not in (None, self.prev)):
@@ -506,7 +510,7 @@ class Chain:
             if f"policies/{policy}" not in self.log.fleet.policies:
                 yield "bad_policy", f"the policy {policy} is gone or altered", span
 
-    def check_segment(self, name: str, bodies: set[str]) -> Faults:
+    def check_segment(self, name: str, bodies: Counter[str]) -> Faults:
         for number, line in enumerate(self.log.files.lines(name), 1):
             if not line.endswith(b"\n"):
                 self.torn = blake3(line).hexdigest()
@@ -558,14 +562,17 @@ class Chain:
         if receipt["kind"] != "open":
             self.last_active = at
 
-    def keep(self, receipt: v.Json, at: datetime, bodies: set[str]) -> None:
+    def keep(self, receipt: v.Json, at: datetime, bodies: Counter[str]) -> None:
         seq = receipt["seq"]
         if self.began == NEVER:
             self.began = at
         if seq in self.claimed:
             self.hashes[seq], self.times[seq] = receipt["hash"], at
-        if seq in self.log.own and "body" in receipt and receipt["body"] not in bodies:
-            self.without_body[seq] = at
+        if seq in self.log.own and (body := receipt.get("body")):
+            if bodies[body]:
+                bodies[body] -= 1
+            else:
+                self.without_body[seq] = at
         if receipt["kind"] == "call" and self.period.meets(Span(at, at)):
             self.calls = [min([at, *self.calls]), max([at, *self.calls])]
         if seq in self.log.own and (policy := receipt.get("policy")):

@@ -1,7 +1,8 @@
-//! Which receipts have no body, and so what the page cannot know.
+//! How many receipts there are, which have no body, and so what the page cannot know.
 
 use std::collections::BTreeMap;
 
+use tallygate_core::{GateAction, Verdict};
 use tallygate_receipts::{Body, Kind, Receipt};
 use tallygate_view::page::{Page, count, counted};
 
@@ -10,6 +11,9 @@ use tallygate_view::page::{Page, count, counted};
 pub(super) struct Bodies {
     pub(super) receipts: u64,
     pub(super) calls: u64,
+    /// The calls that a rule objected to, and those of them that were stopped or asked about.
+    pub(super) objected_to: u64,
+    pub(super) acted_on: u64,
     pub(super) calls_without: u64,
     /// Changes of which not even the kind is known.
     pub(super) changes_without: u64,
@@ -20,7 +24,11 @@ pub(super) struct Bodies {
 impl Bodies {
     pub(super) fn count(&mut self, receipt: &Receipt<'_>, body: Body<'_>) {
         self.receipts += 1;
-        self.calls += u64::from(receipt.kind == Kind::Call);
+        if receipt.kind == Kind::Call {
+            self.calls += 1;
+            self.objected_to += u64::from(receipt.verdict != Some(Verdict::Allow));
+            self.acted_on += u64::from(receipt.effect != Some(GateAction::Passed));
+        }
         let reason = match body {
             Body::None | Body::Present(_) => return,
             Body::Erased => "erased",
@@ -34,6 +42,8 @@ impl Bodies {
     pub(super) fn absorb(&mut self, other: Self) {
         self.receipts += other.receipts;
         self.calls += other.calls;
+        self.objected_to += other.objected_to;
+        self.acted_on += other.acted_on;
         self.calls_without += other.calls_without;
         self.changes_without += other.changes_without;
         for (reason, bodies) in other.absent {

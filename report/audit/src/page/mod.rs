@@ -66,6 +66,7 @@ pub(crate) fn render(sources: Sources<'_>) -> Result<String> {
         ("Erasures and prunings", review.removals.page()),
         ("Replay", replay::page(stores)?),
         ("Digging further", commands(policies.latest_hashes())),
+        ("Terms", terms()),
     ];
     let extent = format!(
         "{} in {}, from {}. The period runs from {} up to {}, and the bundle was made at {}. All times are UTC.",
@@ -76,12 +77,17 @@ pub(crate) fn render(sources: Sources<'_>) -> Result<String> {
         minute(until),
         minute(made),
     );
+    let verdicts = format!(
+        "The policy objected to {}. The gate stopped, or asked a person about, {}.",
+        counted(bodies.objected_to, "call"),
+        counted(bodies.acted_on, "call"),
+    );
     let names = "Machines are named as in the key file. The name beside a call, an answer or a change \
         is what that account claimed for itself: nothing proves who sat at the keyboard.";
     let document = Document {
         brand: "Tallygate audit",
         title: title(since, until),
-        lead: [extent, names.to_owned()].into_iter().chain(bodies.warning()).collect(),
+        lead: [extent, verdicts, names.to_owned()].into_iter().chain(bodies.warning()).collect(),
         chapters: chapters.map(|(title, page)| Chapter { title, page }).into(),
     };
     document.to_html()
@@ -97,6 +103,20 @@ fn title(since: Time, until: Time) -> String {
         [first, last] if first == last => first.to_string(),
         [first, last] => format!("{first} to {last}"),
     }
+}
+
+fn terms() -> Page {
+    let mut page = Page::new();
+    for definition in [
+        "A call is one thing that an AI agent tried to do, such as running a command or changing a file.",
+        "The hook is what makes an agent ask the gate before each call. The gate judges the call by the policy's rules.",
+        "A machine that only observes records each verdict, and lets the call run anyway. One that enforces stops the call, or asks a person.",
+        "A receipt is the record of one call or change. Each is sealed to the one before it, and together they are a machine's chain. The machine signs its chain as it grows.",
+        "A digest is the collector's signed daily list of where every chain ended. The collector is a separate machine.",
+    ] {
+        page.sentence(definition);
+    }
+    page
 }
 
 fn commands([older, newer]: [String; 2]) -> Page {

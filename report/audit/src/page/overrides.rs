@@ -37,7 +37,7 @@ impl Overrides {
     pub(super) fn page(&self, bodies: &Bodies) -> Page {
         let mut page = Page::new();
         page.sentence(format!(
-            "An override suspends the evidence pack for a while. Overrides: {}. Prompts that asked for one: {}.",
+            "An override lifts, for a while, the rules that make an agent check its facts before it acts. Overrides: {}. Prompts that asked for one: {}.",
             at_least(self.granted.total(), bodies.changes_without),
             at_least(self.claims, bodies.changes_without),
         ));

@@ -45,9 +45,9 @@ impl Removals {
 fn cells(kind: Kind, details: &Details, by: Option<&str>) -> [Cell; 3] {
     let what = match (details.first_kept, details.first_body) {
         _ if kind == Kind::Erasure => erased(&details.erased),
-        (Some(first), _) => format!("the receipts before seq {first}"),
+        (Some(first), _) => format!("the receipts before number {first}"),
         (None, first) => {
-            format!("the text of the receipts before seq {}", first.unwrap_or_default())
+            format!("the text of the receipts before number {}", first.unwrap_or_default())
         }
     };
     let by = if kind == Kind::Prune { Cell::text("not recorded") } else { name_or_unknown(by) };
@@ -61,5 +61,5 @@ fn erased(ranges: &[(u64, u64)]) -> String {
         false => format!("{first} to {last}"),
     });
     let receipts = counted(sizes.fold(0, u64::saturating_add), "receipt");
-    format!("the text of {receipts} (seq {})", Vec::from_iter(listed).join(", "))
+    format!("the text of {receipts} (numbered {})", Vec::from_iter(listed).join(", "))
 }

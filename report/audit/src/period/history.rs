@@ -124,15 +124,16 @@ impl History {
             let (_, times) = self.bad_policies.entry(hash.clone()).or_insert((what, at..at));
             *times = times.start.min(at)..times.end.max(at);
         }
-        if let Event::Call(mode) = entry.event {
+        if let Event::Call(mode, has_passed) = entry.event {
             self.calls =
                 Some(self.calls.take().map_or(at..at, |it| it.start.min(at)..it.end.max(at)));
             self.observed.note(
                 at,
-                match policy {
-                    Some((_, Snapshot::Sound(Some(enforces)))) => !enforces,
-                    _ => mode == Some(Mode::Observe),
-                },
+                has_passed
+                    && match policy {
+                        Some((_, Snapshot::Sound(Some(enforces)))) => !enforces,
+                        _ => mode == Some(Mode::Observe),
+                    },
             );
         }
     }
@@ -151,7 +152,7 @@ impl History {
                 self.lacking.push((from..at, Lack::new(Cause::Gap, gap.lack())));
             }
             Event::Pruned(first_kept) => _ = self.prunings.insert(first_kept),
-            Event::Call(_) | Event::Other => {}
+            Event::Call(..) | Event::Other => {}
         }
         self.last_written = seq.map(|_| at);
     }

@@ -88,6 +88,7 @@ impl Log<'_> {
         let just_that = seq..seq.saturating_add(1);
         let (cause, during) = match (problem.fault, timeline.next_held(seq)) {
             (Fault::Body | Fault::Policy, _) => return None,
+            (Fault::StrayBody, _) => (Cause::Altered, ALWAYS),
             (Fault::WrongExcerpt, _) => (Cause::Dropped, ALWAYS),
             (Fault::Signature, _) if copy.signings.is_empty() => (Cause::BadSignature, ALWAYS),
             (Fault::Signature, _) => (Cause::BadSignature, timeline.during(just_that)),

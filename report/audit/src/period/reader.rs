@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use tallygate_analysis::HostWiring;
 use tallygate_core::record::ConfigRecord;
-use tallygate_core::{Mode, Time};
+use tallygate_core::{GateAction, Mode, Time};
 use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
 use tallygate_view::body;
 
@@ -44,7 +44,8 @@ pub(super) enum BodyState {
 
 pub(super) enum Event {
     Open,
-    Call(Option<Mode>),
+    /// With its mode, and whether the gate let it pass. A suspension stops calls in any mode.
+    Call(Option<Mode>, bool),
     Config(Box<(ConfigRecord, Option<HostWiring>)>),
     Gap(Box<Gap>),
     /// The machine has removed its receipts before this one.
@@ -107,7 +108,7 @@ impl Event {
     fn of(receipt: &Receipt<'_>, body: Option<&[u8]>) -> Self {
         match receipt.kind {
             Kind::Open => Self::Open,
-            Kind::Call => Self::Call(receipt.mode),
+            Kind::Call => Self::Call(receipt.mode, receipt.effect == Some(GateAction::Passed)),
             Kind::Config => Self::Config(Box::new((
                 body::parse(body).unwrap_or_default(),
                 HostWiring::of(receipt),

@@ -30,7 +30,7 @@ impl Period {
         let of_machines = self
             .lacking
             .iter()
-            .filter(|it| !matches!(it.what.cause, Cause::Altered | Cause::NoDigest));
+            .filter(|it| it.subject.log.is_some() || it.what.cause == Cause::Silent);
         match BTreeSet::from_iter(of_machines.map(|it| &it.subject.machine)).len() as u64 {
             _ if self.complete => format!(
                 "The period {period} is complete: {machines}, each with an unbroken, signed chain"

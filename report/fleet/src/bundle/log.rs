@@ -1,22 +1,24 @@
 //! Copying one log's part of a period from the bucket into a bundle.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use anyhow::Result;
+use blake3::Hash;
 use memchr::memmem;
 use tallygate_audit::Digests;
 use tallygate_audit::bundle::{BundledLog, Packer, names as bundled};
 use tallygate_core::Time;
-use tallygate_receipts::{Enrolled, Receipt};
+use tallygate_receipts::{Enrolled, Receipt, body_seq};
 
 use super::checkpoints::{Choice, Listed};
 use super::survey::Survey;
-use crate::bucket::lines::{Chain, bodies_where, lines};
+use crate::bucket::lines::{Chain, lines};
 use crate::bucket::names;
 use crate::shipped::Shipped;
 
-/// How a policy's hash is introduced, on a chain line or as the shadow in a body.
+/// How hashes are introduced on a chain line, and the shadow policy's in a body.
+const BODY: &[u8] = br#""body":""#;
 const POLICY: &[u8] = br#""policy":""#;
 const SHADOW_POLICY: &[u8] = br#""shadow":{"policy":""#;
 
@@ -29,7 +31,7 @@ pub(super) struct Copying<'a> {
 
 pub(super) struct Copied {
     pub(super) entry: BundledLog,
-    pub(super) policies: BTreeSet<String>,
+    pub(super) policies: HashSet<Hash>,
     pub(super) remarks: Vec<String>,
 }
 
@@ -52,7 +54,7 @@ impl Copying<'_> {
         let closing = notes.iter().find(closes);
         let part = self.part_of(id, &survey, &notes, closing);
 
-        let mut policies = BTreeSet::new();
+        let mut policies = HashSet::new();
         let hash = self.copy_segments(log, &part, &own, &mut policies)?;
         let choice =
             Choice { log: id, key: &signer.key, survey: &survey, part: part.clone(), closing };
@@ -128,7 +130,7 @@ impl Copying<'_> {
         log: &Shipped,
         part: &Range<u64>,
         own: &Range<u64>,
-        policies: &mut BTreeSet<String>,
+        policies: &mut HashSet<Hash>,
     ) -> Result<Option<String>> {
         let (id, mut hash) = (&log.listed.log, None);
         for group in log.groups() {
@@ -152,20 +154,22 @@ impl Copying<'_> {
             // Policies from after the period are none of the auditor's business.
             if first < own.end {
                 let up_to_the_end = || Chain::new(chain, first..end).slice(&(first..=own.end - 1));
-                add_named(policies, if end <= own.end { chain } else { up_to_the_end() }, POLICY);
+                let named_in = if end <= own.end { chain } else { up_to_the_end() };
+                policies.extend(hashes_after(named_in, POLICY));
             }
             self.packer.add(&bundled::chain(id, first), chain)?;
-            drop(whole);
 
-            if self.with_bodies
-                && first < own.end
-                && own.start < end
-                && let Some(mut bodies) = log.bodies(group)?
-            {
-                if first <= own.start || own.end <= end {
-                    bodies = bodies_where(&bodies, |seq| own.contains(&seq));
-                }
-                add_named(policies, &bodies, SHADOW_POLICY);
+            if self.with_bodies && first < own.end && own.start < end {
+                let mut named: HashSet<_> = hashes_after(chain, BODY).collect();
+                drop(whole);
+                let Some(all) = log.bodies(group)? else { continue };
+                // A line that no receipt names is what a crash has left, or else a forgery.
+                let is_own = |line: &&[u8]| {
+                    body_seq(line).is_some_and(|seq| own.contains(&seq))
+                        && named.remove(&blake3::hash(line))
+                };
+                let bodies = Vec::from_iter(lines(&all).filter(is_own)).concat();
+                policies.extend(hashes_after(&bodies, SHADOW_POLICY));
                 self.packer.add(&bundled::bodies(id, first), &bodies)?;
             }
         }
@@ -173,14 +177,8 @@ impl Copying<'_> {
     }
 }
 
-fn add_named(policies: &mut BTreeSet<String>, lines: &[u8], introduction: &[u8]) {
-    for at in memmem::find_iter(lines, introduction) {
-        let hash = lines[at + introduction.len()..].get(..2 * blake3::OUT_LEN);
-        let hash = hash.and_then(|hash| str::from_utf8(hash).ok());
-        if let Some(hash) =
-            hash.filter(|hash| !policies.contains(*hash) && blake3::Hash::from_hex(hash).is_ok())
-        {
-            policies.insert(hash.to_owned());
-        }
-    }
+/// The hash that follows each `introduction`. Parsing every line would take far longer.
+fn hashes_after<'a>(lines: &'a [u8], introduction: &'a [u8]) -> impl Iterator<Item = Hash> {
+    let starts = memmem::find_iter(lines, introduction).map(|at| at + introduction.len());
+    starts.filter_map(|start| Hash::from_hex(lines[start..].get(..2 * blake3::OUT_LEN)?).ok())
 }

@@ -170,7 +170,7 @@ fn copy_logs(
     let (mut logs, mut policies) = (Vec::new(), BTreeSet::new());
     for copied in copied.into_iter().flatten().flatten() {
         logs.push(copied.entry);
-        policies.extend(copied.policies);
+        policies.extend(copied.policies.iter().map(ToString::to_string));
         remarks.extend(copied.remarks);
     }
     for hash in policies {
