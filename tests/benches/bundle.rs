@@ -13,7 +13,8 @@ use tallygate_datasets::Generator;
 use tallygate_tests::{Entrant, Sandbox, binary, print_race};
 
 const MACHINES: u32 = 200;
-const DAYS: u16 = 31;
+/// Few days make large segments, which take the most memory.
+const DAYS: u16 = 7;
 /// Most calls get an outcome too.
 const RECEIPTS_PER_CALL: f64 = 2.0;
 

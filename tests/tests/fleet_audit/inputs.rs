@@ -1,6 +1,7 @@
 //! What an auditor may be handed: damaged bundles, other keys, and key files in every form.
 
 use std::fs::{self, File};
+use std::path::Path;
 
 use serde_json::{Value, json};
 use tallygate_receipts::{Role, SigningKey};
@@ -10,6 +11,7 @@ use crate::fleet::{Fleet, KEYS, MONTH, UNPACKED, ZIP, name_of};
 use crate::verdict::Verifier;
 
 with_each_verifier!(
+    a_stored_bundle_of_format_1_is_still_complete,
     a_bundle_that_was_cut_short_is_refused,
     a_flipped_byte_is_noticed_in_every_kind_of_file,
     a_signed_manifest_cannot_be_edited_and_no_file_added,
@@ -25,6 +27,16 @@ fn edit_manifest(fleet: &Fleet, edit: impl FnOnce(&mut Value)) {
     let mut manifest = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
     edit(&mut manifest);
     fs::write(file, manifest.to_string()).unwrap();
+}
+
+/// Its files are never made again, since auditors keep such bundles for years.
+fn a_stored_bundle_of_format_1_is_still_complete(verifier: Verifier) {
+    let fleet = Fleet::small();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/fleet-bundle-1");
+    for name in [ZIP, KEYS] {
+        fs::copy(stored.join(name), fleet.path(name)).unwrap();
+    }
+    verifier.judge(&fleet, ZIP).is_complete();
 }
 
 fn a_bundle_that_was_cut_short_is_refused(verifier: Verifier) {
