@@ -212,3 +212,16 @@ fn among_200_machines_each_of_five_tamperings_is_named() {
     fleet.bundle(&[]);
     all_are_named(ZIP);
 }
+
+/// What is lost before the month may have been the receipt of a hook's removal.
+#[test]
+fn damage_before_the_month_is_remarked_on() {
+    for days in [-99..-3, -3..-2] {
+        let fleet = Fleet::small().without_collector();
+        Evidence::bucket(&fleet).drop_days(VICTIM, &days);
+        let bundled = fleet.bundle(&["--format", "json"]).exits(0).json();
+        assert_eq!(bundled["period"]["complete"], true);
+        let remark = format!("The log of {} is damaged outside this period", name_of(VICTIM));
+        assert!(bundled["remarks"].to_string().contains(&remark), "{days:?}: {bundled:#}");
+    }
+}

@@ -73,8 +73,9 @@ impl Copying<'_> {
         let mut claimed = self.digests.counts_of(id).chain(notes.iter().map(|note| note.count));
         let lost_end =
             (closing.is_some() && claimed.any(|count| count > held.end)).then_some(held.end);
-        let damage =
-            elsewhere.iter().map(|problem| problem.seq).chain(breaks).chain(lost_end).min();
+        let lost_start = (survey.has_lost_its_start() && held.start < own.start).then_some(0);
+        let faults = elsewhere.iter().map(|problem| problem.seq);
+        let damage = faults.chain(breaks).chain(lost_start).chain(lost_end).min();
         let without_bodies = match self.with_bodies {
             true => names::gaps(&log.bodies, own.start, own.end)
                 .iter()

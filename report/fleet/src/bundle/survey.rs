@@ -99,6 +99,13 @@ impl Survey {
             ..self.past_open.or(self.after).map_or(own.end, |seq| seq + 1)
     }
 
+    /// Whether the log's first receipts are gone, and no pruning says why.
+    pub(super) fn has_lost_its_start(&self) -> bool {
+        let removals = self.removals.iter().filter_map(|line| Receipt::parse(line));
+        let pruned_to = removals.filter_map(|receipt| receipt.details().first_kept).max();
+        self.held.as_ref().is_some_and(|held| held.start > pruned_to.unwrap_or(0))
+    }
+
     /// The lines outside `part` that tell how the machine stood, and why bodies are gone.
     pub(super) fn outside(&self, part: &Range<u64>) -> Vec<u8> {
         let earlier = self.standings.iter().filter(|(seq, ..)| *seq < part.start);
