@@ -116,6 +116,14 @@ pub struct Details {
     pub release: Option<Box<Standing>>,
 }
 
+impl Details {
+    /// `prune`: the first receipt that still has its body. A bucket keeps the lines that a machine
+    /// has pruned, but not their bodies.
+    pub fn bodies_kept_from(&self) -> Option<u64> {
+        self.first_body.max(self.first_kept)
+    }
+}
+
 pub(crate) static NO_DETAILS: LazyLock<Details> = LazyLock::new(Details::default);
 
 tallygate_core::words! {

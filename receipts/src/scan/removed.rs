@@ -72,8 +72,7 @@ impl Removed {
     /// A receipt can excuse only what came before it.
     fn add(&mut self, receipt: &Receipt<'_>) {
         let details = receipt.details();
-        // A bucket keeps the lines that a machine has pruned, but not their bodies.
-        match (receipt.kind, details.first_body.max(details.first_kept)) {
+        match (receipt.kind, details.bodies_kept_from()) {
             (Kind::Erasure, _) => {
                 let ranges = details.erased.iter();
                 self.erased.extend(ranges.filter(|(a, b)| a <= b && *b < receipt.seq));

@@ -37,6 +37,7 @@ impl From<FilterArgs> for Filter {
     }
 }
 
-fn moment(text: &str) -> Result<Time, &'static str> {
+/// Reads a flag that takes an age, a date or a time.
+pub fn moment(text: &str) -> Result<Time, &'static str> {
     when::moment(text, Utc::now())
 }

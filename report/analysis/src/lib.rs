@@ -25,7 +25,7 @@ mod verify_args;
 
 pub use backend::{BUNDLE_FOLDER, BUNDLE_MANIFEST, Backend, EVIDENCE, Extent, ListedLog};
 pub use command::{Report, ReportArgs};
-pub use filter_args::FilterArgs;
+pub use filter_args::{FilterArgs, moment};
 pub use fleet::health::{FAILURES_IN_A_ROW, Health, HostWiring};
 pub use fleet::standing::USUAL_SILENCE;
 pub use html::{Chapter, Document};
@@ -35,7 +35,7 @@ pub use stores::{
     StoreArgs, Stores, is_bucket, is_fleet_bundle, own_store, progress_bar, signing_key_of,
 };
 pub use tally::People;
-pub use verify_args::{VerifyArgs, moment};
+pub use verify_args::VerifyArgs;
 
 /// What stands for a name that was never recorded, or was erased.
 const UNKNOWN: &str = "(unknown)";

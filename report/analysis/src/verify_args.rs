@@ -5,11 +5,10 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use chrono::Utc;
-use tallygate_core::{Time, when};
+use tallygate_core::Time;
 use tallygate_receipts::Note;
 
-use crate::is_bucket;
+use crate::{is_bucket, moment};
 
 const LARGEST_NOTE: u64 = 1 << 20;
 
@@ -61,9 +60,4 @@ impl VerifyArgs {
             || self.since.or(self.until).is_some()
             || self.html.as_ref().or(self.authority.as_ref()).is_some()
     }
-}
-
-/// Reads a flag that takes an age, a date or a time.
-pub fn moment(text: &str) -> Result<Time, &'static str> {
-    when::moment(text, Utc::now())
 }

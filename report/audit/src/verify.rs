@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use chrono::Utc;
 use clap::Parser;
 use serde::Serialize;
 use tallygate_analysis::{
@@ -66,19 +65,14 @@ struct Json<'a> {
 /// Runs this process's command line, as `tallygate` handed it over.
 pub fn run_handed_over(backend: &'static dyn Backend, digests_at: DigestsAt) -> Result<ExitCode> {
     let HandedOver { command: Command::Verify { args, format }, home } = HandedOver::parse();
-    if let Some((since, until)) = args.since.zip(args.until) {
-        ensure!(
-            since < until,
-            "the period is empty: --until must be later than --since, and is left out of it"
-        );
-    }
+    let asked = Asked::of_flags(args.since, args.until)?;
     let fleets = Vec::from_iter(args.stores.iter().filter(|path| is_bucket(path)));
     let (mut review, copy) = match fleets[..] {
         [path] if is_fleet_bundle(path) && args.stores.len() == 1 => of_bundle(&args, path)?,
         _ if fleets.len() > 1 || fleets.iter().any(|path| is_fleet_bundle(path)) => {
             bail!("a fleet's bundle or bucket answers for its own period, so verify one at a time")
         }
-        _ => (of_stores(&args, home, backend, digests_at)?, None),
+        _ => (of_stores(&args, asked, home, backend, digests_at)?, None),
     };
 
     let stamps = args.authority.as_ref().map(|_| review.credit_stamps());
@@ -175,6 +169,7 @@ fn spare_evidence(page: &Path, bundle: &Path) -> Result<()> {
 
 fn of_stores(
     args: &VerifyArgs,
+    asked: Asked,
     home: Option<PathBuf>,
     backend: &'static dyn Backend,
     digests_at: DigestsAt,
@@ -187,7 +182,6 @@ fn of_stores(
         args.html.is_none(),
         "--html is for a fleet's bundle, which `tallygate report bundle` makes"
     );
-    let asked = Asked { since: args.since, until: args.until, now: Utc::now() };
     ensure!(
         asked.range().start < asked.range().end,
         "the period is empty: --since lies in the future"

@@ -20,7 +20,6 @@ mod sequels;
 mod story;
 mod why;
 
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -94,8 +93,7 @@ fn hand_over_if_needed(stores: &StoreArgs) -> Result<()> {
     if !stores.names_a_bucket() {
         return Ok(());
     }
-    let mut report = sibling::command("tallygate-report");
-    Err(sibling::exec(report.arg0(sibling::SEARCH).args(std::env::args_os().skip(1))))
+    Err(sibling::hand_to_report(sibling::SEARCH))
 }
 
 #[derive(Parser)]

@@ -24,6 +24,11 @@ pub fn command(name: &str) -> Command {
     Command::new(beside.filter(|path| path.exists()).unwrap_or(name.into()))
 }
 
+/// Has `tallygate-report` run this process's command line under `name`, as [`exec`] does.
+pub fn hand_to_report(name: &str) -> anyhow::Error {
+    exec(command("tallygate-report").arg0(name).args(std::env::args_os().skip(1)))
+}
+
 /// Replaces this process with `sibling`, and returns only if that does not start.
 pub fn exec(sibling: &mut Command) -> anyhow::Error {
     let error = sibling.exec();

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::io::{self, IsTerminal, Write};
-use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -34,8 +33,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { what: args, format }: &Args, home: &Home) -> Result<ExitCode> {
     if args.reviews_a_period() {
-        let mut report = sibling::command("tallygate-report");
-        return Err(sibling::exec(report.arg0(sibling::VERIFY).args(std::env::args_os().skip(1))));
+        return Err(sibling::hand_to_report(sibling::VERIFY));
     }
     let mut stores = args.stores.iter().map(Store::open).collect::<Result<Vec<_>, _>>()?;
     stores.extend(args.stores.is_empty().then(|| home.log().store()));

@@ -12,8 +12,8 @@ mod timeline;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use anyhow::Result;
-use chrono::TimeDelta;
+use anyhow::{Result, ensure};
+use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use tallygate_analysis::{Integrity, Stores};
 use tallygate_core::Time;
@@ -43,6 +43,15 @@ pub struct Asked {
 }
 
 impl Asked {
+    /// As the flags `--since` and `--until` ask it, of the evidence as it is now.
+    pub fn of_flags(since: Option<Time>, until: Option<Time>) -> Result<Self> {
+        ensure!(
+            since.zip(until).is_none_or(|(since, until)| since < until),
+            "the period is empty: --until must be later than --since, and is left out of it"
+        );
+        Ok(Self { since, until, now: Utc::now() })
+    }
+
     pub(crate) fn range(&self) -> Range<Time> {
         self.since.unwrap_or(Time::MIN_UTC)..self.until.unwrap_or(self.now)
     }

@@ -13,7 +13,6 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use chrono::Utc;
 use serde::Serialize;
 use tallygate_analysis::{Extent, is_fleet_bundle, moment, progress_bar};
 use tallygate_audit::bundle::{BundledLog, Packer, names as bundled};
@@ -75,10 +74,7 @@ impl BundleArgs {
     /// Writes the bundle, whatever it finds. The exit code is 1 if the evidence does not verify.
     pub fn run(&self) -> Result<ExitCode> {
         let period = self.since..self.until;
-        ensure!(
-            !period.is_empty(),
-            "the period is empty: --until must be later than --since, and is left out of it"
-        );
+        let asked = Asked::of_flags(Some(self.since), Some(self.until))?;
         ensure!(
             !is_fleet_bundle(&self.url),
             "{} is a bundle already: give the URL that machines ship to",
@@ -91,7 +87,6 @@ impl BundleArgs {
         };
         let file = self.output.clone().unwrap_or_else(|| dated().into());
         let origin = Origin::open(&self.url, self.bodies.as_deref())?;
-        let asked = Asked { since: Some(self.since), until: Some(self.until), now: Utc::now() };
 
         let ids = origin.logs()?;
         if let Some(place) = origin.bodies.as_ref().filter(|_| self.bodies.is_some()) {

@@ -118,7 +118,7 @@ impl Survey {
         let mut expired = own.start;
         for receipt in later.filter(|receipt| receipt.seq >= own.end) {
             let details = receipt.details();
-            let first_body = details.first_body.max(details.first_kept).unwrap_or(0).min(own.end);
+            let first_body = details.bodies_kept_from().unwrap_or(0).min(own.end);
             if details.erased.iter().any(|&(first, last)| first < own.end && own.start <= last)
                 || details.first_kept.is_some_and(|first| part.contains(&first))
                 || first_body > expired

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use chrono::Utc;
-use tallygate_analysis::{EVIDENCE, StoreArgs};
-use tallygate_core::{Time, when};
+use tallygate_analysis::{EVIDENCE, StoreArgs, moment};
+use tallygate_core::Time;
 use tallygate_policy::Source;
 use tallygate_replay::{WhatIf, managed_what_if};
 use tallygate_view::page::{Page, counted};
@@ -29,10 +28,6 @@ pub(super) struct TrialArgs {
     /// Do not read the fleet's receipts
     #[arg(long)]
     no_what_if: bool,
-}
-
-fn moment(text: &str) -> Result<Time, &'static str> {
-    when::moment(text, Utc::now())
 }
 
 #[derive(Default)]

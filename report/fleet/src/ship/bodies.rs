@@ -24,7 +24,7 @@ impl Gone {
         machine.log.read_from(seq, |receipt, _| {
             let details = receipt.details();
             gone.extend(details.erased.iter().map(|&(first, last)| first..=last));
-            let kept_from = details.first_body.max(details.first_kept);
+            let kept_from = details.bodies_kept_from();
             gone.extend(kept_from.and_then(|first| first.checked_sub(1)).map(|last| 0..=last));
             ControlFlow::Continue(())
         })?;
