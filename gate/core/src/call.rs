@@ -23,6 +23,9 @@ pub struct Call {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_in: Option<String>,
     pub at: Time,
+    /// The name of the key with which the call came to the service.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
     /// What the payload's author vouches for: `host`, `permission_mode`, `subagent` and whatever a
     /// calling service adds. Never filled from `input`.
     #[serde(skip_serializing_if = "Map::is_empty")]

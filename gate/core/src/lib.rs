@@ -18,6 +18,7 @@ pub mod exposure;
 mod facts;
 pub mod form;
 pub mod hosts;
+pub mod keyed;
 pub mod letter_case;
 pub mod patch;
 pub mod paths;

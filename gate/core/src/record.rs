@@ -4,8 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::keyed::Totals;
 use crate::release::Standing;
-use crate::session::{Advance, Carried};
+use crate::session::{Advance, CallDigests, Carried};
 use crate::{Call, Decision, Finding, RecordedFacts, Time};
 
 /// The prefix of the word that replaces a secret in a body.
@@ -48,6 +49,16 @@ pub struct CallRecord {
     pub settlement: Option<Settlement>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shadow: Option<Shadow>,
+    /// Only a call that counts towards a limit has them.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digests: Option<CallDigests>,
+    /// Whether the same call had passed just before, so that this one added nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub retry: bool,
+    /// The id of the state that the gate shared with other replicas, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shared_state: Option<String>,
     /// What the person was told about the policy, if this call told them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -99,15 +110,31 @@ pub fn first_reader() -> u32 {
 #[non_exhaustive]
 pub enum Settlement {
     /// Stopped until a person decides. `digest` is the keyed digest of the raw call.
-    Staged { approval: String, digest: String, tier: Option<String>, expires: Time },
+    Staged {
+        approval: String,
+        digest: String,
+        tier: Option<String>,
+        expires: Time,
+        /// How many different people must approve.
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        approvers: u8,
+    },
     /// Stopped because its approval is still pending, was denied, or is spent.
     Held { approval: String },
-    /// Passed by spending an approval.
+    /// Passed by spending an approval. `by` names all who gave it.
     Approved { approval: String, by: String },
     /// The override lifted the evidence pack's findings.
     Overridden { until: Time },
     /// The decider was asked. `probability` is absent if it failed or stayed silent.
     Decider { probability: Option<f64>, settled: bool },
+}
+
+fn one() -> u8 {
+    1
+}
+
+fn is_one(number: &u8) -> bool {
+    *number == 1
 }
 
 /// What the shadow policy found. It never acts.
@@ -132,6 +159,13 @@ pub struct OutcomeRecord {
     pub call_id: Option<String>,
     pub tool: String,
     pub succeeded: bool,
+    /// The name of the key with which it was reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
+    /// Ties it to a call of the session that was still open, if there was one under its id.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     /// What the session gains from the result, such as evidence.
     #[serde(skip_serializing_if = "Advance::is_empty")]
     pub advance: Advance,
@@ -153,6 +187,14 @@ pub struct ApprovalRecord {
     pub approval: String,
     pub approved: bool,
     pub by: String,
+    /// The name of the key with which the answer came to the service.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub comment: String,
+    /// How many more people had to approve after this answer.
+    #[serde(skip_serializing_if = "crate::effects::is_default")]
+    pub awaits: u8,
 }
 
 /// The body of a `config` receipt.
@@ -209,6 +251,9 @@ pub struct CarryRecord {
     /// The session's sums under the shadow policy.
     #[serde(skip_serializing_if = "Carried::is_empty")]
     pub shadow: Carried,
+    /// The whole sums, of all sessions, under keys that this session has added to.
+    #[serde(skip_serializing_if = "crate::effects::is_default")]
+    pub keyed: Totals,
     /// The pseudonym that the session's id gives, if its lines bear another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub known_as: Option<String>,
@@ -216,7 +261,7 @@ pub struct CarryRecord {
 
 impl CarryRecord {
     pub fn is_empty(&self) -> bool {
-        self.state.is_empty() && self.shadow.is_empty()
+        self.state.is_empty() && self.shadow.is_empty() && self.keyed == Totals::default()
     }
 }
 

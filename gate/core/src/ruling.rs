@@ -21,6 +21,8 @@ pub struct Ruling {
     pub receipt: Option<ReceiptRef>,
     /// The id of the approval that the call waits for.
     pub approval: Option<String>,
+    /// Whether this very call has passed just before. It is charged once, so run it once.
+    pub retry: bool,
     #[doc(hidden)]
     pub handover: Option<Handover>,
 }
@@ -37,6 +39,7 @@ impl Ruling {
             warnings: Vec::new(),
             receipt: None,
             approval: None,
+            retry: false,
             handover: None,
         }
     }

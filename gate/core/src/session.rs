@@ -3,16 +3,30 @@
 //! The names of totals, marks and rates are the policy's, which keeps each layer's apart.
 
 mod carried;
+mod digests;
+mod open;
+mod permits;
 mod step;
+mod tally;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 pub use carried::Carried;
+pub use digests::{CallDigests, digest_of};
+use open::OpenCall;
+pub use open::{RETRY_SECONDS, Seen};
+pub use permits::Permits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use step::SessionStep;
+use tally::Tally;
+pub(crate) use tally::add;
 
 use crate::evidence::{Evidence, Held, Ledger};
+use crate::keyed::{KeyedTotal, Share};
 use crate::{Answer, NoAnswer, Question, Time};
 
 /// How many calls of each tool the session has made. It has no subject.
@@ -59,6 +73,12 @@ pub struct Advance {
     /// Each rate that the call counts towards, with the seconds for which it does.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rates: BTreeMap<String, u32>,
+    /// What it adds to the totals and rates that are kept by key.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keyed: Vec<Share>,
+    /// The part of `totals` and `rates` that is given back if the call is reported as failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returnable: Option<Box<Self>>,
     /// The evidence that a call's result showed. A call that has not yet run has none.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub evidence: Vec<Evidence>,
@@ -72,10 +92,15 @@ impl Advance {
 
 /// The calls of a session that were not stopped. Its size does not grow with their number.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SessionState {
     ran: Tally,
-    /// Calls that wait for a person, by call id.
-    waiting: Vec<(String, Tally)>,
+    /// Calls that wait for a person.
+    waiting: Vec<Arc<OpenCall>>,
+    /// Calls that are counted in `ran`, and have no outcome yet.
+    running: Vec<Arc<OpenCall>>,
+    /// The marks of calls whose receipts may never have been written.
+    unconfirmed: BTreeSet<String>,
     ledger: Ledger,
     lost: Lost,
 }
@@ -91,34 +116,9 @@ pub enum Lost {
 }
 
 impl SessionState {
-    /// Whether the question called `name` is about a session.
+    /// Whether the question called `name` is about earlier calls, of the session or under a key.
     pub fn covers(name: &str) -> bool {
-        name.starts_with("session.")
-    }
-
-    /// Counts a call that runs.
-    pub fn advance(&mut self, tool: &str, advance: &Advance, at: Time) {
-        self.ran.forget_lapsed(at);
-        self.ran.absorb(Tally::of(tool, advance, at));
-    }
-
-    /// Holds the share of a call that waits for a person.
-    fn reserve(&mut self, call_id: &str, tool: &str, advance: &Advance, at: Time) {
-        // A call that fires again under its id has one share, but calls without an id cannot be told apart.
-        self.waiting.retain(|(id, _)| id.is_empty() || id != call_id);
-        self.waiting.push((call_id.to_owned(), Tally::of(tool, advance, at)));
-    }
-
-    /// Makes a reservation final because its call ran.
-    fn commit(&mut self, call_id: &str) {
-        if let Some(index) = self.waiting.iter().position(|(id, _)| id == call_id) {
-            self.ran.absorb(self.waiting.remove(index).1);
-        }
-    }
-
-    /// Drops every reservation: those calls were refused.
-    fn release(&mut self) {
-        self.waiting.clear();
+        name.starts_with("session.") || name.starts_with(KeyedTotal::NAME)
     }
 
     pub fn lose(&mut self, lost: Lost) {
@@ -139,7 +139,7 @@ impl SessionState {
 
     /// Answers a question about the session for a call made at `now`.
     pub fn answer(&self, name: &str, subject: &str, now: Time) -> Answer<Value> {
-        let waiting = || self.waiting.iter().map(|(_, tally)| tally);
+        let waiting = || self.waiting.iter().map(|open| &open.share);
         let all = || waiting().chain([&self.ran]);
         match name {
             ToolCounts::NAME if self.lost > Lost::Nothing => Err(NoAnswer::unknown(name, subject)),
@@ -160,6 +160,9 @@ impl SessionState {
                 Total::reply(Ok(reserved.fold(share(&self.ran), add)))
             }
             Mark::NAME if self.ran.marks.contains(subject) => Mark::reply(Ok(true)),
+            Mark::NAME if self.unconfirmed.contains(subject) => {
+                Err(NoAnswer::unknown(name, subject))
+            }
             // A mark may forbid or permit, so one that only a waiting call would set is unknown.
             Mark::NAME if !waiting().any(|tally| tally.marks.contains(subject)) => {
                 Mark::reply(Ok(false))
@@ -174,115 +177,5 @@ impl SessionState {
             }
             _ => Err(NoAnswer::unknown(name, subject)),
         }
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Tally {
-    tools: BTreeMap<String, u64>,
-    totals: BTreeMap<String, f64>,
-    marks: BTreeSet<String>,
-    /// When each call stops counting, in microseconds since the epoch.
-    rates: BTreeMap<String, Vec<i64>>,
-}
-
-impl Tally {
-    fn of(tool: &str, advance: &Advance, at: Time) -> Self {
-        let end = |seconds: u32| at.timestamp_micros() + i64::from(seconds) * 1_000_000;
-        let rates = advance.rates.iter().map(|(name, window)| (name.clone(), vec![end(*window)]));
-        Self {
-            tools: BTreeMap::from([(tool.to_owned(), 1)]),
-            totals: advance.totals.clone(),
-            marks: advance.marks.clone(),
-            rates: rates.collect(),
-        }
-    }
-
-    fn absorb(&mut self, other: Self) {
-        for (tool, count) in other.tools {
-            *self.tools.entry(tool).or_default() += count;
-        }
-        for (name, amount) in other.totals {
-            let total = self.totals.entry(name).or_default();
-            *total = add(*total, amount);
-        }
-        self.marks.extend(other.marks);
-        for (name, ends) in other.rates {
-            self.rates.entry(name).or_default().extend(ends);
-        }
-    }
-
-    fn forget_lapsed(&mut self, now: Time) {
-        for ends in self.rates.values_mut() {
-            ends.retain(|end| *end > now.timestamp_micros());
-        }
-    }
-}
-
-/// Adds to nine decimals, so that cents sum exactly, and stays finite, so that JSON can hold it.
-fn add(total: f64, amount: f64) -> f64 {
-    let sum = (total + amount).clamp(f64::MIN, f64::MAX);
-    if sum.abs() < 1e6 { (sum * 1e9).round() / 1e9 } else { sum }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn at(second: i64) -> Time {
-        Time::from_timestamp(second, 0).unwrap()
-    }
-
-    fn spending(amount: f64) -> Advance {
-        Advance { totals: [("spend".into(), amount)].into(), ..Advance::default() }
-    }
-
-    fn spent(state: &SessionState) -> Value {
-        state.answer(Total::NAME, "spend", at(0)).unwrap()
-    }
-
-    #[test]
-    fn cents_sum_exactly() {
-        let mut state = SessionState::default();
-        state.advance("pay", &spending(0.1), at(0));
-        state.advance("pay", &spending(0.2), at(0));
-        assert_eq!(spent(&state), json!(0.3));
-    }
-
-    #[test]
-    fn a_waiting_call_holds_its_share_until_it_is_committed_or_released() {
-        let mut state = SessionState::default();
-        state.reserve("a", "pay", &spending(30.0), at(0));
-        state.reserve("b", "pay", &spending(5.0), at(0));
-        state.reserve("refund", "pay", &spending(-20.0), at(0));
-        assert_eq!(spent(&state), json!(35.0));
-
-        state.commit("a");
-        state.release();
-        assert_eq!(spent(&state), json!(30.0));
-        assert_eq!(state.answer(ToolCounts::NAME, "", at(0)), Ok(json!({ "pay": 1 })));
-    }
-
-    #[test]
-    fn a_mark_is_unknown_while_its_call_waits() {
-        let marking = Advance { marks: ["seen".into()].into(), ..Advance::default() };
-        let mut state = SessionState::default();
-        assert_eq!(state.answer(Mark::NAME, "seen", at(0)), Ok(json!(false)));
-        state.reserve("a", "Read", &marking, at(0));
-        assert!(matches!(state.answer(Mark::NAME, "seen", at(0)), Err(NoAnswer::Unknown(_))));
-        state.commit("a");
-        assert_eq!(state.answer(Mark::NAME, "seen", at(0)), Ok(json!(true)));
-    }
-
-    #[test]
-    fn a_call_counts_towards_a_rate_only_within_its_window() {
-        let counted = Advance { rates: [("mail".into(), 60)].into(), ..Advance::default() };
-        let mut state = SessionState::default();
-        state.advance("send", &counted, at(0));
-        state.advance("send", &counted, at(30));
-        let rate = |second| state.answer(Rate::NAME, "mail", at(second)).unwrap();
-        assert_eq!([rate(59), rate(60), rate(90)], [json!(2), json!(1), json!(0)]);
     }
 }

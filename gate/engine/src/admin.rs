@@ -201,7 +201,7 @@ impl Gate {
         let policy = self.own_policy().ok();
         let mut entry = Entry::new(Body::Config(record), self.now(), policy.as_deref());
         amend(&mut entry.line);
-        let written = self.begin().and_then(|turn| self.commit(turn, entry, None, true));
+        let written = self.begin_unshared().and_then(|turn| self.commit(turn, entry, None, true));
         written
             .map(drop)
             .inspect_err(|error| self.store.missed(&format!("{change} ({detail}): {error}")))

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tallygate_core::record::{ApprovalRecord, CallRecord, Settlement};
-use tallygate_core::session::SessionState;
+use tallygate_core::session::{SessionState, digest_of};
 use tallygate_core::{Call, RecordedFacts, Time, text};
 
 /// A call that was staged for a person.
@@ -22,12 +22,38 @@ pub struct Approval {
     pub rules: Vec<String>,
     pub staged: Time,
     pub expires: Time,
-    /// Who approved or denied it.
+    /// Who approved or denied it, once that is settled.
     pub by: Option<String>,
+    /// The name of the key with which the call came to the service.
+    pub caller: Option<String>,
+    /// Why it was staged: one line for each finding.
+    pub reason: String,
+    /// How many different people must approve.
+    pub approvers: u8,
+    answers: Vec<GivenAnswer>,
+    /// The call's input and platform as its receipt has them. It is text, so that any encoding holds it.
+    shown: String,
     answer: ApprovalStatus,
     pub(crate) digest: String,
     /// The pseudonym of the call, which ties the answer's receipt to the call's.
     pub(crate) call: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct GivenAnswer {
+    approved: bool,
+    by: String,
+    key: Option<String>,
+    comment: String,
+    at: Time,
+}
+
+impl GivenAnswer {
+    /// Whoever holds a key is one person, whatever name they give.
+    fn is_from_giver_of(&self, record: &ApprovalRecord) -> bool {
+        let giver = record.key.as_ref().unwrap_or(&record.by);
+        self.key.as_ref().unwrap_or(&self.by).to_lowercase() == giver.to_lowercase()
+    }
 }
 
 tallygate_core::words! {
@@ -66,12 +92,34 @@ impl Approval {
 
     /// What people and programs are shown of it.
     pub fn to_json(&self, now: Time) -> Value {
-        json!({
+        let mut all = json!({
             "id": self.id, "status": self.status(now), "tier": self.tier, "tool": self.tool,
             "target": self.target, "folder": self.folder, "rules": self.rules,
             "session": self.session, "tool_use_ids": self.call_ids,
             "staged": self.staged, "expires": self.expires, "by": self.by,
-        })
+            "caller": self.caller, "reason": self.reason,
+            "approvers": self.approvers, "awaits": self.awaits(), "answers": self.answers,
+        });
+        if let (Some(all), Ok(Value::Object(shown))) =
+            (all.as_object_mut(), serde_json::from_str(&self.shown))
+        {
+            all.extend(shown);
+        }
+        all
+    }
+
+    /// How many more people must approve.
+    pub fn awaits(&self) -> u8 {
+        let given = self.answers.len().try_into().unwrap_or(u8::MAX);
+        if self.answer == ApprovalStatus::Pending {
+            self.approvers.saturating_sub(given)
+        } else {
+            0
+        }
+    }
+
+    pub(crate) fn was_answered_by_giver_of(&self, record: &ApprovalRecord) -> bool {
+        self.answers.iter().any(|answer| answer.is_from_giver_of(record))
     }
 
     /// When the approval expires; `None` once it is denied or spent.
@@ -85,21 +133,39 @@ impl Approval {
     }
 
     pub(crate) fn answered(mut self, record: &ApprovalRecord, at: Time) -> Self {
+        if record.approved && self.was_answered_by_giver_of(record) {
+            return self;
+        }
+        let ApprovalRecord { approved, by, key, comment, .. } = record.clone();
+        self.answers.push(GivenAnswer { approved, by, key, comment, at });
+        if approved && self.awaits() > 0 {
+            return self;
+        }
         if self.answer == ApprovalStatus::Pending {
             // A late answer gets as long to be used as the question had to be answered.
             self.expires = at + (self.expires - self.staged);
         }
         self.answer =
             if record.approved { ApprovalStatus::Approved } else { ApprovalStatus::Denied };
-        self.by = Some(record.by.clone());
+        let alike = self.answers.iter().filter(|answer| answer.approved == approved);
+        self.by = Some(alike.map(|answer| &*answer.by).collect::<Vec<_>>().join(" and "));
         self
     }
 
     pub(crate) fn staged_by(record: &CallRecord, pseudonym: Option<String>) -> Option<Self> {
-        let Some(Settlement::Staged { approval, digest, tier, expires }) = &record.settlement
+        let Some(Settlement::Staged { approval, digest, tier, expires, approvers }) =
+            &record.settlement
         else {
             return None;
         };
+        let findings = record.decision.findings.iter();
+        let enforced = findings.filter(|finding| record.enforced.contains(&finding.rule));
+        let mut reasons: Vec<&str> = enforced.map(|finding| &*finding.reason).collect();
+        reasons.dedup();
+        let shown = json!({
+            "input": record.call.input, "platform": record.call.platform,
+            "redacted": record.redacted, "withheld": record.call.withheld,
+        });
         Some(Self {
             id: approval.clone(),
             session: record.call.session.clone(),
@@ -112,6 +178,11 @@ impl Approval {
             staged: record.call.at,
             expires: *expires,
             by: None,
+            caller: record.call.caller.clone(),
+            reason: reasons.join("\n"),
+            approvers: *approvers,
+            answers: Vec::new(),
+            shown: shown.to_string(),
             answer: ApprovalStatus::Pending,
             digest: digest.clone(),
             call: pseudonym,
@@ -125,14 +196,15 @@ pub(crate) struct Approvals(pub(crate) Vec<Approval>);
 
 impl Approvals {
     /// The approval that speaks for this call, if one does. Otherwise the call is staged anew.
-    pub(crate) fn governing(&self, call: &Call, digest: &str) -> Option<&Approval> {
+    pub(crate) fn governing(&self, call: &Call, digest: &str, approvers: u8) -> Option<&Approval> {
         let closed_under_this_id = |approval: &&Approval| {
             !approval.answer.is_open()
                 && call.id.as_ref().is_some_and(|id| approval.call_ids.contains(id))
         };
         // A denial stands until it would have expired, so that retrying does not nag the person.
         let stands = |approval: &&Approval| {
-            approval.answer != ApprovalStatus::Spent && call.at < approval.expires
+            let suffices = approval.answer.is_open() && approval.approvers >= approvers;
+            (suffices || approval.answer == ApprovalStatus::Denied) && call.at < approval.expires
         };
         let latest = || self.0.iter().rfind(|approval| approval.digest == digest).filter(stands);
         self.0.iter().find(closed_under_this_id).or_else(latest)
@@ -171,17 +243,13 @@ pub(crate) fn digest(key: &[u8; 32], call: &Call, supplied: Option<&RecordedFact
         .filter(|(question, _)| !SessionState::covers(question))
         .map(|(question, answer)| (question.clone(), answer.clone()))
         .collect();
-    let Call { tool, input, cwd, session, started_in, platform, .. } = call;
-    hash_of(key, json!([tool, input, cwd, session, started_in, platform, facts]))
+    let Call { tool, input, cwd, session, started_in, platform, caller, .. } = call;
+    let exact = json!([tool, input, cwd, session, started_in, platform, facts]);
+    digest_of(key, if caller.is_some() { json!([caller, exact]) } else { exact })
 }
 
 /// What ties an outcome to its call. Where the host gives no id, identical calls share one.
 pub(crate) fn identity_of(call: &Call) -> String {
-    let by_content = || hash_of(&[0; 32], json!([call.tool, call.input, call.cwd, call.session]));
+    let by_content = || digest_of(&[0; 32], json!([call.tool, call.input, call.cwd, call.session]));
     call.id.clone().unwrap_or_else(by_content)
-}
-
-fn hash_of(key: &[u8; 32], mut exact: Value) -> String {
-    exact.sort_all_objects();
-    blake3::keyed_hash(key, exact.to_string().as_bytes()).to_string()
 }

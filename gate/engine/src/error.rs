@@ -19,6 +19,9 @@ pub enum Error {
     PolicyIncomplete { path: PathBuf, cause: String },
     #[error(transparent)]
     Log(#[from] tallygate_receipts::Error),
+    /// The state that replicas share is out of reach. The gate's own log may still be written.
+    #[error("the shared state cannot be used: {0}")]
+    SharedState(String),
     /// The request makes no sense in the gate's present state. Nothing was changed.
     #[error("{0}")]
     Refused(String),

@@ -1,6 +1,7 @@
 //! The events that need no verdict: outcomes, and the turns of a session's life.
 
 use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
+use tallygate_core::session::CallDigests;
 use tallygate_core::{Call, Event, Outcome};
 use tallygate_policy::Policy;
 
@@ -62,6 +63,7 @@ impl Gate {
         let unrecorded = quiet.filter(|_| is_on_this_disk).map(|it| self.files_of_quiet(call, it));
 
         let mut turn = self.begin()?;
+        turn.lock_state(&call.session, &[])?;
         let (key, identity) = (turn.key()?, identity_of(call));
         let session = turn.session_without_approvals(&call.session)?;
         if is_on_this_disk {
@@ -76,14 +78,18 @@ impl Gate {
         }
         let teaches =
             !record.advance.is_empty() || !record.shadow.is_empty() || !record.files.is_empty();
-        if quiet.is_some() && !teaches && !session.state.has_reservations() {
+        let is_open = session.has_open_call(call.id.as_deref().unwrap_or_default());
+        record.digest = is_open.then(|| CallDigests::of(&key, call).outcome);
+        if quiet.is_some() && !teaches && !is_open && !session.state.has_reservations() {
             return Ok(());
         }
         (record.session, record.call_id) = (call.session.clone(), call.id.clone());
         (record.tool, record.succeeded) = (call.tool.clone(), outcome.succeeded);
+        record.caller.clone_from(&call.caller);
 
         let entry = Entry::new(Body::Outcome(record), call.at, policy.as_deref());
-        self.commit(turn, entry, Some(&identity), false).map(drop)
+        // A power cut must not make a call that has run free to retry.
+        self.commit(turn, entry, Some(&identity), is_open).map(drop)
     }
 
     fn files_of_quiet(&self, call: &Call, policy: &Policy) -> Vec<Expected> {

@@ -133,7 +133,9 @@ impl Gate {
 
     /// Every session on record.
     pub fn sessions(&self) -> Result<Vec<Session>, Error> {
-        self.begin()?.sessions()
+        let mut sessions = self.begin()?.sessions()?;
+        sessions.retain(|session| session.pseudonym.is_some());
+        Ok(sessions)
     }
 
     /// The project whose policy applies.
@@ -143,6 +145,10 @@ impl Gate {
 
     pub(crate) fn begin(&self) -> Result<Box<dyn Transaction + '_>, Error> {
         self.store.begin(Instant::now() + LOCK_WAIT)
+    }
+
+    pub(crate) fn begin_unshared(&self) -> Result<Box<dyn Transaction + '_>, Error> {
+        self.store.begin_unshared(Instant::now() + LOCK_WAIT)
     }
 
     /// Appends `entry` under its pseudonyms and ends the turn. With `needs_flush`, it is always flushed.

@@ -30,6 +30,7 @@ mod evidence;
 mod files;
 mod gate;
 mod home;
+mod keyed;
 mod known_files;
 mod policy;
 mod program;
@@ -57,6 +58,7 @@ use internal::{ActivePolicy, ApprovalStatus, Flush};
 pub mod internal {
     pub use tallygate_policy::STACK_BYTES;
 
+    pub use crate::answering::Answering;
     pub use crate::approval::ApprovalStatus;
     pub use crate::check::{
         Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden, unread_call,
@@ -64,5 +66,5 @@ pub mod internal {
     pub use crate::policy::ActivePolicy;
     pub use crate::policy::release::managed_policy_enforces;
     pub use crate::redact::holds_secret;
-    pub use crate::store::{BulkStore, Flush};
+    pub use crate::store::{BulkStore, Flush, shared};
 }

@@ -1,6 +1,7 @@
 //! Everything that the gate knows about one session, folded from its receipts.
 
 use serde::{Deserialize, Serialize};
+use tallygate_core::keyed::{Movement, Totals};
 use tallygate_core::record::{CallRecord, CarryRecord, SessionEvent};
 use tallygate_core::session::{Lost, SessionState, ToolCounts};
 use tallygate_core::{GateAction, Question, SessionStep, Time};
@@ -12,6 +13,7 @@ use crate::{Body, Entry};
 
 /// A session's state. A store keeps it as it is, or folds it again from the entries.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Session {
     pub(crate) id: String,
     /// The name that stands for the session in chain lines.
@@ -19,6 +21,8 @@ pub struct Session {
     pub(crate) state: SessionState,
     /// The state as the shadow policy counts it.
     pub(crate) shadow: SessionState,
+    /// Its part of the totals by key, unless the store keeps those apart.
+    pub(crate) keyed: Totals,
     pub(crate) approvals: Approvals,
     pub(crate) overrides: Overrides,
     pub(crate) files: KnownFiles,
@@ -37,6 +41,12 @@ impl Session {
 
     /// Takes in the session's next entry.
     pub fn apply(&mut self, entry: &Entry<'_>) {
+        let movements = self.take(entry);
+        self.keyed.apply(&movements, entry.line.at);
+    }
+
+    /// Like [`Session::apply`], but leaves to the caller what the entry does to totals by key.
+    pub(crate) fn take(&mut self, entry: &Entry<'_>) -> Vec<Movement> {
         if self.pseudonym.is_none() {
             self.pseudonym.clone_from(&entry.line.session);
         }
@@ -44,31 +54,49 @@ impl Session {
             entry.body.session().unwrap_or_default().clone_into(&mut self.id);
         }
         let call = entry.line.call.as_deref().unwrap_or_default();
+        let at = entry.line.at;
         match &entry.body {
             Body::Call(record) => {
                 if entry.line.effect.is_some_and(|effect| effect != GateAction::Stopped) {
                     self.files.expect(call, record);
                 }
-                self.apply_call(record, entry.line.effect);
                 self.approvals.apply_call(record, entry.line.call.as_ref());
+                return self.apply_call(record, entry.line.effect);
             }
             Body::Outcome(record) => {
                 self.files.learn(call, &record.files);
-                let call_id = record.call_id.as_deref();
-                let step = |advance| SessionStep::Outcome { call_id, advance };
-                self.state.apply(step(&record.advance), entry.line.at);
-                self.shadow.apply(step(&record.shadow), entry.line.at);
+                let (call_id, digest) = (record.call_id.as_deref(), record.digest.as_deref());
+                let succeeded = record.succeeded;
+                let step = |advance| SessionStep::Outcome { call_id, digest, succeeded, advance };
+                return self.step(step(&record.advance), Some(step(&record.shadow)), at);
             }
-            Body::Approval(record) => self.approvals.apply_answer(record, entry.line.at),
             Body::Session(record) => {
-                self.state.apply(SessionStep::Turn(&record.event), entry.line.at);
-                self.shadow.apply(SessionStep::Turn(&record.event), entry.line.at);
                 if record.event == SessionEvent::Cleared {
                     (self.overrides, self.files) = Default::default();
                 }
+                let turn = SessionStep::Turn(&record.event);
+                return self.step(turn, Some(turn), at);
             }
+            Body::Approval(record) => self.approvals.apply_answer(record, at),
             Body::Config(record) => self.overrides.apply(record),
         }
+        Vec::new()
+    }
+
+    fn step(
+        &mut self,
+        step: SessionStep<'_>,
+        in_shadow: Option<SessionStep<'_>>,
+        at: Time,
+    ) -> Vec<Movement> {
+        let mut movements = self.state.apply(step, at);
+        movements.extend(in_shadow.into_iter().flat_map(|step| self.shadow.apply(step, at)));
+        movements
+    }
+
+    /// Whether either policy counts a call under this id that a retry or an outcome could touch.
+    pub(crate) fn has_open_call(&self, id: &str) -> bool {
+        self.state.has_open_call(id) || self.shadow.has_open_call(id)
     }
 
     pub(crate) fn lose(&mut self, lost: Lost) {
@@ -89,25 +117,23 @@ impl Session {
     }
 
     pub(crate) fn resume(&mut self, record: CarryRecord) {
-        self.is_counted = !record.is_empty();
         self.tool_counts_were_read = record.state.tools.is_some();
         self.state.resume(record.state);
         self.shadow.resume(record.shadow);
     }
 
-    fn apply_call(&mut self, record: &CallRecord, effect: Option<GateAction>) {
+    fn apply_call(&mut self, record: &CallRecord, effect: Option<GateAction>) -> Vec<Movement> {
         let call = &record.call;
         let (call_id, effect) = (call.id.as_deref(), effect.unwrap_or(GateAction::Stopped));
-        let step = |advance| SessionStep::Call { tool: &call.tool, call_id, advance, effect };
-        self.state.apply(step(&record.decision.advance), call.at);
-        if let Some(shadow) = &record.shadow {
-            self.shadow.apply(step(&shadow.advance), call.at);
-        }
+        let (tool, digests) = (&*call.tool, record.digests.as_ref());
+        let step = |advance| SessionStep::Call { tool, call_id, digests, advance, effect };
         if !record.warnings.is_empty() {
             self.warned.clone_from(&record.warnings);
         }
         self.is_counted |= is_counted(record, effect);
         self.tool_counts_were_read |= read_tool_counts(record);
+        let in_shadow = record.shadow.as_ref().map(|shadow| step(&shadow.advance));
+        self.step(step(&record.decision.advance), in_shadow, call.at)
     }
 }
 

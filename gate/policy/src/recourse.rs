@@ -7,7 +7,9 @@ use crate::Policy;
 use crate::document::Item;
 use crate::problem::Flaw;
 
-/// What a rule's keys `settled_by`, `offer_by_hand` and `tier` say. The default allows nothing.
+const MAX_APPROVERS: i64 = 9;
+
+/// What a rule's keys `settled_by`, `approvers`, `offer_by_hand` and `tier` say. The default allows nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Recourse {
@@ -16,6 +18,8 @@ pub struct Recourse {
     /// Whether the agent is told that the person can run a blocked command by hand.
     pub offer_by_hand: bool,
     pub tier: Option<HeldTier>,
+    /// How many people must approve besides the first.
+    pub further_approvers: u8,
 }
 
 tallygate_core::words! {
@@ -31,7 +35,23 @@ impl Recourse {
             let flaw = Flaw::error(decider.span, "a decider cannot settle a BLOCK");
             flaws.push(flaw.help("give the rule `otherwise = \"ESCALATE\"`"));
         }
+        let approvers = rule.int("approvers").unwrap_or(1);
+        if let Some(written) = rule.get("approvers") {
+            let flaw = if !(1..=MAX_APPROVERS).contains(&approvers) {
+                Some(format!("`approvers` must be from 1 to {MAX_APPROVERS}"))
+            } else if verdict == Verdict::Block {
+                Some(
+                    "nobody can approve a BLOCK, so give the rule `otherwise = \"ESCALATE\"`"
+                        .into(),
+                )
+            } else {
+                let is_settled_otherwise = approvers > 1 && rule.get("settled_by").is_some();
+                is_settled_otherwise.then(|| "`settled_by` would get round these approvers".into())
+            };
+            flaws.extend(flaw.map(|message| Flaw::error(written.span, message)));
+        }
         Self {
+            further_approvers: (approvers - 1).try_into().unwrap_or_default(),
             decider_may_settle: settler("decider").is_some(),
             override_lifts: settler("override").is_some(),
             offer_by_hand: rule.flag("offer_by_hand").unwrap_or(true),
@@ -48,6 +68,7 @@ impl Recourse {
             override_lifts: id.starts_with("evidence."),
             offer_by_hand: !is_about_secrets && !id.starts_with("gate."),
             tier: id.strip_prefix("tiers.").and_then(|tier| tier.parse().ok()),
+            further_approvers: 0,
         }
     }
 
@@ -58,6 +79,7 @@ impl Recourse {
             override_lifts: self.override_lifts && other.override_lifts,
             offer_by_hand: self.offer_by_hand && other.offer_by_hand,
             tier: self.tier.max(other.tier),
+            further_approvers: self.further_approvers.max(other.further_approvers),
         }
     }
 }

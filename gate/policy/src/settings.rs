@@ -20,6 +20,8 @@ pub struct Settings {
     pub decider_layer: Option<Layer>,
     /// The path of a policy that is decided beside this one and never acts.
     pub shadow: Option<String>,
+    /// Whether a rule may read how many calls a session has made, so that every call counts.
+    pub reads_call_counts: bool,
     pub receipts: ReceiptSettings,
     pub serve: ServeSettings,
 }
@@ -43,6 +45,8 @@ pub struct ApprovalSettings {
     pub defer: bool,
     /// The program that hears of a staged call, with its arguments. Empty if there is none.
     pub notify: Vec<String>,
+    /// Where approvers reach the service, without a slash at its end.
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -99,10 +103,16 @@ impl Default for Settings {
             suspended: false,
             on_error: Verdict::Block,
             escalation: Escalation::Ask,
-            approvals: ApprovalSettings { ttl_seconds: 3600, defer: false, notify: Vec::new() },
+            approvals: ApprovalSettings {
+                ttl_seconds: 3600,
+                defer: false,
+                notify: Vec::new(),
+                url: None,
+            },
             decider: Vec::new(),
             decider_layer: None,
             shadow: None,
+            reads_call_counts: false,
             receipts: ReceiptSettings::default(),
             serve: ServeSettings::default(),
         }

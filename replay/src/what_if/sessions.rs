@@ -71,7 +71,7 @@ impl Track {
     ) {
         let SessionChange { tool, call_id, advance, .. } = session_change;
         let call_id = call_id.as_deref();
-        self.state.apply(SessionStep::Call { tool, call_id, advance, effect }, at);
+        self.state.apply(SessionStep::Call { tool, call_id, digests: None, advance, effect }, at);
         if in_doubt {
             let about =
                 |name: &'static str| move |subject: &String| (name.to_owned(), subject.clone());
@@ -134,7 +134,8 @@ impl ReplayedSession {
         };
         let (tool, call_id, advance) =
             (&*session_change.tool, session_change.call_id.as_deref(), &session_change.recorded);
-        self.recorded.apply(SessionStep::Call { tool, call_id, advance, effect }, at);
+        self.recorded
+            .apply(SessionStep::Call { tool, call_id, digests: None, advance, effect }, at);
 
         let was_stopped = effect == GateAction::Stopped;
         if tried.effect > effect || (session_change.in_doubt && !was_stopped) {
@@ -149,7 +150,8 @@ impl ReplayedSession {
 
     /// The call did run, so a person who would have been asked is taken to say yes.
     pub(super) fn note_outcome(&mut self, outcome: &OutcomeRecord, at: Time) {
-        let step = |advance| SessionStep::Outcome { call_id: outcome.call_id.as_deref(), advance };
+        let (call_id, succeeded) = (outcome.call_id.as_deref(), outcome.succeeded);
+        let step = |advance| SessionStep::Outcome { call_id, digest: None, succeeded, advance };
         let by_shadow = matches!(self.evidence_reader, Some(EvidenceReader::Shadow));
         let advance = if by_shadow { &outcome.shadow } else { &outcome.advance };
         self.recorded.apply(step(&outcome.advance), at);

@@ -87,7 +87,7 @@ fn an_ask_is_approved_by_its_outcome_or_by_an_approval() {
     store.outcome("approved");
     for (id, approved) in [("a1", true), ("a2", false)] {
         let (approval, digest, expires) = (id.to_owned(), String::new(), store.now);
-        let staged = Settlement::Staged { approval, digest, tier: None, expires };
+        let staged = Settlement::Staged { approval, digest, tier: None, expires, approvers: 1 };
         store.call(id, &ask, Stopped, |record| record.settlement = Some(staged));
         store.note(Kind::Approval, &json!({ "approval": id, "approved": approved }));
     }

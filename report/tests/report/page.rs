@@ -39,7 +39,7 @@ fn two_sessions() -> Store {
     store.call("deploy shop", &ask, GateAction::Asked, |_| ());
     store.note_outcome("deploy shop", true);
     let (approval, digest, expires) = ("a1".to_owned(), String::new(), store.now);
-    let staged = Settlement::Staged { approval, digest, tier: None, expires };
+    let staged = Settlement::Staged { approval, digest, tier: None, expires, approvers: 1 };
     store.call("deploy bank", &ask, GateAction::Stopped, |it| it.settlement = Some(staged));
     store.note(Kind::Approval, &json!({ "approval": "a1", "approved": false, "by": "lead" }));
     store

@@ -42,7 +42,7 @@ impl SessionState {
     /// would free something, since nothing will be left to match its outcome with.
     pub fn carried(&self, now: Time, with_tools: bool) -> Carried {
         let mut all = self.ran.clone();
-        for (_, waiting) in &self.waiting {
+        for waiting in self.waiting.iter().map(|open| &open.share) {
             if !waiting.marks.is_subset(&self.ran.marks) {
                 return Carried::unknown();
             }
@@ -70,5 +70,6 @@ impl SessionState {
         };
         self.ran = Tally { tools: tools.unwrap_or_default(), totals, marks, rates };
         self.waiting.clear();
+        self.running.clear();
     }
 }

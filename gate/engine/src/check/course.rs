@@ -46,6 +46,8 @@ impl Course {
             (_, Some(true)) => Self::Approved,
             (_, Some(false)) => Self::Held,
             _ if decider_agrees && decider::may_settle(policy, &standing) => Self::SettledByDecider,
+            // A host's own question is put to one person.
+            _ if approvers_for(policy, &standing) > 1 => Self::Staged,
             _ if can_ask && policy.settings().escalation == Escalation::Ask => Self::Asked,
             _ => Self::Staged,
         }
@@ -58,6 +60,12 @@ impl Course {
             Self::Blocked | Self::Held | Self::Staged => GateAction::Stopped,
         }
     }
+}
+
+/// How many different people must approve a call with these findings.
+pub(super) fn approvers_for(policy: &Policy, enforced: &[Finding]) -> u8 {
+    let further = enforced.iter().map(|finding| policy.recourse_for(finding).further_approvers);
+    1 + further.max().unwrap_or(0)
 }
 
 /// Whether the override would lift any of the findings.

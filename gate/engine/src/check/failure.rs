@@ -16,7 +16,7 @@ use crate::redact::redact;
 use crate::{ActivePolicy, Entry, Error, Gate};
 
 /// The wait for the lock is short here, because the call may already have used up its deadline.
-const LAST_LOCK_WAIT: Duration = Duration::from_secs(3);
+pub(crate) const LAST_LOCK_WAIT: Duration = Duration::from_secs(3);
 
 /// What the caller could do with a failed call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -135,7 +135,7 @@ impl Gate {
         }
         let forms = policy.filter(|_| !too_deep).map(|policy| policy.trusted_forms(call));
         redact(&mut record, &forms.unwrap_or_default(), policy.map(|active| &**active));
-        let turn = self.store.begin(Instant::now() + LAST_LOCK_WAIT)?;
+        let turn = self.store.begin_unshared(Instant::now() + LAST_LOCK_WAIT)?;
         self.commit(turn, Entry::of_call(record, ruling, policy), Some(&identity_of(call)), true)
     }
 }

@@ -14,7 +14,9 @@ use tallygate_receipts::Replay;
 
 use super::Check;
 use super::course::verdict_of;
-use super::world::{SessionView, World};
+use super::state_view::StateView;
+use super::world::World;
+use crate::keyed::Track;
 use crate::redact::redact;
 use crate::{ActivePolicy, Error, Gate};
 
@@ -52,11 +54,11 @@ impl Check<'_> {
         policy: &ActivePolicy,
         shadow: Option<&Result<Arc<ActivePolicy>, Error>>,
         world: &mut World<'_>,
-        view: &mut SessionView<'_>,
+        view: &mut StateView<'_>,
     ) -> DecidedCall {
         let call = self.call;
         let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
-            true => view.get()?.state.answer(name, subject, call.at),
+            true => view.answer(Track::Policy, name, subject),
             false => answer_of_disk(name, subject, world, view),
         };
         let mut recorder = Recorder::new(&mut live);
@@ -97,11 +99,11 @@ impl Check<'_> {
         shadow: &Result<Arc<ActivePolicy>, Error>,
         record: &mut CallRecord,
         world: &mut World<'_>,
-        view: &mut SessionView<'_>,
+        view: &mut StateView<'_>,
     ) -> Option<Arc<ActivePolicy>> {
         let mut live = |name: &str, subject: &str| {
             if SessionState::covers(name) {
-                return view.get()?.shadow.answer(name, subject, self.call.at);
+                return view.answer(Track::Shadow, name, subject);
             }
             answer_of_disk(name, subject, world, view)
         };
@@ -145,7 +147,7 @@ fn answer_of_disk(
     name: &str,
     subject: &str,
     world: &mut World<'_>,
-    view: &mut SessionView<'_>,
+    view: &mut StateView<'_>,
 ) -> Answer<Value> {
     match name {
         Familiarity::NAME if world.is_this_machine() => view.familiarity(subject, world),

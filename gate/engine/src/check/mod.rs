@@ -6,8 +6,10 @@ mod failure;
 mod failure_terms;
 mod judge;
 mod overriding;
+mod recording;
 mod remedies;
 mod settle;
+mod state_view;
 mod wording;
 mod world;
 
@@ -19,24 +21,26 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub use course::{Circumstances, Course, can_be_overridden};
+pub(crate) use failure::LAST_LOCK_WAIT;
 pub use failure::unread_call;
 pub use failure_terms::FailureTerms;
 use judge::DecidedCall;
 use serde_json::Value;
 use settle::Settled;
+use state_view::{Source, StateView};
+use tallygate_core::keyed::Totals;
 use tallygate_core::record::Settlement;
 use tallygate_core::session::SessionState;
 use tallygate_core::spelling::rival_keys;
 use tallygate_core::{
-    Call, Decision, Facts, GateAction, Mode, RecordedFacts, Recorder, Ruling, Verdict,
+    Call, Decision, Facts, Finding, GateAction, RecordedFacts, Recorder, Ruling, Verdict,
 };
 use tallygate_policy::{STACK_BYTES, decide};
-use world::{FactSource, SessionView, World};
+use world::{FactSource, World};
 
-use crate::approval::identity_of;
 use crate::disk::Disk;
 use crate::evidence::{Typed, with_source};
-use crate::{ActivePolicy, Approval, Entry, Error, Flush, Gate, Transaction, known_files, program};
+use crate::{ActivePolicy, Error, Flush, Gate, known_files};
 
 /// Each new attempt starts with more facts, so a few are enough unless the policy keeps changing.
 const MAX_ATTEMPTS: usize = 16;
@@ -45,7 +49,6 @@ const MAX_NAME_BYTES: usize = 1024;
 /// JSON readers give up at 128 levels, and a receipt's body puts some around the call.
 const MAX_NESTING: usize = 100;
 const TIME_TO_TAKE_BACK: Duration = Duration::from_millis(200);
-const NOTIFY_LIMIT: Duration = Duration::from_secs(5);
 
 /// How one call is checked.
 #[non_exhaustive]
@@ -97,6 +100,8 @@ struct Check<'a> {
     routed_by: &'a OnceCell<Arc<ActivePolicy>>,
     /// The decider's answer, kept because it is asked only once.
     decider: Option<Settlement>,
+    /// Whether the shared state is out of reach, and the call was found not to need it.
+    is_cut_off: bool,
 }
 
 impl Gate {
@@ -130,14 +135,15 @@ impl Gate {
         self.fail(call, &cause, can_ask)
     }
 
-    /// Decides a call as if it opened a session, and records nothing. It runs on this thread, which
+    /// Decides a call as if it were the first of all, and records nothing. It runs on this thread, which
     /// needs a stack of [`STACK_BYTES`].
     pub fn explain(&self, call: &Call) -> Result<Explanation, Error> {
         let policy = self.policy_for(call)?;
         let routed_by = OnceCell::from(policy.clone());
         let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
+        let (session, totals) = (SessionState::default(), Totals::default());
         let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
-            true => SessionState::default().answer(name, subject, call.at),
+            true => session.as_seen_by(None, call.at).answer(&totals, name, subject, call.at),
             false => disk.answer(name, subject),
         };
         let mut recorder = Recorder::new(&mut live);
@@ -183,9 +189,11 @@ impl Gate {
             project,
             routed_by: &routed_by,
             decider: None,
+            is_cut_off: false,
         };
+        let mut view = StateView::on_demand(self, call);
         for _ in 0..MAX_ATTEMPTS {
-            if let Some(ruling) = check.attempt(&mut world)? {
+            if let Some(ruling) = check.attempt(&mut world, &mut view)? {
                 return Ok(ruling);
             }
         }
@@ -209,20 +217,24 @@ fn is_too_deep(call: &Call) -> bool {
 
 impl Check<'_> {
     /// Decides without the lock, then confirms and records under it. `None` asks for another try.
-    fn attempt(&mut self, world: &mut World<'_>) -> Result<Option<Ruling>, Error> {
+    fn attempt(
+        &mut self,
+        world: &mut World<'_>,
+        view: &mut StateView<'_>,
+    ) -> Result<Option<Ruling>, Error> {
         let (gate, project) = (self.gate, self.project.clone());
         let loaded_at = Instant::now();
         let policy = gate.load_policy(project.as_deref())?;
         self.routed_by.get_or_init(|| policy.clone());
         let shadow = gate.shadow_of(&policy, project.as_deref());
 
-        let mut view = SessionView::on_demand(gate, &self.call.session);
-        let mut decided = self.judge(&policy, shadow.as_ref(), world, &mut view);
+        view.start(self.source_of_state(&policy));
+        let mut decided = self.judge(&policy, shadow.as_ref(), world, view);
+        if let Some(error) = view.take_failure() {
+            return self.after_store_failed(error, &policy, &decided, view);
+        }
         if decided.needs_no_receipt(&policy) {
             return Ok(Some(self.ruling(&policy, &decided, &Settled::plain(GateAction::Passed))));
-        }
-        if let Some(Err(error)) = &view.seen {
-            return Ok(Some(self.unrecorded(&policy, decided.findings, error)));
         }
         let overridden = self.override_of(&policy, &decided)?;
         decided.apply_override(&policy, overridden);
@@ -233,9 +245,8 @@ impl Check<'_> {
         let is_on_this_disk = gate.acts && world.is_this_machine();
         let files = if is_on_this_disk { known_files::before(&decided.record) } else { Vec::new() };
 
-        let opened = gate
-            .begin()
-            .and_then(|mut turn| Ok((turn.session_without_approvals(&self.call.session)?, turn)));
+        let opened = if self.is_cut_off { gate.begin_unshared() } else { gate.begin() }
+            .and_then(|mut turn| Ok((view.lock(&mut *turn, &decided.record)?, turn)));
         if self.abandoned.is_some_and(|abandoned| abandoned.load(Ordering::SeqCst)) {
             let reason = "The check was abandoned".to_owned();
             return Ok(Some(Ruling::new(
@@ -245,22 +256,23 @@ impl Check<'_> {
                 reason,
             )));
         }
-        let (session, mut turn) = match opened {
+        let (has_moved, mut turn) = match opened {
             Ok(opened) => opened,
-            Err(error) => return Ok(Some(self.unrecorded(&policy, decided.findings, &error))),
+            Err(error) => return self.after_store_failed(error, &policy, &decided, view),
         };
         if !turn.is_undisturbed_since(loaded_at) && !gate.is_current(&policy, project.as_deref()) {
             return Ok(None);
         }
-        if view.differs_from(&session) {
-            view.seen = Some(Ok(session.clone()));
-            let again = world
-                .without_fetching(|world| self.judge(&policy, shadow.as_ref(), world, &mut view));
-            let Some(again) = again else { return Ok(None) };
+        if has_moved {
+            view.start(Source::Locked);
+            let again =
+                world.without_fetching(|world| self.judge(&policy, shadow.as_ref(), world, view));
+            let is_locked = view.has_locked_all_of(&again.as_ref().unwrap_or(&decided).record);
+            let Some(again) = again.filter(|_| is_locked) else { return Ok(None) };
             decided = again;
             decided.apply_override(&policy, overridden);
         }
-        if decided.record.warnings == session.warned {
+        if decided.record.warnings == view.warned() {
             decided.record.warnings.clear();
         }
         if !files.is_empty() {
@@ -269,63 +281,60 @@ impl Check<'_> {
                 files.iter().map(|(path, found)| known_files::state_of(&key, path, found.as_ref()));
             decided.record.files = states.collect();
         }
-        let findings = decided.findings.clone();
-        let recorded = self.record(turn, &policy, decided, world);
-        Ok(Some(recorded.unwrap_or_else(|error| self.unrecorded(&policy, findings, &error))))
+        let (findings, needs_state) =
+            (decided.findings.clone(), needs_state(&policy, &decided, view));
+        match self.record(turn, &policy, decided, world, view) {
+            Ok(ruling) => Ok(Some(ruling)),
+            Err(error) => self.go_on_without_store(error, &policy, findings, needs_state),
+        }
     }
 
-    fn record(
-        &self,
-        mut turn: Box<dyn Transaction + '_>,
+    /// A guess must not end a check, nor be put before the decider.
+    fn source_of_state(&self, policy: &ActivePolicy) -> Source {
+        let is_confirmed =
+            || !policy.is_quiet(&self.call.tool) && policy.settings().decider.is_empty();
+        match self.is_cut_off {
+            true => Source::Nowhere,
+            false if self.gate.store.is_shared() && is_confirmed() => Source::Guess,
+            false => Source::Store,
+        }
+    }
+
+    fn after_store_failed(
+        &mut self,
+        error: Error,
         policy: &ActivePolicy,
-        mut decided: DecidedCall,
-        world: &World<'_>,
-    ) -> Result<Ruling, Error> {
-        let settled = self.settle(policy, &decided, world, &mut *turn)?;
-        let mut ruling = self.ruling(policy, &decided, &settled);
-        decided.record.settlement = settled.settlement.or(decided.record.settlement);
-        let staged = Approval::staged_by(&decided.record, None);
-
-        // A power cut must not give back what was spent, or clear a mark.
-        let advance = &decided.record.decision.advance;
-        let needs_flush = ruling.verdict != Verdict::Allow
-            || !advance.totals.is_empty()
-            || !advance.marks.is_empty();
-        let mut entry = Entry::of_call(decided.record, &ruling, Some(policy));
-        (entry.shadow, entry.line.replay) = (decided.shadow.as_deref(), Some(decided.replay));
-        let identity = identity_of(self.call);
-        let (receipt, flush) =
-            self.gate.commit_unflushed(turn, entry, Some(&identity), needs_flush, self.flush_by)?;
-        wording::add_receipt(&mut ruling, receipt);
-
-        let notify = &policy.settings().approvals.notify;
-        let announced = staged.filter(|_| !notify.is_empty());
-        match self.flush.filter(|_| announced.is_none()) {
-            Some(left) => left.set(flush),
-            None => flush.map_or(Ok(()), |flush| flush.wait())?,
-        }
-        if let Some(approval) = announced
-            && let Err(cause) = program::run(notify, &approval.to_json(self.call.at), NOTIFY_LIMIT)
-        {
-            ruling
-                .warnings
-                .push(format!("Nobody was notified of approval {}: {cause}", approval.id));
-        }
-        Ok(ruling)
+        decided: &DecidedCall,
+        view: &StateView<'_>,
+    ) -> Result<Option<Ruling>, Error> {
+        let needs_state = needs_state(policy, decided, view);
+        self.go_on_without_store(error, policy, decided.findings.clone(), needs_state)
     }
 
-    fn ruling(&self, policy: &ActivePolicy, decided: &DecidedCall, settled: &Settled) -> Ruling {
-        let reason = wording::reason(policy, decided, settled);
-        let mut ruling = Ruling::new(
-            decided.record.decision.verdict(),
-            if self.gate.acts { policy.settings().mode } else { Mode::Observe },
-            settled.effect,
-            reason,
-        );
-        ruling.findings = wording::as_told(policy, &decided.findings, decided, settled);
-        ruling.warnings.clone_from(&decided.record.warnings);
-        ruling.approval = settled.waits_for().map(str::to_owned);
-        ruling.handover = settled.handover;
-        ruling
+    /// Without the log there can be no receipt. Without the shared state there can, and a call
+    /// that does not need that is decided again.
+    fn go_on_without_store(
+        &mut self,
+        error: Error,
+        policy: &ActivePolicy,
+        findings: Vec<Finding>,
+        needs_state: bool,
+    ) -> Result<Option<Ruling>, Error> {
+        match error {
+            Error::SharedState(_) if needs_state || self.is_cut_off => Err(error),
+            Error::SharedState(_) => {
+                self.is_cut_off = true;
+                Ok(None)
+            }
+            _ => Ok(Some(self.unrecorded(policy, findings, &error))),
+        }
     }
+}
+
+/// Whether the call reads state, adds to it, or may meet an approval.
+fn needs_state(policy: &ActivePolicy, decided: &DecidedCall, view: &StateView<'_>) -> bool {
+    view.was_read_by_policy()
+        || !decided.record.decision.advance.is_empty()
+        || policy.settings().reads_call_counts
+        || decided.enforced_verdict() == Verdict::Escalate
 }

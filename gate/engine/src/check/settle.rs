@@ -5,7 +5,7 @@ use tallygate_core::record::Settlement;
 use tallygate_core::{GateAction, Handover, Layer, Mode, Time, Verdict};
 use tallygate_policy::{HeldTier, RuleInfo};
 
-use super::course::{Circumstances, Course};
+use super::course::{Circumstances, Course, approvers_for};
 use super::judge::DecidedCall;
 use super::world::World;
 use super::{Check, decider};
@@ -70,7 +70,8 @@ impl Check<'_> {
         let digest = escalates.then(|| approval::digest(&key, self.call, supplied));
         let found = digest.as_ref().map(|digest| turn.approvals_for(self.call, digest));
         let found = Approvals(found.transpose()?.unwrap_or_default());
-        let known = digest.as_ref().and_then(|digest| found.governing(self.call, digest));
+        let approvers = approvers_for(policy, &decided.enforced);
+        let known = digest.as_ref().and_then(|it| found.governing(self.call, it, approvers));
         let opinion =
             self.decider.clone().filter(|_| decider::may_settle(policy, &decided.enforced));
         let circumstances = Circumstances {
@@ -91,7 +92,8 @@ impl Check<'_> {
             }
             (Course::Staged, _) => {
                 let staged = Settlement::Staged {
-                    approval: blake3::Hash::from_bytes(gate::random()?).to_hex()[..8].to_owned(),
+                    approval: unused_id(turn)?,
+                    approvers,
                     digest: digest.unwrap_or_default(),
                     tier: tier_of(policy, decided),
                     expires: expiry(self.call.at, policy.settings().approvals.ttl_seconds),
@@ -103,6 +105,16 @@ impl Check<'_> {
                 Settled { handover, ..Settled::by(course.effect(), opinion) }
             }
         })
+    }
+}
+
+/// Ids are short enough to type, so a busy service would draw one twice.
+fn unused_id(turn: &mut dyn Transaction) -> Result<String, Error> {
+    loop {
+        let id = blake3::Hash::from_bytes(gate::random()?).to_hex()[..8].to_owned();
+        if turn.approval(&id)?.is_none() {
+            return Ok(id);
+        }
     }
 }
 

@@ -3,11 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use tallygate_core::disk::Familiarity;
-use tallygate_core::{Answer, Facts, NoAnswer, Question, RecordedFacts};
-
-use crate::disk::Fingerprint;
-use crate::{Error, Gate, Session};
+use tallygate_core::{Answer, Facts, NoAnswer, RecordedFacts};
 
 /// Who answers the questions about files and git.
 pub(super) enum FactSource<'a> {
@@ -58,48 +54,5 @@ impl<'a> World<'a> {
             FactSource::ThisMachine(_) => None,
             FactSource::Caller(facts) => Some(facts.vouched_for().unwrap_or(asked)),
         }
-    }
-}
-
-/// The session as a decision saw it. Most calls never look.
-pub(super) struct SessionView<'a> {
-    gate: &'a Gate,
-    id: &'a str,
-    pub(super) seen: Option<Result<Session, Error>>,
-    /// The store's key, once the session has been read.
-    key: [u8; 32],
-}
-
-impl<'a> SessionView<'a> {
-    pub(super) fn on_demand(gate: &'a Gate, id: &'a str) -> Self {
-        Self { gate, id, seen: None, key: [0; 32] }
-    }
-
-    pub(super) fn get(&mut self) -> Answer<&Session> {
-        let read = || {
-            let mut turn = self.gate.begin()?;
-            self.key = turn.key()?;
-            turn.session_without_approvals(self.id)
-        };
-        let session = self.seen.get_or_insert_with(read).as_ref();
-        session.map_err(|_| NoAnswer::Failed("the session's state cannot be read".into()))
-    }
-
-    /// What the session knows of the file at `path`. Only the answer is recorded.
-    pub(super) fn familiarity(&mut self, path: &str, world: &mut World<'_>) -> Answer<Value> {
-        let mut disk = |name: &str, subject: &str| world.answer(name, subject);
-        let Some(found) = Fingerprint::ask(&mut disk, path)? else {
-            return Familiarity::reply(Ok(Familiarity::Unseen));
-        };
-        self.get()?;
-        let key = self.key;
-        Familiarity::reply(self.get()?.files.familiarity(&key, path, &found, &mut disk))
-    }
-
-    pub(super) fn differs_from(&self, now: &Session) -> bool {
-        let differs = |seen: &Session| {
-            seen.state != now.state || seen.shadow != now.shadow || seen.files != now.files
-        };
-        matches!(&self.seen, Some(Ok(seen)) if differs(seen))
     }
 }

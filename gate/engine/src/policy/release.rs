@@ -26,7 +26,7 @@ impl Gate {
 
     /// Writes a receipt if the release has changed. A call does so by itself, but none may come.
     pub fn record_release(&self) -> Result<(), Error> {
-        let mut turn = self.begin()?;
+        let mut turn = self.begin_unshared()?;
         if self.note_release(&mut *turn, self.now())? { turn.sync() } else { Ok(()) }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use tallygate_core::keyed::Totals;
 use tallygate_core::record::SessionEvent;
 use tallygate_core::{ReceiptRef, Time};
 use tallygate_receipts::{Log, Unwritten, Writer};
@@ -26,6 +27,7 @@ struct Batch {
     writer: Option<Writer>,
     key: [u8; 32],
     sessions: HashMap<String, Session>,
+    totals: Totals,
     stored_policies: HashSet<String>,
     unwritten: Unwritten,
 }
@@ -37,6 +39,7 @@ impl BulkStore {
             log,
             key: crate::gate::random()?,
             sessions: HashMap::new(),
+            totals: Totals::default(),
             stored_policies: HashSet::new(),
             unwritten: Unwritten { is_exact: true, ..Unwritten::default() },
         }))))
@@ -96,6 +99,13 @@ impl Transaction for MutexGuard<'_, Batch> {
         Ok(self.sessions.values().cloned().collect())
     }
 
+    fn totals(&mut self, keys: &[String]) -> Result<Totals, Error> {
+        let known = keys
+            .iter()
+            .filter_map(|key| Some((key.clone(), self.totals.windows.get(key)?.clone())));
+        Ok(Totals { windows: known.collect(), lost_at: None })
+    }
+
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {
         for policy in entry.policy.into_iter().chain(entry.shadow) {
             if !self.stored_policies.contains(policy.hash()) {
@@ -105,12 +115,12 @@ impl Transaction for MutexGuard<'_, Batch> {
         }
         let body = serde_json::to_vec(&entry.body)?;
         let receipt = self.writer.as_mut().ok_or_else(finished)?.stage(&entry.line, Some(&body))?;
-        match (&entry.body, entry.body.session()) {
-            (Body::Session(record), Some(id)) if record.event == SessionEvent::Ended => {
+        if let Some(id) = entry.body.session() {
+            let movements = self.sessions.entry(id.to_owned()).or_default().take(entry);
+            self.totals.apply(&movements, entry.line.at);
+            if matches!(&entry.body, Body::Session(record) if record.event == SessionEvent::Ended) {
                 self.sessions.remove(id);
             }
-            (_, Some(id)) => self.sessions.entry(id.to_owned()).or_default().apply(entry),
-            (_, None) => {}
         }
         Ok(receipt)
     }

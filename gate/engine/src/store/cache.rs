@@ -10,15 +10,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use tallygate_core::RELEASE;
 use tallygate_core::release::Standing;
+use tallygate_core::{RELEASE, Time};
 
-use super::sessions::Record;
+use super::records::{Record, Records};
 use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, name_of};
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 6;
+const LAYOUT: u32 = 7;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;
@@ -33,12 +33,22 @@ pub(super) struct Mark {
     pub(super) started_at: u64,
     /// How often the chain was found to lack receipts.
     pub(super) breaks: u32,
+    pub(super) losses: Losses,
     /// The checksum of the key under which sessions are filed.
     key: Name,
     /// The policy last seen in each project that has one, and under "" elsewhere.
     pub(super) policies: BTreeMap<String, String>,
     /// The release last seen.
     pub(super) release: Option<Name>,
+}
+
+/// When calls were last made that may count towards some key, and that are no longer on record.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Losses {
+    pub(super) in_chain: Option<Time>,
+    pub(super) in_sessions: Option<Time>,
+    /// Whether a carry has since cleared up one of the sessions.
+    pub(super) is_overstated: bool,
 }
 
 impl Mark {
@@ -112,32 +122,6 @@ impl Cache {
         self.mark.key == name_of(&self.key)
     }
 
-    /// A change to the record is saved only along with [`Cache::mark_changed`].
-    pub(super) fn get(&mut self, name: &Name) -> Result<Option<&mut Record>, Stale> {
-        let open = match self.open.entry(*name) {
-            hash_map::Entry::Occupied(open) => open.into_mut(),
-            hash_map::Entry::Vacant(slot) => {
-                let stored = self.root.leaf(&mut self.folder, name, false)?.get(name);
-                slot.insert(Open { record: stored.map(decode).transpose()?, changed: false })
-            }
-        };
-        Ok(open.record.as_mut())
-    }
-
-    pub(super) fn mark_changed(&mut self, name: &Name) {
-        self.open.entry(*name).and_modify(|open| open.changed = true);
-    }
-
-    pub(super) fn put(&mut self, name: Name, record: Record) {
-        self.open.insert(name, Open { record: Some(record), changed: true });
-    }
-
-    /// Visits the records of at least `rank`, in no order.
-    pub(super) fn visit(&mut self, rank: Rank, mut visit: impl FnMut(Record)) -> Result<(), Stale> {
-        self.encode_changed()?;
-        self.root.visit(&self.folder.dir, "", rank, &mut |item| decode(item).map(&mut visit))
-    }
-
     /// Notes that the receipt `seq` has been taken in.
     pub(super) fn advance(&mut self, seq: u64, hash: &str) {
         self.mark.count = seq + 1;
@@ -194,6 +178,40 @@ impl Cache {
 
     fn head_file(&self) -> PathBuf {
         self.folder.dir.join("head")
+    }
+}
+
+impl Records for Cache {
+    fn key(&self) -> &[u8; 32] {
+        &self.key
+    }
+
+    fn get(&mut self, name: &Name) -> Result<Option<&mut Record>, Stale> {
+        let open = match self.open.entry(*name) {
+            hash_map::Entry::Occupied(open) => open.into_mut(),
+            hash_map::Entry::Vacant(slot) => {
+                let stored = self.root.leaf(&mut self.folder, name, false)?.get(name);
+                slot.insert(Open { record: stored.map(decode).transpose()?, changed: false })
+            }
+        };
+        Ok(open.record.as_mut())
+    }
+
+    fn mark_changed(&mut self, name: &Name) {
+        self.open.entry(*name).and_modify(|open| open.changed = true);
+    }
+
+    fn put(&mut self, name: Name, record: Record) {
+        self.open.insert(name, Open { record: Some(record), changed: true });
+    }
+
+    fn visit(&mut self, rank: Rank, mut visit: impl FnMut(Record)) -> Result<(), Stale> {
+        self.encode_changed()?;
+        self.root.visit(&self.folder.dir, "", rank, &mut |item| decode(item).map(&mut visit))
+    }
+
+    fn breaks(&self) -> u32 {
+        self.mark.breaks
     }
 }
 

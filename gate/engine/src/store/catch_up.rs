@@ -119,12 +119,12 @@ fn follows(cache: &Cache, receipt: &Receipt<'_>) -> bool {
 
 fn fold(cache: &mut Cache, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Result<(), Stale> {
     if !follows(cache, receipt) || (receipt.kind == Kind::Gap && Gap::of(receipt).lost_receipts()) {
-        cache.take_break()?;
+        cache.take_break(receipt.at)?;
     }
     if let (Kind::Carry, Some(session)) = (receipt.kind, &receipt.session)
         && let Some(record) = body.and_then(|body| serde_json::from_slice(body).ok())
     {
-        return cache.take_carry(session, record);
+        return cache.take_carry(session, record, receipt.at);
     }
     match body.and_then(|body| Body::parse(receipt.kind, body)) {
         Some(body) => cache.take_entry(&entry_of(receipt, body)),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::MutexGuard;
+use tallygate_core::keyed::Totals;
 use tallygate_core::record::ConfigRecord;
 use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Time};
@@ -13,8 +14,8 @@ use tallygate_receipts::{Head, Log, Position};
 use super::batch::{Batch, Flush, Group, Shared};
 use super::cache::{Cache, Mark};
 use super::catch_up::{catch_up, read_or_rebuild};
+use super::records::{Records, session_pseudonym};
 use super::reserve::Reserve;
-use super::sessions::session_pseudonym;
 use super::tree::Stale;
 use super::unrecorded::{CALLS, OTHER_EVENTS, Unrecorded};
 use super::{Body, Entry, Store, Transaction};
@@ -54,6 +55,27 @@ impl FileStore {
     /// The cache as another process would see it.
     pub(super) fn cache(&self) -> Cache {
         cache_of(&self.log)
+    }
+
+    fn turn(&self, deadline: Instant) -> Result<Turn<'_>, Error> {
+        let busy = || {
+            Error::Other(format!(
+                "the log in {} stayed locked for too long",
+                self.log.dir().display()
+            ))
+        };
+        let mut shared = self.group.shared.try_lock_until(deadline).ok_or_else(busy)?;
+        if shared.batch.is_none() {
+            shared.batch = Some(self.start_batch(&mut shared.cache, deadline)?);
+        }
+        Ok(Turn { store: self, shared, deadline, start: None })
+    }
+
+    /// Writes down what the log has missed, which shows that it can be written again.
+    pub(super) fn record_gap(&self, deadline: Instant) -> Result<(), Error> {
+        let mut turn = Box::new(self.turn(deadline)?);
+        turn.note_gap()?;
+        turn.sync()
     }
 
     /// Takes the log's lock, and learns what other processes wrote while it was free.
@@ -98,17 +120,7 @@ fn cache_of(log: &Log) -> Cache {
 
 impl Store for FileStore {
     fn begin(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
-        let busy = || {
-            Error::Other(format!(
-                "the log in {} stayed locked for too long",
-                self.log.dir().display()
-            ))
-        };
-        let mut shared = self.group.shared.try_lock_until(deadline).ok_or_else(busy)?;
-        if shared.batch.is_none() {
-            shared.batch = Some(self.start_batch(&mut shared.cache, deadline)?);
-        }
-        Ok(Box::new(Turn { store: self, shared, deadline, start: None }))
+        Ok(Box::new(self.turn(deadline)?))
     }
 
     fn missed_call(&self, cause: &str) {
@@ -238,6 +250,14 @@ impl Transaction for Turn<'_> {
 
     fn session_without_approvals(&mut self, id: &str) -> Result<Session, Error> {
         self.read_cache(|cache| cache.session_without_approvals(id))
+    }
+
+    fn totals(&mut self, keys: &[String]) -> Result<Totals, Error> {
+        self.read_cache(|cache| cache.totals(keys))
+    }
+
+    fn approval(&mut self, id: &str) -> Result<Option<Approval>, Error> {
+        self.read_cache(|cache| cache.approval(id))
     }
 
     fn approvals_for(&mut self, call: &Call, digest: &str) -> Result<Vec<Approval>, Error> {

@@ -1,16 +1,17 @@
 //! The gate's part in erasing and pruning: neither may give a session back what it has spent.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use tallygate_core::Time;
-use tallygate_core::record::CarryRecord;
+use tallygate_core::record::{CallRecord, CarryRecord};
 use tallygate_core::session::Carried;
-use tallygate_receipts::{Carry, Error as LogError, Head, Keeper, MAX_BODY_BYTES, Upkeep};
+use tallygate_receipts::{Carry, Error as LogError, Head, Keeper, Kind, MAX_BODY_BYTES, Upkeep};
 
 use super::FileStore;
 use super::catch_up::read_or_rebuild;
-use crate::{Error, Gate, Home, policy};
+use crate::{Error, Gate, Home, keyed, policy};
 
 /// Upkeep is no call, so it can wait for a long rebuild of the cache.
 const REBUILD_WAIT: Duration = Duration::from_secs(3600);
@@ -48,17 +49,36 @@ impl SessionKeeper<'_> {
     ) -> Result<Vec<Carry>, Error> {
         let (mut cache, deadline) = (self.store.cache(), Instant::now() + REBUILD_WAIT);
         self.store.bring_up_to(&mut cache, head, deadline)?;
-        let mut carries = Vec::new();
+        let (mut carries, mut keys) = (Vec::new(), self.keys_that_count(sessions)?);
         for session in sessions {
+            let keys = keys.remove(session).unwrap_or_default();
             let record = read_or_rebuild(&mut cache, &self.home.log(), head, deadline, |cache| {
-                cache.carry_of(session, self.now)
+                cache.carry_of(session, &keys, self.now)
             })?;
-            if let Some(record) = record {
-                carries.push(Carry { session: session.clone(), body: body_of(record)? });
+            for part in record.map(in_parts).unwrap_or_default() {
+                carries.push(Carry { session: session.clone(), body: body_of(part)? });
             }
             cache.trim();
         }
         Ok(carries)
+    }
+
+    /// For each of the sessions, the keys under which its bodies hold something that still counts.
+    fn keys_that_count(
+        &self,
+        sessions: &BTreeSet<String>,
+    ) -> Result<BTreeMap<String, BTreeSet<String>>, Error> {
+        let mut keys: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        self.home.log().read_from(0, |receipt, body| {
+            if let Some(session) = receipt.session.as_deref().filter(|it| sessions.contains(*it))
+                && let Some(body) = body.filter(|_| receipt.counted || receipt.kind == Kind::Carry)
+            {
+                let counting = counting_keys(receipt.kind, body, self.now).unwrap_or_default();
+                keys.entry(session.to_owned()).or_default().extend(counting);
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(keys)
     }
 }
 
@@ -75,6 +95,33 @@ impl Keeper for SessionKeeper<'_> {
         self.store.reserve.release();
         policy::cache::clear(self.home);
     }
+}
+
+fn counting_keys(kind: Kind, body: &[u8], now: Time) -> Option<Vec<String>> {
+    if kind == Kind::Carry {
+        let mut windows = serde_json::from_slice::<CarryRecord>(body).ok()?.keyed.windows;
+        windows.retain(|_, window| window.end().is_some_and(|end| end > now));
+        return Some(windows.into_keys().collect());
+    }
+    let record: CallRecord = serde_json::from_slice(body).ok()?;
+    let shares = keyed::shares(&record).map(|(_, share)| share.charged(record.call.at));
+    Some(shares.filter(|charged| charged.counts_at(now)).map(|charged| charged.key).collect())
+}
+
+/// Each part repeats the session's own sums, and has as many keys as fit into a body.
+fn in_parts(mut record: CarryRecord) -> Vec<CarryRecord> {
+    let windows = std::mem::take(&mut record.keyed.windows);
+    let (mut parts, mut bytes) = (vec![record.clone()], 0);
+    for (key, window) in windows {
+        let size = serde_json::to_vec(&(&key, &window)).map_or(0, |json| json.len());
+        if bytes + size > MAX_BODY_BYTES / 2 {
+            parts.push(record.clone());
+            bytes = 0;
+        }
+        bytes += size;
+        parts.last_mut().map(|part| part.keyed.windows.insert(key, window));
+    }
+    parts
 }
 
 fn body_of(mut record: CarryRecord) -> Result<Option<Vec<u8>>, Error> {

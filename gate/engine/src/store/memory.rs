@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use tallygate_core::ReceiptRef;
+use tallygate_core::keyed::Totals;
 
-use super::{Body, Entry, Store, Transaction};
+use super::{Body, Entry, Store, Transaction, totals_in};
 use crate::{Error, Session};
 
 /// Clones share their contents, so one can be kept to look at what the gate wrote.
@@ -49,6 +50,10 @@ impl Transaction for MutexGuard<'_, Contents> {
 
     fn sessions(&mut self) -> Result<Vec<Session>, Error> {
         Ok(self.sessions.values().cloned().collect())
+    }
+
+    fn totals(&mut self, keys: &[String]) -> Result<Totals, Error> {
+        Ok(totals_in(self.sessions.values(), keys))
     }
 
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {

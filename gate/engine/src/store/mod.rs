@@ -5,10 +5,12 @@ mod bulk;
 mod cache;
 mod catch_up;
 mod file;
+mod fold;
 mod keeper;
 mod memory;
+mod records;
 mod reserve;
-mod sessions;
+pub mod shared;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -21,6 +23,7 @@ pub use bulk::BulkStore;
 pub use file::FileStore;
 pub use memory::MemoryStore;
 use serde::Serialize;
+use tallygate_core::keyed::Totals;
 use tallygate_core::record::{
     ApprovalRecord, CallRecord, ConfigRecord, OutcomeRecord, SessionRecord,
 };
@@ -37,6 +40,18 @@ use crate::{ActivePolicy, Approval, Error, Session};
 pub trait Store: Send + Sync {
     /// Waits for the turn to write, until `deadline` at the latest.
     fn begin(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error>;
+
+    /// A turn that needs nothing but this gate's own log, and moves no state that replicas share.
+    #[doc(hidden)]
+    fn begin_unshared(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
+        self.begin(deadline)
+    }
+
+    /// Whether its state lies with a server, and is locked by [`Transaction::lock_state`] alone.
+    #[doc(hidden)]
+    fn is_shared(&self) -> bool {
+        false
+    }
 
     /// The gate calls this when it could not record a call, so that a gap can be noted later.
     #[doc(hidden)]
@@ -62,6 +77,31 @@ pub trait Transaction {
     fn session(&mut self, id: &str) -> Result<Session, Error>;
 
     fn sessions(&mut self) -> Result<Vec<Session>, Error>;
+
+    /// Has a session, with its approvals, and the totals under these pseudonyms stay as they are
+    /// for the rest of the turn. Where only one turn is open at a time, they do anyway.
+    #[doc(hidden)]
+    fn lock_state(&mut self, _session: &str, _keys: &[String]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// The id of the state that it shares with other replicas.
+    #[doc(hidden)]
+    fn shared_state(&self) -> Option<String> {
+        None
+    }
+
+    /// The totals under these pseudonyms, over all sessions.
+    #[doc(hidden)]
+    fn totals(&mut self, keys: &[String]) -> Result<Totals, Error> {
+        Ok(totals_in(&self.sessions()?, keys))
+    }
+
+    /// The approval with this id of its own.
+    #[doc(hidden)]
+    fn approval(&mut self, id: &str) -> Result<Option<Approval>, Error> {
+        Ok(self.approvals(None)?.into_iter().rfind(|approval| approval.id == id))
+    }
 
     /// Like [`Transaction::session`], but it need not hold the approvals, of which there may be many.
     #[doc(hidden)]
@@ -123,6 +163,17 @@ pub trait Transaction {
     }
 }
 
+fn totals_in<'s>(sessions: impl IntoIterator<Item = &'s Session>, keys: &[String]) -> Totals {
+    let mut all = Totals::default();
+    for Session { keyed, .. } in sessions {
+        all.lost_at = all.lost_at.max(keyed.lost_at);
+        for (key, window) in keys.iter().filter_map(|key| keyed.windows.get_key_value(key)) {
+            all.windows.entry(key.clone()).or_default().absorb(window);
+        }
+    }
+    all
+}
+
 /// One receipt, before it has its place in the chain.
 #[non_exhaustive]
 pub struct Entry<'a> {
@@ -155,7 +206,8 @@ impl<'a> Entry<'a> {
     ) -> Self {
         let (at, rules) =
             (record.call.at, record.decision.rules().into_iter().map(str::to_owned).collect());
-        let counted = is_counted(&record, ruling.effect);
+        // What replicas count does not rest on this log's bodies.
+        let counted = is_counted(&record, ruling.effect) && record.shared_state.is_none();
         let mut entry = Self::new(Body::Call(Box::new(record)), at, policy);
         let line = &mut entry.line;
         (line.mode, line.verdict, line.effect) =

@@ -157,6 +157,7 @@ fn sessions_that_no_longer_fit_in_memory_are_kept_and_approvals_are_found_among_
     let (store, sessions) = (scratch.store(), 5000);
     let staged = Settlement::Staged {
         approval: "a".into(),
+        approvers: 1,
         digest: "d".into(),
         tier: None,
         expires: Utc::now(),

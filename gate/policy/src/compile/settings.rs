@@ -62,6 +62,7 @@ pub(super) fn resolve(
     approvals.ttl_seconds = shortest.map_or(approvals.ttl_seconds, i64::unsigned_abs);
     approvals.defer = policies().find_map(|policy| policy.flag("approvals.defer")).unwrap_or(false);
     approvals.notify = program("approvals.notify");
+    approvals.url = text("approvals.url").map(|url| url.trim().trim_end_matches('/').to_owned());
 
     let receipts = &mut settings.receipts;
     let syncs = [("always", SyncMode::Always), ("stops", SyncMode::Stops)];

@@ -69,6 +69,7 @@ const APPROVALS: &[Key] = &[
     Key::optional("ttl", Duration, "How long a staged call and its approval last; an hour by default"),
     Key::optional("defer", Bool, "Whether an unattended host is told to pause on a staged call"),
     Key::optional("notify", Several(&Text), "A program, with its arguments, that hears of each staged call"),
+    Key::optional("url", Text, "The address at which approvers reach the service; the notifier then gets a link to the page"),
 ];
 
 #[rustfmt::skip]
@@ -125,6 +126,7 @@ const CONSTRAINT: &[Key] = &[
     Key::optional("reason", Text, "What the agent is told; {expressions} are filled in"),
     Key::optional("remedy", Text, "What to do instead; {expressions} are filled in"),
     Key::optional("settled_by", Several(&Word(&["decider", "override"])), "What may let its findings pass, besides a person's approval; by default nothing"),
+    Key::optional("approvers", Count, "How many different people must approve its findings; one by default"),
     Key::optional("offer_by_hand", Bool, "Whether the agent is told that the person can run a blocked command by hand; true by default"),
     Key::optional("tier", Word(&["external", "irreversible"]), "The tier that it holds back, under which its staged calls are listed"),
     Key::optional("hits", EXAMPLES, "Calls to which it must object"),

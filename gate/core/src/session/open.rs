@@ -1,0 +1,245 @@
+//! The calls whose shares may still change: by a person's answer, a retry or a reported failure.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Advance, CallDigests, SessionState, Tally};
+use crate::keyed::{Lookup, Movement, Totals, end_of};
+use crate::{Answer, Time};
+
+/// For how long after its first attempt a call can be retried. A retry does not prolong it.
+pub const RETRY_SECONDS: u32 = 60;
+/// For how long a failure gives a call's share back.
+const RETURN_SECONDS: u32 = 24 * 3600;
+/// Of more running calls than this, the oldest is taken to have succeeded.
+const MAX_RUNNING: usize = 256;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct OpenCall {
+    /// Empty if the host gave none.
+    id: String,
+    retry_digest: Option<String>,
+    outcome_digest: Option<String>,
+    at: Time,
+    /// Of a running call's marks, only those that it was the first to set.
+    pub(super) share: Tally,
+    keyed: Vec<Movement>,
+    /// The part that a failure gives back.
+    returnable: Option<(Tally, Vec<Movement>)>,
+    was_retried: bool,
+    /// Whether that part has been given back, while another attempt may yet succeed.
+    is_returned: bool,
+}
+
+impl OpenCall {
+    pub(super) fn new(
+        (tool, id): (&str, Option<&str>),
+        digests: Option<&CallDigests>,
+        advance: &Advance,
+        at: Time,
+    ) -> Self {
+        let keyed = advance.keyed.iter().filter(|share| share.returnable);
+        let keyed: Vec<Movement> = keyed.map(|share| share.charged(at)).collect();
+        let in_session = advance.returnable.as_deref().map(|part| Tally::added_by(part, at));
+        let returns = in_session.is_some() || !keyed.is_empty();
+        Self {
+            id: id.unwrap_or_default().to_owned(),
+            retry_digest: digests.and_then(|digests| digests.retry.clone()),
+            outcome_digest: digests.map(|digests| digests.outcome.clone()),
+            at,
+            share: Tally::of(tool, advance, at),
+            keyed: advance.keyed.iter().map(|share| share.charged(at)).collect(),
+            returnable: returns.then(|| (in_session.unwrap_or_default(), keyed)),
+            ..Self::default()
+        }
+    }
+
+    fn is_within(&self, seconds: u32, now: Time) -> bool {
+        now.timestamp_micros() < end_of(self.at, seconds)
+    }
+
+    fn can_be_retried(&self, now: Time) -> bool {
+        self.retry_digest.is_some() && self.is_within(RETRY_SECONDS, now)
+    }
+
+    fn can_be_returned(&self, now: Time) -> bool {
+        self.returnable.is_some() && self.is_within(RETURN_SECONDS, now)
+    }
+
+    /// What a waiting call holds. A negative amount that may yet be refused frees nothing.
+    fn held(&self) -> impl Iterator<Item = &Movement> {
+        self.keyed.iter().filter(|movement| movement.amount > 0.0)
+    }
+
+    fn is_attempted_by(&self, retry_digest: Option<&str>) -> bool {
+        retry_digest.is_some() && self.retry_digest.as_deref() == retry_digest
+    }
+}
+
+/// A session as one call sees it: without what an earlier attempt of that very call has added.
+pub struct Seen<'a> {
+    pub session: Cow<'a, SessionState>,
+    /// Whether the call has passed before, so that it adds nothing now.
+    pub is_retry: bool,
+    undone: Vec<Movement>,
+}
+
+impl Seen<'_> {
+    /// The sum under one key. `totals` must hold that key's window, if it has one.
+    pub fn sum(&self, totals: &Totals, lookup: Lookup<'_>, now: Time) -> Answer<Value> {
+        let mut window = totals.windows.get(lookup.key).map(Cow::Borrowed).unwrap_or_default();
+        for movement in self.undone.iter().filter(|movement| movement.key == lookup.key) {
+            window.to_mut().apply(movement, now);
+        }
+        lookup.answer(&window, totals.lost_at, now)
+    }
+
+    /// Answers any question about state, for totals that are filed under the keys that rules give.
+    pub fn answer(&self, totals: &Totals, name: &str, subject: &str, now: Time) -> Answer<Value> {
+        match Lookup::asked_by(name, subject) {
+            Some(lookup) => self.sum(totals, lookup, now),
+            None => self.session.answer(name, subject, now),
+        }
+    }
+}
+
+impl SessionState {
+    /// Whether a call with this id could be a retry, which only its digests can then tell.
+    pub fn has_open_call(&self, id: &str) -> bool {
+        self.running.iter().chain(&self.waiting).any(|open| open.id == id)
+    }
+
+    pub fn as_seen_by(&self, digests: Option<&CallDigests>, now: Time) -> Seen<'_> {
+        let digest = digests.and_then(|digests| digests.retry.as_deref());
+        let mut seen = Seen { session: Cow::Borrowed(self), is_retry: false, undone: Vec::new() };
+        if let Some(first) = self.first_attempt(digest, now) {
+            let (first, session) = (&self.running[first], seen.session.to_mut());
+            session.ran.remove(&first.share);
+            session.unconfirmed.retain(|mark| !first.share.marks.contains(mark));
+            seen.undone = first.keyed.iter().map(Movement::undone).collect();
+            seen.is_retry = true;
+        } else if self.waiting.iter().any(|open| open.is_attempted_by(digest)) {
+            seen.undone = seen.session.to_mut().release(|open| open.is_attempted_by(digest));
+        }
+        seen
+    }
+
+    /// The keys whose sums an outcome or a turn of the session could move.
+    pub fn open_keys(&self, call_id: Option<&str>) -> impl Iterator<Item = &str> {
+        let named = self.running.iter().filter(move |open| Some(&*open.id) == call_id);
+        self.waiting.iter().chain(named).flat_map(|open| &open.keyed).map(|it| it.key.as_str())
+    }
+
+    /// Ends all retries and returns, because some call's outcome is no longer on record.
+    pub fn close_running_calls(&mut self) {
+        self.running.clear();
+    }
+
+    fn first_attempt(&self, retry_digest: Option<&str>, now: Time) -> Option<usize> {
+        self.running
+            .iter()
+            .position(|open| open.is_attempted_by(retry_digest) && open.can_be_retried(now))
+    }
+
+    /// Counts a call that runs, unless it is a retry.
+    pub(super) fn run(&mut self, mut call: OpenCall) -> Vec<Movement> {
+        let (digest, now) = (call.retry_digest.clone(), call.at);
+        if let Some(first) = self.first_attempt(digest.as_deref(), now) {
+            Arc::make_mut(&mut self.running[first]).was_retried = true;
+            self.ran.marks.extend(call.share.marks);
+            return Vec::new();
+        }
+        let mut movements = self.release(|open| open.is_attempted_by(digest.as_deref()));
+        movements.extend(call.keyed.iter().cloned());
+        call.share.marks.retain(|mark| !self.ran.marks.contains(mark));
+        self.ran.forget_lapsed(now);
+        self.ran.absorb(call.share.clone());
+
+        let stays_open = |open: &OpenCall| open.can_be_retried(now) || open.can_be_returned(now);
+        self.running.retain(|open| stays_open(open));
+        if call.outcome_digest.is_some() && stays_open(&call) {
+            self.running.push(Arc::new(call));
+        }
+        if self.running.len() > MAX_RUNNING {
+            self.running.remove(0);
+        }
+        movements
+    }
+
+    /// Holds the share of a call that waits for a person. One that fires again has one share.
+    pub(super) fn reserve(&mut self, call: OpenCall) -> Vec<Movement> {
+        if self.first_attempt(call.retry_digest.as_deref(), call.at).is_some() {
+            return Vec::new();
+        }
+        let is_same =
+            |open: &OpenCall| open.id == call.id && open.retry_digest == call.retry_digest;
+        let mut movements = self.release(|open| !call.id.is_empty() && is_same(open));
+        movements.extend(call.held().cloned());
+        self.waiting.push(Arc::new(call));
+        movements
+    }
+
+    /// Takes in that a call has run. Its reservation is final, unless its failure gives it back.
+    pub(super) fn close(
+        &mut self,
+        (id, digest): (&str, Option<&str>),
+        succeeded: bool,
+        now: Time,
+    ) -> Vec<Movement> {
+        let is_it =
+            |open: &Arc<OpenCall>| digest.is_some() && open.outcome_digest.as_deref() == digest;
+        let has_its_id = |open: &Arc<OpenCall>| open.id == id;
+        let running = self.running.iter().position(is_it);
+        // A host may change the input of a call that a person has let through.
+        let by_id = || self.waiting.iter().position(has_its_id).filter(|_| running.is_none());
+        let mut movements = Vec::new();
+        let closed = match self.waiting.iter().position(is_it).or_else(by_id) {
+            Some(index) => {
+                let call = self.waiting.remove(index);
+                self.ran.absorb(call.share.clone());
+                movements.extend(call.keyed.iter().filter(|it| it.amount < 0.0).cloned());
+                Some(call).filter(is_it)
+            }
+            None => running.map(|index| self.running.remove(index)),
+        };
+        if let Some(call) = closed.filter(|call| call.can_be_returned(now)) {
+            movements.extend(self.settle_returnable(call, succeeded));
+        }
+        // Whatever has run under this id, no retry of it is free any more.
+        for open in self.running.iter_mut().filter(|open| has_its_id(open)) {
+            Arc::make_mut(open).retry_digest = None;
+        }
+        movements
+    }
+
+    /// A retried call stays open after a failure, so that a later success is charged after all.
+    fn settle_returnable(&mut self, mut call: Arc<OpenCall>, succeeded: bool) -> Vec<Movement> {
+        let (in_session, keyed) = call.returnable.clone().unwrap_or_default();
+        let movements = match (succeeded, call.is_returned) {
+            (true, true) => {
+                self.ran.absorb(in_session);
+                keyed
+            }
+            (false, false) => {
+                self.ran.remove(&in_session);
+                keyed.iter().map(Movement::undone).collect()
+            }
+            _ => Vec::new(),
+        };
+        if !succeeded && call.was_retried {
+            Arc::make_mut(&mut call).is_returned = true;
+            self.running.push(call);
+        }
+        movements
+    }
+
+    /// Drops the reservations of the calls that were refused.
+    pub(super) fn release(&mut self, is_refused: impl Fn(&OpenCall) -> bool) -> Vec<Movement> {
+        let refused = self.waiting.extract_if(.., |open| is_refused(open));
+        refused.flat_map(|open| open.held().map(Movement::undone).collect::<Vec<_>>()).collect()
+    }
+}
