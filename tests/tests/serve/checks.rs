@@ -194,12 +194,12 @@ fn with_facts_from_the_disk_those_in_a_request_are_ignored() {
 #[test]
 fn a_request_cannot_supply_its_own_session_state() {
     let (sandbox, service) = start(PAYMENTS, &["--facts", "request"]);
-    let mut event = payment(&sandbox, 200);
-    event["facts"] = json!({ "session.total": 0 });
-    assert_eq!(
-        [(); 3].map(|()| gist(&service.check(&event))),
-        ["ALLOW runs", "ALLOW runs", "BLOCK stops"]
-    );
+    let pay = |()| {
+        let mut event = payment(&sandbox, 200);
+        event["facts"] = json!({ "session.total": 0 });
+        gist(&service.check(&event))
+    };
+    assert_eq!([(); 3].map(pay), ["ALLOW runs", "ALLOW runs", "BLOCK stops"]);
 }
 
 #[test]

@@ -48,8 +48,8 @@ fn interrupted(sandbox: &Sandbox, signal: &str) -> Vec<Value> {
     thread::scope(|scope| {
         for _ in 0..16 {
             scope.spawn(|| {
-                let event = payment(sandbox, 1).to_string();
-                while let Some((_, ruling)) = service.send("POST", "/v1/check", event.as_bytes()) {
+                let event = || payment(sandbox, 1).to_string().into_bytes();
+                while let Some((_, ruling)) = service.send("POST", "/v1/check", &event()) {
                     answered.lock().unwrap().push(ruling["receipt"].clone());
                 }
             });

@@ -4,12 +4,14 @@
 //! another call through is committed after its receipt is on disk.
 
 mod held;
+mod in_memory;
 mod turn;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+pub use in_memory::InMemory;
 use parking_lot::Mutex;
 use tallygate_core::Time;
 use tallygate_core::release::Standing;
