@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tallygate_core::{Layer, Mode, Verdict};
 
 use crate::arena::{At, Seq};
+use crate::keyed::Keyed;
 use crate::routes::BuiltInRoutes;
 use crate::snapshot::Semantics;
 use crate::{Recourse, Settings};
@@ -32,6 +33,8 @@ pub(crate) struct Unit {
     pub(crate) mode: Mode,
     /// Whether any of its rules is enforced.
     pub(crate) enforces: bool,
+    /// Whether anything that it evaluates can read how many calls a session has made.
+    pub(crate) reads_call_counts: bool,
     pub(crate) suspended: bool,
     pub(crate) on_error: Verdict,
     pub(crate) principal: Option<String>,
@@ -81,6 +84,8 @@ pub(crate) struct Contract {
     /// The [`About`] of the rule that objects when the contract cannot judge, unless that is off.
     pub(crate) refusal: Option<At>,
     pub(crate) gains: Seq,
+    /// Whether a call that is reported as failed gets back what it added to totals and rates.
+    pub(crate) gives_back: bool,
     pub(crate) rules: Seq,
 }
 
@@ -91,12 +96,30 @@ pub(crate) struct Requirement<'a> {
     pub(crate) kind: &'a str,
 }
 
-/// What a call that runs adds to its session.
-#[derive(Serialize, Deserialize)]
+/// What a call that runs adds, if `when` holds.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Gain<'a> {
-    Total { name: &'a str, amount: At },
-    Mark { name: &'a str, when: At },
-    Rate { name: &'a str, when: Option<At>, seconds: u32 },
+    Total {
+        name: &'a str,
+        when: Option<At>,
+        amount: At,
+    },
+    Mark {
+        name: &'a str,
+        when: Option<At>,
+    },
+    Rate {
+        name: &'a str,
+        when: Option<At>,
+        seconds: u32,
+    },
+    /// A rate has no amount.
+    Keyed {
+        #[serde(borrow)]
+        keyed: Keyed<'a>,
+        when: Option<At>,
+        amount: Option<At>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -32,6 +32,7 @@ mod exceptions;
 mod expr;
 mod format;
 mod glob;
+mod keyed;
 mod library;
 mod overview;
 mod packs;

@@ -8,6 +8,7 @@ use crate::arena::{At, Seq};
 use crate::compiled::{About, Contract, Exception, Gain, Requirement, Rule};
 use crate::document::Item;
 use crate::expr::{Checker, Node, Type};
+use crate::keyed::{Declaration, Measure};
 use crate::problem::Flaw;
 use crate::snapshot::Semantics;
 use crate::unrouted::UNKNOWN_TOOL;
@@ -27,6 +28,7 @@ pub(super) struct Contracts<'p> {
     pub(super) rule_ids: Vec<String>,
     pub(super) abouts: Vec<At>,
     pub(super) enforces: bool,
+    pub(super) reads_call_counts: bool,
     /// Whether a contract that reads `case` has a rule that is enforced.
     enforces_on_cases: bool,
 }
@@ -42,13 +44,14 @@ impl<'p> Contracts<'p> {
             rule_ids,
             abouts,
             enforces: false,
+            reads_call_counts: false,
             enforces_on_cases: false,
         }
     }
 
-    pub(super) fn add(&mut self, contract: &Item, checker: &mut Checker<'_>) {
+    pub(super) fn add<'c>(&mut self, contract: &'c Item, checker: &mut Checker<'c>) {
         let id = contract.text("id").unwrap_or_default();
-        checker.reads_case = false;
+        checker.enter(id);
         let applies_when =
             contract.get("applies_when").map(|when| checker.expression(when, Type::BOOL));
         let require = requirements(contract, checker);
@@ -57,14 +60,16 @@ impl<'p> Contracts<'p> {
         let mut rules = Vec::new();
         let mut enforced = false;
         for constraint in contract.list("constraint") {
+            let others_read_counts = checker.reads.call_counts;
             let (rule, mode) = self.rule(id, constraint, checker);
+            checker.reads.call_counts &= others_read_counts || mode.is_some();
             rules.extend(mode.map(|_| rule));
             enforced |= mode == Some(Mode::Enforce);
         }
         let can_refuse = applies_when.is_some() || !require.is_empty() || !gains.is_empty();
         let refusal = if can_refuse { self.refusal(contract, enforced, checker) } else { None };
-        self.enforces_on_cases |= enforced && checker.reads_case;
-        if checker.reads_case && self.policy.get("cases").is_none() {
+        self.enforces_on_cases |= enforced && checker.reads.case;
+        if checker.reads.case && self.policy.get("cases").is_none() {
             let flaw =
                 Flaw::warning(contract.span, format!("`{id}` reads `case`, but no call has one"));
             checker.flaws.push(flaw.help("say where cases lie with `root` under [cases]"));
@@ -72,16 +77,18 @@ impl<'p> Contracts<'p> {
         if rules.is_empty() && gains.is_empty() && refusal.is_none() {
             return;
         }
+        self.reads_call_counts |= checker.reads.call_counts;
         let families: Vec<At> =
             contract.texts("families").map(|family| checker.arena.add(&family)).collect();
         let (families, rules) = (checker.arena.seq(&families), checker.arena.seq(&rules));
         let contract = Contract {
             families,
-            per_case: checker.reads_case,
+            per_case: checker.reads.case,
             applies_when,
             require,
             refusal,
             gains,
+            gives_back: contract.flag("give_back_on_failure").unwrap_or(false),
             rules,
         };
         self.compiled.push(checker.arena.add(&contract));
@@ -240,17 +247,25 @@ fn requirements(contract: &Item, checker: &mut Checker<'_>) -> Seq {
 
 fn gains(contract: &Item, checker: &mut Checker<'_>) -> Seq {
     let mut gains = Vec::new();
-    for (name, amount) in contract.table("totals") {
-        gains.push(Gain::Total { name, amount: checker.expression(amount, Type::NUMBER) });
+    for declared in Declaration::all_in(contract) {
+        let Declaration { name, measure, item, .. } = declared;
+        let when = item.get("when").map(|when| checker.expression(when, Type::BOOL));
+        let amount =
+            (measure == Measure::Total).then(|| checker.expression(declared.sum(), Type::NUMBER));
+        gains.push(match amount {
+            _ if declared.is_keyed() => {
+                Gain::Keyed { keyed: checker.declared_key(&declared), when, amount }
+            }
+            Some(amount) => Gain::Total { name, when, amount },
+            None => Gain::Rate { name, when, seconds: declared.seconds() },
+        });
     }
-    for (name, when) in contract.table("marks") {
-        gains.push(Gain::Mark { name, when: checker.expression(when, Type::BOOL) });
-    }
-    for (name, rate) in contract.table("rates") {
-        let when = rate.get("when").map(|when| checker.expression(when, Type::BOOL));
-        let seconds = rate.int("window").unwrap_or(0).try_into().unwrap_or(u32::MAX);
-        gains.push(Gain::Rate { name, when, seconds });
-    }
+    // Of several faults the first is told, so marks keep their place between totals and rates.
+    let marks = contract.table("marks");
+    let marks = marks
+        .map(|(name, when)| Gain::Mark { name, when: Some(checker.expression(when, Type::BOOL)) });
+    let after_totals = contract.table("totals").count();
+    gains.splice(after_totals..after_totals, marks);
     let gains: Vec<At> = gains.iter().map(|gain| checker.arena.add(gain)).collect();
     checker.arena.seq(&gains)
 }

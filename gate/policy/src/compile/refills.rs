@@ -6,11 +6,12 @@ use crate::arena::{Arena, At, Seq};
 use crate::compiled::{About, Contract, Gain, Rule, Unit};
 use crate::document::Item;
 use crate::expr::{Form, Macro, Operator, Term};
+use crate::keyed::{Declaration, Measure};
 use crate::problem::Flaw;
 
 /// The library's numbers that count something, by the start of their names.
-const COUNTS: [&str; 5] =
-    ["size", "session.calls", "session.tools.", "session.families.", "session.rates."];
+const COUNTS: [&str; 6] =
+    ["size", "session.calls", "session.tools.", "session.families.", "session.rates.", "rates"];
 
 /// A condition, and whether it is true or false.
 type Fact<'t> = (&'t Term, bool);
@@ -26,13 +27,23 @@ struct Limit<'c> {
 pub(super) fn doubts(arena: &Arena, unit: &Unit, policy: &Item) -> Vec<Flaw> {
     let contracts: Vec<Contract> = arena.each(unit.contracts).flatten().collect();
     let limits: Vec<Limit<'_>> = contracts.iter().flat_map(|it| limits_of(arena, it)).collect();
-    let mut written = policy.list("contract").iter().flat_map(|contract| contract.table("totals"));
+    let written = policy.list("contract").iter().flat_map(Declaration::all_in);
+    let mut written = written.filter(|it| it.measure == Measure::Total);
     let mut doubts = Vec::new();
     for contract in &contracts {
         for gain in arena.each(contract.gains).flatten() {
-            let Gain::Total { name, amount } = gain else { continue };
-            let Some((_, item)) = written.find(|(key, _)| *key == name) else { continue };
-            if can_be_refilled(arena, contract, name, amount, &limits) {
+            let (read_as, name, when, amount) = match gain {
+                Gain::Total { name, when, amount } => ("session.totals.*", name, when, amount),
+                Gain::Keyed { keyed, when, amount: Some(amount) } => {
+                    (keyed.measure.table(), keyed.name, when, amount)
+                }
+                _ => continue,
+            };
+            let Some(item) = written.find(|it| it.name == name).map(|it| it.sum()) else {
+                continue;
+            };
+            let total = Term::new(Form::Native(read_as), [Term::text(name)]);
+            if can_be_refilled(arena, contract, &total, (when, amount), &limits) {
                 let message = format!("the total `{name}` can be refilled by a negative amount");
                 let amount = item.as_text().unwrap_or_default().trim();
                 let help = format!("start the rule that limits it with `{amount} >= 0 &&`");
@@ -54,18 +65,18 @@ fn limits_of<'c>(arena: &'c Arena, contract: &'c Contract) -> impl Iterator<Item
 fn can_be_refilled(
     arena: &Arena,
     contract: &Contract,
-    name: &str,
-    amount: At,
+    total: &Term,
+    (when, amount): (Option<At>, At),
     limits: &[Limit<'_>],
 ) -> bool {
-    let total = Term::new(Form::Native("session.totals.*"), [Term::text(name)]);
-    let readers = limits.iter().filter(|limit| limit.objects.contains(&total));
+    let readers = limits.iter().filter(|limit| limit.objects.contains(total));
     let Some(mode) = readers.map(|limit| limit.mode).max() else { return false };
     // A rule that is only observed does not protect a budget that is enforced.
     let guards =
         limits.iter().filter(|it| it.mode >= mode && sees_all(arena, it.contract, contract));
     let term = |at| Term::of(arena, at, Seq::default());
-    let applies = contract.applies_when.and_then(term);
+    let applies: Vec<Term> =
+        contract.applies_when.into_iter().chain(when).filter_map(term).collect();
     let facts = guards.map(|guard| (&guard.objects, false));
     let facts: Vec<Fact<'_>> = facts.chain(applies.iter().map(|when| (when, true))).collect();
     !term(amount).is_some_and(|amount| is_never_negative(&amount, &facts))

@@ -55,6 +55,7 @@ pub(super) fn resolve(
         decider: program("decider"),
         decider_layer: highest("decider").map(|merged| merged.layer),
         shadow: highest("shadow").and_then(|merged| shadow(files, merged.policy.get("shadow")?)),
+        reads_call_counts: units.iter().any(|unit| unit.reads_call_counts),
         ..Settings::default()
     };
     let approvals = &mut settings.approvals;
@@ -122,6 +123,14 @@ fn tell_of_restraint(policy: &Item, units: &[Unit], warnings: &mut Vec<String>) 
     }
 }
 
+/// Whether a page's path can be put after it.
+fn is_base_url(url: &str) -> bool {
+    let Some((scheme, rest)) = url.trim().split_once("://") else { return false };
+    ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known))
+        && rest.starts_with(|c: char| c.is_alphanumeric() || c == '[')
+        && !rest.contains(|c: char| c.is_whitespace() || c.is_control() || "?#".contains(c))
+}
+
 fn check_values(policy: &Item, flaws: &mut Vec<Flaw>) {
     crate::tiers::check(policy, flaws);
     if let Some(version) = policy.get("version").filter(|_| policy.int("version") != Some(1)) {
@@ -132,6 +141,12 @@ fn check_values(policy: &Item, flaws: &mut Vec<Flaw>) {
     for pattern in policy.list("receipts.redact") {
         let fault = compile_regex(pattern.as_text().unwrap_or_default()).err();
         flaws.extend(fault.map(|fault| Flaw::error(pattern.span, fault)));
+    }
+    if let Some(url) =
+        policy.at("approvals.url").filter(|url| !url.as_text().is_some_and(is_base_url))
+    {
+        let flaw = Flaw::error(url.span, "`url` must be an http or https address, with no query");
+        flaws.push(flaw.help("as in \"https://gate.example.com\""));
     }
     if let Some(markers) = policy.at("cases.markers") {
         let folder = markers.as_text().unwrap_or_default().trim_start_matches("./");

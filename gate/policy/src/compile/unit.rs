@@ -12,6 +12,7 @@ use crate::arena::ArenaWriter;
 use crate::compiled::{CaseLayout, Unit};
 use crate::document::Item;
 use crate::expr::{Checker, Names};
+use crate::keyed::{Declaration, Measure};
 use crate::problem::Flaw;
 use crate::{evidence, library, packs, routes};
 
@@ -31,7 +32,7 @@ pub(super) fn compile(
     };
     // The gate's own rules come last, since one of them follows the modes of the others.
     let all = [pack_files(&loaded), vec![policy], pack_files(&[packs::GATE])].concat();
-    let names = names(policy, &all, &files.routes);
+    let names = names(policy, &all, &files.routes, flaws);
     check_ids(policy, flaws);
     library::company::check(policy, &loaded, flaws);
     let evidence = loaded.contains(&"evidence").then(|| {
@@ -61,6 +62,7 @@ pub(super) fn compile(
         prefix: prefix(*layer, above),
         mode: contracts.modes.default,
         enforces: contracts.enforces || contracts.modes.default == Mode::Enforce,
+        reads_call_counts: contracts.reads_call_counts,
         suspended: files.suspends(|file| file.decided_as() == *layer),
         on_error: policy.parsed("mandate.on_error").unwrap_or(Verdict::Block),
         principal: policy.text("mandate.principal").map(str::to_owned),
@@ -99,20 +101,30 @@ fn prefix(layer: Layer, above: &[Unit]) -> String {
     }
 }
 
-fn names<'p>(policy: &'p Item, files: &[&'p Item], built_in_routes: &'p Item) -> Names<'p> {
+fn names<'p>(
+    policy: &'p Item,
+    files: &[&'p Item],
+    built_in_routes: &'p Item,
+    flaws: &mut Vec<Flaw>,
+) -> Names<'p> {
     let contracts = || files.iter().flat_map(|file| file.list("contract"));
-    let keys = |table| {
-        contracts().flat_map(|contract| contract.table(table)).map(|(name, _)| name).collect()
+    let all: Vec<Declaration<'p>> = contracts().flat_map(Declaration::all_in).collect();
+    flaws.extend(all.iter().enumerate().filter_map(|(index, it)| it.flaw(&all[..index])));
+    let (keyed, unkeyed): (Vec<_>, Vec<_>) = all.into_iter().partition(Declaration::is_keyed);
+    let in_session = |measure: Measure| {
+        let names = unkeyed.iter().filter(|it| it.measure == measure).map(|it| it.name);
+        (measure.in_session(), names.collect())
     };
+    let marks = contracts().flat_map(|contract| contract.table("marks")).map(|(name, _)| name);
     let routes = [policy, built_in_routes].into_iter().flat_map(|file| file.list("route"));
     let families: BTreeSet<&str> = routes.filter_map(|route| route.text("family")).collect();
     let declared = BTreeMap::from([
-        ("session.totals", keys("totals")),
-        ("session.marks", keys("marks")),
-        ("session.rates", keys("rates")),
+        in_session(Measure::Total),
+        ("session.marks", marks.collect()),
+        in_session(Measure::Rate),
         ("session.families", families),
     ]);
-    Names { policy, declared }
+    Names { policy, declared, keyed }
 }
 
 fn check_families(contract: &Item, names: &Names<'_>, flaws: &mut Vec<Flaw>) {

@@ -1,17 +1,17 @@
 //! Judging one contract: whether it applies, its pre-conditions, its rules, and what the session gains.
 
 use tallygate_core::Decision;
-use tallygate_core::session::Advance;
 
 use super::Scope;
+use super::gains::{Gained, Uncounted};
 use super::rule::Objection;
 use crate::arena::{Damaged, Seq};
 use crate::compiled::{Contract, Gain, Requirement};
-use crate::expr::{Stop, Value, add};
+use crate::expr::{Stop, Value};
 
 impl Scope<'_> {
     pub(super) fn judge_contracts(&mut self, decision: &mut Decision) -> Result<(), Damaged> {
-        let (mut touched, mut gained) = (None, Advance::default());
+        let (mut touched, mut gained) = (None, Gained::default());
         for at in self.arena.positions(self.unit.contracts) {
             if !self.is_among(self.arena.get(at)?)? {
                 continue;
@@ -31,7 +31,7 @@ impl Scope<'_> {
                 }
             }
             if !contract.gains.is_empty() {
-                absorb(&mut decision.advance, std::mem::take(&mut gained));
+                std::mem::take(&mut gained).add_to(&mut decision.advance, contract.gives_back);
             }
         }
         Ok(())
@@ -50,7 +50,7 @@ impl Scope<'_> {
         &mut self,
         contract: &Contract,
         decision: &mut Decision,
-        gained: &mut Advance,
+        gained: &mut Gained,
     ) -> Result<(), Damaged> {
         // The unknown facts on which it depends whether the contract judges at all.
         let mut doubts = Vec::new();
@@ -77,8 +77,12 @@ impl Scope<'_> {
         // A call that is refused may still run, in observe mode or once a person agrees.
         let mut uncounted = None;
         for gain in self.arena.each::<Gain<'_>>(contract.gains) {
-            if let Err(stop) = self.gain(gain?, gained) {
-                uncounted = Some(Stop::and(uncounted, stop));
+            match self.gain(gain?, gained) {
+                Ok(()) => {}
+                Err(Uncounted::Keyless(reason)) => {
+                    refusal = refusal.or(Some(Objection::Unreadable(reason)))
+                }
+                Err(Uncounted::Stopped(stop)) => uncounted = Some(Stop::and(uncounted, stop)),
             }
         }
         let judges = refusal.is_none();
@@ -117,38 +121,5 @@ impl Scope<'_> {
         is_met.then_some(()).ok_or_else(|| {
             Stop::Failed(format!("`{path}` must be {wanted}, but is {}", value.kind()))
         })
-    }
-
-    /// A call that is judged for several cases still adds to a total once.
-    fn gain(&mut self, gain: Gain<'_>, gained: &mut Advance) -> Result<(), Stop> {
-        match gain {
-            Gain::Total { name, amount } => {
-                let amount = self.eval(amount)?.number()?;
-                let total = gained.totals.entry(self.unit.own_name(name).into()).or_insert(amount);
-                *total = total.max(amount);
-            }
-            Gain::Mark { name, when } if self.test(when)? => {
-                gained.marks.insert(self.unit.own_name(name).into());
-            }
-            Gain::Rate { name, when, seconds }
-                if when.map_or(Ok(true), |when| self.test(when))? =>
-            {
-                gained.rates.insert(self.unit.own_name(name).into(), seconds);
-            }
-            Gain::Mark { .. } | Gain::Rate { .. } => {}
-        }
-        Ok(())
-    }
-}
-
-fn absorb(advance: &mut Advance, gained: Advance) {
-    for (name, amount) in gained.totals {
-        let total = advance.totals.entry(name).or_default();
-        *total = add(*total, amount).clamp(f64::MIN, f64::MAX);
-    }
-    advance.marks.extend(gained.marks);
-    for (name, seconds) in gained.rates {
-        let window = advance.rates.entry(name).or_default();
-        *window = seconds.max(*window);
     }
 }

@@ -2,6 +2,8 @@
 
 mod cases;
 mod contract;
+mod gains;
+mod keyed;
 mod rule;
 mod scope;
 

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 use tallygate_core::disk::Workspace;
 use tallygate_core::form::{Form, Role};
-use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question, paths};
+use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question, keyed, paths};
 
 use super::cases::Case;
 use crate::arena::{Arena, At};
@@ -18,7 +18,7 @@ use crate::{Policy, glob};
 /// The steps that one layer may take over a call. A cloned repository gets too few to stall the gate.
 const STEPS: usize = 200_000_000;
 const UNTRUSTED_STEPS: usize = 20_000_000;
-const STEPS_PER_QUESTION: usize = 1000;
+pub(super) const STEPS_PER_QUESTION: usize = 1000;
 
 pub(crate) struct Scope<'a> {
     pub(crate) policy: &'a Policy,
@@ -35,6 +35,7 @@ pub(crate) struct Scope<'a> {
     /// What the allowlist lifted.
     pub(crate) excused: Vec<Excused>,
     pub(crate) skips_prompt: bool,
+    pub(super) totals: keyed::Reader,
     steps_left: usize,
     pub(crate) variables: Vec<Value<'a>>,
     /// Where the variables of the innermost definition start.
@@ -64,6 +65,7 @@ impl<'a> Scope<'a> {
             input_read: BTreeSet::new(),
             excused: Vec::new(),
             skips_prompt: false,
+            totals: keyed::Reader::default(),
             steps_left: if unit.layer == Layer::Project { UNTRUSTED_STEPS } else { STEPS },
             variables: Vec::new(),
             frame: 0,

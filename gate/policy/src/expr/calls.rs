@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::check::{Checked, Checker, Typed};
+use super::check::{Checked, Checker, Reads, Typed};
 use super::lex::is_name_part;
 use super::node::{Macro, Node};
 use super::parse::{Expr, Form, Name};
@@ -18,6 +18,7 @@ const MAX_APPLIED: usize = 10_000;
 impl<'c> Checker<'c> {
     /// Checks the definitions that nothing has used.
     pub(crate) fn check_definitions(&mut self) {
+        self.contract = None;
         for (key, body) in self.file.table("define") {
             let (name, parameters) = signature(key);
             // Policies had definitions called `company` before there was such a table.
@@ -102,6 +103,7 @@ impl<'c> Checker<'c> {
     }
 
     pub(super) fn native(&mut self, id: EntryId, entry: &Entry, args: &[Typed]) -> Typed {
+        self.reads.call_counts |= library::CALL_COUNTS.contains(&entry.name);
         let first = args.first().filter(|_| entry.gives == Type::SAME);
         let ty = first.map_or(entry.gives, |first| first.ty);
         let node = Node::Native(id, self.seq(args));
@@ -132,19 +134,19 @@ impl<'c> Checker<'c> {
     }
 
     fn application(&mut self, key: &'c str, body: &Item, args: &[Typed]) -> Checked {
-        let (body, reads_case) = self.body(key, body, args.iter().map(|arg| arg.ty).collect())?;
-        self.reads_case |= reads_case;
+        let (body, reads) = self.body(key, body, args.iter().map(|arg| arg.ty).collect())?;
+        self.reads.add(reads);
         if args.is_empty() && body.constant.is_some() {
             return Ok(body);
         }
         let node = Node::Apply(body.at, self.seq(args));
         let applied = self.emit(&node, body.ty);
-        let never_varies = args.is_empty() && !reads_case;
+        let never_varies = args.is_empty() && !reads.case;
         Ok(if never_varies { self.emit(&Node::Once(applied.at), body.ty) } else { applied })
     }
 
-    /// A definition's body for arguments of these types, and whether it reads `case`.
-    fn body(&mut self, key: &'c str, body: &Item, types: Vec<Type>) -> Checked<(Typed, bool)> {
+    /// A definition's body for arguments of these types, and what it reads.
+    fn body(&mut self, key: &'c str, body: &Item, types: Vec<Type>) -> Checked<(Typed, Reads)> {
         let usage = (key, types);
         if let Some(known) = self.applied.get(&usage) {
             return known.clone();
@@ -155,11 +157,11 @@ impl<'c> Checker<'c> {
         let parameters =
             signature(key).1.into_iter().map(str::to_owned).zip(usage.1.clone()).collect();
         let outer_variables = std::mem::replace(&mut self.variables, parameters);
-        let outer_reads_case = std::mem::take(&mut self.reads_case);
+        let outer_reads = std::mem::take(&mut self.reads);
         self.applying.push(key);
-        let checked = self.part(body, None, Self::check).map(|body| (body, self.reads_case));
+        let checked = self.part(body, None, Self::check).map(|body| (body, self.reads));
         self.applying.pop();
-        (self.variables, self.reads_case) = (outer_variables, outer_reads_case);
+        (self.variables, self.reads) = (outer_variables, outer_reads);
         self.applied.insert(usage, checked.clone());
         checked
     }

@@ -9,6 +9,7 @@ use super::parse::{self, Expr, Form};
 use super::types::{Kind, Type};
 use crate::arena::{ArenaWriter, At, Seq};
 use crate::document::{Item, Span};
+use crate::keyed::{Declaration, Measure};
 use crate::problem::Flaw;
 
 /// How deep definitions may take the checking.
@@ -20,6 +21,39 @@ pub(crate) struct Names<'p> {
     pub(crate) policy: &'p Item,
     /// The names that may follow a path such as `session.totals`.
     pub(crate) declared: BTreeMap<&'static str, BTreeSet<&'p str>>,
+    /// The totals and rates that have a key.
+    pub(crate) keyed: Vec<Declaration<'p>>,
+}
+
+impl Names<'_> {
+    /// How a total or a rate called `name` is read, for someone who looked in the wrong place.
+    pub(super) fn other_spelling(&self, name: &str) -> Option<String> {
+        let keyed = self.keyed.iter().find(|it| it.name == name);
+        keyed.map(Declaration::how_it_is_read).or_else(|| {
+            let mut spaces = Measure::ALL.into_iter().map(Measure::in_session);
+            let space =
+                spaces.find(|it| self.declared.get(it).is_some_and(|it| it.contains(name)))?;
+            Some(format!("it has no `by`, and is read as `{space}.{name}`"))
+        })
+    }
+}
+
+/// What some expressions read, of the things that change how they are compiled or decided.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reads {
+    pub(crate) case: bool,
+    /// How many calls the session has made.
+    pub(crate) call_counts: bool,
+    /// A total or a rate by key, whose key depends on the contract.
+    pub(super) keyed: bool,
+}
+
+impl Reads {
+    pub(super) fn add(&mut self, other: Self) {
+        self.case |= other.case;
+        self.call_counts |= other.call_counts;
+        self.keyed |= other.keyed;
+    }
 }
 
 /// Checks the expressions of one file.
@@ -30,12 +64,14 @@ pub(crate) struct Checker<'c> {
     /// The file whose constants and definitions are in reach.
     pub(super) file: &'c Item,
     pub(super) variables: Vec<(String, Type)>,
-    /// Each definition as checked for some types of arguments, and whether it reads `case`.
-    pub(super) applied: HashMap<Usage<'c>, Checked<(Typed, bool)>>,
+    /// Each definition as checked for some types of arguments, and what it reads.
+    pub(super) applied: HashMap<Usage<'c>, Checked<(Typed, Reads)>>,
     /// The definitions that are being checked.
     pub(super) applying: Vec<&'c str>,
-    /// Whether an expression has read `case` since this was last cleared.
-    pub(crate) reads_case: bool,
+    /// The id of the contract that is being checked, and what it has read so far.
+    pub(super) contract: Option<&'c str>,
+    pub(crate) reads: Reads,
+    pub(super) is_in_key: bool,
     /// The string that is being checked.
     pub(super) span: Span,
     depth: usize,
@@ -71,7 +107,9 @@ impl<'c> Checker<'c> {
             variables,
             applied,
             applying,
-            reads_case: false,
+            contract: None,
+            reads: Reads::default(),
+            is_in_key: false,
             span,
             depth: 0,
         }
@@ -87,8 +125,9 @@ impl<'c> Checker<'c> {
     pub(crate) fn condition_in_policy(&mut self, item: &Item, rule: &str) -> At {
         let mut inner = Checker::new(self.arena, self.flaws, self.names, self.names.policy);
         inner.variables.clone_from(&self.variables);
+        inner.contract = self.contract;
         let checked = inner.part(item, None, |checker, expr| checker.expect(expr, Type::BOOL));
-        self.reads_case |= inner.reads_case;
+        self.reads.add(inner.reads);
         self.noted(checked.map_err(|flaw| flaw.on_rule(rule).into())).at
     }
 

@@ -129,6 +129,7 @@ impl<'a> Scope<'a> {
                 return self.eval(chosen);
             }
             Node::Each(kind, list, body) => return self.each(kind, list, body),
+            Node::Keyed(keyed) => return self.read_keyed(keyed),
         })
     }
 
@@ -240,9 +241,18 @@ impl<'a> Scope<'a> {
     fn apply(&mut self, body: At, args: Seq) -> Outcome<'a> {
         let args: Vec<_> =
             self.arena.positions(args).map(|arg| self.eval(arg)).collect::<Result<_, _>>()?;
+        self.in_new_frame(args, |scope| scope.eval(body))
+    }
+
+    /// Runs `work` with no variables but these.
+    pub(crate) fn in_new_frame(
+        &mut self,
+        variables: Vec<Value<'a>>,
+        work: impl FnOnce(&mut Self) -> Outcome<'a>,
+    ) -> Outcome<'a> {
         let outer = std::mem::replace(&mut self.frame, self.variables.len());
-        self.variables.extend(args);
-        let outcome = self.eval(body);
+        self.variables.extend(variables);
+        let outcome = work(self);
         self.variables.truncate(self.frame);
         self.frame = outer;
         outcome

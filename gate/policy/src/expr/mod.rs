@@ -3,6 +3,7 @@
 mod calls;
 mod check;
 mod eval;
+mod keyed;
 mod lex;
 mod names;
 mod node;
@@ -19,4 +20,4 @@ pub(crate) use operators::add;
 pub(crate) use regex::{Regexes, compile as compile_regex};
 pub(crate) use term::{Form, Term};
 pub(crate) use types::Type;
-pub(crate) use value::{Outcome, Shared, Stop, Value};
+pub(crate) use value::{EXACT, Outcome, Shared, Stop, Value};

@@ -8,6 +8,7 @@ use super::parse::{Expr, Form};
 use super::types::{Kind, Type};
 use super::value::Value;
 use crate::document::{Data, Item};
+use crate::keyed::Measure;
 use crate::library::{self, Entry, EntryId, Role};
 use crate::problem::{Flaw, closest};
 
@@ -23,6 +24,8 @@ enum Place<'c> {
     Space(String),
     /// A field of the library, with the name that stands for its `*`.
     Field(EntryId, &'static Entry, Vec<Typed>),
+    /// `totals` or `rates`.
+    Keyed(Measure),
     /// Something that the policy says, with its path. A table that it lacks is empty.
     Said(Option<&'c Item>, String),
 }
@@ -41,6 +44,10 @@ impl<'c> Checker<'c> {
         let node = match self.place(owner)? {
             Place::Field(_, field, _) if field.name == "tool.input" => Node::HasInput(name),
             Place::Said(item, _) => Node::Bool(item.is_some_and(|item| item.get(name).is_some())),
+            Place::Keyed(measure) => {
+                let sum = self.read_keyed(measure, name, bytes)?;
+                Node::Binary(Operator::Unequal, sum.at, self.arena.add(&Node::Int(0)))
+            }
             space @ Place::Space(_) => match self.step(space, name, bytes)? {
                 Place::Field(id, field, args) if field.role == Role::Keyed => {
                     return self.is_set(id, field, &args);
@@ -95,7 +102,10 @@ impl<'c> Checker<'c> {
         if let Some(applied) = self.apply(name, &[], bytes) {
             return applied.map(Place::Value);
         }
-        self.reads_case |= name == "case";
+        if let Some(measure) = Measure::ALL.into_iter().find(|it| it.table() == name) {
+            return Ok(Place::Keyed(measure));
+        }
+        self.reads.case |= name == "case";
         match name {
             "const" => Ok(Place::Said(self.file.get("constants"), name.into())),
             "settings" => Ok(Place::Space(name.into())),
@@ -106,6 +116,7 @@ impl<'c> Checker<'c> {
                 let variables = self.variables.iter().map(|(variable, _)| variable.as_str());
                 let known =
                     variables.chain(self.defined()).chain(library::NAMESPACES).chain(["const"]);
+                let known = known.chain(Measure::ALL.map(Measure::table));
                 let words =
                     ["true", "false", "null"].into_iter().filter(|w| w.eq_ignore_ascii_case(name));
                 let flaw = self.flaw(bytes, format!("unknown name `{name}`"));
@@ -123,6 +134,7 @@ impl<'c> Checker<'c> {
     fn step(&mut self, owner: Place<'c>, name: &str, bytes: &Range<usize>) -> Checked<Place<'c>> {
         match owner {
             Place::Space(space) => self.step_in_space(&space, name, bytes),
+            Place::Keyed(measure) => self.read_keyed(measure, name, bytes).map(Place::Value),
             Place::Said(item, path) => match item.and_then(|item| item.get(name)) {
                 Some(inner) => Ok(Place::Said(Some(inner), format!("{path}.{name}"))),
                 None => {
@@ -189,6 +201,9 @@ impl<'c> Checker<'c> {
         match self.names.declared.get(space) {
             Some(known) if !known.contains(name) => {
                 let flaw = self.flaw(bytes, format!("unknown path `{space}.{name}`"));
+                if let Some(keyed) = self.names.keyed.iter().find(|it| it.name == name) {
+                    return Err(flaw.help(keyed.how_it_is_read()).into());
+                }
                 Err(flaw.help("no contract of this policy declares it").suggest(name, known).into())
             }
             _ => Ok(()),
@@ -261,6 +276,7 @@ impl<'c> Checker<'c> {
                     _ => value,
                 })
             }
+            Place::Keyed(measure) => self.value_at(Place::Space(measure.table().into()), bytes),
             Place::Space(path) => {
                 let example =
                     library::names_in(&path).next().filter(|name| *name != "*").unwrap_or("NAME");

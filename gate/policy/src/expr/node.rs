@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::arena::{At, Seq};
+use crate::keyed::Keyed;
 use crate::library::EntryId;
 
 pub(super) const APART: u8 = 0;
@@ -54,6 +55,8 @@ pub(crate) enum Node<'a> {
     Choice(At, At, At),
     /// A list, and the body that sees each element as one more variable.
     Each(Macro, At, At),
+    /// What the earlier calls with this call's key have added up to.
+    Keyed(#[serde(borrow)] Keyed<'a>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 use super::node::{Macro, Node, Operator};
 use crate::arena::{Arena, At, Seq};
+use crate::keyed::Keyed;
 
 /// Definitions that use each other can grow without measure.
 const MAX_PARTS: usize = 20_000;
@@ -102,6 +103,9 @@ impl Writer<'_> {
                 let (list, mut inner) = (self.term(list, variables)?, self.copies(variables)?);
                 inner.push(self.copy(&list)?.element());
                 return Some(Term::new(Form::Each(kind), [list, self.term(body, &inner)?]));
+            }
+            Node::Keyed(Keyed { measure, name, .. }) => {
+                return Some(Term::new(Form::Native(measure.table()), [Term::text(name)]));
             }
             Node::Index(owner, index) => (Form::Part, vec![owner, index]),
             Node::List(items) => (Form::List, listed(items)),

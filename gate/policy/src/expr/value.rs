@@ -14,7 +14,7 @@ use crate::arena::Damaged;
 use crate::clock;
 
 /// Beyond this, a decimal cannot hold every whole number.
-const EXACT: u64 = 1 << 53;
+pub(crate) const EXACT: u64 = 1 << 53;
 
 pub(crate) type Outcome<'a, T = Value<'a>> = Result<T, Stop>;
 

@@ -65,13 +65,14 @@ fn fits(item: &mut Item, key: &str, shape: Shape, flaws: &mut Vec<Flaw>) -> bool
             item.data = Data::List(vec![item.clone()]);
             return fits(item, key, shape, flaws);
         }
-        (Shape::Table(groups) | Shape::Short(groups), Data::Table(_)) => {
+        (Shape::Table(groups) | Shape::Short(groups) | Shape::Bare(groups), Data::Table(_)) => {
             return conform_table(item, &format!("`{key}`"), groups, flaws);
         }
         (Shape::Short([[first, ..], ..]), _) => {
             item.data = Data::Table(vec![(first.name.to_owned(), item.clone())]);
             return fits(item, key, shape, flaws);
         }
+        (Shape::Bare([[first, ..], ..]), _) => return fits(item, key, first.shape, flaws),
         (Shape::Map(each), Data::Table(entries)) => {
             entries.retain_mut(|(key, item)| fits(item, key, *each, flaws));
             return true;
@@ -97,7 +98,7 @@ fn mismatch(item: &Item, key: &str, shape: Shape) -> Flaw {
         Shape::Date => "a date such as 2099-03-01".to_owned(),
         Shape::Duration => "a length of time such as \"10m\"".to_owned(),
         Shape::List(_) | Shape::Several(_) => "a list".to_owned(),
-        Shape::Table(_) | Shape::Map(_) | Shape::Short(_) => "a table".to_owned(),
+        Shape::Table(_) | Shape::Map(_) | Shape::Short(_) | Shape::Bare(_) => "a table".to_owned(),
         Shape::Any | Shape::Text | Shape::Name | Shape::Expression => "text in quotes".to_owned(),
     };
     let flaw = Flaw::error(item.span, format!("`{key}` must be {wanted}"));

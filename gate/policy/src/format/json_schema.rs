@@ -47,7 +47,7 @@ fn schema_of(shape: Shape) -> Value {
         }
         Shape::Table(groups) => table(groups),
         Shape::Map(each) => json!({ "type": "object", "additionalProperties": schema_of(*each) }),
-        Shape::Short(groups) => {
+        Shape::Short(groups) | Shape::Bare(groups) => {
             let bare = groups.iter().copied().flatten().take(1).map(|key| schema_of(key.shape));
             json!({ "anyOf": bare.chain([table(groups)]).collect::<Value>() })
         }

@@ -2,8 +2,8 @@
 
 use super::Key;
 use super::Shape::{
-    self, Any, Bool, Count, Date, Duration, Expression, List, Map, Name, Number, Several, Short,
-    Table, Text, Word,
+    self, Any, Bare, Bool, Count, Date, Duration, Expression, List, Map, Name, Number, Several,
+    Short, Table, Text, Word,
 };
 use crate::{library, packs, routes};
 
@@ -96,9 +96,10 @@ const CONTRACT: &[Key] = &[
     Key::optional("applies_when", Expression, "It sees only the calls for which this is true"),
     Key::optional("require", List(&Short(&[REQUIRE])), "State without which it refuses to judge"),
     Key::optional("on_missing", STOP, "The verdict when it refuses to judge; BLOCK by default"),
-    Key::optional("totals", Map(&Expression), "What a call that runs adds to session.totals.NAME"),
+    Key::optional("totals", Map(&Bare(&[TOTAL, COUNTED])), "What a call that runs adds to session.totals.NAME, or with `by` to totals.NAME"),
     Key::optional("marks", Map(&Expression), "When a call that runs sets session.marks.NAME"),
-    Key::optional("rates", Map(&Short(&[RATE])), "For how long a call that runs counts in session.rates.NAME"),
+    Key::optional("rates", Map(&Short(&[RATE, COUNTED])), "For how long a call that runs counts in session.rates.NAME, or with `by` in rates.NAME"),
+    Key::optional("give_back_on_failure", Bool, "Whether a call that is reported as failed gets back what it added to this contract's totals and rates"),
     Key::optional("constraint", List(&Table(&[CONSTRAINT])), "One rule"),
 ];
 
@@ -111,6 +112,17 @@ const REQUIRE: &[Key] = &[
 #[rustfmt::skip]
 const RATE: &[Key] = &[
     Key::required("window", Duration, "For how long a call counts"),
+];
+
+#[rustfmt::skip]
+const TOTAL: &[Key] = &[
+    Key::required("sum", Expression, "The amount that a call adds"),
+    Key::optional("window", Duration, "For how long an amount counts; it goes with `by`"),
+];
+
+#[rustfmt::skip]
+const COUNTED: &[Key] = &[
+    Key::optional("by", Several(&Expression), "The key, such as a customer's id, under which calls count across sessions; several make one key"),
     Key::optional("when", Expression, "Only calls for which this is true count"),
 ];
 

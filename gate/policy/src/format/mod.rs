@@ -38,6 +38,8 @@ pub(crate) enum Shape {
     Map(&'static Shape),
     /// A table, or a bare value, which is read as a table with only the first of its keys.
     Short(&'static [&'static [Key]]),
+    /// As [`Self::Short`], but a bare value stays bare, as snapshots have always stored it.
+    Bare(&'static [&'static [Key]]),
 }
 
 #[derive(Clone, Copy)]

@@ -24,7 +24,9 @@ fn order_table(table: &mut Value, groups: &[&[Key]]) {
 
 fn order(value: &mut Value, shape: Shape) {
     match (shape, value) {
-        (Shape::Table(groups) | Shape::Short(groups), table) => order_table(table, groups),
+        (Shape::Table(groups) | Shape::Short(groups) | Shape::Bare(groups), table) => {
+            order_table(table, groups)
+        }
         (Shape::List(each) | Shape::Several(each), Value::Array(items)) => {
             items.iter_mut().for_each(|item| order(item, *each));
         }

@@ -23,6 +23,8 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |scope, _| Ok(scope.call.at.into())),
     Entry::field("tool.cwd", Type::TEXT, "The folder that it is made in",
         |scope, _| Ok((&scope.call.cwd).into())),
+    Entry::optional("tool.caller", Type::TEXT, "The name of the key with which it came to the service; a hook's call has none",
+        |scope, _| Ok(scope.call.caller.as_ref().into())),
     Entry::field("tool.runs", Type::RUN.list(), "The programs that it would start, on every branch",
         |scope, _| Ok(Value::list_of(&scope.effects.runs))),
     Entry::field("tool.reads", TARGETS, "What it would read",

@@ -26,6 +26,9 @@ use crate::format::Key;
 
 pub(crate) const NAMESPACES: [&str; 7] =
     ["tool", "session", "case", "platform", "workspace", "mandate", company::COMPANY];
+/// The fields for which every call of a session must be counted.
+pub(crate) const CALL_COUNTS: [&str; 3] =
+    ["session.calls", "session.tools.*", "session.families.*"];
 pub(crate) const MAX_ARGUMENTS: usize = 4;
 
 /// Of two functions with one name, the first that takes the arguments is chosen.

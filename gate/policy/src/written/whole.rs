@@ -58,6 +58,7 @@ impl Policy {
             "approvals.ttl": approvals.ttl_seconds,
             "approvals.defer": approvals.defer,
             "approvals.notify": approvals.notify,
+            "approvals.url": approvals.url,
             "receipts.sync": receipts.sync,
             "receipts.redact": receipts.redact,
             "receipts.redact_personal": receipts.redact_personal,
