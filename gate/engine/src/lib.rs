@@ -65,6 +65,6 @@ pub mod internal {
     };
     pub use crate::policy::ActivePolicy;
     pub use crate::policy::release::managed_policy_enforces;
-    pub use crate::redact::holds_secret;
+    pub use crate::redact::{SERVICE_KEY_PREFIX, holds_secret};
     pub use crate::store::{BulkStore, Flush, shared};
 }

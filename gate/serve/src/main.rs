@@ -3,6 +3,7 @@
 mod checker;
 mod facts;
 mod http;
+mod keys;
 mod mcp;
 mod pool;
 mod signals;
@@ -25,11 +26,12 @@ static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
 const AFTER_HELP: &str = "\
 Example:
   tallygate-serve --listen 127.0.0.1:8787
+  tallygate-serve key add support-bot --role caller --platform tenant=acme
   tallygate-serve mcp --name billing -- ./billing-server
 
 Environment:
-  TALLYGATE_API_KEY       the bearer key for checks; required beyond loopback
-  TALLYGATE_APPROVER_KEY  the bearer key for listing and deciding approvals";
+  TALLYGATE_API_KEY       a shared key for checks; beyond loopback, it or a named key is required
+  TALLYGATE_APPROVER_KEY  a shared key for listing and deciding approvals";
 
 /// Runs the Tallygate gate over HTTP, or in front of an MCP server.
 #[derive(Parser)]
@@ -46,10 +48,14 @@ struct Cli {
     /// The gate's own folder [default: $TALLYGATE_HOME, or ~/.tallygate]
     #[arg(long, global = true, value_name = "DIR")]
     home: Option<PathBuf>,
+    /// The file of named keys [default: $TALLYGATE_KEYS, or keys.toml in the gate's folder]
+    #[arg(long, global = true, value_name = "FILE")]
+    keys: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Key(keys::command::Args),
     Mcp(mcp::Args),
 }
 
@@ -64,13 +70,17 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<ExitCode> {
     let home = Home::from_env_or(cli.home)?;
     let moved = Folders::from_env(home.dir(), home.user_home()).moved();
+    let key_file = keys::Location::of(cli.keys, &home);
     let gate = Gate::open(home.with_moved_settings(moved));
     let timeout = Duration::from_secs(cli.timeout);
     let runtime = Checker::runtime()?;
     let ended = runtime.block_on(async {
         match cli.command {
+            Some(Command::Key(args)) => {
+                keys::command::run(args, &gate, &key_file).map(|()| ExitCode::SUCCESS)
+            }
             Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout)).await,
-            None => http::run(cli.http, gate, timeout).await,
+            None => http::run(cli.http, gate, timeout, key_file).await,
         }
     });
     // What still runs has hung, and has been answered.

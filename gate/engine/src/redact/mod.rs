@@ -21,6 +21,9 @@ use tallygate_policy::Policy;
 
 use self::secrets::Secrets;
 
+/// What the secret of each of the service's named keys starts with.
+pub const SERVICE_KEY_PREFIX: &str = "tgk_";
+
 /// Rewrites `record` into its stored form, and returns whether anything changed. `forms` are those
 /// of the call, from the built-in one down. The call's tool, session and id stay as they are, since
 /// state is kept under them.

@@ -57,7 +57,7 @@ pub(super) async fn deny(
 }
 
 async fn decide(service: &Service, id: String, approve: bool, request: Request) -> Answer {
-    let by = approver(&service.body(request, Right::Approve).await?)?;
+    let by = approver(&service.body(request, Right::Approve).await?.1)?;
     let answered = service.checker.run(move |gate| match gate.answer(&id, approve, &by) {
         Err(Error::Refused(cause)) => {
             let exists = gate.approvals()?.iter().any(|approval: &Approval| approval.is_named(&id));

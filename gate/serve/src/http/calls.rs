@@ -56,7 +56,13 @@ impl<'a> Answer<'a> {
 }
 
 pub(super) async fn check(State(service): Shared, request: Request) -> Response {
-    let refusal = match service.json(request, Right::Check).await.and_then(call_with_facts) {
+    let read = async {
+        let (holder, unread) = service.admit(request, Right::Check)?;
+        let (mut call, facts) = call_with_facts(unread.json().await?)?;
+        call.caller.clone_from(&holder.name);
+        Ok::<_, Refusal>((call, facts))
+    };
+    let refusal = match read.await {
         // Nobody is there to ask, so an ESCALATE is staged.
         Ok((call, facts)) => {
             return Json(Answer::of(&service.judge(call, false, facts).await)).into_response();
@@ -75,7 +81,8 @@ pub(super) async fn outcome(
     State(service): Shared,
     request: Request,
 ) -> Result<Json<Value>, Refusal> {
-    let mut payload = service.event(request, Right::Check).await?.whole_or_shortened()?;
+    let (holder, unread) = service.admit(request, Right::Check)?;
+    let mut payload = unread.event().await.whole_or_shortened()?;
     let error = take(&mut payload, "error");
     let succeeded = match take(&mut payload, "succeeded") {
         Some(Value::Bool(succeeded)) => succeeded,
@@ -83,7 +90,8 @@ pub(super) async fn outcome(
         None => error.is_none() && payload["hook_event_name"] != "PostToolUseFailure",
     };
     let output = take(&mut payload, "tool_response").or(error).unwrap_or_default();
-    let call = read_call(payload, Utc::now()).map_err(Refusal::bad_request)?;
+    let mut call = read_call(payload, Utc::now()).map_err(Refusal::bad_request)?;
+    call.caller.clone_from(&holder.name);
     let event = Event::Outcome(Outcome::new(call, succeeded, output));
     service
         .checker

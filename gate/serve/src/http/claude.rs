@@ -24,12 +24,15 @@ pub(super) async fn hook(State(service): Shared, request: Request) -> Response {
 async fn answer(service: &Service, request: Request) -> Reply {
     let claude = Dialect::of(claude_code::HOST);
     let (host, now) = (claude_code::HOST, Utc::now);
-    let read = match service.event(request, Right::Check).await {
-        Ok(Arrived::Whole(body)) => read_event(host, &body, now(), None),
-        Ok(Arrived::Outlined(outline, refusal)) => {
+    let (_, unread) = match service.admit(request, Right::Check) {
+        Ok(admitted) => admitted,
+        Err(refusal) => return claude.answer(&stopped(&refusal.cause)),
+    };
+    let read = match unread.event().await {
+        Arrived::Whole(body) => read_event(host, &body, now(), None),
+        Arrived::Outlined(outline, refusal) => {
             read_outlined_event(host, &outline, refusal.cause, now(), None)
         }
-        Err(refusal) => return claude.answer(&stopped(&refusal.cause)),
     };
     let received = match read {
         Ok(received) => received,

@@ -6,6 +6,7 @@ mod calls;
 mod claude;
 mod connections;
 mod intake;
+mod key_watch;
 mod keys;
 mod metrics;
 mod refusal;
@@ -31,6 +32,7 @@ use tokio::time::timeout;
 
 use crate::checker::Checker;
 use crate::facts::FactSource;
+use crate::keys::Location;
 use crate::signals::Stop;
 use crate::tell;
 
@@ -60,14 +62,20 @@ struct Service {
 
 type Shared = axum::extract::State<Arc<Service>>;
 
-pub(crate) async fn run(args: Args, gate: Gate, check_timeout: Duration) -> Result<ExitCode> {
+pub(crate) async fn run(
+    args: Args,
+    gate: Gate,
+    check_timeout: Duration,
+    key_file: Location,
+) -> Result<ExitCode> {
     let gate = match args.facts {
         FactSource::Disk => gate,
         FactSource::Request => gate.without_project_policies(),
     };
+    let home = gate.home().clone();
     let checker = Checker::new(gate.syncing_always(), check_timeout);
     let policy = checker.run(Gate::own_policy).await.map_err(|cause| anyhow!(cause))??;
-    let keys = Keys::new(&policy.settings().serve)?;
+    let keys = Keys::new(&policy.settings().serve, key_file, &home)?;
     let listener = bind(&args.listen, &keys).await?;
     let (mut stop, hangup) = (Stop::catch()?, signal(SignalKind::hangup())?);
     let (facts, limits) = (args.facts, Limits::new(args.max_body, check_timeout));
@@ -78,6 +86,7 @@ pub(crate) async fn run(args: Args, gate: Gate, check_timeout: Duration) -> Resu
         policy.settings().mode
     ));
     tokio::spawn(follow_policy(service.clone(), hangup, policy.hash().to_owned()));
+    tokio::spawn(key_watch::follow_keys(service.clone()));
 
     let connections = Connections::new(routes::router(service.clone()));
     tokio::select! {
@@ -100,7 +109,7 @@ async fn bind(address: &str, keys: &Keys) -> Result<TcpListener> {
     ensure!(
         keys.guard_checks()
             || found.iter().all(|address| address.ip().to_canonical().is_loopback()),
-        "{address} is beyond loopback, which needs a key: set TALLYGATE_API_KEY, or `api_key` under [serve] in the policy"
+        "{address} is beyond loopback, which needs a key: add one with `tallygate-serve key add NAME --role caller`, or set TALLYGATE_API_KEY"
     );
     TcpListener::bind(&found[..]).await.with_context(|| format!("cannot listen on {address}"))
 }

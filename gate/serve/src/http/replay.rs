@@ -26,7 +26,8 @@ pub(super) async fn replay(
     State(service): Shared,
     request: Request,
 ) -> Result<Json<Value>, Refusal> {
-    let stored = serde_json::from_value(service.json(request, Right::Check).await?);
+    let (_, unread) = service.admit(request, Right::Check)?;
+    let stored = serde_json::from_value(unread.json().await?);
     let stored =
         stored.map_err(|error| Refusal::bad_request(format!("this is no stored call: {error}")))?;
     let decided = service.checker.run(move |gate| decide_again(gate, stored)).await;

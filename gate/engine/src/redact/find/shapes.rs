@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::names::Name;
 use super::{Found, Kind, Word, in_word, values};
+use crate::redact::SERVICE_KEY_PREFIX;
 
 /// Prefixes that nothing else has, with their issuer.
 const SURE_PREFIXES: &[(&str, &str)] = &[
@@ -36,6 +37,7 @@ const SURE_PREFIXES: &[(&str, &str)] = &[
     ("lin_api_", "LINEAR"),
     ("pypi-AgE", "PYPI"),
     ("AGE-SECRET-KEY-", "AGE"),
+    (SERVICE_KEY_PREFIX, "TALLYGATE"),
 ];
 const SURE_TAIL: usize = 8;
 
