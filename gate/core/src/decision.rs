@@ -34,6 +34,9 @@ pub struct Decision {
     /// The fields of the input that a rule read; `*` stands for all of them.
     #[serde(skip)]
     pub input_read: Vec<String>,
+    /// Those of them that only gave a key, a type or the words of a reason.
+    #[serde(skip)]
+    pub input_only_named: Vec<String>,
     /// The entry of `effects` that the user's routes give.
     #[serde(skip)]
     pub effects_name: String,

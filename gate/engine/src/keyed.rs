@@ -23,6 +23,11 @@ pub(crate) fn is_made_with(store_key: &[u8; 32], pseudonym: &str) -> bool {
     pseudonym.starts_with(&mark_of(store_key))
 }
 
+/// The part that all pseudonyms of one store's key have in common.
+pub fn mark_in(pseudonym: &str) -> &str {
+    pseudonym.get(..MARK_OF_KEY_LENGTH).unwrap_or(pseudonym)
+}
+
 fn mark_of(store_key: &[u8; 32]) -> String {
     blake3::keyed_hash(store_key, b"totals").to_hex()[..MARK_OF_KEY_LENGTH].to_owned()
 }

@@ -63,6 +63,7 @@ pub mod internal {
     pub use crate::check::{
         Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden, unread_call,
     };
+    pub use crate::keyed::mark_in;
     pub use crate::policy::ActivePolicy;
     pub use crate::policy::release::managed_policy_enforces;
     pub use crate::redact::{SERVICE_KEY_PREFIX, holds_secret};

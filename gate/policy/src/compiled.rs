@@ -72,7 +72,7 @@ pub(crate) struct CaseLayout {
     pub(crate) markers: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Contract {
     /// The names of the families whose calls it sees. With none, it sees every call. They come
     /// first, so that the rest need not be decoded for other calls.

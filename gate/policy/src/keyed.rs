@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::arena::At;
+use crate::compiled::Unit;
 use crate::document::Item;
 use crate::problem::Flaw;
 
@@ -39,6 +40,16 @@ pub(crate) struct Keyed<'a> {
     pub(crate) name: &'a str,
     pub(crate) by: At,
     pub(crate) seconds: u32,
+}
+
+impl Keyed<'_> {
+    /// The name by which shares and facts know it.
+    pub(crate) fn name_in(self, unit: &Unit) -> String {
+        match self.measure {
+            Measure::Total => unit.own_name(self.name).into_owned(),
+            Measure::Rate => unit.own_name(&format!("rate:{}", self.name)).into_owned(),
+        }
+    }
 }
 
 /// One contract's entry in `totals` or `rates`.

@@ -51,7 +51,7 @@ mod tiers;
 mod unrouted;
 mod written;
 
-pub use decide::{decide, decide_from};
+pub use decide::{Counting, KeyedInfo, decide, decide_from};
 pub use difference::{Alteration, KeyChange, PolicyChange, Subject};
 pub use exceptions::ExceptionInfo;
 pub use format::json_schema;

@@ -37,7 +37,7 @@ impl Scope<'_> {
         Ok(())
     }
 
-    fn is_among(&self, families: Seq) -> Result<bool, Damaged> {
+    pub(super) fn is_among(&self, families: Seq) -> Result<bool, Damaged> {
         for family in self.arena.each::<&[u8]>(families) {
             if family? == self.form.family.as_bytes() {
                 return Ok(true);
@@ -66,7 +66,8 @@ impl Scope<'_> {
         }
         let mut unknown = None;
         for requirement in self.arena.each::<Requirement<'_>>(contract.require) {
-            match self.meets(&requirement?) {
+            let requirement = requirement?;
+            match self.naming(|scope| scope.meets(&requirement)) {
                 Ok(()) => {}
                 Err(Stop::Failed(reason)) => {
                     refusal = refusal.or(Some(Objection::Unreadable(reason)))

@@ -8,7 +8,7 @@ use super::Scope;
 use super::scope::STEPS_PER_QUESTION;
 use crate::arena::At;
 use crate::expr::{EXACT, Node, Outcome, Stop, Value};
-use crate::keyed::{Keyed, Measure};
+use crate::keyed::Keyed;
 
 impl<'a> Scope<'a> {
     pub(crate) fn read_keyed(&mut self, keyed: Keyed<'_>) -> Outcome<'a> {
@@ -20,7 +20,7 @@ impl<'a> Scope<'a> {
     /// A share of nothing under this call's key.
     pub(crate) fn share(&mut self, keyed: Keyed<'_>) -> Result<Share, Stop> {
         let Keyed { measure, name, by, seconds } = keyed;
-        let mut parts = self.name_parts(by).map_err(|stop| match stop {
+        let mut parts = self.naming(|scope| scope.name_parts(by)).map_err(|stop| match stop {
             Stop::Failed(cause) => {
                 Stop::Failed(format!("`{}.{name}` has no key: {cause}", measure.table()))
             }
@@ -30,10 +30,7 @@ impl<'a> Scope<'a> {
         if self.unit.layer == Layer::Project {
             parts.push(self.workspace()?.project.clone());
         }
-        let name = match measure {
-            Measure::Total => self.unit.own_name(name).into_owned(),
-            Measure::Rate => self.unit.own_name(&format!("rate:{name}")).into_owned(),
-        };
+        let name = keyed.name_in(self.unit);
         Ok(Share { key: key_of(&name, &parts), name, seconds, ..Share::default() })
     }
 

@@ -2,6 +2,7 @@
 
 mod cases;
 mod contract;
+mod counting;
 mod gains;
 mod keyed;
 mod rule;
@@ -9,6 +10,7 @@ mod scope;
 
 use std::collections::BTreeMap;
 
+pub use counting::{Counting, KeyedInfo};
 pub(crate) use rule::NOT_EVALUATED;
 pub(crate) use scope::Scope;
 use serde_json::Value;
@@ -66,13 +68,10 @@ fn decide_layer(
 
     let mut scope = Scope::new(policy, unit, form, &effects, facts);
     let judged = scope.judge_contracts(decision);
-    let unlisted = |field: &&str| !decision.input_read.iter().any(|listed| listed == field);
-    let read: Vec<String> =
-        scope.input_read.iter().copied().filter(unlisted).map(str::to_owned).collect();
+    scope.list_input_read(decision);
     decision.excused.append(&mut scope.excused);
     decision.skips_prompt |= scope.skips_prompt;
     drop(scope);
-    decision.input_read.extend(read);
     // Even no effects are kept for a command or a route with keys, so that a later, better reader
     // cannot find some.
     if effects != Effects::default() || form.family == "command" || form.family != effects_name {

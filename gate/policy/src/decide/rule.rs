@@ -147,7 +147,10 @@ impl Scope<'_> {
         for part in self.arena.positions(template) {
             match self.arena.get(part)? {
                 Node::Text(plain) => text += plain,
-                _ => text += &self.eval(part).map_or("…".into(), |value| filled(&value)),
+                _ => {
+                    let value = self.naming(|scope| scope.eval(part));
+                    text += &value.map_or("…".into(), |value| filled(&value));
+                }
             }
         }
         Ok(text)

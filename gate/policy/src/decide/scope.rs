@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
 use tallygate_core::disk::Workspace;
 use tallygate_core::form::{Form, Role};
-use tallygate_core::{Call, Effects, Excused, Facts, Layer, Question, keyed, paths};
+use tallygate_core::{Call, Decision, Effects, Excused, Facts, Layer, Question, keyed, paths};
 
 use super::cases::Case;
 use crate::arena::{Arena, At};
@@ -32,6 +32,8 @@ pub(crate) struct Scope<'a> {
     /// The case that is being judged.
     pub(crate) case: Result<Option<Rc<Case>>, Stop>,
     pub(super) input_read: BTreeSet<&'a str>,
+    /// The fields that were read only [to name](Self::naming) something.
+    input_named: BTreeSet<&'a str>,
     /// What the allowlist lifted.
     pub(crate) excused: Vec<Excused>,
     pub(crate) skips_prompt: bool,
@@ -63,6 +65,7 @@ impl<'a> Scope<'a> {
             workspace: None,
             case: Ok(None),
             input_read: BTreeSet::new(),
+            input_named: BTreeSet::new(),
             excused: Vec::new(),
             skips_prompt: false,
             totals: keyed::Reader::default(),
@@ -123,6 +126,34 @@ impl<'a> Scope<'a> {
             return Err(Stop::Unknown(vec![format!("tool.input.{name}")]));
         }
         Ok(self.call.input.get(name))
+    }
+
+    /// Runs `work`, which takes values for a key, a type or a reason, and judges none of their text.
+    pub(super) fn naming<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, Stop>,
+    ) -> Result<T, Stop> {
+        let (outer, remembered) = (std::mem::take(&mut self.input_read), self.remembered.len());
+        let result = work(self);
+        let read = std::mem::replace(&mut self.input_read, outer);
+        // A rule may later judge what is remembered, without reading it again.
+        match result.is_ok() && self.remembered.len() == remembered {
+            true => self.input_named.extend(read),
+            false => self.input_read.extend(read),
+        }
+        result
+    }
+
+    pub(super) fn list_input_read(&self, decision: &mut Decision) {
+        decision.input_only_named.retain(|field| !self.input_read.contains(field.as_str()));
+        for &field in self.input_read.union(&self.input_named) {
+            if !decision.input_read.iter().any(|listed| listed == field) {
+                decision.input_read.push(field.to_owned());
+                if !self.input_read.contains(field) {
+                    decision.input_only_named.push(field.to_owned());
+                }
+            }
+        }
     }
 
     pub(crate) fn whole_input(&mut self) -> Outcome<'a> {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use tallygate_core::record::{Settlement, Shadow};
-use tallygate_core::session::Advance;
+use tallygate_core::session::{Advance, CallDigests};
 use tallygate_core::{Call, Effects, Excused, Finding};
 
 pub(crate) use shortcuts::succeeded_and_has_id;
@@ -52,6 +52,9 @@ pub struct CallBody<'a, Facts = IgnoredAny> {
     pub overridden: bool,
     pub settlement: Option<Settlement>,
     pub shadow: Option<Shadow>,
+    pub digests: Option<CallDigests>,
+    pub retry: bool,
+    pub shared_state: Option<String>,
 }
 
 /// A stored [`Decision`](tallygate_core::Decision) whose effects are parsed only on demand.
