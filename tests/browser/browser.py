@@ -4,7 +4,14 @@ import shutil
 import unittest
 from typing import ClassVar
 
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import (
+    Browser,
+    ConsoleMessage,
+    Locator,
+    Page,
+    Request,
+    sync_playwright,
+)
 
 NAMES = ["chromium", "chromium-browser", "google-chrome"]
 FLAGS = ["--disable-gpu", "--disable-quic"]
@@ -25,18 +32,37 @@ class BrowserTest(unittest.TestCase):
         cls.browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         cls.addClassCleanup(cls.browser.close)
 
-    def visit(self, url: str, width: int = WIDE, scripts: bool = True) -> Page:
+    def visit(
+        self,
+        url: str,
+        width: int = WIDE,
+        scripts: bool = True,
+        within: str | None = None,
+        may_log: str | None = None,
+    ) -> Page:
+        """The page may ask for addresses that start with `within`, and log what holds `may_log`."""
         page = self.browser.new_page(
             viewport={"width": width, "height": 800}, java_script_enabled=scripts
         )
         complaints: list[str] = []
         requests: set[str] = set()
-        page.on("console", lambda message: complaints.append(message.text))
+
+        def note_message(message: ConsoleMessage) -> None:
+            if not (may_log and may_log in message.text):
+                complaints.append(message.text)
+
+        def note_request(request: Request) -> None:
+            if not (within and request.url.startswith(within)):
+                requests.add(request.url.partition("#")[0])
+
+        page.on("console", note_message)
         page.on("pageerror", lambda error: complaints.append(error.message))
         page.on("dialog", lambda dialog: complaints.append(dialog.message))
-        page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
+        page.on("request", note_request)
         self.addCleanup(self.assertEqual, complaints, [])
-        self.addCleanup(self.assertEqual, requests, {url.partition("#")[0]})
+        self.addCleanup(
+            self.assertEqual, requests, set() if within else {url.partition("#")[0]}
+        )
         self.addCleanup(page.close)
         page.goto(url)
         return page

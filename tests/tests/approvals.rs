@@ -4,7 +4,7 @@
 use std::thread;
 
 use serde_json::{Value, json};
-use tallygate_tests::Sandbox;
+use tallygate_tests::{Ran, Sandbox};
 
 const QUEUE: &str = "mode = \"enforce\"\nescalation = \"queue\"\n";
 const DELETE: &str = "rm notes.md";
@@ -143,6 +143,71 @@ fn people_are_notified_once_of_a_staged_call() {
     assert!(!sandbox.bash(DELETE).host("stops").stdout.contains("noise"));
     let heard: Value = serde_json::from_str(&sandbox.read("heard")).unwrap();
     assert_eq!((&heard["id"], &heard["target"]), (&json!(id), &json!(DELETE)));
+}
+
+#[test]
+fn the_notifier_gets_a_link_to_the_page() {
+    let sandbox = with_notes(QUEUE);
+    let (notify, url) = (listener(&sandbox, ""), "https://example.com/gate/");
+    sandbox.set_policy(&format!("{QUEUE}[approvals]\nnotify = {notify}\nurl = \"{url}\"\n"));
+    let id = stage(&sandbox, &delete(&sandbox));
+    let heard: Value = serde_json::from_str(&sandbox.read("heard")).unwrap();
+    assert_eq!(heard["link"], format!("{url}approvals#{id}"));
+}
+
+/// A contract under which every call needs this many people.
+fn needing(approvers: u8) -> String {
+    format!(
+        "[[contract]]\nid = \"review\"\n[[contract.constraint]]\nid = \"all\"\nholds = \"false\"\n\
+         otherwise = \"ESCALATE\"\nreason = \"Reviewed\"\napprovers = {approvers}\n"
+    )
+}
+
+fn run_as(sandbox: &Sandbox, person: &str, args: &[&str]) -> Ran {
+    Ran::of(sandbox.command("tallygate").env("USER", person).args(args), b"")
+}
+
+#[test]
+fn neither_the_hosts_prompt_nor_the_decider_nor_one_person_stands_in_for_two() {
+    let sandbox = with_notes("");
+    let decider = listener(&sandbox, r#"{"probability": 1}"#);
+    sandbox.set_policy(&format!("mode = \"enforce\"\ndecider = {decider}\n{}", needing(2)));
+    let id = stage(&sandbox, &delete(&sandbox));
+    let first = sandbox.tallygate(&["approve", &id, "--comment", "Seen"]).exits(0);
+    assert!(!first.says("1 of 2").says("another approver").stdout.contains("can make"));
+    run_as(&sandbox, "DEV", &["approve", &id]).exits(1).says("already approved");
+    sandbox.bash(DELETE).host("stops").says(&id);
+    sandbox.tallygate(&["list"]).says("pending (1 of 2)");
+
+    run_as(&sandbox, "lead", &["approve", &id]).exits(0).says("can make this exact call once");
+    sandbox.bash(DELETE).host("runs");
+    let approval = &listed(&sandbox)[0];
+    assert_eq!(approval["by"], "dev and lead");
+    assert_eq!(approval["answers"][0]["comment"], "Seen");
+    assert_eq!(sandbox.read("heard"), "");
+}
+
+#[test]
+fn one_denial_ends_an_approval_that_another_has_begun() {
+    let sandbox = with_notes(&[QUEUE, &needing(2)].concat());
+    let id = stage(&sandbox, &delete(&sandbox));
+    sandbox.tallygate(&["approve", &id]).exits(0);
+    run_as(&sandbox, "lead", &["deny", &id, "--comment", &"x".repeat(2001)]).exits(2).says("2000");
+    run_as(&sandbox, "lead", &["deny", &id, "--comment", "-1, we need them"]).exits(0);
+    std::fs::remove_dir_all(sandbox.store().join("sessions")).unwrap();
+    run_as(&sandbox, "owner", &["approve", &id]).exits(1).says("denied");
+    sandbox.bash(DELETE).host("stops").says("denied");
+    assert_eq!(listed(&sandbox)[0]["answers"][1]["comment"], "-1, we need them");
+}
+
+#[test]
+fn a_call_is_staged_anew_once_the_policy_demands_more_approvers() {
+    let sandbox = with_notes(&[QUEUE, &needing(1)].concat());
+    let id = stage(&sandbox, &delete(&sandbox));
+    sandbox.tallygate(&["approve", &id]).exits(0);
+    sandbox.set_policy(&[QUEUE, &needing(2)].concat());
+    assert_ne!(stage(&sandbox, &delete(&sandbox)), id);
+    assert_eq!(listed(&sandbox)[1]["awaits"], 2);
 }
 
 fn with_decider(mode: &str, answer: &str) -> Sandbox {

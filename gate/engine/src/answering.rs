@@ -17,7 +17,15 @@ pub struct Answering<'a> {
 
 impl Answering<'_> {
     /// In characters.
-    pub const MAX_COMMENT: usize = 2000;
+    const MAX_COMMENT: usize = 2000;
+
+    pub fn check_comment(comment: &str) -> Result<(), Error> {
+        let limit = Self::MAX_COMMENT;
+        if comment.chars().count() > limit {
+            return Err(Error::Other(format!("the comment is over {limit} characters")));
+        }
+        Ok(())
+    }
 }
 
 impl Gate {
@@ -42,6 +50,16 @@ impl Gate {
         self.begin()?.approval(&id.to_ascii_lowercase())
     }
 
+    /// The approval with this id, or with this call id, among those that are `visible`.
+    #[doc(hidden)]
+    pub fn approval_among(
+        &self,
+        id: &str,
+        visible: &dyn Fn(&Approval) -> bool,
+    ) -> Result<Option<Approval>, Error> {
+        find_among(&mut *self.begin()?, id, self.now(), visible)
+    }
+
     /// Answers the approval with this id, or with this call id, in the name of `by`. Where a rule
     /// demands several approvers, it stays pending until that many different names have approved.
     pub fn answer(&self, id: &str, approve: bool, by: &str) -> Result<Approval, Error> {
@@ -51,10 +69,7 @@ impl Gate {
     #[doc(hidden)]
     pub fn answer_with(&self, id: &str, answering: Answering<'_>) -> Result<Approval, Error> {
         let Answering { approve, by, key, comment } = answering;
-        if comment.chars().count() > Answering::MAX_COMMENT {
-            let limit = Answering::MAX_COMMENT;
-            return Err(Error::Refused(format!("the comment is over {limit} characters")));
-        }
+        Answering::check_comment(comment)?;
         let now = self.now();
         let mut turn = self.begin()?;
         let session = find(&mut *turn, id, now)?.session;
@@ -84,26 +99,32 @@ impl Gate {
     }
 }
 
-/// The open approval that `id` names, or else the latest.
 fn find(turn: &mut dyn Transaction, id: &str, now: Time) -> Result<Approval, Error> {
-    if let Some(approval) = turn.approval(&id.to_ascii_lowercase())? {
-        return Ok(approval);
-    }
-    let mut all = turn.approvals(Some(now))?;
-    if !all.iter().any(|it| it.is_named(id) && it.status(now).is_open()) {
-        all = turn.approvals(None)?;
-    }
-    all.retain(|a| a.is_named(id));
-    let open: Vec<&Approval> = all.iter().filter(|a| a.status(now).is_open()).collect();
-    if let [_, _, ..] = open[..] {
-        let ids: Vec<&str> = open.iter().map(|approval| approval.id.as_str()).collect();
-        return Err(Error::Refused(format!(
-            "{id} names several calls; choose one of {}",
-            ids.join(", ")
-        )));
-    }
-    let found = open.first().copied().or(all.last()).cloned();
-    found.ok_or_else(|| {
+    find_among(turn, id, now, &|_| true)?.ok_or_else(|| {
         Error::Refused(format!("there is no approval {id}; `tallygate list` shows what waits"))
     })
+}
+
+/// The open approval that `id` names, or else the latest.
+fn find_among(
+    turn: &mut dyn Transaction,
+    id: &str,
+    now: Time,
+    visible: &dyn Fn(&Approval) -> bool,
+) -> Result<Option<Approval>, Error> {
+    if let Some(approval) = turn.approval(&id.to_ascii_lowercase())?.filter(visible) {
+        return Ok(Some(approval));
+    }
+    let is_meant = |approval: &Approval| approval.is_named(id) && visible(approval);
+    let mut open = turn.approvals(Some(now))?;
+    open.retain(|approval| is_meant(approval) && approval.status(now).is_open());
+    match &open[..] {
+        [] => Ok(turn.approvals(None)?.into_iter().rfind(is_meant)),
+        [_] => Ok(open.pop()),
+        several => {
+            let ids: Vec<&str> = several.iter().map(|approval| approval.id.as_str()).collect();
+            let ids = ids.join(", ");
+            Err(Error::Refused(format!("{id} names several calls; choose one of {ids}")))
+        }
+    }
 }

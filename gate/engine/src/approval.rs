@@ -1,5 +1,7 @@
 //! One-shot approvals: a staged call, and what a person said about it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tallygate_core::record::{ApprovalRecord, CallRecord, Settlement};
@@ -106,6 +108,16 @@ impl Approval {
             all.extend(shown);
         }
         all
+    }
+
+    /// Whether the call's platform, as its receipt has it, holds each of these fields.
+    pub fn platform_has(&self, fields: &BTreeMap<String, String>) -> bool {
+        #[derive(Deserialize)]
+        struct Shown {
+            platform: Value,
+        }
+        let has_all = |shown: Shown| fields.iter().all(|(name, it)| shown.platform[name] == **it);
+        fields.is_empty() || serde_json::from_str(&self.shown).is_ok_and(has_all)
     }
 
     /// How many more people must approve.

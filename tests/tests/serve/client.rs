@@ -44,6 +44,32 @@ fn a_guarded_tool_runs_only_when_allowed_and_reports_its_outcome() {
 }
 
 #[test]
+fn a_caller_waits_for_an_approval_and_then_runs_its_call() {
+    let (sandbox, service) = start(PAYMENTS, &[]);
+    let gate = Client::new(&service.url, "session").with_key("agent");
+    let input = json!({ "amount": 300 });
+    let id = gate.check("payment.send", &input).approval.unwrap();
+    assert_eq!(gate.approval(&id, Duration::from_millis(50)).unwrap().status, "pending");
+    let approval = thread::scope(|scope| {
+        scope.spawn(|| sandbox.tallygate(&["approve", &id, "--comment", "Fine"]).exits(0));
+        gate.approval(&id, Duration::MAX).unwrap()
+    });
+    assert_eq!((&*approval.status, &*approval.answers[0].comment), ("approved", "Fine"));
+    assert!(gate.check("payment.send", &input).proceed);
+    assert!(gate.approval("no/such?id", Duration::ZERO).unwrap_err().to_string().contains("404"));
+}
+
+#[test]
+fn only_a_check_that_is_repeated_under_its_id_is_a_retry() {
+    let (_sandbox, service) = start(PAYMENTS, &[]);
+    let gate = Client::new(&service.url, "session").with_key("agent");
+    let input = json!({ "amount": 5 });
+    let (first, second) = (gate.check("payment.send", &input), gate.check("payment.send", &input));
+    let repeated = gate.check_as("payment.send", &input, &first.call_id);
+    assert_eq!([first.retry, second.retry, repeated.retry], [false, false, true]);
+}
+
+#[test]
 fn a_refused_key_and_a_service_that_is_gone_block() {
     let (_sandbox, service) = start(PAYMENTS, &[]);
     let client = Client::new(&service.url, "session").with_key("wrong");

@@ -2,14 +2,18 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod approvals;
+mod approvers;
 mod checks;
 mod claude;
 mod client;
 mod crowds;
+mod desk;
 mod keys;
 mod lifecycle;
 mod limits;
 mod openapi;
+mod page;
+mod waiting;
 
 use serde_json::{Value, json};
 use tallygate_tests::{Sandbox, Service};

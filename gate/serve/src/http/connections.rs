@@ -49,18 +49,22 @@ pub(super) struct Peer {
     dismissed: Notify,
 }
 
+/// How many connections may be open: at most half of the files, so that the log can always be opened.
+pub(super) fn places() -> usize {
+    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    MAX_CONNECTIONS.min(files / 2) as usize
+}
+
 impl Connections {
     pub(super) fn new(app: Router) -> Self {
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
         http.half_close(true).max_buf_size(BUFFER_BYTES);
-        // Half of the files that may be open, so that the log can always be opened.
-        let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
         Self {
             app: TowerToHyperService::new(app),
             http,
             open: GracefulShutdown::new(),
-            places: Arc::new(Semaphore::new(MAX_CONNECTIONS.min(files / 2) as usize)),
+            places: Arc::new(Semaphore::new(places())),
             peers: Mutex::default(),
         }
     }

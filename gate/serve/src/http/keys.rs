@@ -24,7 +24,6 @@ pub(super) enum Right {
     Check,
     Approve,
     /// A key of either role will do.
-    #[allow(dead_code)]
     Either,
 }
 

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use approvals::waiting::Waiters;
 use chrono::Utc;
 use connections::Connections;
 use intake::Limits;
@@ -58,6 +59,7 @@ struct Service {
     metrics: Metrics,
     facts: FactSource,
     limits: Limits,
+    waiters: Waiters,
 }
 
 type Shared = axum::extract::State<Arc<Service>>;
@@ -79,7 +81,14 @@ pub(crate) async fn run(
     let listener = bind(&args.listen, &keys).await?;
     let (mut stop, hangup) = (Stop::catch()?, signal(SignalKind::hangup())?);
     let (facts, limits) = (args.facts, Limits::new(args.max_body, check_timeout));
-    let service = Arc::new(Service { checker, keys, metrics: Metrics::default(), facts, limits });
+    let service = Arc::new(Service {
+        checker,
+        keys,
+        metrics: Metrics::default(),
+        facts,
+        limits,
+        waiters: Waiters::new(),
+    });
     tell(format_args!(
         "listening on http://{} in {} mode",
         listener.local_addr()?,
@@ -95,6 +104,7 @@ pub(crate) async fn run(
     }
 
     drop(listener);
+    service.waiters.stop();
     let checker = &service.checker;
     let _ = timeout(checker.timeout + checker.longest_check(), connections.finish()).await;
     checker.drain().await;

@@ -5,24 +5,28 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{Method, StatusCode};
+use axum::middleware::map_response;
 use axum::response::IntoResponse;
 use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tallygate_engine::Gate;
 
+use super::approvals::{listing, page, waiting};
 use super::refusal::Refusal;
 use super::{Service, Shared, approvals, calls, claude, replay};
 
 const OPENAPI: &str = include_str!("../../openapi.json");
 
-fn table() -> [(&'static str, MethodRouter<Arc<Service>>); 11] {
+fn table() -> [(&'static str, MethodRouter<Arc<Service>>); 13] {
     [
         ("/v1/check", post(calls::check)),
         ("/v1/outcomes", post(calls::outcome)),
         ("/v1/replay", post(replay::replay)),
         ("/v1/hooks/claude-code", post(claude::hook)),
-        ("/v1/approvals", get(approvals::list)),
+        ("/v1/approver", get(approvals::approver)),
+        ("/v1/approvals", get(listing::list)),
+        ("/v1/approvals/{id}", get(waiting::fetch)),
         ("/v1/approvals/{id}/approve", post(approvals::approve)),
         ("/v1/approvals/{id}/deny", post(approvals::deny)),
         ("/healthz", get(async || Json(json!({ "status": "ok" })))),
@@ -33,9 +37,12 @@ fn table() -> [(&'static str, MethodRouter<Arc<Service>>); 11] {
 }
 
 pub(super) fn router(service: Arc<Service>) -> Router {
-    let router = table()
-        .into_iter()
-        .fold(Router::new(), |router, (path, methods)| router.route(path, methods));
+    let safeguard = map_response(page::safeguarded);
+    let page = page::routes().layer(safeguard.clone());
+    let router = table().into_iter().fold(page, |router, (path, methods)| {
+        let is_for_page = path.starts_with("/v1/approv");
+        router.route(path, if is_for_page { methods.layer(safeguard.clone()) } else { methods })
+    });
     router
         .fallback(async || {
             Refusal::new(StatusCode::NOT_FOUND, "there is no such route; /openapi.json lists them")

@@ -3,15 +3,22 @@
 import asyncio
 import functools
 import inspect
+import json
 import os
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
+from urllib.parse import quote
 
 from ._ruling import Ruling, Stopped, closed, read_ruling
-from ._transport import post
+from ._transport import request
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
+Call = dict[str, Any]
+
+# The seconds that one request of a wait takes. A proxy may end a longer one.
+SHORTEST_TURN, LONGEST_TURN = 1.0, 25.0
 
 
 class Client:
@@ -43,23 +50,33 @@ class Client:
             "facts": dict(facts or {}),
         }
 
-    def check(self, tool: str, arguments: Mapping[str, Any]) -> Ruling:
-        """Has one call judged. It never raises."""
-        call_id = uuid.uuid4().hex
-        try:
-            return read_ruling(self._post("/v1/check", tool, arguments, call_id), call_id)
-        except Exception as error:
-            return closed(error, call_id)
+    def check(self, tool: str, arguments: Mapping[str, Any], call_id: str | None = None) -> Ruling:
+        """Has one call judged. It never raises. Give `call_id` only to repeat a check."""
+        return self._judge(tool, arguments, call_id or uuid.uuid4().hex)[0]
 
     def report(
         self, tool: str, arguments: Mapping[str, Any], call_id: str, succeeded: bool
     ) -> bool:
         """Reports how a call that ran turned out, and returns whether that is now on record."""
-        try:
-            self._post("/v1/outcomes", tool, arguments, call_id, succeeded=succeeded)
-        except Exception:
-            return False
-        return True
+        return self._report(self._call(tool, arguments, call_id), succeeded)
+
+    def approval(self, approval_id: str, wait: float = 0) -> dict[str, Any]:
+        """Fetches an approval, after waiting up to `wait` seconds while its `status` is `pending`.
+
+        Once it is `approved`, make the same call again. Raises if the service does not give it.
+        """
+        url = f"{self._url}/v1/approvals/{quote(approval_id, safe='')}"
+        deadline = time.monotonic() + wait
+        while True:
+            asked = time.monotonic()
+            turn = min(max(deadline - asked, 0), LONGEST_TURN)
+            reply = request(f"{url}?wait={turn:.3f}", self._key, None, self._timeout + turn)
+            if not isinstance(reply, dict) or not isinstance(reply.get("status"), str):
+                raise ValueError("the reply is no approval")
+            if reply["status"] != "pending" or time.monotonic() >= deadline:
+                return reply
+            # A crowded service answers at once.
+            time.sleep(max(min(asked + SHORTEST_TURN, deadline) - time.monotonic(), 0))
 
     def guard(self, tool: str) -> Callable[[Tool], Tool]:
         """Decorates a function, plain or async, so that it raises `Stopped` unless it may run.
@@ -76,38 +93,54 @@ class Client:
     def _wrap(self, tool: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def guarded(*args: Any, **kwargs: Any) -> Any:
             arguments = _by_name(function, args, kwargs)
-            call_id, succeeded = self._admit(tool, arguments), False
+            call, succeeded = self._admit(tool, arguments), False
             try:
                 result, succeeded = function(*args, **kwargs), True
                 return result
             finally:
-                self.report(tool, arguments, call_id, succeeded)
+                self._report(call, succeeded)
 
         return guarded
 
     def _wrap_async(self, tool: str, function: Callable[..., Any]) -> Callable[..., Any]:
         async def guarded(*args: Any, **kwargs: Any) -> Any:
             arguments = _by_name(function, args, kwargs)
-            call_id, succeeded = await asyncio.to_thread(self._admit, tool, arguments), False
+            call, succeeded = await asyncio.to_thread(self._admit, tool, arguments), False
             try:
                 result, succeeded = await function(*args, **kwargs), True
                 return result
             finally:
-                await asyncio.to_thread(self.report, tool, arguments, call_id, succeeded)
+                await asyncio.to_thread(self._report, call, succeeded)
 
         return guarded
 
-    def _admit(self, tool: str, arguments: Mapping[str, Any]) -> str:
-        ruling = self.check(tool, arguments)
+    def _admit(self, tool: str, arguments: Mapping[str, Any]) -> Call:
+        ruling, call = self._judge(tool, arguments, uuid.uuid4().hex)
         if not ruling.proceed:
             raise Stopped(ruling)
-        return ruling.call_id
+        return call
 
-    def _post(
-        self, path: str, tool: str, arguments: Mapping[str, Any], call_id: str, **more: Any
-    ) -> object:
+    def _judge(self, tool: str, arguments: Mapping[str, Any], call_id: str) -> tuple[Ruling, Call]:
+        """Also gives a copy of the call, since the outcome must repeat it whatever a tool does."""
+        try:
+            call = json.loads(json.dumps(self._call(tool, arguments, call_id), allow_nan=False))
+            return read_ruling(self._post("/v1/check", call), call_id), call
+        except Exception as error:
+            return closed(error, call_id), {}
+
+    def _report(self, call: Call, succeeded: bool) -> bool:
+        try:
+            self._post("/v1/outcomes", {**call, "succeeded": succeeded})
+        except Exception:
+            return False
+        return True
+
+    def _call(self, tool: str, arguments: Mapping[str, Any], call_id: str) -> Call:
         call = {"tool_name": tool, "tool_input": dict(arguments), "tool_use_id": call_id}
-        return post(self._url + path, self._key, {**self._context, **call, **more}, self._timeout)
+        return {**self._context, **call}
+
+    def _post(self, path: str, call: Call) -> object:
+        return request(self._url + path, self._key, call, self._timeout)
 
 
 def _by_name(

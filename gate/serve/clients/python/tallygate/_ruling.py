@@ -16,6 +16,8 @@ class Ruling:
     receipt: dict[str, Any] | None = None
     approval: str | None = None
     findings: list[dict[str, Any]] = field(default_factory=list)
+    retry: bool = False
+    """Whether it repeats a call that was already counted."""
 
     def __bool__(self) -> bool:
         """So that `if gate.check(...)` cannot let a stopped call through."""
@@ -43,8 +45,12 @@ def read_ruling(reply: object, call_id: str) -> Ruling:
             "receipt": dict() | None as receipt,
             "approval": str() | None as approval,
             "findings": list(findings),
+            **others,
         }:
-            return Ruling(verdict, proceed, reason, mode, call_id, receipt, approval, findings)
+            retry = others.get("retry") is True
+            return Ruling(
+                verdict, proceed, reason, mode, call_id, receipt, approval, findings, retry
+            )
     raise ValueError("the reply is no ruling")
 
 

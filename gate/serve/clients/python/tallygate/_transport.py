@@ -1,4 +1,4 @@
-"""One POST. Neither a redirect nor a proxy from the environment may answer it."""
+"""One request. Neither a redirect nor a proxy from the environment may answer it."""
 
 import json
 import threading
@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 MAX_REPLY_BYTES = 10 << 20
 
 
-def post(url: str, key: str | None, payload: object, timeout: float) -> object:
-    """The JSON of a 200 reply. Anything else raises."""
-    body = json.dumps(payload, allow_nan=False).encode()
+def request(url: str, key: str | None, payload: object, timeout: float) -> object:
+    """The JSON of a 200 reply. Anything else raises. Without a payload it is a GET."""
+    body = None if payload is None else json.dumps(payload, allow_nan=False).encode()
     reply: Future[object] = Future()
 
     def work() -> None:
@@ -28,7 +28,7 @@ def post(url: str, key: str | None, payload: object, timeout: float) -> object:
     return reply.result()
 
 
-def _exchange(url: str, key: str | None, body: bytes, timeout: float) -> object:
+def _exchange(url: str, key: str | None, body: bytes | None, timeout: float) -> object:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https"):
         raise ValueError("the address must start with http:// or https://")
@@ -37,7 +37,8 @@ def _exchange(url: str, key: str | None, body: bytes, timeout: float) -> object:
         headers["Authorization"] = f"Bearer {key.strip()}"
     connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
     with closing(connect(parts.netloc, timeout=timeout)) as connection:
-        connection.request("POST", parts.path, body, headers)
+        target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        connection.request("GET" if body is None else "POST", target, body, headers)
         # A reply that ends the connection takes the socket over, so it must be closed too.
         with connection.getresponse() as response:
             text = response.read(MAX_REPLY_BYTES)

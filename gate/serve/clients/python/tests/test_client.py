@@ -21,6 +21,7 @@ from typing import Any
 from unittest.mock import patch
 
 from tallygate import Client, Ruling, Stopped
+from tallygate._transport import request
 
 FIXTURES = Path(__file__).parents[2]
 
@@ -32,7 +33,11 @@ class AgainstTheService(unittest.TestCase):
         self.service = self.enterContext(
             subprocess.Popen(
                 [os.environ["TALLYGATE_SERVE"], "--listen", "127.0.0.1:0", "--home", self.home],
-                env={"HOME": str(self.home), "TALLYGATE_API_KEY": "right"},
+                env={
+                    "HOME": str(self.home),
+                    "TALLYGATE_API_KEY": "right",
+                    "TALLYGATE_APPROVER_KEY": "person",
+                },
                 stderr=subprocess.PIPE,
                 text=True,
             )
@@ -85,6 +90,34 @@ class AgainstTheService(unittest.TestCase):
         self.assertEqual(asyncio.run(pay(amount=5)), 5)
         self.assertRaises(Stopped, asyncio.run, pay(amount=900))
         self.assertEqual(self.outcomes(), [True])
+
+    def test_a_failure_gives_its_share_back_though_the_tool_changed_its_input(self) -> None:
+        shutil.copy(FIXTURES / "returning.toml", self.home / "policy.toml")
+        gate = Client(self.url, "session", key="right", platform={"tenant": "acme"})
+
+        @gate.guard("payment.send")
+        def pay(amount: int, steps: list[str]) -> None:
+            if steps.pop() == "fail":
+                raise LookupError("declined")
+
+        self.assertRaises(LookupError, pay, 100, ["fail"])
+        pay(100, ["pass"])
+        self.assertRaises(Stopped, pay, 100, ["pass"])
+
+    def test_only_a_check_that_is_repeated_under_its_id_is_a_retry(self) -> None:
+        first, second = (self.gate.check("payment.send", {"amount": 5}) for _ in range(2))
+        repeated = self.gate.check("payment.send", {"amount": 5}, first.call_id)
+        self.assertEqual([first.retry, second.retry, repeated.retry], [False, False, True])
+
+    def test_a_caller_waits_for_an_approval_and_then_runs_its_call(self) -> None:
+        held = self.gate.check("payment.send", {"amount": 300}).approval
+        assert held
+        self.assertEqual(self.gate.approval(held, wait=0.05)["status"], "pending")
+        approve = f"{self.url}/v1/approvals/{held}/approve"
+        threading.Timer(0.1, request, [approve, "person", {}, 30]).start()
+        self.assertEqual(self.gate.approval(held, wait=600)["status"], "approved")
+        self.assertTrue(self.gate.check("payment.send", {"amount": 300}))
+        self.assertRaisesRegex(OSError, "404", self.gate.approval, "no/such?id")
 
     def test_the_manuals_example_pays_until_the_budget_is_spent(self) -> None:
         manual = (FIXTURES / "../../../docs/http.md").read_text()

@@ -15,14 +15,22 @@
 use std::error::Error;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 pub use tallygate_core::{Finding, Mode, ReceiptRef, RecordedFacts, Verdict};
+use ureq::http::Response;
+use ureq::{Body, RequestBuilder};
 
 /// Longer than the service's own deadline, so that its answer names the cause.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long one request of a wait takes. A proxy may end a longer one.
+const SHORTEST_TURN: Duration = Duration::from_secs(1);
+const LONGEST_TURN: Duration = Duration::from_secs(25);
+
+type Failure = Box<dyn Error + Send + Sync>;
 
 /// One session's connection to the service. Clones share their sockets.
 #[derive(Clone)]
@@ -50,9 +58,33 @@ pub struct Ruling {
     /// The id of the approval that the call waits for.
     pub approval: Option<String>,
     pub findings: Vec<Finding>,
+    /// Whether it repeats a call that was already counted.
+    #[serde(default)]
+    pub retry: bool,
     /// The `tool_use_id` under which the call was sent.
     #[serde(skip)]
     pub call_id: String,
+}
+
+/// A call that was staged for a person.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Approval {
+    pub id: String,
+    /// `pending`, `approved`, `denied`, `spent` or `expired`.
+    pub status: String,
+    /// How many more people must approve.
+    pub awaits: u8,
+    pub answers: Vec<Answer>,
+}
+
+/// What one person said to an [`Approval`].
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[non_exhaustive]
+pub struct Answer {
+    pub approved: bool,
+    pub by: String,
+    pub comment: String,
 }
 
 /// A guarded tool was not run.
@@ -120,16 +152,39 @@ impl Client {
 
     /// Has one call judged.
     pub fn check(&self, tool: &str, input: &impl Serialize) -> Ruling {
-        let call_id = fresh_id();
-        let ask = || -> Result<Ruling, Box<dyn Error>> {
-            let mut payload = self.payload(tool, input, &call_id)?;
+        self.check_as(tool, input, &fresh_id())
+    }
+
+    /// Like [`Client::check`], under the `call_id` of a check that is to be repeated.
+    pub fn check_as(&self, tool: &str, input: &impl Serialize, call_id: &str) -> Ruling {
+        let ask = || -> Result<Ruling, Failure> {
+            let mut payload = self.payload(tool, input, call_id)?;
             payload["facts"] = json!(self.facts);
             let answer = self.post("/v1/check", &payload)?;
             serde_json::from_str(&answer)
                 .map_err(|error| format!("the reply is no ruling: {error}").into())
         };
         let ruling = ask().unwrap_or_else(|cause| Ruling::closed(&cause));
-        Ruling { call_id, ..ruling }
+        Ruling { call_id: call_id.to_owned(), ..ruling }
+    }
+
+    /// Fetches an approval, after waiting up to `wait` while it is pending. Once it is approved,
+    /// make the same call again.
+    pub fn approval(&self, id: &str, wait: Duration) -> Result<Approval, Failure> {
+        let (id, started) = (utf8_percent_encode(id, NON_ALPHANUMERIC), Instant::now());
+        let left = || wait.saturating_sub(started.elapsed());
+        loop {
+            let (asked, turn) = (Instant::now(), left().min(LONGEST_TURN));
+            let url = format!("{}/v1/approvals/{id}?wait={:.3}", self.url, turn.as_secs_f64());
+            let reply = text_of(self.prepared(self.agent.get(url), turn).call()?)?;
+            let approval: Approval = serde_json::from_str(&reply)
+                .map_err(|error| format!("the reply is no approval: {error}"))?;
+            if approval.status != "pending" || left().is_zero() {
+                return Ok(approval);
+            }
+            // A crowded service answers at once.
+            std::thread::sleep(SHORTEST_TURN.saturating_sub(asked.elapsed()).min(left()));
+        }
     }
 
     /// Reports how a call that ran turned out, and returns whether that is now on record.
@@ -166,33 +221,38 @@ impl Client {
         }
     }
 
-    fn payload(
-        &self,
-        tool: &str,
-        input: &impl Serialize,
-        call_id: &str,
-    ) -> Result<Value, Box<dyn Error>> {
+    fn payload(&self, tool: &str, input: &impl Serialize, call_id: &str) -> Result<Value, Failure> {
         Ok(json!({
             "tool_name": tool, "tool_input": serde_json::to_value(input)?, "tool_use_id": call_id,
             "session_id": self.session, "cwd": self.cwd, "platform": self.platform,
         }))
     }
 
-    fn post(&self, path: &str, payload: &Value) -> Result<String, Box<dyn Error>> {
-        let request = self.agent.post(format!("{}{path}", self.url));
-        let mut request = request.config().timeout_global(Some(self.timeout)).build();
-        if let Some(key) = &self.key {
-            request = request.header("Authorization", format!("Bearer {}", key.trim()));
-        }
-        let mut response = request.content_type("application/json").send(payload.to_string())?;
-        let body = response.body_mut().read_to_string()?;
-        if response.status() != 200 {
-            let said = serde_json::from_str::<Value>(&body).unwrap_or_default();
-            let cause = said["error"].as_str().unwrap_or("no cause given");
-            return Err(format!("status {}, {cause}", response.status().as_u16()).into());
-        }
-        Ok(body)
+    fn post(&self, path: &str, payload: &Value) -> Result<String, Failure> {
+        let request = self.prepared(self.agent.post(format!("{}{path}", self.url)), Duration::ZERO);
+        text_of(request.content_type("application/json").send(payload.to_string())?)
     }
+
+    /// Adds the key, and a time limit that allows for the service to `wait`.
+    fn prepared<B>(&self, request: RequestBuilder<B>, wait: Duration) -> RequestBuilder<B> {
+        let request =
+            request.config().timeout_global(Some(self.timeout.saturating_add(wait))).build();
+        match &self.key {
+            Some(key) => request.header("Authorization", format!("Bearer {}", key.trim())),
+            None => request,
+        }
+    }
+}
+
+/// The body of a 200 reply.
+fn text_of(mut response: Response<Body>) -> Result<String, Failure> {
+    let body = response.body_mut().read_to_string()?;
+    if response.status() != 200 {
+        let said = serde_json::from_str::<Value>(&body).unwrap_or_default();
+        let cause = said["error"].as_str().unwrap_or("no cause given");
+        return Err(format!("status {}, {cause}", response.status().as_u16()).into());
+    }
+    Ok(body)
 }
 
 impl Ruling {
@@ -205,6 +265,7 @@ impl Ruling {
             receipt: None,
             approval: None,
             findings: Vec::new(),
+            retry: false,
             call_id: String::new(),
         }
     }

@@ -2,6 +2,9 @@
 
 const VERDICTS = ["ALLOW", "ESCALATE", "BLOCK"] as const;
 const MODES = ["observe", "enforce"] as const;
+const STATUSES = ["pending", "approved", "denied", "spent", "expired"] as const;
+/** How long one request of a wait takes. A proxy may end a longer one. */
+const [SHORTEST_TURN_MS, LONGEST_TURN_MS] = [1000, 25_000];
 
 export type Verdict = (typeof VERDICTS)[number];
 
@@ -25,8 +28,19 @@ export interface Ruling {
   /** The id of the approval that the call waits for. */
   approval: string | null;
   findings: Finding[];
+  /** Whether it repeats a call that was already counted. */
+  retry: boolean;
   /** The `tool_use_id` under which the call was sent. */
   callId: string;
+}
+
+/** A call that was staged for a person. */
+export interface Approval {
+  id: string;
+  status: (typeof STATUSES)[number];
+  /** How many more people must approve. */
+  awaits: number;
+  answers: { approved: boolean; by: string; comment: string }[];
 }
 
 export interface Options {
@@ -68,24 +82,33 @@ export class Client {
     this.#context = { session_id: session, cwd: cwd ?? globalThis.process?.cwd(), platform, facts };
   }
 
-  /** Has one call judged. It never rejects. */
-  async check(tool: string, input: object): Promise<Ruling> {
-    const callId = crypto.randomUUID();
-    try {
-      const reply = await this.#post("/v1/check", call(tool, input, callId));
-      if (!isRuling(reply)) throw new Error("the reply is no ruling");
-      return { ...reply, callId };
-    } catch (error) {
-      return closed(error, callId);
-    }
+  /** Has one call judged. It never rejects. Give `callId` only to repeat a check. */
+  async check(tool: string, input: object, callId: string = crypto.randomUUID()): Promise<Ruling> {
+    return (await this.#judge(tool, input, callId)).ruling;
   }
 
   /** Reports how a call that ran turned out, and tells whether that is now on record. */
   report(tool: string, input: object, callId: string, succeeded: boolean): Promise<boolean> {
-    return this.#post("/v1/outcomes", { ...call(tool, input, callId), succeeded }).then(
-      () => true,
-      () => false,
-    );
+    return this.#report(this.#call(tool, input, callId), succeeded);
+  }
+
+  /**
+   * Fetches an approval, after waiting up to `waitMs` while it is pending. Once it is approved, make
+   * the same call again. It rejects if the service does not give it.
+   */
+  async approval(id: string, waitMs = 0): Promise<Approval> {
+    const deadline = performance.now() + waitMs;
+    for (;;) {
+      const asked = performance.now();
+      const turn = Math.ceil(Math.min(Math.max(deadline - asked, 0), LONGEST_TURN_MS));
+      const path = `/v1/approvals/${encodeURIComponent(id)}?wait=${turn / 1000}`;
+      const reply = await this.#request(path, null, this.#timeoutMs + turn);
+      if (!isApproval(reply)) throw new Error("the reply is no approval");
+      if (reply.status !== "pending" || performance.now() >= deadline) return reply;
+      // A crowded service answers at once.
+      const pause = Math.min(asked + SHORTEST_TURN_MS, deadline) - performance.now();
+      await new Promise((resume) => setTimeout(resume, Math.max(pause, 0)));
+    }
   }
 
   /** Wraps a tool so that it rejects with `Stopped` unless it may run. Its first argument is judged. */
@@ -94,7 +117,7 @@ export class Client {
     run: (input: Input, ...rest: Rest) => Output,
   ): (input: Input, ...rest: Rest) => Promise<Awaited<Output>> {
     return async (input, ...rest): Promise<Awaited<Output>> => {
-      const ruling = await this.check(tool, input);
+      const { ruling, call } = await this.#judge(tool, input, crypto.randomUUID());
       if (!ruling.proceed) throw new Stopped(ruling);
       let succeeded = false;
       try {
@@ -102,30 +125,52 @@ export class Client {
         succeeded = true;
         return output;
       } finally {
-        await this.report(tool, input, ruling.callId, succeeded);
+        await this.#report(call, succeeded);
       }
     };
   }
 
-  async #post(path: string, fields: object): Promise<unknown> {
+  /** Also gives a copy of the call, since the outcome must repeat it whatever a tool does. */
+  async #judge(tool: string, input: object, callId: string) {
+    try {
+      const body = JSON.stringify(this.#call(tool, input, callId), refuseNonFinite);
+      const reply = await this.#request("/v1/check", body);
+      if (!isRuling(reply)) throw new Error("the reply is no ruling");
+      const ruling: Ruling = { ...reply, retry: reply.retry === true, callId };
+      return { ruling, call: JSON.parse(body) as object };
+    } catch (error) {
+      return { ruling: closed(error, callId), call: {} };
+    }
+  }
+
+  async #report(call: object, succeeded: boolean): Promise<boolean> {
+    try {
+      await this.#request("/v1/outcomes", JSON.stringify({ ...call, succeeded }, refuseNonFinite));
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
+  #call(tool: string, input: object, callId: string): object {
+    return { ...this.#context, tool_name: tool, tool_input: input, tool_use_id: callId };
+  }
+
+  async #request(path: string, body: string | null, timeoutMs = this.#timeoutMs): Promise<unknown> {
     const headers = new Headers({ "Content-Type": "application/json" });
     if (this.#key) headers.set("Authorization", `Bearer ${this.#key.trim()}`);
     const response = await fetch(this.#url + path, {
-      method: "POST",
+      method: body === null ? "GET" : "POST",
       headers,
-      body: JSON.stringify({ ...this.#context, ...fields }, refuseNonFinite),
+      body,
       redirect: "error",
-      signal: AbortSignal.timeout(this.#timeoutMs),
+      signal: AbortSignal.timeout(timeoutMs),
     });
     if (response.status === 200) return response.json();
     const said: unknown = await response.json().catch(() => null);
     const cause = isObject(said) && typeof said.error === "string" ? said.error : "no cause given";
     throw new Error(`status ${response.status}, ${cause}`);
   }
-}
-
-function call(tool: string, input: object, callId: string): object {
-  return { tool_name: tool, tool_input: input, tool_use_id: callId };
 }
 
 /** JSON would turn these into `null`, and the gate would judge another call than the one that runs. */
@@ -153,6 +198,10 @@ function isRuling(reply: unknown): reply is Omit<Ruling, "callId"> {
   );
 }
 
+function isApproval(reply: unknown): reply is Approval {
+  return isObject(reply) && STATUSES.some((status) => status === reply.status);
+}
+
 function closed(error: unknown, callId: string): Ruling {
   // fetch says only "fetch failed", and keeps the reason in `cause`.
   const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
@@ -164,6 +213,7 @@ function closed(error: unknown, callId: string): Ruling {
     receipt: null,
     approval: null,
     findings: [],
+    retry: false,
     callId,
   };
 }

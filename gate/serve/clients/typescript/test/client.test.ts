@@ -25,7 +25,7 @@ async function startService(t: TestContext): Promise<Service> {
   const home = fs.mkdtempSync(join(tmpdir(), "tallygate-test-"));
   fs.copyFileSync(new URL("policy.toml", FIXTURES), join(home, "policy.toml"));
   const args = ["--listen", "127.0.0.1:0", "--home", home];
-  const env = { HOME: home, TALLYGATE_API_KEY: "right" };
+  const env = { HOME: home, TALLYGATE_API_KEY: "right", TALLYGATE_APPROVER_KEY: "person" };
   const service = spawn(process.env.TALLYGATE_SERVE ?? "tallygate-serve", args, { env });
   const exited = once(service, "exit");
   const stop = () => {
@@ -95,6 +95,38 @@ test("a guarded tool runs only when allowed, and reports its outcome", async (t)
   await assert.rejects(pay({ to: "", amount: 5 }), RangeError);
   await assert.rejects(pay({ to: "shop", amount: 900 }), Stopped);
   assert.deepEqual([paid, outcomes(home)], [[5], [true, false]]);
+});
+
+test("a failure gives its share back though the tool changed its input", async (t) => {
+  const { url, home } = await startService(t);
+  fs.copyFileSync(new URL("returning.toml", FIXTURES), join(home, "policy.toml"));
+  const gate = new Client(url, "session", { key: "right", platform: { tenant: "acme" } });
+  const pay = gate.guard("payment.send", ({ steps }: { amount: number; steps: string[] }) => {
+    if (steps.pop() === "fail") throw new RangeError("declined");
+  });
+  await assert.rejects(pay({ amount: 100, steps: ["fail"] }), RangeError);
+  await pay({ amount: 100, steps: ["pass"] });
+  await assert.rejects(pay({ amount: 100, steps: ["pass"] }), Stopped);
+});
+
+test("only a check that is repeated under its id is a retry", async (t) => {
+  const { gate } = await startService(t);
+  const first = await gate.check("payment.send", { amount: 5 });
+  const second = await gate.check("payment.send", { amount: 5 });
+  const repeated = await gate.check("payment.send", { amount: 5 }, first.callId);
+  assert.deepEqual([first.retry, second.retry, repeated.retry], [false, false, true]);
+});
+
+test("a caller waits for an approval and then runs its call", async (t) => {
+  const { gate, url } = await startService(t);
+  const id = (await gate.check("payment.send", { amount: 300 })).approval ?? assert.fail();
+  assert.equal((await gate.approval(id, 50)).status, "pending");
+  const answered = gate.approval(id, 600_000);
+  const headers = { Authorization: "Bearer person" };
+  await fetch(`${url}/v1/approvals/${id}/approve`, { method: "POST", headers });
+  assert.equal((await answered).status, "approved");
+  assert.ok((await gate.check("payment.send", { amount: 300 })).proceed);
+  await assert.rejects(gate.approval("no/such?id"), /404/);
 });
 
 test("a refused key, input that JSON cannot hold and a service that is gone all block", async (t) => {
