@@ -2,7 +2,22 @@
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
-use crate::Time;
+use crate::{Question, Time};
+
+/// How many seconds a time zone is ahead of UTC at one moment. The policy works it out, and no
+/// source of facts but a receipt has a say in it.
+pub struct ZoneOffset;
+
+impl Question for ZoneOffset {
+    const NAME: &'static str = "zone-offset";
+    type Answer = i32;
+}
+
+impl ZoneOffset {
+    pub fn subject(zone: &str, at: Time) -> String {
+        format!("{zone} {}", at.to_rfc3339_opts(chrono::SecondsFormat::Secs, true))
+    }
+}
 
 /// An age before `now`, or a [`dated`] moment.
 pub fn moment(text: &str, now: Time) -> Result<Time, &'static str> {

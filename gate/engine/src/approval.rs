@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tallygate_core::record::{ApprovalRecord, CallRecord, Settlement};
 use tallygate_core::session::{SessionState, digest_of};
-use tallygate_core::{Call, RecordedFacts, Time, text};
+use tallygate_core::when::ZoneOffset;
+use tallygate_core::{Call, Question, RecordedFacts, Time, text};
 
 /// A call that was staged for a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -253,6 +254,7 @@ pub(crate) fn digest(key: &[u8; 32], call: &Call, supplied: Option<&RecordedFact
     let facts = supplied.into_iter().flat_map(|facts| &facts.0);
     let facts: Map<String, Value> = facts
         .filter(|(question, _)| !SessionState::covers(question))
+        .filter(|(question, _)| !question.starts_with(ZoneOffset::NAME))
         .map(|(question, answer)| (question.clone(), answer.clone()))
         .collect();
     let Call { tool, input, cwd, session, started_in, platform, caller, .. } = call;

@@ -68,8 +68,10 @@ impl Unit {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CaseLayout {
-    pub(crate) root: String,
+    pub(crate) root: Option<String>,
     pub(crate) markers: String,
+    /// Where in a call the ids of its cases stand.
+    pub(crate) id_paths: Vec<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

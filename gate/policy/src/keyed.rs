@@ -24,6 +24,14 @@ impl Measure {
         }
     }
 
+    /// What receipts call one that has a key. A total and a rate may have the same `name`.
+    pub(crate) fn stored_name(self, name: &str) -> String {
+        match self {
+            Self::Total => name.to_owned(),
+            Self::Rate => format!("rate:{name}"),
+        }
+    }
+
     /// The path of those that have no key.
     pub(crate) fn in_session(self) -> &'static str {
         match self {

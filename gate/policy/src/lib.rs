@@ -50,6 +50,7 @@ mod testing;
 mod tiers;
 mod unrouted;
 mod written;
+mod zones;
 
 pub use decide::{Counting, KeyedInfo, decide, decide_from};
 pub use difference::{Alteration, KeyChange, PolicyChange, Subject};

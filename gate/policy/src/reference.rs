@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use crate::compile::Files;
+use crate::keyed::Measure;
 use crate::library::{self, Entry, Role};
 use crate::testing::rules_in;
 use crate::{Policy, Source, json_schema, packs};
@@ -37,7 +38,9 @@ fn cell(text: &str) -> String {
 fn state_page() -> String {
     let owner = |entry: &Entry| entry.name.split('.').next().unwrap();
     let fields = || library::entries().map(|(_, entry)| entry).filter(|entry| !entry.is_function());
-    let mut owners = library::NAMESPACES.to_vec();
+    let mut namespaces = library::NAMESPACES.to_vec();
+    namespaces.splice(2..2, Measure::ALL.map(Measure::table));
+    let mut owners = namespaces.clone();
     for field in fields() {
         if !owners.contains(&owner(field)) {
             owners.push(owner(field));
@@ -45,7 +48,7 @@ fn state_page() -> String {
     }
     let mut page = STATE_HEAD.to_owned();
     for name in owners {
-        let title = if library::NAMESPACES.contains(&name) { "" } else { "Each " };
+        let title = if namespaces.contains(&name) { "" } else { "Each " };
         write!(page, "\n## {title}`{name}`\n\n| Path | Type | Holds |\n|---|---|---|\n").unwrap();
         for field in fields().filter(|field| owner(field) == name) {
             let optional = if field.role == Role::Optional { ", *optional*" } else { "" };

@@ -8,7 +8,10 @@ use tallygate_core::disk::{Familiarity, Workspace};
 use tallygate_core::form::Role;
 use tallygate_core::record::{CallRecord, Shadow};
 use tallygate_core::session::SessionState;
-use tallygate_core::{Answer, Call, Decision, Finding, Mode, Question, Recorder, Verdict};
+use tallygate_core::when::ZoneOffset;
+use tallygate_core::{
+    Answer, Call, Decision, Finding, Mode, NoAnswer, Question, Recorder, Verdict,
+};
 use tallygate_policy::{READER_VERSION, decide};
 use tallygate_receipts::Replay;
 
@@ -151,6 +154,7 @@ fn answer_of_disk(
 ) -> Answer<Value> {
     match name {
         Familiarity::NAME if world.is_this_machine() => view.familiarity(subject, world),
+        ZoneOffset::NAME => Err(NoAnswer::unknown(name, subject)),
         _ => world.answer(name, subject),
     }
 }

@@ -69,11 +69,6 @@ impl<'p> Contracts<'p> {
         let can_refuse = applies_when.is_some() || !require.is_empty() || !gains.is_empty();
         let refusal = if can_refuse { self.refusal(contract, enforced, checker) } else { None };
         self.enforces_on_cases |= enforced && checker.reads.case;
-        if checker.reads.case && self.policy.get("cases").is_none() {
-            let flaw =
-                Flaw::warning(contract.span, format!("`{id}` reads `case`, but no call has one"));
-            checker.flaws.push(flaw.help("say where cases lie with `root` under [cases]"));
-        }
         if rules.is_empty() && gains.is_empty() && refusal.is_none() {
             return;
         }

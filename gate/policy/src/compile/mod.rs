@@ -1,5 +1,6 @@
 //! From policy files to the form in which they are decided.
 
+mod cases;
 mod contract;
 mod files;
 mod modes;

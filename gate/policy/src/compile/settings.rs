@@ -148,10 +148,4 @@ fn check_values(policy: &Item, flaws: &mut Vec<Flaw>) {
         let flaw = Flaw::error(url.span, "`url` must be an http or https address, with no query");
         flaws.push(flaw.help("as in \"https://gate.example.com\""));
     }
-    if let Some(markers) = policy.at("cases.markers") {
-        let folder = markers.as_text().unwrap_or_default().trim_start_matches("./");
-        if folder.trim_end_matches('/').split('/').any(|name| ["", ".", ".."].contains(&name)) {
-            flaws.push(Flaw::error(markers.span, "`markers` must name a folder inside each case"));
-        }
-    }
 }

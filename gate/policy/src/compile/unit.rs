@@ -9,7 +9,7 @@ use super::contract::Contracts;
 use super::files::{Files, Merged, packs_of};
 use super::modes::Modes;
 use crate::arena::ArenaWriter;
-use crate::compiled::{CaseLayout, Unit};
+use crate::compiled::Unit;
 use crate::document::Item;
 use crate::expr::{Checker, Names};
 use crate::keyed::{Declaration, Measure};
@@ -48,6 +48,9 @@ pub(super) fn compile(
         for contract in file.list("contract") {
             check_families(contract, &names, checker.flaws);
             contracts.add(contract, &mut checker);
+            if checker.reads.case {
+                checker.flaws.extend(super::cases::doubt(contract, policy, &files.routes));
+            }
         }
         checker.check_definitions();
     }
@@ -69,7 +72,7 @@ pub(super) fn compile(
         contact: contact(policy),
         expires: policy.parsed("mandate.expires").map(|at: Time| at.timestamp()),
         quiet_tools: policy.texts("mandate.quiet_tools").map(str::to_owned).collect(),
-        cases: case_layout(policy),
+        cases: super::cases::layout(policy, flaws),
         tables: tables.collect(),
         evidence,
         programs: super::programs::compile(policy, arena, flaws),
@@ -85,12 +88,6 @@ pub(super) fn compile(
 fn contact(policy: &Item) -> Option<String> {
     let contact = policy.text("mandate.contact")?.trim();
     (!contact.is_empty()).then(|| one_line(contact, 200))
-}
-
-fn case_layout(policy: &Item) -> Option<CaseLayout> {
-    let markers = policy.text("cases.markers").unwrap_or(".markers");
-    let markers = markers.trim_start_matches("./").trim_matches('/').to_owned();
-    Some(CaseLayout { root: policy.text("cases.root")?.to_owned(), markers })
 }
 
 fn prefix(layer: Layer, above: &[Unit]) -> String {

@@ -1,11 +1,12 @@
-//! The case folders that a call touches, and their markers.
+//! The cases that a call touches or names, and their markers.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use tallygate_core::disk::{FilesIn, Kind, Matches, RealPath, Test};
 use tallygate_core::effects::{How, Target};
-use tallygate_core::letter_case::as_written;
+use tallygate_core::letter_case::{IgnoresCase, as_written};
+use tallygate_core::text::lowercase;
 
 use super::Scope;
 use crate::expr::Stop;
@@ -14,6 +15,7 @@ use crate::{glob, library};
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Case {
     pub(crate) id: String,
+    /// Empty if the cases have no root.
     pub(crate) folder: String,
 }
 
@@ -42,20 +44,54 @@ impl<'a> Scope<'a> {
         self.case.clone()?.map(|case| self.markers_of(&case)).transpose()
     }
 
+    /// Each case of the call once, and then why any other cannot be told.
+    pub(super) fn cases(&mut self) -> Vec<Result<Rc<Case>, Stop>> {
+        let (mut cases, mut stops) = match self.touched_cases() {
+            Ok(touched) => (touched, Vec::new()),
+            Err(stop) => (BTreeSet::new(), vec![stop]),
+        };
+        for id in self.named_ids() {
+            match id.and_then(|id| self.case_called(id)) {
+                Ok(case) => drop(cases.insert(case)),
+                Err(stop) => stops.push(stop),
+            }
+        }
+        stops.dedup();
+        cases.into_iter().map(|case| Ok(Rc::new(case))).chain(stops.into_iter().map(Err)).collect()
+    }
+
+    /// On a disk that ignores letter case, every spelling of an id is the case that its folder names.
+    fn case_called(&mut self, id: String) -> Result<Case, Stop> {
+        let Some(root) = self.root(true)? else { return Ok(Case { id, folder: String::new() }) };
+        let either_case = |letter: char| match (letter.to_lowercase(), letter.to_uppercase()) {
+            (lower, upper) if lower.clone().eq(upper.clone()) => glob::escape(&letter.to_string()),
+            (lower, upper) => format!("[{letter}{lower}{upper}]"),
+        };
+        let spellings: String = id.chars().map(either_case).collect();
+        if spellings != glob::escape(&id)
+            && self.ask_if_known::<IgnoresCase>(&root.real)? == Some(true)
+        {
+            let mut alike = self.cases_like(&root, &spellings)?.into_iter();
+            let found = alike.find(|case| lowercase(&case.id) == lowercase(&id));
+            return Ok(found.unwrap_or_else(|| root.case(&id)));
+        }
+        Ok(root.case(&id))
+    }
+
     /// Every case that the call reads, writes, deletes or runs something in.
-    pub(super) fn touched_cases(&mut self) -> Result<Vec<Rc<Case>>, Stop> {
+    fn touched_cases(&mut self) -> Result<BTreeSet<Case>, Stop> {
         let effects = self.effects;
         let changed =
             [&effects.writes, &effects.deletes].into_iter().flatten().map(|target| (target, true));
         let seen = [&effects.reads, &effects.scripts, &effects.discards].into_iter().flatten();
         let targets: Vec<_> =
             changed.chain(seen.map(|target| (target, target.how == How::Copy))).collect();
-        let Some(root) = self.root(!targets.is_empty())? else { return Ok(Vec::new()) };
+        let Some(root) = self.root(!targets.is_empty())? else { return Ok(BTreeSet::new()) };
         let mut cases = BTreeSet::new();
         for (target, from_above) in targets {
             cases.extend(self.cases_at(&root, target, from_above)?);
         }
-        Ok(cases.into_iter().map(Rc::new).collect())
+        Ok(cases)
     }
 
     /// The writes and deletes that could make, change or remove a marker.
@@ -167,8 +203,9 @@ impl<'a> Scope<'a> {
 
     /// Nothing is asked unless the layer has cases and the root is `needed`.
     fn root(&mut self, needed: bool) -> Result<Option<Root>, Stop> {
-        let Some(layout) = self.unit.cases.as_ref().filter(|_| needed) else { return Ok(None) };
-        let named = self.absolute(&layout.root)?;
+        let root = self.unit.cases.as_ref().and_then(|layout| layout.root.as_ref());
+        let Some(root) = root.filter(|_| needed) else { return Ok(None) };
+        let named = self.absolute(root)?;
         let real = match self.ask::<RealPath>(&named) {
             // The call's own paths are then taken as written too.
             Err(Stop::Unknown(_)) => named.clone(),

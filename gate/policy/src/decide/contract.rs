@@ -11,24 +11,18 @@ use crate::expr::{Stop, Value};
 
 impl Scope<'_> {
     pub(super) fn judge_contracts(&mut self, decision: &mut Decision) -> Result<(), Damaged> {
-        let (mut touched, mut gained) = (None, Gained::default());
+        let (mut all_cases, mut gained) = (None, Gained::default());
         for at in self.arena.positions(self.unit.contracts) {
             if !self.is_among(self.arena.get(at)?)? {
                 continue;
             }
             let contract: Contract = self.arena.get(at)?;
-            match contract.per_case.then(|| touched.get_or_insert_with(|| self.touched_cases())) {
-                Some(Ok(cases)) if !cases.is_empty() => {
-                    for case in cases {
-                        self.case = Ok(Some(case.clone()));
-                        self.judge(&contract, decision, &mut gained)?;
-                    }
-                }
-                none => {
-                    self.case =
-                        none.and_then(|cases| cases.as_ref().err().cloned()).map_or(Ok(None), Err);
-                    self.judge(&contract, decision, &mut gained)?;
-                }
+            let cases = contract.per_case.then(|| &*all_cases.get_or_insert_with(|| self.cases()));
+            let mut cases = cases.into_iter().flatten().cloned();
+            // A call without a case is judged once.
+            for case in [cases.next()].into_iter().chain(cases.map(Some)) {
+                self.case = case.transpose();
+                self.judge(&contract, decision, &mut gained)?;
             }
             if !contract.gains.is_empty() {
                 std::mem::take(&mut gained).add_to(&mut decision.advance, contract.gives_back);

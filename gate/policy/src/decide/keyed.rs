@@ -18,9 +18,9 @@ impl<'a> Scope<'a> {
     }
 
     /// A share of nothing under this call's key.
-    pub(crate) fn share(&mut self, keyed: Keyed<'_>) -> Result<Share, Stop> {
+    pub(super) fn share(&mut self, keyed: Keyed<'_>) -> Result<Share, Stop> {
         let Keyed { measure, name, by, seconds } = keyed;
-        let mut parts = self.naming(|scope| scope.name_parts(by)).map_err(|stop| match stop {
+        let mut parts = self.naming(|scope| scope.key_parts(by)).map_err(|stop| match stop {
             Stop::Failed(cause) => {
                 Stop::Failed(format!("`{}.{name}` has no key: {cause}", measure.table()))
             }
@@ -34,8 +34,8 @@ impl<'a> Scope<'a> {
         Ok(Share { key: key_of(&name, &parts), name, seconds, ..Share::default() })
     }
 
-    /// The texts that a value comes to as a name: its own, or those of a list's elements.
-    pub(super) fn name_parts(&mut self, at: At) -> Result<Vec<String>, Stop> {
+    /// The texts that a value comes to as a key: its own, or those of a list's elements.
+    fn key_parts(&mut self, at: At) -> Result<Vec<String>, Stop> {
         match self.exact(at)? {
             Value::List(parts) if parts.is_empty() => Err(Stop::Failed("it is empty".into())),
             Value::List(parts) => parts.iter().map(spelt).collect(),
@@ -67,7 +67,7 @@ impl<'a> Scope<'a> {
 }
 
 /// 42, 42.0 and "42" are spelt alike.
-fn spelt(part: &Value<'_>) -> Result<String, Stop> {
+pub(super) fn spelt(part: &Value<'_>) -> Result<String, Stop> {
     match part {
         Value::Text(text) if text.trim().is_empty() => Err(Stop::Failed("it is empty".into())),
         Value::Float(number) if number.abs() >= EXACT as f64 => {

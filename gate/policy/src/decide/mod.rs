@@ -5,6 +5,7 @@ mod contract;
 mod counting;
 mod gains;
 mod keyed;
+mod named_cases;
 mod rule;
 mod scope;
 
@@ -12,7 +13,7 @@ use std::collections::BTreeMap;
 
 pub use counting::{Counting, KeyedInfo};
 pub(crate) use rule::NOT_EVALUATED;
-pub(crate) use scope::Scope;
+pub(crate) use scope::{STEPS_PER_QUESTION, Scope};
 use serde_json::Value;
 use tallygate_core::effects::Run;
 use tallygate_core::form::Form;

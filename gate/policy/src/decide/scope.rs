@@ -18,7 +18,7 @@ use crate::{Policy, glob};
 /// The steps that one layer may take over a call. A cloned repository gets too few to stall the gate.
 const STEPS: usize = 200_000_000;
 const UNTRUSTED_STEPS: usize = 20_000_000;
-pub(super) const STEPS_PER_QUESTION: usize = 1000;
+pub(crate) const STEPS_PER_QUESTION: usize = 1000;
 
 pub(crate) struct Scope<'a> {
     pub(crate) policy: &'a Policy,

@@ -181,6 +181,14 @@ impl<'c> Checker<'c> {
             self.declared(space, name, bytes)?;
             return Ok(Place::Field(id, field, vec![self.literal(&Node::Text(name), Type::TEXT)]));
         }
+        let cases = self.names.policy.get("cases");
+        if ["case.folder", "case.markers"].contains(&&*path)
+            && cases.is_some_and(|it| it.get("root").is_none())
+        {
+            let flaw =
+                self.flaw(bytes, format!("there is no `{path}`, since cases have no folder"));
+            return Err(flaw.help("say where they lie with `root` under [cases]").into());
+        }
         if path == "mandate.limits" {
             return Ok(Place::Said(self.names.policy.at(&path), path));
         }

@@ -29,14 +29,14 @@ const SETTINGS: &[Key] = &[
     Key::optional("shadow", Text, "The path of a policy that is decided beside this one and never acts"),
     Key::optional("mandate", Table(&[MANDATE]), "On whose authority the agent acts, and within which limits"),
     Key::optional("rules", Map(&Word(&["enforce", "observe", "off"])), "A mode for each pattern of rule ids; the most specific pattern wins"),
-    Key::optional("cases", Table(&[CASES]), "Where case folders and their markers lie"),
+    Key::optional("cases", Table(&[CASES]), "Where case folders and their markers lie, and which arguments name a case"),
     Key::optional("approvals", Table(&[APPROVALS]), "How staged calls wait for a person"),
     Key::optional("receipts", Table(&[RECEIPTS]), "How receipts are written and kept"),
     Key::optional("serve", Table(&[SERVE]), "The keys of the HTTP service"),
     Key::optional("route", List(&routes::ROUTE), "Gives tools a family, and says what their arguments mean; the first match wins, before the built-in routes"),
     crate::compile::programs::KEY,
     Key::optional("exception", List(&Table(&[EXCEPTION])), "Lifts a rule's findings under a condition"),
-    Key::optional("scenario", List(&Table(&[SCENARIO, WORLD])), "Calls of one session with their expected verdicts, for `tallygate policy test`"),
+    Key::optional("scenario", List(&Table(&[SCENARIO, WORLD])), "Calls with their expected verdicts, for `tallygate policy test`"),
 ];
 
 #[rustfmt::skip]
@@ -60,7 +60,8 @@ const MANDATE: &[Key] = &[
 
 #[rustfmt::skip]
 const CASES: &[Key] = &[
-    Key::required("root", Text, "The folder in which each folder is a case, relative to the project"),
+    Key::optional("root", Text, "The folder in which each folder is a case, relative to the project"),
+    Key::optional("id", Several(&Text), "The path in a call that names its case, such as tool.input.customer_id"),
     Key::optional("markers", Text, "The folder in a case in which each file is a marker; .markers by default"),
 ];
 
@@ -167,6 +168,7 @@ const STEP: &[Key] = &[
     Key::optional("rule", Text, "A rule that must be among the findings"),
     Key::optional("after", Duration, "The time that passes before the call"),
     Key::optional("approved", Bool, "Whether a person lets an escalated call run"),
+    Key::optional("failed", Bool, "Whether the call is reported as failed once it has run; by default nothing is reported"),
 ];
 
 #[rustfmt::skip]
@@ -181,6 +183,9 @@ const CALL: &[Key] = &[
     Key::optional("input", Map(&Any), "The tool's arguments"),
     Key::optional("cwd", Text, "The call's folder; the project by default"),
     Key::optional("platform", Map(&Any), "What the payload's author says"),
+    Key::optional("session", Text, "The call's session; those that name none share one"),
+    Key::optional("caller", Text, "The name of the key with which it comes to the service"),
+    Key::optional("id", Text, "The call's id, which a retry repeats"),
 ];
 
 #[rustfmt::skip]
@@ -191,8 +196,8 @@ const WORLD: &[Key] = &[
     Key::optional("scripts", List(&Text), "Committed shell scripts"),
     Key::optional("unsaved", Map(&Word(&["changed", "staged", "untracked", "ignored", "outside-git", "history", "stashed", "unchecked"])), "Files that no commit holds, each with how it stands"),
     Key::optional("links", Map(&Text), "Symbolic links, each with where it leads"),
-    Key::optional("totals", Map(&Number), "What is added to the session's totals beforehand"),
+    Key::optional("totals", Map(&Number), "What each total holds beforehand, in the session or under the call's key"),
     Key::optional("marks", List(&Text), "Marks that the session has"),
-    Key::optional("rates", Map(&Count), "How many calls count in each rate beforehand"),
+    Key::optional("rates", Map(&Count), "How many calls count in each rate beforehand, in the session or under the call's key"),
     Key::optional("facts", Map(&Any), "Answers to other questions, as receipts store them"),
 ];

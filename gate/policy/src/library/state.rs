@@ -27,9 +27,12 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::keyed("session.rates.*", Type::NUMBER, "How many earlier calls lie in the window of a rate that a contract declares",
         |scope, args| Ok(scope.ask::<Rate>(&scope.unit.own_name(args[0].text()?))?.into())),
 
-    Entry::optional("case.id", Type::TEXT, "The name of the case folder",
+    Entry::member("totals.*", Type::NUMBER, "The sum over the earlier calls in the window that had this call's key, for [a total with `by`](totals.md)"),
+    Entry::member("rates.*", Type::NUMBER, "How many earlier calls in the window had this call's key, for [a rate with `by`](totals.md)"),
+
+    Entry::optional("case.id", Type::TEXT, "The name of the case folder, or the id that the call gives",
         |scope, _| Ok(scope.case.clone()?.map(|case| case.id.clone()).into())),
-    Entry::optional("case.folder", Type::TEXT, "Its path",
+    Entry::optional("case.folder", Type::TEXT, "The path of its folder",
         |scope, _| Ok(scope.case.clone()?.map(|case| case.folder.clone()).into())),
     Entry::optional("case.markers", Type::TEXT.list(), "The names of the files in its marker folder, at this moment",
         |scope, _| Ok(scope.markers()?.map(Value::list_of).into())),

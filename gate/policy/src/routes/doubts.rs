@@ -1,8 +1,10 @@
-//! Routes of a policy that keep the guard and the `self` pack from seeing what a tool does.
+//! Routes of a policy that keep the gate from seeing what a tool does.
 
+use tallygate_core::form::Role;
 use tallygate_core::wildcard::like;
 
 use super::FAMILIES_WITH_EFFECTS;
+use super::servers::ToolName;
 use crate::document::Item;
 use crate::problem::Flaw;
 
@@ -17,6 +19,37 @@ const KEYS_OF: [(&str, &[&str]); 4] = [
 pub(super) fn about(routes: &[Item], built_in: &[Item]) -> Vec<Flaw> {
     let doubt = |(at, route)| slip(route).or_else(|| hidden_tool(route, &routes[..at], built_in));
     routes.iter().enumerate().filter_map(doubt).collect()
+}
+
+/// Whether the routes let some call of `family` read, write or delete a path.
+pub(crate) fn may_touch_paths(family: &str, policy: &Item, built_in: &Item) -> bool {
+    let of_family = |route: &&Item| route.text("family") == Some(family);
+    let is_known = |tool: &str| {
+        let is_whole_server = tool.ends_with("__*") || tool == "mcp_*" || tool == "*";
+        let mut known = built_in.list("server_tool").iter().filter(|entry| names_paths(entry));
+        let lines = |entry: &Item, key| {
+            entry.texts(key).filter(|name| *name != "*").collect::<Vec<_>>().join("\n")
+        };
+        let name = ToolName::of(tool);
+        is_whole_server
+            || tool.to_ascii_lowercase().starts_with("mcp")
+                && known.any(|it| name.is_taken_by(&lines(it, "name"), &lines(it, "mentions")))
+    };
+    let mut routes = policy.list("route").iter().chain(built_in.list("route")).filter(of_family);
+    FAMILIES_WITH_EFFECTS.contains(&family)
+        || family == "mcp"
+        || routes.any(|route| names_paths(route) || route.texts("tool").any(is_known))
+}
+
+fn names_paths(route: &Item) -> bool {
+    route.entries().any(|(key, _)| {
+        serde_json::from_value::<Role>(key.into()).is_ok_and(|role| match role {
+            Role::DeletesWorktreeIn => true,
+            Role::Sql => false,
+            Role::Runs | Role::AlwaysReads => !route.list(key).is_empty(),
+            _ => (role.names_files() || role.holds_code()) && !route.list(key).is_empty(),
+        })
+    })
 }
 
 /// A slip makes a family of the user's own.

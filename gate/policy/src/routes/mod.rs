@@ -7,6 +7,7 @@ mod server_name;
 mod servers;
 
 pub(crate) use compile::{BuiltInRoutes, compile};
+pub(crate) use doubts::may_touch_paths;
 pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

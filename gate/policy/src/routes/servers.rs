@@ -25,7 +25,9 @@ impl Policy {
         let name = ToolName::of(&call.tool);
         for entry in self.arena.each::<ServerTool<'_>>(self.head.routes.servers) {
             let entry = entry?;
-            if name.is_taken_by(&entry) && self.fit(entry.condition, call)? >= Fit::Loose {
+            if name.is_taken_by(entry.names, entry.mentions)
+                && self.fit(entry.condition, call)? >= Fit::Loose
+            {
                 return self.arena.get(entry.keys);
             }
         }
@@ -46,7 +48,7 @@ pub(super) fn left_by<'a>(own: &[RouteKey<'_>], guessed: &[RouteKey<'a>]) -> Vec
     guessed.iter().filter(holds).copied().collect()
 }
 
-struct ToolName {
+pub(super) struct ToolName {
     /// The server's name and the tool's together.
     whole: String,
     /// The tool's own name, or each that it may have where the host leaves that open.
@@ -54,7 +56,7 @@ struct ToolName {
 }
 
 impl ToolName {
-    fn of(tool: &str) -> Self {
+    pub(super) fn of(tool: &str) -> Self {
         // Gemini joins the server and the tool with an underscore, and Copilot with a hyphen. Either
         // name may hold more of them.
         let (rest, joint) = match (tool.rsplit_once("__"), tool.strip_prefix("mcp_")) {
@@ -68,15 +70,14 @@ impl ToolName {
         Self { whole: snake_case(tool), own: tails.chain(first).map(snake_case).collect() }
     }
 
-    fn is_taken_by(&self, entry: &ServerTool<'_>) -> bool {
+    pub(super) fn is_taken_by(&self, names: &str, mentions: &str) -> bool {
         // Gateways put a prefix before a tool's name. Behind one, a single word tells too little.
         let is_named = |name: &str| {
             let has_prefix = |own: &str| own.strip_suffix(name).is_some_and(|it| it.ends_with('_'));
             self.own.iter().any(|own| like(name, own) || (name.contains('_') && has_prefix(own)))
         };
         let is_mentioned = |word: &str| self.whole.split('_').any(|it| it == word);
-        entry.names.lines().any(is_named)
-            && (entry.mentions.is_empty() || entry.mentions.lines().any(is_mentioned))
+        names.lines().any(is_named) && (mentions.is_empty() || mentions.lines().any(is_mentioned))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Runs the examples inside rules, and the scenarios of a policy.
 
+mod history;
 mod world;
 
 use std::collections::HashMap;
@@ -15,7 +16,7 @@ use crate::compile::{self, Files};
 use crate::decide::NOT_EVALUATED;
 use crate::document::Item;
 use crate::problem::Flaw;
-use crate::{LoadError, Policy, Problem, Source, decide, packs};
+use crate::{LoadError, Policy, Problem, Source, packs};
 
 /// What would keep a rule from speaking, and so is left out when its examples run.
 const SILENCERS: [&str; 3] = ["rules", "exception", "mandate.status"];
@@ -80,8 +81,7 @@ impl Tester<'_> {
                 };
                 let mut world = World::new(self.now);
                 world.learn(example);
-                let call = world.call(example);
-                let decision = decide(policy, &call, &mut world);
+                let (call, decision) = world.decide(policy, example);
                 self.report.examples += 1;
                 if let Some(fault) = fault_of_example(&decision, (&rule, layer), must_hit) {
                     self.fail(example, format!("`{rule}` {fault} {}", describe(&call)), &decision);
@@ -95,12 +95,12 @@ impl Tester<'_> {
         self.report.scenarios += 1;
         let mut world = World::new(self.now);
         world.learn(scenario);
+        world.history.learn(scenario, None);
         for (step, number) in scenario.list("step").iter().zip(1..) {
             world.learn(step);
             let waited = TimeDelta::try_seconds(step.int("after").unwrap_or(0));
             world.now = waited.and_then(|by| world.now.checked_add_signed(by)).unwrap_or(world.now);
-            let call = world.call(step);
-            let decision = decide(policy, &call, &mut world);
+            let (call, decision) = world.decide(policy, step);
             let verdict = decision.verdict();
             let fault = match (step.parsed::<Verdict>("expect"), step.text("rule")) {
                 (Some(expected), _) if expected != verdict => {
@@ -110,10 +110,10 @@ impl Tester<'_> {
                     format!("has no finding of `{rule}`")
                 }
                 _ => {
-                    if verdict == Verdict::Allow
-                        || verdict == Verdict::Escalate && step.flag("approved") == Some(true)
-                    {
-                        world.session.advance(&call.tool, &decision.advance, call.at);
+                    let approved =
+                        verdict == Verdict::Escalate && step.flag("approved") == Some(true);
+                    if verdict == Verdict::Allow || approved {
+                        world.history.run(&call, &decision.advance, approved, step.flag("failed"));
                     }
                     continue;
                 }

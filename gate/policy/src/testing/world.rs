@@ -8,11 +8,15 @@ use tallygate_core::disk::{
     Branch, FilesIn, KeyFiles, Kind, Matches, RealPath, Standing, Test, Unsaved, Work, Workspace,
 };
 use tallygate_core::exposure::NamedFiles;
-use tallygate_core::session::{Mark, Rate, SessionState, Total};
-use tallygate_core::{Answer, Call, Facts, NoAnswer, Question, RecordedFacts, Time, paths};
+use tallygate_core::keyed::{KeyedTotal, Lookup};
+use tallygate_core::session::SessionState;
+use tallygate_core::{
+    Answer, Call, Decision, Derivation, Facts, NoAnswer, Question, RecordedFacts, Time, paths,
+};
 
+use super::history::History;
 use crate::document::Item;
-use crate::glob;
+use crate::{Policy, decide, glob};
 
 const HOME: &str = "/home/user";
 const PROJECT: &str = "/home/user/project";
@@ -22,9 +26,9 @@ const MAX_LINKS: usize = 40;
 /// Whatever has not been named is absent.
 pub(super) struct World {
     pub(super) now: Time,
-    pub(super) session: SessionState,
-    /// What is said of the session outright, by question and name.
-    preset: BTreeMap<(&'static str, String), Value>,
+    /// The call that is being decided.
+    call: Call,
+    pub(super) history: History,
     branch: String,
     entries: BTreeMap<String, (Kind, Option<Standing>)>,
     links: BTreeMap<String, String>,
@@ -35,11 +39,11 @@ impl World {
     pub(super) fn new(now: Time) -> Self {
         let entries =
             [PROJECT, "/tmp"].map(|folder| (folder.to_owned(), (Kind::Folder, None))).into();
-        let (session, preset, links, facts) = Default::default();
-        Self { now, session, preset, branch: FIRST_BRANCH.into(), entries, links, facts }
+        let (call, history, links, facts) = Default::default();
+        Self { now, call, history, branch: FIRST_BRANCH.into(), entries, links, facts }
     }
 
-    /// Takes in what an example, a scenario or a step says of the world.
+    /// Takes in what an example, a scenario or a step says of the machine.
     pub(super) fn learn(&mut self, said: &Item) {
         self.now = said.parsed("at").unwrap_or(self.now);
         if let Some(branch) = said.text("branch") {
@@ -56,44 +60,35 @@ impl World {
         for (link, to) in said.table("links") {
             self.links.extend(to.as_text().map(|to| (absolute(link), absolute(to))));
         }
-        for (question, table) in [(Total::NAME, "totals"), (Rate::NAME, "rates")] {
-            for (name, amount) in said.table(table) {
-                self.preset.insert((question, name.to_owned()), amount.to_json());
-            }
-        }
-        for name in said.texts("marks") {
-            self.preset.insert((Mark::NAME, name.to_owned()), true.into());
-        }
         for (key, answer) in said.table("facts") {
             self.facts.0.insert(key.to_owned(), answer.to_json());
         }
     }
 
-    pub(super) fn call(&self, said: &Item) -> Call {
+    /// Decides the call that an example or a step makes.
+    pub(super) fn decide(&mut self, policy: &Policy, said: &Item) -> (Call, Decision) {
+        let call = self.call(said);
+        self.history.learn(said, Some(&call.session));
+        self.call = call.clone();
+        let decision = decide(policy, &call, self);
+        self.history.decided(&decision.advance, call.at);
+        (call, decision)
+    }
+
+    fn call(&self, said: &Item) -> Call {
         let mut input = said.get("input").map_or_else(|| json!({}), Item::to_json);
         if let Some(command) = said.text("command") {
             input["command"] = command.into();
         }
         let cwd = absolute(said.text("cwd").unwrap_or_default());
+        let session = said.text("session").unwrap_or("example");
         let mut call =
-            Call::new(said.text("tool").unwrap_or("Bash"), input, "example", cwd, self.now);
+            Call::new(said.text("tool").unwrap_or("Bash"), input, session, cwd, self.now);
+        [call.id, call.caller] = ["id", "caller"].map(|key| said.text(key).map(str::to_owned));
         call.platform.insert("host".into(), "claude-code".into());
         call.platform
             .extend(said.table("platform").map(|(name, value)| (name.to_owned(), value.to_json())));
         call
-    }
-
-    fn of_session(&self, name: &str, subject: &str) -> Answer<Value> {
-        let grown = self.session.answer(name, subject, self.now)?;
-        let unprefixed = subject.rsplit('/').next().unwrap_or(subject);
-        let preset =
-            self.preset.iter().find(|((question, own), _)| *question == name && own == unprefixed);
-        Ok(match (preset.map(|(_, value)| value), grown.as_u64(), grown.as_f64()) {
-            (None, ..) => grown,
-            (Some(preset), Some(count), _) => (count + preset.as_u64().unwrap_or(0)).into(),
-            (Some(preset), _, Some(total)) => (total + preset.as_f64().unwrap_or(0.0)).into(),
-            (Some(preset), ..) => preset.clone(),
-        })
     }
 
     fn real(&self, path: &str) -> String {
@@ -197,8 +192,23 @@ impl Facts for World {
             (_, NamedFiles::NAME) => NamedFiles::reply(Ok(
                 self.files_under(&serde_json::from_str(subject).unwrap_or_default())
             )),
-            _ if SessionState::covers(name) => self.of_session(name, subject),
+            _ if SessionState::covers(name) => self.history.of_session(&self.call, name, subject),
             (unknown, _) => unknown,
+        }
+    }
+
+    /// A test names a total, and only the rule that reads it knows the key.
+    fn derive(&mut self, name: &str, subject: &str, work: Derivation<'_>) -> Answer<Value> {
+        match self.answer(name, subject) {
+            Err(NoAnswer::Unknown(_)) => {
+                work(&mut |inner: &str, about: &str| match Lookup::asked_by(inner, about)
+                    .filter(|_| name == KeyedTotal::NAME)
+                {
+                    Some(lookup) => self.history.sum(&self.call, subject, lookup),
+                    None => self.answer(inner, about),
+                })
+            }
+            answer => answer,
         }
     }
 }
