@@ -53,10 +53,7 @@ pub(crate) struct Keyed<'a> {
 impl Keyed<'_> {
     /// The name by which shares and facts know it.
     pub(crate) fn name_in(self, unit: &Unit) -> String {
-        match self.measure {
-            Measure::Total => unit.own_name(self.name).into_owned(),
-            Measure::Rate => unit.own_name(&format!("rate:{}", self.name)).into_owned(),
-        }
+        unit.own_name(&self.measure.stored_name(self.name)).into_owned()
     }
 }
 

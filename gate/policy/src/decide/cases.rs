@@ -44,8 +44,8 @@ impl<'a> Scope<'a> {
         self.case.clone()?.map(|case| self.markers_of(&case)).transpose()
     }
 
-    /// Each case of the call once, and then why any other cannot be told.
-    pub(super) fn cases(&mut self) -> Vec<Result<Rc<Case>, Stop>> {
+    /// Each case of the call once, and then why any other cannot be told. Without either, one `None`.
+    pub(super) fn cases(&mut self) -> Vec<Result<Option<Rc<Case>>, Stop>> {
         let (mut cases, mut stops) = match self.touched_cases() {
             Ok(touched) => (touched, Vec::new()),
             Err(stop) => (BTreeSet::new(), vec![stop]),
@@ -56,8 +56,15 @@ impl<'a> Scope<'a> {
                 Err(stop) => stops.push(stop),
             }
         }
+        if cases.is_empty() && stops.is_empty() {
+            return vec![Ok(None)];
+        }
         stops.dedup();
-        cases.into_iter().map(|case| Ok(Rc::new(case))).chain(stops.into_iter().map(Err)).collect()
+        cases
+            .into_iter()
+            .map(|case| Ok(Some(Rc::new(case))))
+            .chain(stops.into_iter().map(Err))
+            .collect()
     }
 
     /// On a disk that ignores letter case, every spelling of an id is the case that its folder names.

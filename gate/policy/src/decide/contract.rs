@@ -17,11 +17,12 @@ impl Scope<'_> {
                 continue;
             }
             let contract: Contract = self.arena.get(at)?;
-            let cases = contract.per_case.then(|| &*all_cases.get_or_insert_with(|| self.cases()));
-            let mut cases = cases.into_iter().flatten().cloned();
-            // A call without a case is judged once.
-            for case in [cases.next()].into_iter().chain(cases.map(Some)) {
-                self.case = case.transpose();
+            let cases = match contract.per_case {
+                true => all_cases.get_or_insert_with(|| self.cases()),
+                false => &[Ok(None)][..],
+            };
+            for case in cases {
+                self.case = case.clone();
                 self.judge(&contract, decision, &mut gained)?;
             }
             if !contract.gains.is_empty() {

@@ -77,13 +77,7 @@ impl Policy {
             let (_, effects) =
                 effects_under(self, unit, (form, name), effects, facts, &Decision::default());
             let mut scope = Scope::new(self, unit, form, &effects, facts);
-            let cases = match contract.per_case.then(|| scope.touched_cases()) {
-                Some(Ok(cases)) if !cases.is_empty() => {
-                    cases.into_iter().map(Some).map(Ok).collect()
-                }
-                Some(Err(stop)) => vec![Err(stop)],
-                _ => vec![Ok(None)],
-            };
+            let cases = if contract.per_case { scope.cases() } else { vec![Ok(None)] };
             for case in cases {
                 scope.case = case;
                 all.push(scope.counting(&contract, gain));
