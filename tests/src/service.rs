@@ -1,7 +1,7 @@
 //! A running `tallygate-serve`.
 
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStderr, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -20,14 +20,24 @@ pub struct Service {
 
 impl Service {
     pub fn start(sandbox: &Sandbox, args: &[&str], env: &[(&str, &str)]) -> Self {
+        Self::start_printing_to(Stdio::null(), sandbox, args, env).0
+    }
+
+    /// Also gives what it says on stderr after its address.
+    pub fn start_printing_to(
+        stdout: impl Into<Stdio>,
+        sandbox: &Sandbox,
+        args: &[&str],
+        env: &[(&str, &str)],
+    ) -> (Self, BufReader<ChildStderr>) {
         let mut command = sandbox.command("tallygate-serve");
         command.args(["--listen", "127.0.0.1:0"]).args(args).envs(env.iter().copied());
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
-        let mut said = String::new();
-        BufReader::new(child.stderr.take().unwrap()).read_line(&mut said).unwrap();
+        let mut child = command.stdout(stdout).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut said, mut stderr) = (String::new(), BufReader::new(child.stderr.take().unwrap()));
+        stderr.read_line(&mut said).unwrap();
         let url = said.split(' ').find(|word| word.starts_with("http://"));
         let key = env.iter().find(|(name, _)| *name == "TALLYGATE_API_KEY");
-        Self {
+        let service = Self {
             url: url.unwrap_or_else(|| panic!("the service did not start: {said}")).to_owned(),
             key: key.map(|(_, key)| (*key).to_owned()),
             child,
@@ -36,7 +46,8 @@ impl Service {
                 .proxy(None)
                 .build()
                 .into(),
-        }
+        };
+        (service, stderr)
     }
 
     pub fn address(&self) -> &str {

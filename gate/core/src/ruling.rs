@@ -23,6 +23,12 @@ pub struct Ruling {
     pub approval: Option<String>,
     /// Whether this very call has passed just before. It is charged once, so run it once.
     pub retry: bool,
+    /// The rules among the findings that are enforced.
+    #[doc(hidden)]
+    pub enforced: Vec<String>,
+    /// The tool's name if the policy knows it. Any other name may be text that a model chose.
+    #[doc(hidden)]
+    pub known_tool: Option<String>,
     #[doc(hidden)]
     pub handover: Option<Handover>,
 }
@@ -40,6 +46,8 @@ impl Ruling {
             receipt: None,
             approval: None,
             retry: false,
+            enforced: Vec::new(),
+            known_tool: None,
             handover: None,
         }
     }

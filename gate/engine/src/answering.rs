@@ -32,7 +32,8 @@ impl Gate {
     /// Every approval on record, oldest first.
     #[doc(hidden)]
     pub fn approvals(&self) -> Result<Vec<Approval>, Error> {
-        self.begin()?.approvals(None)
+        let approvals = self.begin()?.approvals(None)?;
+        Ok(approvals.into_iter().map(|it| self.reworded(it)).collect())
     }
 
     /// The approvals that a person can still answer or take back, oldest first.
@@ -41,13 +42,14 @@ impl Gate {
         let now = self.now();
         let mut approvals = self.begin()?.approvals(Some(now))?;
         approvals.retain(|approval| approval.status(now).is_open());
-        Ok(approvals)
+        Ok(approvals.into_iter().map(|it| self.reworded(it)).collect())
     }
 
     /// The approval with this id of its own. Nothing is locked for long, and nothing is written.
     #[doc(hidden)]
     pub fn approval(&self, id: &str) -> Result<Option<Approval>, Error> {
-        self.begin()?.approval(&id.to_ascii_lowercase())
+        let approval = self.begin()?.approval(&id.to_ascii_lowercase())?;
+        Ok(approval.map(|it| self.reworded(it)))
     }
 
     /// The approval with this id, or with this call id, among those that are `visible`.
@@ -57,7 +59,8 @@ impl Gate {
         id: &str,
         visible: &dyn Fn(&Approval) -> bool,
     ) -> Result<Option<Approval>, Error> {
-        find_among(&mut *self.begin()?, id, self.now(), visible)
+        let approval = find_among(&mut *self.begin()?, id, self.now(), visible)?;
+        Ok(approval.map(|it| self.reworded(it)))
     }
 
     /// Answers the approval with this id, or with this call id, in the name of `by`. Where a rule
@@ -95,7 +98,7 @@ impl Gate {
         let mut entry = Entry::new(Body::Approval(record), now, None);
         entry.line.call.clone_from(&answered.call);
         self.commit(turn, entry, None, true)?;
-        Ok(answered)
+        Ok(self.reworded(answered))
     }
 }
 

@@ -43,6 +43,26 @@ impl Error {
             other => other.to_string(),
         }
     }
+
+    /// What a remote caller may know of the error: no path, address or line of a file.
+    pub fn without_paths(&self) -> String {
+        use tallygate_receipts::Error as Log;
+        match self {
+            Self::File { action, cause, .. } | Self::Log(Log::Io { action, cause, .. }) => {
+                let of_system = cause.raw_os_error().map(io::Error::from_raw_os_error);
+                let cause = of_system.unwrap_or_else(|| cause.kind().into());
+                format!("it cannot {action} one of its own files: {cause}")
+            }
+            Self::Policy(_) => "the policy does not load".into(),
+            Self::PolicyVanished(_) => "the policy was there before and has vanished".into(),
+            Self::PolicyIncomplete { .. } => "the policy is incomplete".into(),
+            Self::Log(Log::Locked(_)) => "another process has held the log for too long".into(),
+            Self::Log(_) => "the log cannot be used".into(),
+            Self::SharedState(_) => "the shared state cannot be used".into(),
+            Self::Refused(cause) => cause.clone(),
+            Self::Other(_) => "it failed, and the service's operator can see why".into(),
+        }
+    }
 }
 
 impl From<serde_json::Error> for Error {

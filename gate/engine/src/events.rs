@@ -18,7 +18,7 @@ impl Gate {
     pub fn note(&self, event: &Event) -> Vec<String> {
         self.try_note(event).unwrap_or_else(|error| {
             self.store.missed(&format!("an outcome or a session event: {error}"));
-            vec![format!("Tallygate could not record an event: {error}")]
+            vec![format!("Tallygate could not record an event: {}", self.audience.error(&error))]
         })
     }
 
@@ -34,11 +34,13 @@ impl Gate {
             Event::SessionStart { session, cwd, cleared } => {
                 let event = if *cleared { SessionEvent::Cleared } else { SessionEvent::Released };
                 self.turn_session(session, event)?;
-                let broken =
-                    |error: Error| vec![format!("Tallygate cannot decide: {}", error.summary())];
-                return Ok(self
-                    .policy(cwd)
-                    .map_or_else(broken, |policy| policy.warnings(self.now())));
+                let (audience, now) = (&self.audience, self.now());
+                return Ok(match self.policy(cwd) {
+                    Ok(policy) => audience.warnings(&policy.warnings(now), &policy, now),
+                    Err(error) => {
+                        vec![format!("Tallygate cannot decide: {}", audience.error(&error))]
+                    }
+                });
             }
             Event::SessionEnd { session, .. } => {
                 self.turn_session(session, SessionEvent::Ended)?;

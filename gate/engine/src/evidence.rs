@@ -116,9 +116,13 @@ impl Gate {
             return Ok(Vec::new());
         }
         let Some(id) = &prompt.id else {
+            let way = if self.audience.is_local() {
+                " Run `tallygate override` in your own terminal."
+            } else {
+                ""
+            };
             return Ok(vec![format!(
-                "This agent does not tell who wrote a prompt, so `{PHRASE}` does not count here. \
-                 Run `tallygate override` in your own terminal."
+                "This agent does not tell who wrote a prompt, so `{PHRASE}` does not count here.{way}"
             )]);
         };
         self.record_override(CLAIMED, &prompt.session, id, self.now() + LASTS).map(|()| Vec::new())

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use tallygate_core::{ReceiptRef, Time};
 use tallygate_policy::{Policy, Source, SyncMode};
 
+use crate::check::Audience;
 use crate::policy::sources::Sources;
 use crate::{
     ActivePolicy, Body, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
@@ -30,7 +31,8 @@ pub struct Gate {
     pub(crate) machine: String,
     /// False for a gate that judges calls after the fact.
     pub(crate) acts: bool,
-    reads_projects: bool,
+    pub(crate) reads_projects: bool,
+    pub(crate) audience: Audience,
     clock: Box<dyn Fn() -> Time + Send + Sync>,
     default_sync: SyncMode,
 }
@@ -47,6 +49,7 @@ impl Gate {
             machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
             acts: true,
             reads_projects: true,
+            audience: Audience::Local,
             clock: Box::new(chrono::Utc::now),
             default_sync: SyncMode::Stops,
             home,
@@ -77,6 +80,13 @@ impl Gate {
     #[must_use]
     pub fn without_project_policies(self) -> Self {
         Self { reads_projects: false, ..self }
+    }
+
+    /// Words everything for callers who have no terminal on this machine, and may not see its files.
+    /// A cause that is kept from them goes to `tell_operator`.
+    #[must_use]
+    pub fn for_remote_callers(self, tell_operator: fn(&str)) -> Self {
+        Self { audience: Audience::Remote(tell_operator), ..self }
     }
 
     /// Flushes every receipt before its answer, unless the policy sets `receipts.sync`.

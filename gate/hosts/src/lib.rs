@@ -33,4 +33,5 @@ pub use event::{
 pub use folders::Folders;
 pub use host::{Host, claude_code};
 pub use outline::Outline;
+pub use payload::platform_of;
 pub use wiring::managed;

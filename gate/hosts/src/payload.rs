@@ -126,18 +126,25 @@ impl Payload {
         Ok(call)
     }
 
-    fn platform(&mut self, host: Option<Host>) -> Map<String, Value> {
+    fn platform(&self, host: Option<Host>) -> Map<String, Value> {
         let mut platform = Map::new();
         platform.insert("host".into(), host.map_or("http", Host::name).into());
-        for name in ["permission_mode", "model"] {
-            platform.extend(self.take(name).map(|value| (name.to_owned(), value)));
-        }
-        // `agent_type` alone names the main agent's persona.
-        if let Some(id) = self.take("agent_id") {
-            platform.insert("subagent".into(), self.take("agent_type").unwrap_or(id));
-        }
+        platform.extend(platform_of(&self.0));
         platform
     }
+}
+
+/// The fields of `platform` that a payload in the common form gives by fields of its own.
+pub fn platform_of(payload: &Map<String, Value>) -> Map<String, Value> {
+    let get = |name: &str| payload.get(name).filter(|value| !value.is_null());
+    // `agent_type` alone names the main agent's persona.
+    let subagent = get("agent_id").map(|id| get("agent_type").unwrap_or(id));
+    let fields = [
+        ("permission_mode", get("permission_mode")),
+        ("model", get("model")),
+        ("subagent", subagent),
+    ];
+    fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.clone()))).collect()
 }
 
 pub(crate) fn mcp_name(server: &str, tool: &str) -> String {

@@ -175,7 +175,12 @@ impl Policy {
 
     /// What the person should know at `now`: what is ignored, and what is about to expire.
     pub fn warnings(&self, now: Time) -> Vec<String> {
-        let mut warnings = self.head.warnings.clone();
+        [self.head.warnings.clone(), self.expiry_warnings(now)].concat()
+    }
+
+    /// The warnings about what expires soon, which quote no file.
+    pub fn expiry_warnings(&self, now: Time) -> Vec<String> {
+        let mut warnings = Vec::new();
         let day = |end| Time::from_timestamp_secs(end).unwrap_or_default().date_naive();
         let is_near = |end: &i64| *end - now.timestamp() <= NOTICE_SECONDS;
         for unit @ Unit { layer, .. } in &self.head.units {

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use tallygate_core::{Call, Event, Facts, GateAction, Mode, Ruling, Verdict};
-use tallygate_engine::internal::{Flush, Options, STACK_BYTES, unread_call};
+use tallygate_engine::internal::{Flush, Options, STACK_BYTES};
 use tallygate_engine::{Error, Gate};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
@@ -76,13 +76,19 @@ impl Checker {
                 None => drop(answer.send(Ok(ruling))),
             }
         });
-        let cause = match checked.await {
+        let failure = match checked.await {
             Ok(Ok(ruling)) => return ruling,
-            Ok(Err(error)) => format!("its receipt could not be written: {error}"),
-            Err(cause) => cause,
+            Ok(Err(error)) => Ok(error),
+            Err(cause) => Err(cause),
         };
         abandoned.store(true, Ordering::SeqCst);
-        self.fail(call, cause, can_ask).await
+        match failure {
+            Ok(error) => {
+                let fail = move |gate: &Gate, _: &str| gate.fail_unflushed(&call, &error, can_ask);
+                self.rule_on_failure("its receipt could not be written".into(), fail).await
+            }
+            Err(cause) => self.fail(call, cause, can_ask).await,
+        }
     }
 
     /// Rules on a call that could not be decided. In observe mode it passes.
@@ -90,9 +96,9 @@ impl Checker {
         self.rule_on_failure(cause, move |gate, cause| gate.fail(&call, cause, can_ask)).await
     }
 
-    /// Records a request that held no call, as stopped in any mode.
-    pub(crate) async fn refuse(&self, cause: String) -> Ruling {
-        self.rule_on_failure(cause, |gate, cause| gate.refuse(&unread_call(""), cause)).await
+    /// Records a request that is not served, as stopped in any mode.
+    pub(crate) async fn refuse(&self, call: Call, cause: String) -> Ruling {
+        self.rule_on_failure(cause, move |gate, cause| gate.refuse(&call, cause)).await
     }
 
     /// Records an event that needs no verdict, and returns warnings for the person.

@@ -5,11 +5,11 @@ mod facts;
 mod http;
 mod keys;
 mod mcp;
+mod operator;
+mod outlet;
 mod pool;
 mod signals;
 
-use std::fmt::Display;
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use std::time::Duration;
 use anyhow::Result;
 use checker::Checker;
 use clap::{Parser, Subcommand};
+use operator::tell;
 use tallygate_engine::{Gate, Home};
 use tallygate_hosts::Folders;
 
@@ -61,10 +62,12 @@ enum Command {
 
 fn main() -> ExitCode {
     tallygate_receipts::survive_file_size_limit();
-    run(Cli::parse()).unwrap_or_else(|error| {
+    let code = run(Cli::parse()).unwrap_or_else(|error| {
         tell(format_args!("error: {error:#}"));
         ExitCode::from(2)
-    })
+    });
+    operator::drain();
+    code
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
@@ -86,10 +89,4 @@ fn run(cli: Cli) -> Result<ExitCode> {
     // What still runs has hung, and has been answered.
     runtime.shutdown_background();
     ended
-}
-
-/// Writes a line for the operator. A closed stderr must not end the gate.
-fn tell(message: impl Display) {
-    let message = tallygate_core::text::printable(&message.to_string());
-    let _ = std::io::stderr().write_all(format!("tallygate-serve: {message}\n").as_bytes());
 }

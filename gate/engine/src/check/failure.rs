@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use tallygate_core::{Call, Finding, Layer, Mode, ReceiptRef, Ruling, Verdict, text};
 use tallygate_policy::Policy;
 
-use super::remedies::keep_within_managed_policy;
-use super::{Check, FailureTerms, MAX_NAME_BYTES, is_too_deep, wording};
+use super::recording::known_tool;
+use super::remedies::{keep_away_from_terminal, keep_within_managed_policy};
+use super::{Audience, Check, FailureTerms, MAX_NAME_BYTES, is_too_deep, wording};
 use crate::approval::identity_of;
 use crate::policy::{Posture, last_loaded};
 use crate::redact::redact;
@@ -26,6 +27,12 @@ enum Caller {
     CannotRun,
 }
 
+impl Caller {
+    fn who(can_ask: bool) -> Self {
+        if can_ask { Self::CanAsk } else { Self::CannotAsk }
+    }
+}
+
 /// What is recorded of a call that could not be read.
 pub fn unread_call(session: &str) -> Call {
     Call::new("", serde_json::Value::Null, session, "", chrono::Utc::now())
@@ -36,15 +43,28 @@ impl Gate {
     /// Rules on a call that could not be decided, for `cause`. Where even the call is unknown,
     /// pass an [`unread_call`].
     pub fn fail(&self, call: &Call, cause: &str, can_ask: bool) -> Ruling {
-        self.fail_with(call, cause, if can_ask { Caller::CanAsk } else { Caller::CannotAsk })
+        self.fail_with(call, cause, cause, Caller::who(can_ask))
+    }
+
+    /// Like [`Gate::fail`], for a cause of which the audience may be told only a part.
+    pub fn fail_by(&self, call: &Call, error: &Error, can_ask: bool) -> Ruling {
+        self.fail_with(call, &error.summary(), &self.audience.error(error), Caller::who(can_ask))
+    }
+
+    /// Like [`Gate::fail_by`], for a call whose receipt did not reach the disk.
+    pub fn fail_unflushed(&self, call: &Call, error: &Error, can_ask: bool) -> Ruling {
+        let [cause, told] = [error.summary(), self.audience.error(error)]
+            .map(|cause| format!("its receipt could not be written: {cause}"));
+        self.fail_with(call, &cause, &told, Caller::who(can_ask))
     }
 
     /// Like [`Gate::fail`], for a caller that cannot run the call in any mode: always a BLOCK.
     pub fn refuse(&self, call: &Call, cause: &str) -> Ruling {
-        self.fail_with(call, cause, Caller::CannotRun)
+        self.fail_with(call, cause, cause, Caller::CannotRun)
     }
 
-    fn fail_with(&self, call: &Call, cause: &str, caller: Caller) -> Ruling {
+    /// The receipt gets `cause`, and the caller `told`.
+    fn fail_with(&self, call: &Call, cause: &str, told: &str, caller: Caller) -> Ruling {
         let load = || {
             if call.cwd.is_empty() { self.own_policy() } else { self.policy_for(call) }
         };
@@ -61,19 +81,24 @@ impl Gate {
         }
 
         let maker = self.maker_of_failure(terms, policy.as_deref().map(|active| &**active));
-        let what = format!("could not decide: {cause}");
-        let mut ruling = failed(terms, &what, caller == Caller::CanAsk, &maker);
-        let record = || self.record_failure(call, cause, caller, policy.as_deref(), &ruling);
+        let worded = |cause: &str, audience: &Audience| {
+            let what = format!("could not decide: {cause}");
+            failed(terms, &what, caller == Caller::CanAsk, &maker, audience)
+        };
+        let (stored, mut ruling) = (worded(cause, &Audience::Local), worded(told, &self.audience));
+        let record = || self.record_failure(call, cause, caller, policy.as_deref(), &stored);
         match catch_unwind(AssertUnwindSafe(record))
             .unwrap_or_else(|panic| Err(Error::Other(panic_text(panic))))
         {
-            Ok(receipt) => wording::add_receipt(&mut ruling, receipt),
+            Ok(receipt) => wording::add_receipt(&mut ruling, receipt, &self.audience),
             Err(error) => {
                 self.store.missed_call(&error.to_string());
-                let both = format!("could not decide ({cause}), nor write a receipt: {error}");
-                ruling = without_receipt(terms, &both, &maker);
+                let error = self.audience.error(&error);
+                let both = format!("could not decide ({told}), nor write a receipt: {error}");
+                ruling = without_receipt(terms, &both, &maker, &self.audience);
             }
         }
+        ruling.known_tool = policy.and_then(|policy| known_tool(&policy, call));
         ruling
     }
 
@@ -120,9 +145,7 @@ impl Gate {
         record.refused = caller == Caller::CannotRun;
         record.cannot_ask = caller != Caller::CanAsk;
         record.decision.findings.clone_from(&ruling.findings);
-        if !ruling.proceed() {
-            record.enforced = record.decision.rules().into_iter().map(str::to_owned).collect();
-        }
+        record.enforced.clone_from(&ruling.enforced);
         let too_deep = is_too_deep(call);
         if too_deep {
             record.call.platform.clear();
@@ -149,13 +172,18 @@ impl Check<'_> {
         error: &Error,
     ) -> Ruling {
         self.gate.store.missed_call(&error.to_string());
-        let what = format!("could not write its receipt: {error}");
-        let terms = FailureTerms::of(policy);
-        let mut ruling =
-            without_receipt(terms, &what, &self.gate.maker_of_failure(terms, Some(policy)));
+        let (gate, terms) = (self.gate, FailureTerms::of(policy));
+        let what = format!("could not write its receipt: {}", gate.audience.error(error));
+        let maker = gate.maker_of_failure(terms, Some(policy));
+        let mut ruling = without_receipt(terms, &what, &maker, &gate.audience);
+        ruling.known_tool = known_tool(policy, self.call);
+        let enforced =
+            findings.iter().filter(|it| gate.acts && policy.mode_of(it) == Mode::Enforce);
+        ruling.enforced.extend(enforced.map(|finding| finding.rule.clone()));
         if terms.is_managed {
             keep_within_managed_policy(policy, &mut findings);
         }
+        gate.reword(&mut findings, self.call);
         ruling
             .findings
             .extend(findings.into_iter().filter(|finding| finding.rule != Finding::SUSPENDED));
@@ -164,19 +192,29 @@ impl Check<'_> {
 }
 
 /// A person's yes would not be on record either, so `on_error` cannot soften this.
-fn without_receipt(terms: FailureTerms, what: &str, maker: &str) -> Ruling {
-    failed(FailureTerms { on_error: Verdict::Block, ..terms }, what, false, maker)
+fn without_receipt(terms: FailureTerms, what: &str, maker: &str, audience: &Audience) -> Ruling {
+    failed(FailureTerms { on_error: Verdict::Block, ..terms }, what, false, maker, audience)
 }
 
-fn failed(terms: FailureTerms, what: &str, can_ask: bool, maker: &str) -> Ruling {
+fn failed(
+    terms: FailureTerms,
+    what: &str,
+    can_ask: bool,
+    maker: &str,
+    audience: &Audience,
+) -> Ruling {
     let what = text::one_line(what, 500);
-    let (decision, effect) = terms.decide(format!("Tallygate {what}"), can_ask);
-    let reason = wording::list(&decision.findings).join("\n");
+    let (mut decision, effect) = terms.decide(format!("Tallygate {what}"), can_ask);
+    if !audience.is_local() {
+        decision.findings.iter_mut().for_each(keep_away_from_terminal);
+    }
+    let reason = wording::list(&decision.findings, audience).join("\n");
     let mut ruling = Ruling::new(decision.verdict(), terms.mode, effect, reason);
     if ruling.proceed() {
         ruling.warnings.push(format!("Tallygate {what}. It is only observing, so the call runs."));
     } else {
         ruling.reason += &format!("\n{maker}");
+        ruling.enforced = decision.rules().into_iter().map(str::to_owned).collect();
     }
     ruling.findings = decision.findings;
     ruling

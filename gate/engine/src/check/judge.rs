@@ -16,6 +16,7 @@ use tallygate_policy::{READER_VERSION, decide};
 use tallygate_receipts::Replay;
 
 use super::Check;
+use super::audience::SHADOW_UNDECIDED;
 use super::course::verdict_of;
 use super::state_view::StateView;
 use super::world::World;
@@ -128,7 +129,7 @@ impl Check<'_> {
                 Some(policy.clone())
             }
             Err(cause) => {
-                record.warnings.push(format!("The shadow policy is not being decided: {cause}"));
+                record.warnings.push(format!("{SHADOW_UNDECIDED}: {cause}"));
                 None
             }
         }

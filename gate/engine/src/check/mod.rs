@@ -1,5 +1,6 @@
 //! One call, from the policy to the ruling.
 
+mod audience;
 mod course;
 mod decider;
 mod failure;
@@ -20,6 +21,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(crate) use audience::Audience;
 pub use course::{Circumstances, Course, can_be_overridden};
 pub(crate) use failure::LAST_LOCK_WAIT;
 pub use failure::unread_call;
@@ -127,12 +129,12 @@ impl Gate {
     /// Like [`Gate::check`], but on this thread, which needs a stack of [`STACK_BYTES`].
     pub fn check_with(&self, call: &Call, options: Options<'_>) -> Ruling {
         let can_ask = options.can_ask;
-        let cause = match catch_unwind(AssertUnwindSafe(|| self.try_check(call, options))) {
+        let error = match catch_unwind(AssertUnwindSafe(|| self.try_check(call, options))) {
             Ok(Ok(ruling)) => return ruling,
-            Ok(Err(error)) => error.summary(),
-            Err(panic) => failure::panic_text(panic),
+            Ok(Err(error)) => error,
+            Err(panic) => Error::Other(failure::panic_text(panic)),
         };
-        self.fail(call, &cause, can_ask)
+        self.fail_by(call, &error, can_ask)
     }
 
     /// Decides a call as if it were the first of all, and records nothing. It runs on this thread, which

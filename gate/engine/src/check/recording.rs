@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tallygate_core::record::{CallRecord, Settlement};
-use tallygate_core::{GateAction, Mode, Ruling, Verdict};
+use tallygate_core::{Call, GateAction, Mode, Ruling, Verdict};
 
 use super::judge::DecidedCall;
 use super::settle::Settled;
@@ -49,7 +49,7 @@ impl Check<'_> {
         let identity = identity_of(self.call);
         let (receipt, flush) =
             self.gate.commit_unflushed(turn, entry, Some(&identity), needs_flush, self.flush_by)?;
-        wording::add_receipt(&mut ruling, receipt);
+        wording::add_receipt(&mut ruling, receipt, &self.gate.audience);
 
         let announced = staged.filter(|_| !policy.settings().approvals.notify.is_empty());
         match self.flush.filter(|_| announced.is_none()) {
@@ -66,7 +66,10 @@ impl Check<'_> {
         if let Some(url) = &settings.url {
             told["link"] = format!("{url}/approvals#{}", approval.id).into();
         }
-        let unheard = |cause| format!("Nobody was notified of approval {}: {cause}", approval.id);
+        let unheard = |cause| {
+            let warning = format!("Nobody was notified of approval {}", approval.id);
+            self.gate.audience.either(format!("{warning}: {cause}"), warning)
+        };
         program::run(&settings.notify, &told, NOTIFY_LIMIT).map(drop).map_err(unheard)
     }
 
@@ -76,19 +79,26 @@ impl Check<'_> {
         decided: &DecidedCall,
         settled: &Settled,
     ) -> Ruling {
-        let reason = wording::reason(policy, decided, settled);
+        let reason = wording::reason(self, policy, decided, settled);
         let mut ruling = Ruling::new(
             decided.record.decision.verdict(),
             if self.gate.acts { policy.settings().mode } else { Mode::Observe },
             settled.effect,
             reason,
         );
-        ruling.findings = wording::as_told(policy, &decided.findings, decided, settled);
-        ruling.warnings.clone_from(&decided.record.warnings);
+        ruling.findings = wording::as_told(self, policy, &decided.findings, decided, settled);
+        ruling.warnings =
+            self.gate.audience.warnings(&decided.record.warnings, policy, self.call.at);
+        ruling.enforced.clone_from(&decided.record.enforced);
+        ruling.known_tool = known_tool(policy, self.call);
         ruling.approval = settled.waits_for().map(str::to_owned);
         ruling.handover = settled.handover;
         ruling
     }
+}
+
+pub(super) fn known_tool(policy: &ActivePolicy, call: &Call) -> Option<String> {
+    policy.is_known_tool(&call.tool).then(|| call.tool.clone())
 }
 
 /// An approval lets a call through once, so a call that spends one has no retries.

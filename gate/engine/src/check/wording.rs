@@ -8,6 +8,7 @@ use tallygate_policy::Policy;
 use super::judge::DecidedCall;
 use super::remedies::keep_within_managed_policy;
 use super::settle::Settled;
+use super::{Audience, Check};
 use crate::ApprovalStatus;
 
 const MAX_FINDINGS: usize = 5;
@@ -15,12 +16,19 @@ const MAX_FINDINGS: usize = 5;
 const MAX_SENTENCE: usize = 6000;
 const MAX_QUOTED_COMMAND: usize = 200;
 
-pub(super) fn reason(policy: &Policy, decided: &DecidedCall, settled: &Settled) -> String {
+pub(super) fn reason(
+    check: &Check<'_>,
+    policy: &Policy,
+    decided: &DecidedCall,
+    settled: &Settled,
+) -> String {
+    let audience = &check.gate.audience;
+    let listed = |findings| list(&as_told(check, policy, findings, decided, settled), audience);
     let headline = match settled.effect {
         GateAction::Passed if decided.findings.is_empty() => return String::new(),
         GateAction::Passed => {
             let headline = "Tallygate let this call pass, with findings.";
-            return format!("{headline}\n{}", list(&decided.findings).join("\n"));
+            return format!("{headline}\n{}", listed(&decided.findings).join("\n"));
         }
         GateAction::Asked => "Tallygate asks before this call runs.",
         GateAction::Stopped if settled.waits_for().is_some() => {
@@ -29,13 +37,17 @@ pub(super) fn reason(policy: &Policy, decided: &DecidedCall, settled: &Settled) 
         GateAction::Stopped => "Tallygate blocked this call.",
     };
     let mut lines = vec![headline.to_owned()];
-    lines.extend(list(&as_told(policy, &decided.enforced, decided, settled)));
+    lines.extend(listed(&decided.enforced));
     lines.extend(
-        settled.approval().zip(settled.held_as).map(|(id, status)| about_approval(id, status)),
+        settled
+            .approval()
+            .zip(settled.held_as)
+            .map(|(id, status)| about_approval(id, status, audience)),
     );
     if decided.enforced_verdict() == Verdict::Block
         && decided.record.decision.family == "command"
         && !is_managed(decided)
+        && audience.is_local()
     {
         lines.extend(
             decided.command.as_deref().and_then(|it| by_hand(policy, it, &decided.findings)),
@@ -46,8 +58,9 @@ pub(super) fn reason(policy: &Policy, decided: &DecidedCall, settled: &Settled) 
     lines.join("\n")
 }
 
-/// The findings, with only such remedies as fit the layer that stands against the call.
+/// The findings, with only such remedies as fit the audience and the layer that stands against the call.
 pub(super) fn as_told(
+    check: &Check<'_>,
     policy: &Policy,
     findings: &[Finding],
     decided: &DecidedCall,
@@ -57,6 +70,7 @@ pub(super) fn as_told(
     if settled.effect != GateAction::Passed && is_managed(decided) {
         keep_within_managed_policy(policy, &mut told);
     }
+    check.gate.reword(&mut told, check.call);
     told
 }
 
@@ -80,15 +94,20 @@ pub(super) fn decided_by(mut makers: Vec<(Layer, Option<&str>)>) -> String {
 }
 
 /// Gives a ruling its receipt, and names that in the reason unless the call simply runs.
-pub(super) fn add_receipt(ruling: &mut Ruling, receipt: ReceiptRef) {
+pub(super) fn add_receipt(ruling: &mut Ruling, receipt: ReceiptRef, audience: &Audience) {
     if !ruling.proceed() {
-        ruling.reason += &format!(" Receipt {0}: `tallygate why {0}` explains it.", receipt.seq);
+        ruling.reason += &match audience {
+            Audience::Local => {
+                format!(" Receipt {0}: `tallygate why {0}` explains it.", receipt.seq)
+            }
+            Audience::Remote(_) => format!(" Receipt {}.", receipt.seq),
+        };
     }
     ruling.receipt = Some(receipt);
 }
 
 /// One line for each finding, the most severe first.
-pub(super) fn list(findings: &[Finding]) -> Vec<String> {
+pub(super) fn list(findings: &[Finding], audience: &Audience) -> Vec<String> {
     let mut sorted: Vec<&Finding> = findings.iter().collect();
     sorted.sort_by_key(|it| (Reverse(it.live_verdict()), &it.rule, &it.reason, it.layer));
     // Two layers that run the same pack find the same thing, and the higher one's remedy stays.
@@ -108,8 +127,8 @@ pub(super) fn list(findings: &[Finding]) -> Vec<String> {
         lines.push(format!("[{}] {}", finding.rule, sentences.join(" ")));
     }
     if sorted.len() > MAX_FINDINGS {
-        lines
-            .push(format!("And {} more: `tallygate why` lists them.", sorted.len() - MAX_FINDINGS));
+        let lister = if audience.is_local() { "`tallygate why`" } else { "the receipt" };
+        lines.push(format!("And {} more: {lister} lists them.", sorted.len() - MAX_FINDINGS));
     }
     lines
 }
@@ -119,8 +138,11 @@ fn sentence(words: &str) -> String {
     if line.ends_with(['.', '?', '!', '…']) { line } else { line + "." }
 }
 
-fn about_approval(id: &str, status: ApprovalStatus) -> String {
+fn about_approval(id: &str, status: ApprovalStatus, audience: &Audience) -> String {
     match status {
+        ApprovalStatus::Pending if !audience.is_local() => format!(
+            "It waits as approval {id}. Once that is given, make exactly the same call again."
+        ),
         ApprovalStatus::Pending => format!(
             "Ask the person to run `tallygate approve {id}` in their own terminal, \
              then make exactly the same call again."

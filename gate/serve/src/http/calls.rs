@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use axum::Json;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use chrono::Utc;
 use serde::Serialize;
@@ -12,6 +11,7 @@ use serde_json::{Value, json};
 use tallygate_core::{
     Call, Event, Finding, GateAction, Mode, Outcome, ReceiptRef, RecordedFacts, Ruling, Verdict,
 };
+use tallygate_engine::internal::unread_call;
 use tallygate_hosts::read_call;
 
 use super::keys::Right;
@@ -19,6 +19,7 @@ use super::refusal::Refusal;
 use super::{Service, Shared};
 use crate::checker::stopped;
 use crate::facts::{FactSource, Supplied};
+use crate::keys::Holder;
 
 const FACTS_IGNORED: &str =
     "The request's `facts` are ignored: this service reads its own disk (--facts disk).";
@@ -32,6 +33,7 @@ struct Answer<'a> {
     effect: GateAction,
     receipt: Option<&'a ReceiptRef>,
     approval: Option<&'a str>,
+    retry: bool,
     findings: &'a [Finding],
     warnings: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +50,7 @@ impl<'a> Answer<'a> {
             effect: ruling.effect,
             receipt: ruling.receipt.as_ref(),
             approval: ruling.approval.as_deref(),
+            retry: ruling.retry,
             findings: &ruling.findings,
             warnings: &ruling.warnings,
             error: None,
@@ -56,25 +59,33 @@ impl<'a> Answer<'a> {
 }
 
 pub(super) async fn check(State(service): Shared, request: Request) -> Response {
-    let read = async {
-        let (holder, unread) = service.admit(request, Right::Check)?;
-        let (mut call, facts) = call_with_facts(unread.json().await?)?;
-        call.caller.clone_from(&holder.name);
-        Ok::<_, Refusal>((call, facts))
+    let refused = |refusal: Refusal, ruling: &Ruling| {
+        refusal.with_body(Answer { error: Some(&refusal.cause), ..Answer::of(ruling) })
     };
-    let refusal = match read.await {
-        // Nobody is there to ask, so an ESCALATE is staged.
-        Ok((call, facts)) => {
-            return Json(Answer::of(&service.judge(call, false, facts).await)).into_response();
+    let (holder, unread) = match service.admit(request, Right::Check) {
+        Ok(admitted) => admitted,
+        Err(refusal) => {
+            // Without a key, nobody can make the log grow.
+            let ruling = stopped(&refusal.cause);
+            return refused(refusal, &ruling);
         }
-        Err(refusal) => refusal,
     };
-    let ruling = match refusal.status {
-        // Without the key, nobody can make the log grow.
-        StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => stopped(&refusal.cause),
-        _ => service.measured(service.checker.refuse(refusal.cause.clone())).await,
+    let read = unread.json().await.and_then(|payload| {
+        let rival = holder.check_payload(&payload).err();
+        Ok((call_with_facts(payload)?, rival))
+    });
+    let (call, refusal) = match read {
+        Ok(((mut call, facts), None)) => {
+            holder.sign(&mut call);
+            // Nobody is there to ask, so an ESCALATE is staged.
+            let ruling = service.judge(&holder, call, false, facts).await;
+            return Json(Answer::of(&ruling)).into_response();
+        }
+        Ok(((call, _), Some(refusal))) => (call, refusal),
+        Err(refusal) => (unread_call(""), refusal),
     };
-    refusal.with_body(Answer { error: Some(&refusal.cause), ..Answer::of(&ruling) })
+    let ruling = service.refuse(&holder, call, &refusal).await;
+    refused(refusal, &ruling)
 }
 
 pub(super) async fn outcome(
@@ -83,6 +94,10 @@ pub(super) async fn outcome(
 ) -> Result<Json<Value>, Refusal> {
     let (holder, unread) = service.admit(request, Right::Check)?;
     let mut payload = unread.event().await.whole_or_shortened()?;
+    if let Err(refusal) = holder.check_payload(&payload) {
+        service.refuse(&holder, unread_call(""), &refusal).await;
+        return Err(refusal);
+    }
     let error = take(&mut payload, "error");
     let succeeded = match take(&mut payload, "succeeded") {
         Some(Value::Bool(succeeded)) => succeeded,
@@ -91,7 +106,7 @@ pub(super) async fn outcome(
     };
     let output = take(&mut payload, "tool_response").or(error).unwrap_or_default();
     let mut call = read_call(payload, Utc::now()).map_err(Refusal::bad_request)?;
-    call.caller.clone_from(&holder.name);
+    holder.sign(&mut call);
     let event = Event::Outcome(Outcome::new(call, succeeded, output));
     service
         .checker
@@ -104,6 +119,7 @@ pub(super) async fn outcome(
 impl Service {
     pub(super) async fn judge(
         &self,
+        holder: &Holder,
         call: Call,
         can_ask: bool,
         facts: Option<RecordedFacts>,
@@ -112,15 +128,36 @@ impl Service {
             self.facts == FactSource::Disk && facts.as_ref().is_some_and(|facts| !facts.is_empty());
         let supplied =
             (self.facts == FactSource::Request).then(|| Supplied(facts.unwrap_or_default()));
-        let mut ruling = self.measured(self.checker.check(call, can_ask, supplied)).await;
+        let mut ruling = self.measured(holder, self.checker.check(call, can_ask, supplied)).await;
         ruling.warnings.extend(ignored.then(|| FACTS_IGNORED.to_owned()));
         ruling
     }
 
-    pub(super) async fn measured(&self, ruling: impl Future<Output = Ruling>) -> Ruling {
+    /// Stops a request in any mode, with a receipt that names its caller.
+    pub(super) async fn refuse(
+        &self,
+        holder: &Holder,
+        mut call: Call,
+        refusal: &Refusal,
+    ) -> Ruling {
+        holder.sign(&mut call);
+        self.measured(holder, self.checker.refuse(call, refusal.cause.clone())).await
+    }
+
+    /// Counts and logs the ruling.
+    pub(super) async fn measured(
+        &self,
+        holder: &Holder,
+        ruling: impl Future<Output = Ruling>,
+    ) -> Ruling {
         let started = Instant::now();
         let ruling = ruling.await;
-        self.metrics.count_check(&ruling, started.elapsed());
+        let took = started.elapsed();
+        self.metrics.count_check(&ruling, took);
+        self.log.decision(&ruling, holder, took);
+        if ruling.approval.is_some() {
+            self.backlog.note_change();
+        }
         ruling
     }
 }

@@ -1,10 +1,13 @@
 //! The HTTP service: starting, accepting connections and stopping.
 
 mod approvals;
+mod backlog;
 mod body;
 mod calls;
+mod claims;
 mod claude;
 mod connections;
+mod decision_log;
 mod intake;
 mod key_watch;
 mod keys;
@@ -21,8 +24,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use approvals::waiting::Waiters;
+use backlog::Backlog;
 use chrono::Utc;
 use connections::Connections;
+use decision_log::DecisionLog;
 use intake::Limits;
 use keys::Keys;
 use metrics::Metrics;
@@ -35,7 +40,7 @@ use crate::checker::Checker;
 use crate::facts::FactSource;
 use crate::keys::Location;
 use crate::signals::Stop;
-use crate::tell;
+use crate::{operator, tell};
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
@@ -50,6 +55,9 @@ pub(crate) struct Args {
     /// The largest call that is judged
     #[arg(long, value_name = "BYTES", default_value_t = 8 << 20)]
     max_body: usize,
+    /// Print no line of JSON on stdout for each decision
+    #[arg(long)]
+    no_decision_log: bool,
 }
 
 /// What every request shares.
@@ -57,6 +65,8 @@ struct Service {
     checker: Checker,
     keys: Keys,
     metrics: Metrics,
+    backlog: Backlog,
+    log: DecisionLog,
     facts: FactSource,
     limits: Limits,
     waiters: Waiters,
@@ -74,6 +84,7 @@ pub(crate) async fn run(
         FactSource::Disk => gate,
         FactSource::Request => gate.without_project_policies(),
     };
+    let gate = gate.for_remote_callers(operator::tell_withheld);
     let home = gate.home().clone();
     let checker = Checker::new(gate.syncing_always(), check_timeout);
     let policy = checker.run(Gate::own_policy).await.map_err(|cause| anyhow!(cause))??;
@@ -81,14 +92,11 @@ pub(crate) async fn run(
     let listener = bind(&args.listen, &keys).await?;
     let (mut stop, hangup) = (Stop::catch()?, signal(SignalKind::hangup())?);
     let (facts, limits) = (args.facts, Limits::new(args.max_body, check_timeout));
-    let service = Arc::new(Service {
-        checker,
-        keys,
-        metrics: Metrics::default(),
-        facts,
-        limits,
-        waiters: Waiters::new(),
-    });
+    let (metrics, backlog, waiters) = (Metrics::default(), Backlog::default(), Waiters::new());
+    let log = DecisionLog::new(!args.no_decision_log)?;
+    let service =
+        Arc::new(Service { checker, keys, metrics, backlog, log, facts, limits, waiters });
+    operator::stop_waiting()?;
     tell(format_args!(
         "listening on http://{} in {} mode",
         listener.local_addr()?,
@@ -108,6 +116,7 @@ pub(crate) async fn run(
     let checker = &service.checker;
     let _ = timeout(checker.timeout + checker.longest_check(), connections.finish()).await;
     checker.drain().await;
+    service.log.drain();
     let signed = checker.run(sign_head).await.unwrap_or_else(|cause| Err(anyhow!(cause)));
     signed.context("the service stopped, but could not sign a last checkpoint")?;
     Ok(ExitCode::SUCCESS)

@@ -7,6 +7,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::operator::tell_withheld;
+
 pub(super) struct Refusal {
     pub(super) status: StatusCode,
     pub(super) cause: String,
@@ -37,7 +39,8 @@ impl Refusal {
 
 impl From<tallygate_engine::Error> for Refusal {
     fn from(error: tallygate_engine::Error) -> Self {
-        Self::unavailable(error.summary())
+        tell_withheld(&error.summary());
+        Self::unavailable(error.without_paths())
     }
 }
 

@@ -26,10 +26,13 @@ pub(super) async fn replay(
     State(service): Shared,
     request: Request,
 ) -> Result<Json<Value>, Refusal> {
-    let (_, unread) = service.admit(request, Right::Check)?;
+    let (holder, unread) = service.admit(request, Right::Check)?;
     let stored = serde_json::from_value(unread.json().await?);
-    let stored =
+    let mut stored: Stored =
         stored.map_err(|error| Refusal::bad_request(format!("this is no stored call: {error}")))?;
+    // The stored caller stays, since the question is what the policy says of that caller's call.
+    holder.check(&stored.call.platform)?;
+    holder.fix_platform(&mut stored.call);
     let decided = service.checker.run(move |gate| decide_again(gate, stored)).await;
     Ok(Json(decided.map_err(Refusal::unavailable)??))
 }

@@ -14,7 +14,7 @@ use tallygate_engine::Gate;
 
 use super::approvals::{listing, page, waiting};
 use super::refusal::Refusal;
-use super::{Service, Shared, approvals, calls, claude, replay};
+use super::{Service, Shared, approvals, backlog, calls, claude, replay};
 
 const OPENAPI: &str = include_str!("../../openapi.json");
 
@@ -60,11 +60,14 @@ async fn ready(State(service): Shared) -> Result<Json<Value>, Refusal> {
     let loaded = service.checker.run(Gate::own_policy).await.map_err(Refusal::unavailable)?;
     // No key is needed here, so the cause, which may quote the policy, goes to stderr only.
     let policy = loaded.map_err(|_| Refusal::unavailable("the policy does not load"))?;
+    service.keys.named().map_err(|_| Refusal::unavailable("the key file does not load"))?;
     Ok(Json(json!({ "status": "ok", "policy": policy.hash() })))
 }
 
 async fn metrics(State(service): Shared) -> impl IntoResponse {
-    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], service.metrics.to_string())
+    let waiting = backlog::waiting(&service).await;
+    let scrape = service.metrics.scrape(waiting, service.log.dropped());
+    ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scrape.to_string())
 }
 
 #[cfg(test)]

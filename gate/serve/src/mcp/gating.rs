@@ -88,7 +88,10 @@ impl Gating {
     }
 
     pub(super) async fn refuse_overlong(&self, line: &Outline, limit: u64) -> Screened {
-        let ruling = self.checker.refuse(format!("a message is over {} MiB", limit >> 20)).await;
+        let ruling = self
+            .checker
+            .refuse(unread_call(""), format!("a message is over {} MiB", limit >> 20))
+            .await;
         refused(line, INVALID_REQUEST, &ruling.reason)
     }
 

@@ -67,12 +67,15 @@ async fn decide(service: &Service, id: String, approve: bool, request: Request) 
     Answering::check_comment(&comment).map_err(Refusal::bad_request)?;
 
     let id = service.approval_for(holder.clone(), id).await?.id;
+    let answerer = holder.clone();
     let answer = move |gate: &Gate| {
-        let key = Some(key_name(&holder));
+        let key = Some(key_name(&answerer));
         gate.answer_with(&id, Answering { approve, by: &by, key, comment: &comment })
     };
     let answered = service.ask_of_approvals(answer).await?;
     service.waiters.wake(&answered.id);
+    service.backlog.note_change();
+    service.log.answer(&answered, approve, &holder);
     Ok(Json(answered.to_json(Utc::now())))
 }
 
