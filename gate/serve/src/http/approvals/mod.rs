@@ -83,7 +83,11 @@ impl Service {
     /// The approval that `id` names. One that `holder` may not see is treated as absent.
     async fn approval_for(&self, holder: Arc<Holder>, id: String) -> Result<Approval, Refusal> {
         let absent = format!("there is no approval {} for this key", text::one_line(&id, MAX_NAME));
-        let find = move |gate: &Gate| gate.approval_among(&id, &|it| may_see(&holder, it));
+        let find = move |gate: &Gate| match holder.role {
+            Role::Approver => gate.approval_among(&id, &|it| may_see(&holder, it)),
+            // Looking for a call's id reads every approval, which no agent may make others wait for.
+            Role::Caller => Ok(gate.approval(&id)?.filter(|it| may_see(&holder, it))),
+        };
         self.ask_of_approvals(find)
             .await?
             .ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, absent))
