@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from subprocess import DEVNULL, PIPE
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -53,7 +54,7 @@ class ApprovalsPage(BrowserTest):
         command = [*self.program, "--listen", "127.0.0.1:0"]
         service = self.enterContext(
             subprocess.Popen(
-                command, env=self.environment, stderr=subprocess.PIPE, text=True
+                command, env=self.environment, stdout=DEVNULL, stderr=PIPE, text=True
             )
         )
         self.addCleanup(service.terminate)

@@ -38,6 +38,7 @@ class AgainstTheService(unittest.TestCase):
                     "TALLYGATE_API_KEY": "right",
                     "TALLYGATE_APPROVER_KEY": "person",
                 },
+                stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 text=True,
             )
