@@ -26,7 +26,7 @@ pub struct Ruling {
     /// The rules among the findings that are enforced.
     #[doc(hidden)]
     pub enforced: Vec<String>,
-    /// The tool's name if the policy knows it. Any other name may be text that a model chose.
+    /// For a service's log: the tool's name, if a route has it. Any other may be text that a model chose.
     #[doc(hidden)]
     pub known_tool: Option<String>,
     #[doc(hidden)]

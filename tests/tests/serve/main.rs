@@ -11,9 +11,13 @@ mod desk;
 mod keys;
 mod lifecycle;
 mod limits;
+mod named_keys;
 mod openapi;
 mod page;
+mod tenants;
 mod waiting;
+mod watching;
+mod wording;
 
 use serde_json::{Value, json};
 use tallygate_tests::{Sandbox, Service};

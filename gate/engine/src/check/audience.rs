@@ -79,6 +79,11 @@ impl Gate {
         }
     }
 
+    /// Only a service's log needs it, so the hook does not look.
+    pub(super) fn known_tool(&self, policy: &ActivePolicy, call: &Call) -> Option<String> {
+        (!self.audience.is_local() && policy.names_tool(&call.tool)).then(|| call.tool.clone())
+    }
+
     pub(crate) fn reworded(&self, mut approval: Approval) -> Approval {
         if !self.audience.is_local() {
             OwnPlaces::unknown_to(self, &approval.folder, &Value::Null)

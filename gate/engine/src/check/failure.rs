@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use tallygate_core::{Call, Finding, Layer, Mode, ReceiptRef, Ruling, Verdict, text};
 use tallygate_policy::Policy;
 
-use super::recording::known_tool;
 use super::remedies::{keep_away_from_terminal, keep_within_managed_policy};
 use super::{Audience, Check, FailureTerms, MAX_NAME_BYTES, is_too_deep, wording};
 use crate::approval::identity_of;
@@ -98,7 +97,7 @@ impl Gate {
                 ruling = without_receipt(terms, &both, &maker, &self.audience);
             }
         }
-        ruling.known_tool = policy.and_then(|policy| known_tool(&policy, call));
+        ruling.known_tool = policy.and_then(|policy| self.known_tool(&policy, call));
         ruling
     }
 
@@ -176,7 +175,7 @@ impl Check<'_> {
         let what = format!("could not write its receipt: {}", gate.audience.error(error));
         let maker = gate.maker_of_failure(terms, Some(policy));
         let mut ruling = without_receipt(terms, &what, &maker, &gate.audience);
-        ruling.known_tool = known_tool(policy, self.call);
+        ruling.known_tool = gate.known_tool(policy, self.call);
         let enforced =
             findings.iter().filter(|it| gate.acts && policy.mode_of(it) == Mode::Enforce);
         ruling.enforced.extend(enforced.map(|finding| finding.rule.clone()));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use tallygate_core::record::{CallRecord, Settlement};
-use tallygate_core::{Call, GateAction, Mode, Ruling, Verdict};
+use tallygate_core::{GateAction, Mode, Ruling, Verdict};
 
 use super::judge::DecidedCall;
 use super::settle::Settled;
@@ -90,15 +90,11 @@ impl Check<'_> {
         ruling.warnings =
             self.gate.audience.warnings(&decided.record.warnings, policy, self.call.at);
         ruling.enforced.clone_from(&decided.record.enforced);
-        ruling.known_tool = known_tool(policy, self.call);
+        ruling.known_tool = self.gate.known_tool(policy, self.call);
         ruling.approval = settled.waits_for().map(str::to_owned);
         ruling.handover = settled.handover;
         ruling
     }
-}
-
-pub(super) fn known_tool(policy: &ActivePolicy, call: &Call) -> Option<String> {
-    policy.is_known_tool(&call.tool).then(|| call.tool.clone())
 }
 
 /// An approval lets a call through once, so a call that spends one has no retries.

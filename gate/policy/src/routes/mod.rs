@@ -249,6 +249,12 @@ impl Policy {
         self.routes_of(self.head.routes.families, tool).flatten().any(|route| route.names(tool))
     }
 
+    /// Whether any route names the tool exactly, so that its name is no text of a caller's.
+    pub fn names_tool(&self, tool: &str) -> bool {
+        let all = self.head.units.iter().map(|unit| unit.routes).chain([self.head.routes.families]);
+        all.flat_map(|routes| self.routes_of(routes, tool)).flatten().any(|it| it.names(tool))
+    }
+
     /// The input with which `tool` would run `command`, if its route gives it a command.
     pub fn input_that_runs(&self, tool: &str, command: &str) -> Option<Value> {
         let mut call = Call::default();
