@@ -30,13 +30,17 @@ impl Entrant {
 
     /// Runs it once, which must succeed.
     pub fn run(&mut self, sandbox: &Sandbox) -> Ran {
+        self.run_with(sandbox, b"")
+    }
+
+    pub fn run_with(&mut self, sandbox: &Sandbox, stdin: &[u8]) -> Ran {
         let mut command = sandbox.program(&self.program);
         if cfg!(target_os = "linux") && Path::new(GNU_TIME).exists() {
             command = sandbox.program(Path::new(GNU_TIME));
             command.args(["-f", "%U %S %M"]).arg(&self.program);
         }
         let start = Instant::now();
-        let ran = Ran::of(command.args(&self.args), b"").exits(0);
+        let ran = Ran::of(command.args(&self.args), stdin).exits(0);
         let mut run = Run { seconds: start.elapsed().as_secs_f64(), ..Run::default() };
         let figures = ran.stderr.lines().last().unwrap_or_default().split(' ');
         if let [user, system, kibibytes] = figures.flat_map(str::parse).collect::<Vec<f64>>()[..] {

@@ -118,7 +118,8 @@ fn follows(cache: &Cache, receipt: &Receipt<'_>) -> bool {
 }
 
 fn fold(cache: &mut Cache, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Result<(), Stale> {
-    if !follows(cache, receipt) || (receipt.kind == Kind::Gap && Gap::of(receipt).lost_receipts()) {
+    let tells_of_loss = |gap: Gap| gap.lost_receipts() || gap.follows.is_some();
+    if !follows(cache, receipt) || (receipt.kind == Kind::Gap && tells_of_loss(Gap::of(receipt))) {
         cache.take_break(receipt.at)?;
     }
     if let (Kind::Carry, Some(session)) = (receipt.kind, &receipt.session)

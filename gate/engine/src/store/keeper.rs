@@ -16,6 +16,8 @@ use crate::{Error, Gate, Home, keyed, policy};
 /// Upkeep is no call, so it can wait for a long rebuild of the cache.
 const REBUILD_WAIT: Duration = Duration::from_secs(3600);
 
+const KEYS_PER_CARRY_BYTES: usize = 64 << 10;
+
 struct SessionKeeper<'a> {
     home: &'a Home,
     store: FileStore,
@@ -50,11 +52,18 @@ impl SessionKeeper<'_> {
         let (mut cache, deadline) = (self.store.cache(), Instant::now() + REBUILD_WAIT);
         self.store.bring_up_to(&mut cache, head, deadline)?;
         let (mut carries, mut keys) = (Vec::new(), self.keys_that_count(sessions)?);
+        let mut break_in_chain = cache.mark.losses.in_chain;
         for session in sessions {
             let keys = keys.remove(session).unwrap_or_default();
-            let record = read_or_rebuild(&mut cache, &self.home.log(), head, deadline, |cache| {
-                cache.carry_of(session, &keys, self.now)
-            })?;
+            let mut record =
+                read_or_rebuild(&mut cache, &self.home.log(), head, deadline, |cache| {
+                    cache.carry_of(session, &keys, self.now)
+                })?;
+            // The receipt that tells of a break may be about to go too.
+            if let Some(at) = break_in_chain.take() {
+                let lost_at = &mut record.get_or_insert_default().keyed.lost_at;
+                *lost_at = (*lost_at).max(Some(at));
+            }
             for part in record.map(in_parts).unwrap_or_default() {
                 carries.push(Carry { session: session.clone(), body: body_of(part)? });
             }
@@ -63,18 +72,21 @@ impl SessionKeeper<'_> {
         Ok(carries)
     }
 
-    /// For each of the sessions, the keys under which its bodies hold something that still counts.
+    /// The keys under which the sessions' bodies hold something that still counts. A key's whole
+    /// sum is carried, so it is listed for only one of them.
     fn keys_that_count(
         &self,
         sessions: &BTreeSet<String>,
     ) -> Result<BTreeMap<String, BTreeSet<String>>, Error> {
         let mut keys: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        let mut met = BTreeSet::new();
         self.home.log().read_from(0, |receipt, body| {
             if let Some(session) = receipt.session.as_deref().filter(|it| sessions.contains(*it))
                 && let Some(body) = body.filter(|_| receipt.counted || receipt.kind == Kind::Carry)
             {
                 let counting = counting_keys(receipt.kind, body, self.now).unwrap_or_default();
-                keys.entry(session.to_owned()).or_default().extend(counting);
+                let new = counting.into_iter().filter(|key| met.insert(key.clone()));
+                keys.entry(session.to_owned()).or_default().extend(new);
             }
             ControlFlow::Continue(())
         })?;
@@ -108,13 +120,13 @@ fn counting_keys(kind: Kind, body: &[u8], now: Time) -> Option<Vec<String>> {
     Some(shares.filter(|charged| charged.counts_at(now)).map(|charged| charged.key).collect())
 }
 
-/// Each part repeats the session's own sums, and has as many keys as fit into a body.
+/// Each part repeats the session's own sums, and has some of the keys.
 fn in_parts(mut record: CarryRecord) -> Vec<CarryRecord> {
     let windows = std::mem::take(&mut record.keyed.windows);
     let (mut parts, mut bytes) = (vec![record.clone()], 0);
     for (key, window) in windows {
         let size = serde_json::to_vec(&(&key, &window)).map_or(0, |json| json.len());
-        if bytes + size > MAX_BODY_BYTES / 2 {
+        if bytes + size > KEYS_PER_CARRY_BYTES {
             parts.push(record.clone());
             bytes = 0;
         }
