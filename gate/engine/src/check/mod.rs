@@ -30,18 +30,19 @@ use judge::DecidedCall;
 use serde_json::Value;
 use settle::Settled;
 use state_view::{Source, StateView};
-use tallygate_core::keyed::Totals;
+use tallygate_core::keyed::Lookup;
 use tallygate_core::record::Settlement;
 use tallygate_core::session::SessionState;
 use tallygate_core::spelling::rival_keys;
 use tallygate_core::{
-    Call, Decision, Facts, Finding, GateAction, RecordedFacts, Recorder, Ruling, Verdict,
+    Call, Decision, Facts, Finding, GateAction, Question, RecordedFacts, Recorder, Ruling, Verdict,
 };
 use tallygate_policy::{STACK_BYTES, decide};
 use world::{FactSource, World};
 
 use crate::disk::Disk;
 use crate::evidence::{Typed, with_source};
+use crate::keyed::Track;
 use crate::{ActivePolicy, Error, Flush, Gate, known_files};
 
 /// Each new attempt starts with more facts, so a few are enough unless the policy keeps changing.
@@ -137,16 +138,21 @@ impl Gate {
         self.fail_by(call, &error, can_ask)
     }
 
-    /// Decides a call as if it were the first of all, and records nothing. It runs on this thread, which
-    /// needs a stack of [`STACK_BYTES`].
+    /// Decides a call as if it opened a session, with the totals by key as they stand, and records
+    /// nothing. It runs on this thread, which needs a stack of [`STACK_BYTES`].
     pub fn explain(&self, call: &Call) -> Result<Explanation, Error> {
         let policy = self.policy_for(call)?;
         let routed_by = OnceCell::from(policy.clone());
         let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
-        let (session, totals) = (SessionState::default(), Totals::default());
-        let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
-            true => session.as_seen_by(None, call.at).answer(&totals, name, subject, call.at),
-            false => disk.answer(name, subject),
+        let mut view = StateView::on_demand(self, call);
+        let has_state = self.store.is_shared() || self.home.store_dir().exists();
+        view.start(if has_state { Source::Store } else { Source::Guess });
+        let mut live = |name: &str, subject: &str| match name {
+            Lookup::NAME => view.answer(Track::Policy, name, subject),
+            _ if SessionState::covers(name) => {
+                SessionState::default().answer(name, subject, call.at)
+            }
+            _ => disk.answer(name, subject),
         };
         let mut recorder = Recorder::new(&mut live);
         let decision = decide(&policy, call, &mut recorder);

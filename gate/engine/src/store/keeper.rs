@@ -11,12 +11,15 @@ use tallygate_receipts::{Carry, Error as LogError, Head, Keeper, Kind, MAX_BODY_
 
 use super::FileStore;
 use super::catch_up::read_or_rebuild;
+use super::records::Records;
 use crate::{Error, Gate, Home, keyed, policy};
 
 /// Upkeep is no call, so it can wait for a long rebuild of the cache.
 const REBUILD_WAIT: Duration = Duration::from_secs(3600);
 
 const KEYS_PER_CARRY_BYTES: usize = 64 << 10;
+
+const BREAKS: &str = "\0breaks";
 
 struct SessionKeeper<'a> {
     home: &'a Home,
@@ -52,17 +55,19 @@ impl SessionKeeper<'_> {
         let (mut cache, deadline) = (self.store.cache(), Instant::now() + REBUILD_WAIT);
         self.store.bring_up_to(&mut cache, head, deadline)?;
         let (mut carries, mut keys) = (Vec::new(), self.keys_that_count(sessions)?);
-        let mut break_in_chain = cache.mark.losses.in_chain;
-        for session in sessions {
+        // The receipt that tells of a break may be about to go too, so a session of its own carries it.
+        let broken = cache.mark.losses.in_chain.map(|at| (cache.keyed_pseudonym(BREAKS), at));
+        let mut sessions = sessions.clone();
+        sessions.extend(broken.iter().map(|(session, _)| session.clone()));
+        for session in &sessions {
             let keys = keys.remove(session).unwrap_or_default();
             let mut record =
                 read_or_rebuild(&mut cache, &self.home.log(), head, deadline, |cache| {
                     cache.carry_of(session, &keys, self.now)
                 })?;
-            // The receipt that tells of a break may be about to go too.
-            if let Some(at) = break_in_chain.take() {
+            if let Some((_, at)) = broken.as_ref().filter(|(carrier, _)| carrier == session) {
                 let lost_at = &mut record.get_or_insert_default().keyed.lost_at;
-                *lost_at = (*lost_at).max(Some(at));
+                *lost_at = (*lost_at).max(Some(*at));
             }
             for part in record.map(in_parts).unwrap_or_default() {
                 carries.push(Carry { session: session.clone(), body: body_of(part)? });

@@ -221,6 +221,7 @@ impl<'a> Entry<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "Stores of their own match on these types")]
 pub enum Body {
     Call(Box<CallRecord>),
     Outcome(OutcomeRecord),

@@ -6,7 +6,7 @@ use std::time::Instant;
 use chrono::TimeDelta;
 use tallygate_engine::internal::shared::{InMemory, SharedStore};
 use tallygate_engine::{
-    Entry, Error, FileStore, Gate, MemoryStore, ReceiptRef, Session, Store, Transaction,
+    Entry, Error, FileStore, Gate, MemoryStore, ReceiptRef, Session, Store, Transaction, Verdict,
 };
 
 use crate::{Desk, outcome, passes};
@@ -123,4 +123,15 @@ fn no_retry_or_failure_reopens_a_spent_approval() {
         let again = gate.check(&large);
         assert!(again.reason.contains("is spent") && again.approval.is_none(), "{}", again.reason);
     });
+}
+
+#[test]
+fn explaining_reads_a_total_and_adds_nothing() {
+    let desk = Desk::new();
+    let (gate, call) = (desk.gate(), desk.refund("explained", "ada", 1000));
+    let verdict = || gate.explain(&call).unwrap().decision.verdict();
+    assert_eq!([verdict(), verdict()], [Verdict::Allow; 2]);
+    assert!(!desk.home("gate").store_dir().exists());
+    passes(&gate, &desk.refund("chat", "ada", 1000));
+    assert_eq!(verdict(), Verdict::Block);
 }
