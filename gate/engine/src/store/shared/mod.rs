@@ -5,6 +5,7 @@
 
 mod held;
 mod in_memory;
+mod remembered;
 mod turn;
 
 use std::sync::Arc;
@@ -13,11 +14,13 @@ use std::time::Instant;
 
 pub use in_memory::InMemory;
 use parking_lot::Mutex;
+pub use remembered::Remembered;
 use tallygate_core::Time;
 use tallygate_core::release::Standing;
 use turn::Turn;
 
 use super::{FileStore, Store, Transaction};
+use crate::gate::random;
 use crate::{Error, Home};
 
 /// A record's name. It is a hash, and tells nothing.
@@ -59,6 +62,13 @@ pub struct Identity {
     pub id: String,
     /// The secret for pseudonyms and digests, which replicas must agree on.
     pub key: [u8; 32],
+}
+
+impl Identity {
+    pub fn draw() -> Result<Self, Error> {
+        let id = blake3::Hash::from_bytes(random()?).to_hex()[..16].to_owned();
+        Ok(Self { id, key: random()? })
+    }
 }
 
 /// The new contents of one record.
