@@ -1,5 +1,6 @@
 //! The service under wrk, with 32 connections and every receipt synced: its rate beside that of
-//! `/healthz`, its memory, and a `kill -9`.
+//! `/healthz`, its memory, a `kill -9`, and its rate with PostgreSQL beside that without. The
+//! argument `postgres` leaves out all but the last.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 use std::collections::HashSet;
@@ -7,11 +8,27 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use serde_json::json;
-use tallygate_tests::{Ran, Sandbox, Service};
+use serde_json::{Value, json};
+use tallygate_tests::{Cluster, Ran, Sandbox, Service};
 
 const ROUNDS: usize = 5;
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/serve.lua");
+const REFUNDS: &str = r#"
+mode = "enforce"
+
+[[route]]
+tool = "issue_refund"
+family = "refund"
+
+[[contract]]
+id = "refunds"
+families = ["refund"]
+totals.refunded = { sum = "tool.input.amount", by = "tool.input.customer_id", window = "24h" }
+
+[[contract.constraint]]
+id = "daily"
+holds = "tool.input.amount > 0 && totals.refunded + tool.input.amount <= 1000000000"
+"#;
 
 struct Bench {
     sandbox: Sandbox,
@@ -58,11 +75,17 @@ impl Bench {
             println!("  {name:<36}{rate:>9.0} /s{share:>8.3}x");
         }
         println!("Resident MiB after each round: {:.1?}", rounds.map(|(_, mib)| mib));
+        self.has_passed_all();
+    }
+
+    fn has_passed_all(&self) {
         let metrics = self.service.get("/metrics").1;
-        assert!(
-            metrics.as_str().unwrap().contains("tallygate_check_failures_total 0\n"),
-            "{metrics}"
-        );
+        let lines = metrics.as_str().unwrap().lines();
+        let stops = lines.filter(|line| {
+            line.starts_with("tallygate_check_failures_total")
+                || line.contains("effect=\"stopped\"")
+        });
+        assert!(stops.map(|line| line.ends_with(" 0")).reduce(|a, b| a && b).unwrap(), "{metrics}");
     }
 
     fn kill_under_load(&self, event: &str) {
@@ -89,28 +112,58 @@ fn median(mut values: [f64; ROUNDS]) -> f64 {
     values[ROUNDS / 2]
 }
 
-fn start() -> Bench {
-    let policy =
-        include_str!("../../gate/serve/clients/policy.toml").replace("<= 500", "<= 1000000000");
-    let sandbox = Sandbox::with_policy(&policy);
-    Bench { service: Service::start(&sandbox, &[], &[("TALLYGATE_API_KEY", "bench")]), sandbox }
+fn start(policy: &str, args: &[&str]) -> Bench {
+    let sandbox = Sandbox::with_policy(policy);
+    Bench { service: Service::start(&sandbox, args, &[("TALLYGATE_API_KEY", "bench")]), sandbox }
 }
 
-fn events(sandbox: &Sandbox) -> [String; 2] {
-    let calls = [
-        ("Bash", json!({ "command": "git status --short && cargo test" })),
-        ("payment.send", json!({ "amount": 1 })),
-    ];
-    calls
-        .map(|(tool, input)| sandbox.event(tool, input).to_string().replace("session-1", "SESSION"))
+/// For `serve.lua`. Each call has an id of its own, so none is a retry.
+fn event(sandbox: &Sandbox, tool: &str, input: Value) -> String {
+    let mut event = sandbox.event(tool, input);
+    (event["session_id"], event["tool_use_id"]) = ("@SESSION".into(), "@CALL".into());
+    event.to_string()
+}
+
+fn shell(sandbox: &Sandbox) -> String {
+    event(sandbox, "Bash", json!({ "command": "git status --short && cargo test" }))
+}
+
+/// The server has its default settings, and so flushes each commit.
+fn compare_with_postgres() {
+    let cluster = Cluster::start();
+    let benches = [start(REFUNDS, &[]), start(REFUNDS, &["--state", &cluster.url()])];
+    println!(
+        "Refunds a second without and with PostgreSQL, medians of {ROUNDS} interleaved rounds"
+    );
+    for (name, customer, sessions) in [
+        ("one hot key, ever new sessions", "hot", "0"),
+        ("many keys, ever new sessions", "@CUSTOMER", "0"),
+        ("many keys, 32 long sessions", "@CUSTOMER", "32"),
+    ] {
+        let input = json!({ "customer_id": customer, "amount": 1 });
+        let rate = |bench: &Bench| {
+            bench.wrk(&[&event(&bench.sandbox, "issue_refund", input.clone()), sessions])
+        };
+        let rounds = [(); ROUNDS].map(|()| benches.each_ref().map(rate));
+        let [without, with] = [0, 1].map(|index| median(rounds.map(|rates| rates[index])));
+        let share = median(rounds.map(|[without, with]| with / without));
+        println!("  {name:<36}{without:>9.0} /s{with:>9.0} /s{share:>8.2}x");
+    }
+    println!("Resident MiB: {:.1?}", benches.each_ref().map(Bench::resident_mib));
+    benches.iter().for_each(Bench::has_passed_all);
 }
 
 fn main() {
-    let rates = start();
-    let [shell, payment] = events(&rates.sandbox);
-    rates.compare_rates(&shell, &payment);
-    drop(rates);
+    if !std::env::args().any(|argument| argument == "postgres") {
+        let payments =
+            include_str!("../../gate/serve/clients/policy.toml").replace("<= 500", "<= 1000000000");
+        let rates = start(&payments, &[]);
+        let payment = event(&rates.sandbox, "payment.send", json!({ "amount": 1 }));
+        rates.compare_rates(&shell(&rates.sandbox), &payment);
+        drop(rates);
 
-    let killed = start();
-    killed.kill_under_load(&events(&killed.sandbox)[0]);
+        let killed = start(&payments, &[]);
+        killed.kill_under_load(&shell(&killed.sandbox));
+    }
+    compare_with_postgres();
 }

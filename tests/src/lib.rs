@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod authority;
+mod cluster;
 mod duckdb;
 mod hosts;
 mod race;
@@ -14,6 +15,7 @@ mod sandbox;
 mod service;
 
 pub use authority::Authority;
+pub use cluster::Cluster;
 pub use duckdb::documented_queries;
 pub use race::{Entrant, print_race};
 pub use ran::Ran;

@@ -17,7 +17,7 @@ pub(crate) fn run(argv: &[String], input: &Value, limit: Duration) -> Result<Vec
     // The hook's own output is its answer to the host, so nothing may leak into it.
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
     // Not the agent's folder, where a relative name could find a program that the agent wrote.
-    command.current_dir("/");
+    command.current_dir("/").env_remove(crate::store::shared::URL_VARIABLE);
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let child = command.spawn().map_err(|error| format!("{program} did not start: {error}"))?;
     let group = rustix::process::Pid::from_child(&child);

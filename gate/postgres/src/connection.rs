@@ -40,7 +40,8 @@ struct Driver(Option<Runtime>);
 
 impl Connection {
     pub(crate) fn open(address: &Address) -> Result<Self, Failure> {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(Failure::outage)?;
+        let runtime =
+            Builder::new_current_thread().enable_all().build().map_err(Failure::outage)?;
         let driver = Driver(Some(runtime));
         let (connector, verifier) = address.tls.connector().map_err(Failure::insecure)?;
         let client = driver.run(address.connect_within, async {
@@ -68,7 +69,8 @@ impl Driver {
         within: Duration,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let ended = self.0.as_ref().and_then(|it| it.block_on(async { timeout(within, work).await.ok() }));
+        let ended =
+            self.0.as_ref().and_then(|it| it.block_on(async { timeout(within, work).await.ok() }));
         ended.unwrap_or_else(|| Err(Failure::silence()))
     }
 }

@@ -41,7 +41,11 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    pub(crate) fn new(address: Address, remembered: Remembered, news: mpsc::Sender<Status>) -> Self {
+    pub(crate) fn new(
+        address: Address,
+        remembered: Remembered,
+        news: mpsc::Sender<Status>,
+    ) -> Self {
         let (identity, idle, readers, reader_left) = Default::default();
         let health = Mutex::new(Health::Untried);
         Self { address, remembered, identity, idle, readers, reader_left, health, news }

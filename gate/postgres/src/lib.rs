@@ -43,7 +43,8 @@ impl Postgres {
     /// a server that is out of reach is tried again. Each change of status is sent to `news`.
     pub fn open(url: &str, home: &Home, news: mpsc::Sender<Status>) -> Result<Self, Error> {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let address = Address::parse(url, home.user_home(), variable).map_err(Error::SharedState)?;
+        let address =
+            Address::parse(url, home.user_home(), variable).map_err(Error::SharedState)?;
         let database = Arc::new(Database::new(address, Remembered::in_home(home)?, news));
         if let Err(failure) = database.probe()
             && failure.kind == Kind::Refused

@@ -169,7 +169,8 @@ mod tests {
 
     #[test]
     fn only_the_leases_that_need_a_missed_name_wait_for_it() {
-        let mut state = queued(&[(&[1, 9], Some(9)), (&[2, 8], None), (&[3, 9], None), (&[4, 8], None)]);
+        let mut state =
+            queued(&[(&[1, 9], Some(9)), (&[2, 8], None), (&[3, 9], None), (&[4, 8], None)]);
         assert_eq!(next(&mut state), Some((vec![1, 3], true)));
         assert_eq!(next(&mut state), Some((vec![2, 4], false)));
         assert_eq!(next(&mut state), None);

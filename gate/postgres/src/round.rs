@@ -66,23 +66,25 @@ pub(crate) fn run(
     mut requests: Vec<Request>,
 ) -> Vec<Request> {
     let started = Instant::now();
-    let (connection, read) = match database.start(|it| records::lock(it, database.id(), names, waits)) {
-        Ok(locked) => locked,
-        Err(failure) if waits && failure.kind == Kind::Busy => {
-            // The next try shows which of them still have to wait.
-            requests.iter_mut().for_each(|request| request.missed = None);
-            return requests;
-        }
-        Err(failure) => {
-            database.note(&failure, started);
-            requests.into_iter().for_each(|request| request.refuse(failure.cause));
-            return Vec::new();
-        }
-    };
+    let (connection, read) =
+        match database.start(|it| records::lock(it, database.id(), names, waits)) {
+            Ok(locked) => locked,
+            Err(failure) if waits && failure.kind == Kind::Busy => {
+                // The next try shows which of them still have to wait.
+                requests.iter_mut().for_each(|request| request.missed = None);
+                return requests;
+            }
+            Err(failure) => {
+                database.note(&failure, started);
+                requests.into_iter().for_each(|request| request.refuse(failure.cause));
+                return Vec::new();
+            }
+        };
     for request in &mut requests {
         request.missed = request.names.iter().find(|name| !read.contains_key(*name)).copied();
     }
-    let (ungranted, mut left): (Vec<_>, _) = requests.into_iter().partition(|it| it.missed.is_none());
+    let (ungranted, mut left): (Vec<_>, _) =
+        requests.into_iter().partition(|it| it.missed.is_none());
     let state = Mutex::new(State { ungranted, changes: Some(BTreeMap::new()), ..State::default() });
     let (database, (all_ended, committed)) = (database.clone(), Default::default());
     let round = Arc::new(Round { database, read, state, all_ended, committed });

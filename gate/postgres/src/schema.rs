@@ -45,7 +45,8 @@ pub(crate) fn prepare(
 
 /// The version of the tables and their identity, unless the database is empty.
 async fn find(client: &Client) -> Result<Option<(i32, Identity)>, Failure> {
-    let exists = "SELECT FROM pg_class WHERE relname = 'tallygate_state' AND pg_table_is_visible(oid)";
+    let exists =
+        "SELECT FROM pg_class WHERE relname = 'tallygate_state' AND pg_table_is_visible(oid)";
     if client.query_typed(exists, &[]).await?.is_empty() {
         return Ok(None);
     }
@@ -55,7 +56,9 @@ async fn find(client: &Client) -> Result<Option<(i32, Identity)>, Failure> {
     if version > VERSION {
         return Err(Failure::refused(
             "the database is of a later release",
-            format_args!("its tables are at version {version}, and this release knows {VERSION}; upgrade this replica"),
+            format_args!(
+                "its tables are at version {version}, and this release knows {VERSION}; upgrade this replica"
+            ),
         ));
     }
     let key = state.try_get::<_, &[u8]>("key")?.try_into();
@@ -92,7 +95,9 @@ async fn migrate(client: &Client, found: Option<(i32, Identity)>) -> Result<Iden
     let keep = "INSERT INTO tallygate_state (version, id, key) VALUES ($1, $2, $3)
         ON CONFLICT (is_only_row) DO UPDATE SET version = excluded.version";
     let (id, key) = (&identity.id, &&identity.key[..]);
-    client.query_typed(keep, &[(&VERSION, Type::INT4), (id, Type::TEXT), (key, Type::BYTEA)]).await?;
+    client
+        .query_typed(keep, &[(&VERSION, Type::INT4), (id, Type::TEXT), (key, Type::BYTEA)])
+        .await?;
     client.batch_execute("COMMIT").await?;
     Ok(identity)
 }

@@ -101,7 +101,8 @@ impl Tls {
 }
 
 fn certificates_in(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let unreadable = |cause: String| format!("cannot read certificates in {}: {cause}", path.display());
+    let unreadable =
+        |cause: String| format!("cannot read certificates in {}: {cause}", path.display());
     let bytes = std::fs::read(path).map_err(|error| unreadable(error.to_string()))?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     match CertificateDer::pem_slice_iter(text).collect::<Result<Vec<_>, _>>() {

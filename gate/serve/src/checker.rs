@@ -16,6 +16,7 @@ use tokio::time::timeout;
 
 use crate::facts::Supplied;
 use crate::pool::{MAX_THREADS, Pool};
+use crate::state::State;
 
 /// For recording a failure. With the default timeout it stays inside a host's 30 s.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
@@ -23,6 +24,7 @@ const LAST_CHANCE: Duration = Duration::from_secs(5);
 pub(crate) struct Checker {
     gate: Arc<Gate>,
     pub(crate) timeout: Duration,
+    pub(crate) state: Option<State>,
     pool: Pool,
     unflushed: mpsc::Sender<Unflushed>,
 }
@@ -42,7 +44,11 @@ impl Checker {
     }
 
     /// Call it within the runtime.
-    pub(crate) fn new(gate: Gate, timeout: Duration) -> Self {
+    pub(crate) fn new(gate: Gate, timeout: Duration, state: Option<State>) -> Self {
+        let (gate, pool) = match &state {
+            Some(state) => (state.attach_to(gate), Pool::for_waiting()),
+            None => (gate, Pool::new()),
+        };
         let (unflushed, waiting) = mpsc::channel::<Unflushed>();
         // What queues up during one flush shares the next.
         spawn_blocking(move || {
@@ -50,7 +56,7 @@ impl Checker {
                 let _ = answer.send(flush.wait().map(|()| ruling));
             }
         });
-        Self { gate: Arc::new(gate), timeout, pool: Pool::new(), unflushed }
+        Self { gate: Arc::new(gate), timeout, state, pool, unflushed }
     }
 
     /// Judges and records a call. `facts` stand in for this machine's disk.

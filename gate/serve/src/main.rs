@@ -9,6 +9,7 @@ mod operator;
 mod outlet;
 mod pool;
 mod signals;
+mod state;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -18,6 +19,8 @@ use anyhow::Result;
 use checker::Checker;
 use clap::{Parser, Subcommand};
 use operator::tell;
+use state::State;
+use tallygate_engine::internal::shared::URL_VARIABLE;
 use tallygate_engine::{Gate, Home};
 use tallygate_hosts::Folders;
 
@@ -52,6 +55,9 @@ struct Cli {
     /// The file of named keys [default: $TALLYGATE_KEYS, or keys.toml in the gate's folder]
     #[arg(long, global = true, value_name = "FILE")]
     keys: Option<PathBuf>,
+    /// Share sessions, totals and approvals with other replicas, in the database at postgres://…
+    #[arg(long, global = true, value_name = "URL", env = URL_VARIABLE, hide_env_values = true)]
+    state: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -74,6 +80,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let home = Home::from_env_or(cli.home)?;
     let moved = Folders::from_env(home.dir(), home.user_home()).moved();
     let key_file = keys::Location::of(cli.keys, &home);
+    // Keys lie in a file, so they can be managed while the database is down.
+    let url = cli.state.filter(|_| !matches!(cli.command, Some(Command::Key(_))));
+    let state = url.map(|url| State::open(&url, &home)).transpose()?;
     let gate = Gate::open(home.with_moved_settings(moved));
     let timeout = Duration::from_secs(cli.timeout);
     let runtime = Checker::runtime()?;
@@ -82,8 +91,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
             Some(Command::Key(args)) => {
                 keys::command::run(args, &gate, &key_file).map(|()| ExitCode::SUCCESS)
             }
-            Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout)).await,
-            None => http::run(cli.http, gate, timeout, key_file).await,
+            Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout, state)).await,
+            None => http::run(cli.http, gate, timeout, state, key_file).await,
         }
     });
     // What still runs has hung, and has been answered.

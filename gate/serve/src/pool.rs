@@ -18,7 +18,8 @@ const PATIENCE: Duration = Duration::from_millis(10);
 #[derive(Clone)]
 pub(crate) struct Pool {
     queue: Arc<Mutex<Queue>>,
-    cores: usize,
+    /// How many threads start without a wait.
+    eager: usize,
 }
 
 #[derive(Default)]
@@ -32,7 +33,12 @@ struct Queue {
 impl Pool {
     pub(crate) fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-        Self { queue: Arc::default(), cores: cores.min(MAX_THREADS) }
+        Self { queue: Arc::default(), eager: cores.min(MAX_THREADS) }
+    }
+
+    /// For work that spends most of its time waiting for a database.
+    pub(crate) fn for_waiting() -> Self {
+        Self { queue: Arc::default(), eager: MAX_THREADS }
     }
 
     /// What `work` sends, at once or later; `None` if it panics. If this future is dropped, work
@@ -47,7 +53,7 @@ impl Pool {
                 work(sender);
             }
         });
-        let mut limit = self.cores;
+        let mut limit = self.eager;
         while self.hurry(place, limit) {
             if let Ok(result) = timeout(PATIENCE, &mut result).await {
                 return result.ok();
@@ -105,7 +111,7 @@ mod tests {
 
     #[tokio::test]
     async fn work_that_blocks_does_not_hold_up_the_rest_and_a_panic_is_survived() {
-        let pool = Pool { cores: 1, ..Pool::new() };
+        let pool = Pool { eager: 1, ..Pool::new() };
         let all_running = Arc::new(Barrier::new(3));
         let meet = |number: u8| {
             let barrier = all_running.clone();

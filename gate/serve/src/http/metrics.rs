@@ -41,11 +41,12 @@ pub(super) struct Scrape {
     counts: Counts,
     waiting: Option<Waiting>,
     dropped_lines: u64,
+    is_state_up: Option<bool>,
 }
 
 impl Metrics {
-    pub(super) fn scrape(&self, waiting: Option<Waiting>, dropped_lines: u64) -> Scrape {
-        Scrape { counts: self.0.lock().clone(), waiting, dropped_lines }
+    pub(super) fn scrape(&self, waiting: Option<Waiting>, dropped_lines: u64, is_state_up: Option<bool>) -> Scrape {
+        Scrape { counts: self.0.lock().clone(), waiting, dropped_lines, is_state_up }
     }
 
     pub(super) fn count_check(&self, ruling: &Ruling, took: Duration) {
@@ -164,6 +165,10 @@ impl Display for Scrape {
         }
         let dropped = "Lines of the decision log that stdout did not take.";
         single(f, "log_lines_dropped_total", "counter", dropped, self.dropped_lines)?;
+        if let Some(is_up) = self.is_state_up {
+            let help = "1 while the database of --state can be used.";
+            single(f, "state_up", "gauge", help, u8::from(is_up))?;
+        }
         let loads = u8::from(!counts.policy_broken);
         single(f, "policy_loaded", "gauge", "1 while the policy loads.", loads)
     }

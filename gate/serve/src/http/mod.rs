@@ -41,6 +41,7 @@ use crate::facts::FactSource;
 use crate::keys::Location;
 use crate::signals::Stop;
 use crate::{operator, tell};
+use crate::state::State;
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 
@@ -78,6 +79,7 @@ pub(crate) async fn run(
     args: Args,
     gate: Gate,
     check_timeout: Duration,
+    state: Option<State>,
     key_file: Location,
 ) -> Result<ExitCode> {
     let gate = match args.facts {
@@ -86,7 +88,7 @@ pub(crate) async fn run(
     };
     let gate = gate.for_remote_callers(operator::tell_withheld);
     let home = gate.home().clone();
-    let checker = Checker::new(gate.syncing_always(), check_timeout);
+    let checker = Checker::new(gate.syncing_always(), check_timeout, state);
     let policy = checker.run(Gate::own_policy).await.map_err(|cause| anyhow!(cause))??;
     let keys = Keys::new(&policy.settings().serve, key_file, &home)?;
     let listener = bind(&args.listen, &keys).await?;
@@ -102,6 +104,7 @@ pub(crate) async fn run(
         listener.local_addr()?,
         policy.settings().mode
     ));
+    service.checker.state.iter().for_each(State::start_telling);
     tokio::spawn(follow_policy(service.clone(), hangup, policy.hash().to_owned()));
     tokio::spawn(key_watch::follow_keys(service.clone()));
 

@@ -61,12 +61,19 @@ async fn ready(State(service): Shared) -> Result<Json<Value>, Refusal> {
     // No key is needed here, so the cause, which may quote the policy, goes to stderr only.
     let policy = loaded.map_err(|_| Refusal::unavailable("the policy does not load"))?;
     service.keys.named().map_err(|_| Refusal::unavailable("the key file does not load"))?;
-    Ok(Json(json!({ "status": "ok", "policy": policy.hash() })))
+    let mut answer = json!({ "status": "ok", "policy": policy.hash() });
+    // All replicas lose the database at once. Were they then unready, no call would get a ruling or
+    // a receipt, not even those that are only observed or that need no state.
+    if let Some(state) = &service.checker.state {
+        answer["state"] = if state.is_up() { "up" } else { "down" }.into();
+    }
+    Ok(Json(answer))
 }
 
 async fn metrics(State(service): Shared) -> impl IntoResponse {
     let waiting = backlog::waiting(&service).await;
-    let scrape = service.metrics.scrape(waiting, service.log.dropped());
+    let is_state_up = service.checker.state.as_ref().map(|state| state.is_up());
+    let scrape = service.metrics.scrape(waiting, service.log.dropped(), is_state_up);
     ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scrape.to_string())
 }
 

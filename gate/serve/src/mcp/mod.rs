@@ -16,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use gating::Gating;
 use rustix::process::{Pid, Signal, kill_process};
+use tallygate_engine::internal::shared::URL_VARIABLE;
 use tallygate_hosts::Outline;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, Stdout};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
@@ -24,6 +25,7 @@ use tokio::time::timeout;
 
 use crate::checker::Checker;
 use crate::signals::Stop;
+use crate::state::State;
 
 const MAX_MESSAGE_BYTES: u64 = 32 << 20;
 /// How long a server may take to obey SIGTERM.
@@ -56,11 +58,16 @@ struct Proxy {
 /// Ends when the server does, and with its exit code.
 pub(crate) async fn run(args: Args, checker: Checker) -> Result<ExitCode> {
     let mut stop = Stop::catch()?;
+    checker.state.iter().for_each(State::start_telling);
+    let password = checker.state.as_ref().and_then(State::secret_variable);
     let gating = Gating::new(checker, args.name, args.session)?;
     let (program, arguments) = args.server.split_first().context("no server is named")?;
-    let mut server = Command::new(program)
+    let mut command = Command::new(program);
+    for secret in ["TALLYGATE_APPROVER_KEY", URL_VARIABLE].into_iter().chain(password) {
+        command.env_remove(secret);
+    }
+    let mut server = command
         .args(arguments)
-        .env_remove("TALLYGATE_APPROVER_KEY")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

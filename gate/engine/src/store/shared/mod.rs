@@ -23,6 +23,9 @@ use super::{FileStore, Store, Transaction};
 use crate::gate::random;
 use crate::{Error, Home};
 
+/// The variable that names the server. It may hold a password, so no program inherits it.
+pub const URL_VARIABLE: &str = "TALLYGATE_STATE";
+
 /// A record's name. It is a hash, and tells nothing.
 pub type Name = super::tree::Name;
 
