@@ -77,6 +77,7 @@ impl Tls {
             Roots::System => Ok(rustls_native_certs::load_native_certs().certs),
             Roots::File(path) => certificates_in(path),
         });
+        #[allow(deprecated, reason = "ring is the one provider that is built")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
         let verifier = Arc::new(Verifier::new(roots.transpose()?, self.checks_name, algorithms));
