@@ -60,9 +60,20 @@ impl Service {
 
     /// The status and the body, which is text if it is not JSON. `None` if no answer came.
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Option<(u16, Value)> {
+        self.send_with(self.key.as_deref(), method, path, body)
+    }
+
+    /// Like [`Service::send`], with another key.
+    pub fn send_with(
+        &self,
+        key: Option<&str>,
+        method: &str,
+        path: &str,
+        body: &[u8],
+    ) -> Option<(u16, Value)> {
         let mut request =
             ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        if let Some(key) = &self.key {
+        if let Some(key) = key {
             request = request.header("Authorization", format!("Bearer {key}"));
         }
         let mut response = self.agent.run(request.body(body).unwrap()).ok()?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -81,7 +82,7 @@ impl Tls {
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
         let verifier = Arc::new(Verifier::new(roots.transpose()?, self.checks_name, algorithms));
-        let builder = ClientConfig::builder_with_provider(provider)
+        let builder = ClientConfig::builder_with_provider(provider.clone())
             .with_safe_default_protocol_versions()
             .map_err(|error| error.to_string())?
             .dangerous()
@@ -91,9 +92,11 @@ impl Tls {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::from_pem_file(key)
                     .map_err(|error| format!("cannot read the key {}: {error}", key.display()))?;
-                builder
-                    .with_client_auth_cert(certificates_in(certificate)?, key)
-                    .map_err(|error| format!("cannot use sslcert with sslkey: {error}"))?
+                let key = provider.key_provider.load_private_key(key);
+                let key = key.map_err(|error| format!("cannot use sslkey: {error}"))?;
+                // The shorter way, `with_client_auth_cert`, refuses a certificate of version 1.
+                let own = CertifiedKey::new(certificates_in(certificate)?, key);
+                builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(own)))
             }
         };
         config.alpn_protocols = vec![b"postgresql".to_vec()];

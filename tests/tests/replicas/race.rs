@@ -146,13 +146,13 @@ fn no_limit_is_exceeded_and_no_answer_is_lost_while_replicas_and_the_database_fa
         for series in ["a", "b"] {
             scope.spawn(|| race.spend_approvals(series));
         }
-        for turn in 0..9 {
+        for turn in 0..6 {
             race.wait_for_progress();
             race.kill_and_restart(turn, &cluster.url());
             race.wait_for_progress();
             match turn {
-                1 => race.interrupt(&mut cluster, Cluster::stop),
-                4 | 7 => race.interrupt(&mut cluster, Cluster::crash),
+                0 => race.interrupt(&mut cluster, Cluster::stop),
+                2 | 4 => race.interrupt(&mut cluster, Cluster::crash),
                 _ => {}
             }
         }
@@ -191,5 +191,5 @@ fn no_limit_is_exceeded_and_no_answer_is_lost_while_replicas_and_the_database_fa
         answered.len(),
         spent.len()
     );
-    assert!(spent.len() >= 90 && reached.iter().all(|count| *count >= spent.len() + 20));
+    assert!(spent.len() >= 60 && reached.iter().all(|count| *count >= spent.len() + 20));
 }

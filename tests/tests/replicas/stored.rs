@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tallygate_tests::{Cluster, Sandbox, eventually};
 
-use crate::{POLICY, Replica, call, pay, refund, replicas, wire};
+use crate::{Replica, call, pay, refund, replicas, wire};
 
 fn file(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
@@ -17,8 +17,8 @@ fn rows_holding(cluster: &Cluster, text: &str) -> String {
     ))
 }
 
-/// The first release with tables wrote this dump, and it is never written again. Its README says
-/// which calls it is of.
+/// The first release with tables wrote this dump, and it is never written again. Under the policy beside
+/// it, `ada` was refunded 60, the session `chat` paid 70 and identified, and four wires were staged.
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn the_first_tables_keep_their_sessions_totals_and_approvals() {
@@ -74,8 +74,7 @@ fn only_an_approval_holds_text_and_the_manuals_statement_removes_it() {
 #[ignore = "needs PostgreSQL"]
 fn what_has_expired_is_swept_and_nothing_else() {
     let cluster = Cluster::start();
-    let brief = Sandbox::with_policy(&POLICY.replace("3_000_000_000", "60"));
-    let mut replica = Replica::in_home(brief, &cluster.url());
+    let [mut replica] = replicas(&cluster);
     assert_eq!(
         [replica.judges(&refund("ada", 100)), replica.judges(&pay("chat", 100))],
         ["runs"; 2]
