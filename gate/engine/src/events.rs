@@ -65,6 +65,7 @@ impl Gate {
         let unrecorded = quiet.filter(|_| is_on_this_disk).map(|it| self.files_of_quiet(call, it));
 
         let mut turn = self.begin()?;
+        turn.focus_on(call);
         turn.lock_state(&call.session, &[])?;
         let (key, identity) = (turn.key()?, identity_of(call));
         let session = turn.session_without_approvals(&call.session)?;

@@ -19,6 +19,7 @@ fn rows_holding(cluster: &Cluster, text: &str) -> String {
 
 /// The first release with tables wrote this dump, and it is never written again. Under the policy beside
 /// it, `ada` was refunded 60, the session `chat` paid 70 and identified, and four wires were staged.
+/// The refund's open call was then dated a century ahead, so that it can still be given back.
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn the_first_tables_keep_their_sessions_totals_and_approvals() {
@@ -32,6 +33,15 @@ fn the_first_tables_keep_their_sessions_totals_and_approvals() {
     assert_eq!(replica.judges(&pay("chat", 31)), "payments.budget");
     assert_eq!(replica.judges(&pay("chat", 30)), "runs");
     assert_eq!(replica.judges(&call("chat", "disclose", json!({}))), "runs");
+
+    let open = replica.service.post(
+        "/v1/outcomes",
+        &json!({
+            "session_id": "chat", "tool_use_id": "open", "cwd": "/srv/app", "succeeded": false,
+            "tool_name": "refund", "tool_input": { "customer": "ada", "amount": 60 },
+        }),
+    );
+    assert_eq!((open.0, replica.judges(&refund("ada", 60)).as_str()), (200, "runs"));
 
     let listed = replica.as_approver("GET", "/v1/approvals?all=true").unwrap().1;
     let approvals = listed["approvals"].as_array().unwrap();
@@ -82,7 +92,7 @@ fn what_has_expired_is_swept_and_nothing_else() {
     replica.stages(&wire("ada"));
     let days = "SELECT DISTINCT round(extract(epoch FROM expires - now()) / 86400)
         FROM tallygate_records WHERE expires IS NOT NULL ORDER BY 1";
-    assert_eq!(cluster.sql(days), "1\n30");
+    assert_eq!(cluster.sql(days), "0\n1\n30");
 
     let count = || cluster.sql("SELECT count(*) FROM tallygate_records");
     let kept = count();
@@ -98,11 +108,24 @@ fn what_has_expired_is_swept_and_nothing_else() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_session_does_not_grow_with_the_calls_that_await_an_outcome() {
+    let cluster = Cluster::start();
+    let [replica] = replicas(&cluster);
+    let refund = |to: u32| call("chat", "refund", json!({ "customer": to, "amount": 100 }));
+    let calls: Vec<Value> = (0..50).map(refund).collect();
+    assert!(calls.iter().all(|call| replica.judges(call) == "runs"));
+    assert_eq!(cluster.sql("SELECT max(length(record)) < 1000 FROM tallygate_records"), "t");
+    assert_eq!(replica.judges(&calls[0]), "runs");
+    assert_eq!(replica.judges(&refund(0)), "refunds.daily");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_damaged_record_stops_the_calls_that_need_it() {
     let cluster = Cluster::start();
     let [replica] = replicas(&cluster);
     assert_eq!(replica.judges(&refund("ada", 100)), "runs");
-    cluster.sql("UPDATE tallygate_records SET record = '{' WHERE expires IS NOT NULL");
+    cluster.sql("UPDATE tallygate_records SET record = '{' WHERE position('window' IN record) > 0");
     assert_eq!(replica.judges(&refund("ada", 1)), "gate.error");
     assert_eq!(replica.judges(&refund("bob", 1)), "runs");
 }

@@ -80,6 +80,21 @@ impl OpenCall {
     }
 }
 
+/// Calls that have passed and have no outcome yet, for a store that keeps them apart from their session.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Running(Vec<Arc<OpenCall>>);
+
+impl Running {
+    /// From when none of them can be retried or given back.
+    pub fn end(&self) -> Option<Time> {
+        let ends = self.0.iter().map(|open| {
+            end_of(open.at, if open.returnable.is_some() { RETURN_SECONDS } else { RETRY_SECONDS })
+        });
+        Time::from_timestamp_micros(ends.max()?)
+    }
+}
+
 /// A session as one call sees it: without what an earlier attempt of that very call has added.
 pub struct Seen<'a> {
     pub session: Cow<'a, SessionState>,
@@ -132,6 +147,11 @@ impl SessionState {
     pub fn open_keys(&self, call_id: Option<&str>) -> impl Iterator<Item = &str> {
         let named = self.running.iter().filter(move |open| Some(&*open.id) == call_id);
         self.waiting.iter().chain(named).flat_map(|open| &open.keyed).map(|it| it.key.as_str())
+    }
+
+    /// A call or an outcome needs only the running calls with its own id.
+    pub fn replace_running(&mut self, with: Running) -> Running {
+        Running(std::mem::replace(&mut self.running, with.0))
     }
 
     /// Ends all retries and returns, because some call's outcome is no longer on record.

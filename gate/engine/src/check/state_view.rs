@@ -184,6 +184,7 @@ impl<'a> StateView<'a> {
         let store_key = turn.key()?;
         let disguised = |(track, key): &(Track, String)| keyed::pseudonym(&store_key, *track, key);
         let keys: Vec<String> = self.keys.iter().map(disguised).collect();
+        turn.focus_on(self.call);
         if locks {
             turn.lock_state(&self.call.session, &keys)?;
         }

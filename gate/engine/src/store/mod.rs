@@ -78,6 +78,11 @@ pub trait Transaction {
 
     fn sessions(&mut self) -> Result<Vec<Session>, Error>;
 
+    /// Says which call the turn is about, before its session is read or locked. That may then lack
+    /// its other running calls.
+    #[doc(hidden)]
+    fn focus_on(&mut self, _call: &Call) {}
+
     /// Has a session, with its approvals, and the totals under these pseudonyms stay as they are
     /// for the rest of the turn. Where only one turn is open at a time, they do anyway.
     #[doc(hidden)]

@@ -79,6 +79,10 @@ pub(super) fn session_name(pseudonym: &str) -> Name {
     name(&[pseudonym])
 }
 
+pub(super) fn running_name(session: &str, call_id: &str) -> Name {
+    name(&["running", session, call_id])
+}
+
 pub(super) fn total_name(key: &str) -> Name {
     name(&["total", key])
 }

@@ -45,7 +45,12 @@ pub(super) struct Scrape {
 }
 
 impl Metrics {
-    pub(super) fn scrape(&self, waiting: Option<Waiting>, dropped_lines: u64, is_state_up: Option<bool>) -> Scrape {
+    pub(super) fn scrape(
+        &self,
+        waiting: Option<Waiting>,
+        dropped_lines: u64,
+        is_state_up: Option<bool>,
+    ) -> Scrape {
         Scrape { counts: self.0.lock().clone(), waiting, dropped_lines, is_state_up }
     }
 

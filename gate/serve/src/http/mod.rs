@@ -40,8 +40,8 @@ use crate::checker::Checker;
 use crate::facts::FactSource;
 use crate::keys::Location;
 use crate::signals::Stop;
-use crate::{operator, tell};
 use crate::state::State;
+use crate::{operator, tell};
 
 const RELOAD_EVERY: Duration = Duration::from_secs(1);
 

@@ -1,26 +1,31 @@
 //! The server's records, as one turn has read and changed them.
 
-use std::collections::{BTreeMap, BTreeSet, btree_map};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use chrono::TimeDelta;
-use tallygate_core::Time;
+use serde::de::DeserializeOwned;
+use tallygate_core::{Call, Time};
 
+use super::running::RunningCalls;
 use super::{Cause, Change, Lease, Name, Server};
 use crate::Error;
-use crate::store::records::{Record, Records, session_name, total_name};
+use crate::store::records::{Record, Records, running_name, session_name, total_name};
 use crate::store::tree::{Rank, Stale};
 
 /// For how long an approval, which holds its call's input, is kept after its time is up.
 const KEEP_APPROVALS: TimeDelta = TimeDelta::days(30);
-/// A total outlasts its last amount by this much, for the sake of replicas whose clocks are behind.
-const KEEP_TOTALS: TimeDelta = TimeDelta::hours(1);
+/// Totals and running calls outlast their use by this much, for replicas whose clocks are behind.
+const CLOCK_MARGIN: TimeDelta = TimeDelta::hours(1);
 
 pub(super) struct Held<'a> {
     /// Without one, there are no records.
     server: Option<&'a dyn Server>,
     key: [u8; 32],
     deadline: Instant,
+    focus: Option<Focus>,
+    /// The running calls in focus, as they were read.
+    running: RunningCalls,
     lease: Option<Box<dyn Lease + 'a>>,
     leased: BTreeSet<Name>,
     records: BTreeMap<Name, Option<Record>>,
@@ -29,14 +34,27 @@ pub(super) struct Held<'a> {
     failure: Cause,
 }
 
+/// The names of a call's session, and of the running calls with its id.
+#[derive(Clone, Copy)]
+struct Focus {
+    session: Name,
+    running: Name,
+}
+
 impl<'a> Held<'a> {
     pub(super) fn new(server: Option<&'a dyn Server>, key: [u8; 32], deadline: Instant) -> Self {
-        let (lease, leased, records, changed, failure) = Default::default();
-        Self { server, key, deadline, lease, leased, records, changed, failure }
+        let (focus, running, lease, leased, records, changed, failure) = Default::default();
+        Self { server, key, deadline, focus, running, lease, leased, records, changed, failure }
     }
 
     pub(super) fn has_server(&self) -> bool {
         self.server.is_some()
+    }
+
+    pub(super) fn focus_on(&mut self, call: &Call) {
+        let (session, id) = (self.keyed_pseudonym(&call.session), call.id.as_deref());
+        let running = running_name(&session, id.unwrap_or_default());
+        self.focus = Some(Focus { session: session_name(&session), running });
     }
 
     pub(super) fn with<T>(
@@ -51,6 +69,7 @@ impl<'a> Held<'a> {
     pub(super) fn lease(&mut self, session: &str, keys: &[String]) -> Result<bool, Error> {
         let mut names: BTreeSet<Name> = keys.iter().map(|key| total_name(key)).collect();
         names.insert(session_name(session));
+        names.extend(self.focus.map(|focus| focus.running));
         let Some(server) = self.server.filter(|_| !names.is_subset(&self.leased)) else {
             return Ok(false);
         };
@@ -61,7 +80,7 @@ impl<'a> Held<'a> {
     }
 
     pub(super) fn release(&mut self) {
-        *self = Self::new(self.server, self.key, self.deadline);
+        *self = Self { focus: self.focus, ..Self::new(self.server, self.key, self.deadline) };
     }
 
     pub(super) fn commit(&mut self, now: Time) -> Result<(), Error> {
@@ -80,15 +99,17 @@ impl<'a> Held<'a> {
                 Record::Session(filed) => {
                     // The server keeps sessions for good, and so none of their names.
                     filed.session.id.clear();
+                    let running = RunningCalls::default().swap_into(&mut filed.session);
+                    changes.extend(self.change_to(&running, now)?);
                     (None, true)
                 }
                 Record::Total { window, .. } => {
-                    (Some(window.end().unwrap_or(now) + KEEP_TOTALS), true)
+                    (Some(window.end().unwrap_or(now) + CLOCK_MARGIN), true)
                 }
                 Record::Approval { .. } | Record::Pointer(_) => (Some(approvals_end), false),
             };
             if needs_lease && !self.leased.contains(name) {
-                return Err(Error::SharedState("a record that was not locked would change".into()));
+                return Err(not_locked());
             }
             let bytes = serde_json::to_vec(&record)?;
             changes.push(Change { name: *name, rank: record.rank(), expires, bytes });
@@ -97,9 +118,42 @@ impl<'a> Held<'a> {
         self.release();
         committed.map_err(Error::SharedState)
     }
+
+    fn change_to(&self, running: &RunningCalls, now: Time) -> Result<Option<Change>, Error> {
+        if *running == self.running {
+            return Ok(None);
+        }
+        let name = self.focus.ok_or_else(not_locked)?.running;
+        let expires = Some(running.end().map_or(now, |end| end + CLOCK_MARGIN));
+        Ok(Some(Change { name, rank: 0, expires, bytes: serde_json::to_vec(running)? }))
+    }
+
+    fn fetch<T: DeserializeOwned>(&mut self, name: &Name) -> Result<Option<T>, Cause> {
+        let bytes = match (&mut self.lease, self.server) {
+            (Some(lease), _) => lease.get(name)?,
+            (None, Some(server)) => server.read(name, self.deadline)?,
+            (None, None) => None,
+        };
+        bytes.as_deref().map(decode).transpose()
+    }
+
+    fn load(&mut self, name: &Name) -> Result<Option<Record>, Cause> {
+        let mut record = self.fetch(name)?;
+        if let Some(focus) = self.focus.filter(|focus| focus.session == *name)
+            && let Some(Record::Session(filed)) = &mut record
+        {
+            self.running = self.fetch(&focus.running)?.unwrap_or_default();
+            self.running.clone().swap_into(&mut filed.session);
+        }
+        Ok(record)
+    }
 }
 
-fn decode(bytes: &[u8]) -> Result<Record, Cause> {
+fn not_locked() -> Error {
+    Error::SharedState("a record that was not locked would change".into())
+}
+
+fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Cause> {
     serde_json::from_slice(bytes)
         .map_err(|_| "it holds a record that this release cannot read".into())
 }
@@ -110,22 +164,14 @@ impl Records for Held<'_> {
     }
 
     fn get(&mut self, name: &Name) -> Result<Option<&mut Record>, Stale> {
-        let slot = match self.records.entry(*name) {
-            btree_map::Entry::Occupied(known) => return Ok(known.into_mut().as_mut()),
-            btree_map::Entry::Vacant(slot) => slot,
-        };
-        let bytes = match (&mut self.lease, self.server) {
-            (Some(lease), _) => lease.get(name),
-            (None, Some(server)) => server.read(name, self.deadline),
-            (None, None) => Ok(None),
-        };
-        match bytes.and_then(|bytes| bytes.as_deref().map(decode).transpose()) {
-            Ok(record) => Ok(slot.insert(record).as_mut()),
-            Err(cause) => {
+        if !self.records.contains_key(name) {
+            let record = self.load(name).map_err(|cause| {
                 self.failure = cause;
-                Err(Stale)
-            }
+                Stale
+            })?;
+            self.records.insert(*name, record);
         }
+        Ok(self.records.get_mut(name).and_then(Option::as_mut))
     }
 
     fn mark_changed(&mut self, name: &Name) {

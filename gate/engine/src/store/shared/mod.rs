@@ -6,6 +6,7 @@
 mod held;
 mod in_memory;
 mod remembered;
+mod running;
 mod turn;
 
 use std::sync::Arc;

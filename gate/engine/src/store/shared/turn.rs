@@ -133,6 +133,10 @@ impl Transaction for Turn<'_> {
         Err(Error::Refused("the shared state keeps no names of sessions".into()))
     }
 
+    fn focus_on(&mut self, call: &Call) {
+        self.held.focus_on(call);
+    }
+
     fn lock_state(&mut self, session: &str, keys: &[String]) -> Result<(), Error> {
         self.held.lease(&self.held.keyed_pseudonym(session), keys).map(drop)
     }
