@@ -47,6 +47,14 @@ impl Replica {
         if ruling["proceed"] == true { "runs".into() } else { rules.join(" ") }
     }
 
+    /// Asserts that a call fails, and that its receipt gives `cause`.
+    #[track_caller]
+    fn fails(&self, call: &Value, cause: &str) {
+        assert_eq!(self.judges(call), "gate.error");
+        let recorded = self.sandbox.bodies().last().unwrap()["failure"].to_string();
+        assert!(recorded.contains(cause), "{recorded}");
+    }
+
     /// Stages a call, and returns the id of its approval.
     #[track_caller]
     fn stages(&self, call: &Value) -> String {

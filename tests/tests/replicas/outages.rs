@@ -17,10 +17,10 @@ fn without_the_database_only_what_needs_it_stops_and_that_recovers_by_itself() {
 
     cluster.stop();
     for call in [refund("ada", 1), pay("chat", 1), wire("ada")] {
-        assert_eq!(replica.judges(&call), "gate.error");
+        replica.fails(&call, "out of reach");
     }
     let told = replica.service.check(&refund("ada", 1)).to_string();
-    assert!(told.contains("out of reach") && !told.contains("127.0.0.1"), "{told}");
+    assert!(told.contains("shared state") && !told.contains("127.0.0.1"), "{told}");
     assert_eq!(replica.judges(&lookup()), "runs");
     assert_eq!(replica.answers(&approval, "approve"), Some(503));
     replica.finds_state("down");
@@ -89,8 +89,7 @@ fn a_server_that_stops_answering_is_given_up_until_it_answers_again() {
     assert_eq!(replica.judges(&refund("ada", 60)), "runs");
     cluster.signal_all("STOP");
     // A check that ran into the service's own timeout would give another cause.
-    let reason = replica.service.check(&refund("ada", 40))["reason"].to_string();
-    assert!(reason.contains("[gate.error]") && reason.contains("out of reach"), "{reason}");
+    replica.fails(&refund("ada", 40), "out of reach");
     replica.finds_state("down");
     // Had each of these to wait for the server, the test would take ten minutes.
     assert!((0..200).all(|_| replica.judges(&lookup()) == "runs"));

@@ -80,8 +80,7 @@ fn an_empty_database_or_another_one_is_refused_until_it_is_accepted() {
     let [mut replica] = replicas(&cluster);
     assert_eq!(replica.judges(&refund("ada", 100)), "runs");
     let is_refused = |replica: &Replica, holds: &str| {
-        let reason = replica.service.check(&refund("ada", 1))["reason"].to_string();
-        assert!(reason.contains("not the one that this replica has used"), "{reason}");
+        replica.fails(&refund("ada", 1), "not the one that this replica has used");
         assert_eq!(replica.judges(&lookup()), "runs");
         refused_start(&replica.sandbox, &cluster.url()).says(holds).says(REMEMBERED);
     };
@@ -108,7 +107,6 @@ fn the_tables_of_a_later_release_are_refused() {
     let cluster = Cluster::start();
     let [replica] = replicas(&cluster);
     cluster.sql("UPDATE tallygate_state SET version = version + 1");
-    let reason = replica.service.check(&refund("ada", 1))["reason"].to_string();
-    assert!(reason.contains("of a later release"), "{reason}");
+    replica.fails(&refund("ada", 1), "of a later release");
     refused_start(&Sandbox::with_policy(POLICY), &cluster.url()).says("upgrade this replica");
 }
