@@ -7,6 +7,7 @@ mod checks;
 mod claude;
 mod client;
 mod crowds;
+mod deploying;
 mod desk;
 mod keys;
 mod lifecycle;
