@@ -204,7 +204,7 @@ pub struct ApprovalRecord {
 pub struct ConfigRecord {
     /// `policy` (a different one loaded), `managed-policy` (one was deleted), `release`,
     /// `mode`, `suspend`, `resume`, `init`, `uninstall`, `trust`,
-    /// `allow`, `import`, `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
+    /// `allow`, `import`, `key`, `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
     pub change: String,
     /// The change in words.
     pub detail: String,
