@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tallygate_core::GateAction;
 use tallygate_view::page::{Cell, Table, count, counted};
 
 const ROWS_SHOWN: usize = 20;
 
 /// What the gate would newly have done with a call.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum NewAction {
     Sure(GateAction),
     /// An enforced rule may have objected to an imported call, depending on the work tree of the time.
@@ -18,12 +18,13 @@ pub(super) enum NewAction {
 }
 
 /// Why the gate would have acted otherwise on one call.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Grounds {
     pub(super) action: NewAction,
     pub(super) rules: Vec<Cause>,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Cause {
     pub(super) rule: String,
     /// The offending part of the call. Like the reason, it is empty if the body is gone.
@@ -32,7 +33,7 @@ pub(super) struct Cause {
 }
 
 /// Who made a call, as far as its receipt tells.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Maker {
     pub(super) log: String,
     pub(super) actor: String,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 use tallygate_core::{Finding, Mode};
 use tallygate_engine::internal::FailureTerms;
-use tallygate_policy::{Policy, PolicyChange, RuleInfo, Source};
+use tallygate_policy::{KeyedInfo, Policy, PolicyChange, RuleInfo, Source};
 use tallygate_recheck::policies::hash_of;
 
 pub(crate) struct Candidate {
@@ -24,6 +24,9 @@ pub(super) struct Trial {
     pub(super) is_recorded: bool,
     /// Whether the recorded policy had outcomes read for evidence.
     pub(super) evidence_was_watched: bool,
+    recorded_hash: String,
+    /// Its totals by key, and those of the recorded policy.
+    keyed: [Vec<KeyedInfo>; 2],
     enforces_all: bool,
     changes: OnceLock<Vec<PolicyChange>>,
     rules: OnceLock<[Vec<RuleInfo>; 2]>,
@@ -56,7 +59,9 @@ impl Candidate {
         sources.push(self.source.clone());
         sources.sort_by_key(|source| source.layer);
         let mut trial = Trial::new(Policy::load(&sources)?, self.enforces_all);
-        trial.is_recorded = *trial.hash == hash_of(&recorded);
+        trial.recorded_hash = hash_of(&recorded);
+        trial.is_recorded = *trial.hash == trial.recorded_hash;
+        trial.keyed[1] = recorded.keyed_totals();
         trial.evidence_was_watched = recorded.gathers_evidence();
         trial.recorded = Some(recorded);
         Ok(trial)
@@ -67,6 +72,8 @@ impl Trial {
     fn new(policy: Policy, enforces_all: bool) -> Self {
         let hash = hash_of(&policy).into();
         Self {
+            keyed: [policy.keyed_totals(), Vec::new()],
+            recorded_hash: String::new(),
             policy,
             hash,
             recorded: None,
@@ -76,6 +83,32 @@ impl Trial {
             changes: OnceLock::new(),
             rules: OnceLock::new(),
         }
+    }
+
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.recorded_hash == other.recorded_hash
+    }
+
+    /// The totals by key to which a call of this tool, or of any, may add.
+    pub(super) fn totals_fed_by(&self, tool: Option<&str>) -> Vec<String> {
+        match tool.filter(|_| !self.keyed[0].is_empty()) {
+            Some(tool) => self.policy.totals_fed_by(tool),
+            None => self.keyed[0].iter().map(|total| total.name.clone()).collect(),
+        }
+    }
+
+    /// A recorded total that groups calls as the one called `name` does. One of that name is preferred.
+    pub(super) fn recorded_twin_of(&self, name: &str) -> Option<&str> {
+        let [tried, recorded] = &self.keyed;
+        let is_twin = |twin: &&KeyedInfo| {
+            let others = recorded.iter().filter(|it| it.name == twin.name);
+            tried
+                .iter()
+                .filter(|it| it.name == name)
+                .chain(others)
+                .all(|it| it.has_the_key_of(twin))
+        };
+        recorded.iter().filter(is_twin).min_by_key(|twin| twin.name != name).map(|it| &*it.name)
     }
 
     /// What the candidate changes in the recorded policy.

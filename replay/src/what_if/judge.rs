@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use tallygate_core::keyed::{KeyedTotal, Lookup, Share};
+use tallygate_core::record::Settlement;
 use tallygate_core::session::{Advance, SessionState};
 use tallygate_core::text::one_line;
-use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
+use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Question, Time, Verdict};
 use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
 use tallygate_recheck::stored::{Example, Gone, LONGEST, Range, StoredCall};
@@ -19,7 +22,7 @@ tallygate_core::words! {
         Loosened => "loosened",
         Tightened => "tightened",
         Unknown => "unknown",
-        /// It is milder only because an earlier call of its session no longer runs.
+        /// It is milder only because an earlier call of its session or its key no longer runs.
         Freed => "freed",
         Unchanged => "unchanged",
     }
@@ -45,7 +48,7 @@ impl Change {
 }
 
 /// What is needed of a call's chain line.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct CallLine {
     pub(super) seq: u64,
     pub(super) at: Time,
@@ -74,6 +77,7 @@ impl CallLine {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Comparison {
     pub(super) line: CallLine,
     pub(super) change: Change,
@@ -91,6 +95,7 @@ pub(super) struct Comparison {
     pub(super) detail: Option<Box<Detail>>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct SessionChange {
     pub(super) tool: String,
     pub(super) call_id: Option<String>,
@@ -99,9 +104,12 @@ pub(super) struct SessionChange {
     pub(super) recorded: Advance,
     /// Whether an unknown fact decides if the call would have run.
     pub(super) in_doubt: bool,
+    pub(super) spends_approval: bool,
+    /// Whether this very policy added the same amounts by key when it saw the call unredacted.
+    pub(super) adds_as_recorded: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Detail {
     pub(super) call: Example,
     /// The rules that the change is due to.
@@ -109,7 +117,7 @@ pub(super) struct Detail {
 }
 
 impl Comparison {
-    /// `session` answers the questions about the session, and the receipt all others.
+    /// `session` answers the questions about state, and the receipt all others.
     pub(super) fn new(
         line: CallLine,
         stored: &StoredCall<'_>,
@@ -160,7 +168,13 @@ impl Comparison {
             };
             Box::new(grounds_for(effect, findings, line, stored))
         });
+        let amounts = |decision: &Decision| -> Vec<_> {
+            decision.advance.keyed.iter().map(|it: &Share| (it.name.clone(), it.amount)).collect()
+        };
         let session_change = SessionChange {
+            spends_approval: matches!(stored.settlement, Some(Settlement::Approved { .. }))
+                && after.findings.iter().any(|finding| trial.enforces(finding)),
+            adds_as_recorded: trial.is_recorded && amounts(&after) == amounts(&before),
             tool: stored.call.tool.clone(),
             call_id: stored.call.id.clone(),
             advance: after.advance,
@@ -254,15 +268,24 @@ fn decide_again(
     if stored.was_suspended() {
         return (stored.decision(), Vec::new());
     }
-    let mut asks_session = false;
+    let (mut asks_session, mut total, mut has_other_sums) = (false, String::new(), false);
     let mut facts = |name: &str, subject: &str| {
         if !SessionState::covers(name) {
             return stored.facts.get(name, subject);
         }
         asks_session = true;
-        session.answer(name, subject)
+        let answer = session.answer(name, subject);
+        // A total is asked for by its name, and then looked up by its key.
+        match name {
+            KeyedTotal::NAME => subject.clone_into(&mut total),
+            Lookup::NAME => has_other_sums |= answer != stored.facts.get(KeyedTotal::NAME, &total),
+            _ => {}
+        }
+        answer
     };
     let mut after = stored.decide_under(&trial.policy, &mut facts);
+    after.input_read.retain(|field| !after.input_only_named.contains(field));
+    let has_other_sums = has_other_sums || (total.is_empty() && stored.has_read_keyed_totals());
 
     let named = |field| format!("redacted:tool.input.{field}");
     let mut hidden: Vec<String> = match line.lossy {
@@ -277,13 +300,18 @@ fn decide_again(
     }
     // If this very policy saw the raw call in the same session, what it found then is the answer.
     // What the session told a shadow policy is not on record.
+    let shares = after.advance.keyed.clone();
     match stored.shadow.as_ref().filter(|shadow| shadow.policy == *trial.hash && !asks_session) {
         Some(shadow) => {
             (after.findings, after.advance) = (shadow.findings.clone(), shadow.advance.clone())
         }
-        None if trial.is_recorded && stored.had_session(session) => after = stored.decision(),
+        None if trial.is_recorded && !has_other_sums && stored.had_session(session) => {
+            after = stored.decision()
+        }
         None => return (after, hidden),
     }
+    // Stored shares are under the gate's pseudonyms.
+    after.advance.keyed = shares;
     (after, Vec::new())
 }
 

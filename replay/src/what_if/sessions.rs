@@ -1,30 +1,22 @@
-//! Each session's state as the candidate would have built it.
+//! Each session's state as the candidate would have built it, and what it does to totals by key.
 
 use std::collections::BTreeSet;
-use std::collections::hash_map::Entry;
-use std::fs::File;
-use std::hash::BuildHasher;
-use std::os::unix::fs::FileExt;
 
-use anyhow::{Context, Result};
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tallygate_core::evidence::Held;
+use tallygate_core::keyed::{Lookup, Movement, Share};
 use tallygate_core::record::{OutcomeRecord, SessionEvent};
-use tallygate_core::session::{Mark, Rate, SessionState, ToolCounts, Total};
+use tallygate_core::session::{Mark, Rate, Seen, SessionState, ToolCounts, Total};
 use tallygate_core::{Answer, GateAction, NoAnswer, Question, SessionStep, Time};
 use tallygate_recheck::stored::StoredCall;
 
+use super::attempt::{Attempt, Awaited};
+use super::book::{Book, Booking, Way};
 use super::candidate::Trial;
+use super::event::{Counting, Short};
 use super::judge::{CallLine, Comparison, SessionChange};
-
-/// A session's pseudonym, hashed to a number so that many sessions take little memory.
-pub(super) type ShortPseudonym = u64;
-
-pub(super) fn key(pseudonym: &str) -> ShortPseudonym {
-    foldhash::quality::FixedState::default().hash_one(pseudonym)
-}
+use super::keys::CallKey;
 
 /// Which policy read a call's outcome for evidence. If both did, the shadow policy is preferred,
 /// because it is likelier to resemble the candidate.
@@ -36,17 +28,20 @@ pub(super) enum EvidenceReader {
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct ReplayedSession {
+    /// The state of the replicas that kept it, if they did.
+    pub(super) shared_state: Option<Short>,
     /// The state that the gate kept, as far as the receipts at hand show.
     recorded: SessionState,
     /// The state that the candidate would have kept.
     tried: Track,
     /// The candidate's state if it had held back only the calls that the gate did. It is `None`
-    /// until the candidate holds back another.
+    /// while that is the same.
     without_new_stops: Option<Track>,
+    pub(super) awaited: Awaited,
     /// Whether the gate would have treated an earlier call of this session otherwise.
     pub(super) has_diverged: bool,
     /// Whether part of the session is no longer on record, which makes its whole state unknown.
-    is_lost: bool,
+    pub(super) is_lost: bool,
     /// Whether an outcome may have held evidence that nobody looked for.
     evidence_unwatched: bool,
     /// Which policy read the outcome of the session's latest call for evidence.
@@ -61,17 +56,61 @@ struct Track {
     in_doubt: BTreeSet<(String, String)>,
 }
 
+/// A call as one track takes it.
+struct Taken<'a> {
+    change: &'a SessionChange,
+    missing: &'a [String],
+    effect: GateAction,
+    in_doubt: bool,
+}
+
+impl Taken<'_> {
+    /// Whether it is unknown what the call adds under this key.
+    fn hides_share_of(&self, key: &CallKey) -> bool {
+        let is_unknown = |fact: &String| !SessionState::covers(fact) || self.missing.contains(fact);
+        key.missing.iter().any(is_unknown)
+            || (key.reads_redacted_text && !self.change.adds_as_recorded)
+    }
+}
+
 impl Track {
     fn take_call(
         &mut self,
-        session_change: &SessionChange,
-        effect: GateAction,
-        in_doubt: bool,
+        call: &Taken<'_>,
+        counting: &Counting,
         at: Time,
-    ) {
-        let SessionChange { tool, call_id, advance, .. } = session_change;
-        let call_id = call_id.as_deref();
-        self.state.apply(SessionStep::Call { tool, call_id, digests: None, advance, effect }, at);
+        book: &mut Book,
+    ) -> Booking {
+        let SessionChange { tool, call_id, advance, spends_approval, .. } = call.change;
+        let attempt = counting.attempt.as_deref();
+        let is_ambiguous = attempt.is_some_and(|it| it.is_ambiguous_in(&self.state, at));
+        let runs = call.effect != GateAction::Stopped;
+        let in_doubt = call.in_doubt || (is_ambiguous && runs);
+        let digests = attempt.map(|attempt| match is_ambiguous || *spends_approval {
+            true => attempt.without_retries(),
+            false => attempt.digests().clone(),
+        });
+
+        let mut doubts = Vec::new();
+        for key in counting.keys.iter().filter(|_| runs || in_doubt) {
+            let (adds, is_hidden) =
+                (advance.keyed.iter().any(|it| key.is_of(it)), call.hides_share_of(key));
+            if adds || is_hidden {
+                book.note_writer(key, at);
+            }
+            if is_hidden || (adds && in_doubt) {
+                doubts.extend(key.filed_under().map(|it| (it.clone(), key.seconds)));
+            }
+        }
+        let refiled = (!advance.keyed.is_empty()).then(|| {
+            let mut refiled = advance.clone();
+            refiled.keyed = advance.keyed.iter().flat_map(|it| filed(it, &counting.keys)).collect();
+            refiled
+        });
+        let (call_id, digests, effect) = (call_id.as_deref(), digests.as_ref(), call.effect);
+        let advance = refiled.as_ref().unwrap_or(advance);
+        let movements =
+            self.state.apply(SessionStep::Call { tool, call_id, digests, advance, effect }, at);
         if in_doubt {
             let about =
                 |name: &'static str| move |subject: &String| (name.to_owned(), subject.clone());
@@ -80,181 +119,163 @@ impl Track {
             self.in_doubt.extend(advance.marks.iter().map(about(Mark::NAME)));
             self.in_doubt.extend(advance.rates.keys().map(about(Rate::NAME)));
         }
+        Booking { movements, doubts }
     }
 }
 
+/// The share under each key by which a later call may look for it.
+fn filed<'a>(share: &'a Share, keys: &'a [CallKey]) -> impl Iterator<Item = Share> {
+    let key = keys.iter().find(|key| key.is_of(share));
+    key.into_iter()
+        .flat_map(CallKey::filed_under)
+        .map(|key| Share { key: key.clone(), ..share.clone() })
+}
+
 impl ReplayedSession {
-    /// Judges the session's next call, and moves on past it.
+    /// The session as the gate showed it to a call.
+    pub(super) fn as_recorded(&self, counting: &Counting, at: Time) -> Seen<'_> {
+        self.recorded.as_seen_by(counting.attempt.as_deref().map(Attempt::digests), at)
+    }
+
+    /// Judges the session's next call, and also without new stops where that may differ.
     pub(super) fn judge(
         &mut self,
-        line: CallLine,
-        stored: &StoredCall<'_>,
-        trial: &Trial,
-    ) -> Comparison {
+        (line, stored, trial): (CallLine, &StoredCall<'_>, &Trial),
+        counting: &Counting,
+        book: &Book,
+    ) -> (Comparison, Option<Comparison>) {
         let at = stored.call.at;
         // If the gate knew more than the receipts show, the session began before they do.
-        let mut shown = |name: &str, subject: &str| self.recorded.answer(name, subject, at);
-        let is_whole = stored.had_session(&mut shown);
+        let shown = self.as_recorded(counting, at).session;
+        let is_whole =
+            stored.had_session(&mut |name: &str, subject: &str| shown.answer(name, subject, at));
         self.is_lost |= !is_whole;
 
-        let on = |track: &Track| {
-            let mut session = |name: &str, subject: &str| self.answer(track, name, subject, at);
-            Comparison::new(line, stored, trial, &mut session)
+        let on = |way: Way, track: &Track| {
+            let attempt = counting.attempt.as_deref();
+            let seen = track.state.as_seen_by(attempt.map(Attempt::digests), at);
+            let is_ambiguous = attempt.is_some_and(|it| it.is_ambiguous_in(&track.state, at));
+            let mut state = |name: &str, subject: &str| match Lookup::asked_by(name, subject) {
+                _ if is_ambiguous => Err(NoAnswer::unknown(name, subject)),
+                Some(lookup) => {
+                    let key =
+                        counting.keys.iter().find(|it| it.given.as_deref() == Some(lookup.key));
+                    book.sum(way, key.ok_or_else(|| NoAnswer::unknown(name, subject))?, &seen, at)
+                }
+                None => self.answer(track, &seen.session, (name, subject), at),
+            };
+            Comparison::new(line, stored, trial, &mut state)
         };
-        let mut comparison = on(&self.tried);
-        let without_new_stops = self.without_new_stops.as_ref().map(on);
+        let mut comparison = on(Way::Tried, &self.tried);
+        let forked = || book.has_forked(&counting.keys).then_some(&self.tried);
+        let without_new_stops = self.without_new_stops.as_ref().or_else(forked);
+        let without_new_stops = without_new_stops.map(|track| on(Way::WithoutNewStops, track));
         if let Some(other) = &without_new_stops {
             comparison.discount_new_stops(other);
         }
-        self.note_call(&comparison, without_new_stops.as_ref().unwrap_or(&comparison));
-        comparison
+        (comparison, without_new_stops)
     }
 
-    fn answer(&self, track: &Track, name: &str, subject: &str, now: Time) -> Answer<Value> {
+    fn answer(
+        &self,
+        track: &Track,
+        seen: &SessionState,
+        (name, subject): (&str, &str),
+        now: Time,
+    ) -> Answer<Value> {
         let unknown = self.is_lost
             || (self.evidence_unwatched && name == Held::NAME)
             || track.in_doubt.iter().any(|doubt| doubt.0 == name && doubt.1 == subject);
         if unknown {
             Err(NoAnswer::unknown(name, subject))
         } else {
-            track.state.answer(name, subject, now)
+            seen.answer(name, subject, now)
         }
     }
 
-    /// Moves on past a call, as it was judged on each of the two tracks.
-    pub(super) fn note_call(&mut self, tried: &Comparison, without_new_stops: &Comparison) {
+    /// Moves on past a call, as it was judged on each of the two tracks. Like the other steps, it
+    /// returns what the call did to the sums that the gate kept.
+    pub(super) fn note_call(
+        &mut self,
+        [tried, without_new_stops]: [&Comparison; 2],
+        (call, counting): (Short, &Counting),
+        book: &mut Book,
+    ) -> Vec<Movement> {
         let CallLine { at, effect, evidence_reader, .. } = tried.line;
         self.has_diverged |= tried.effect != effect;
         self.evidence_reader = evidence_reader;
         self.evidence_unwatched |= evidence_reader.is_none();
-        let (Some(session_change), Some(other)) =
+        let (Some(change), Some(other)) =
             (&tried.session_change, &without_new_stops.session_change)
         else {
-            return self.lose_track();
+            self.is_lost = true;
+            return Vec::new();
         };
-        let (tool, call_id, advance) =
-            (&*session_change.tool, session_change.call_id.as_deref(), &session_change.recorded);
-        self.recorded
-            .apply(SessionStep::Call { tool, call_id, digests: None, advance, effect }, at);
-
-        let was_stopped = effect == GateAction::Stopped;
-        if tried.effect > effect || (session_change.in_doubt && !was_stopped) {
+        let first = Taken {
+            change,
+            missing: &tried.missing,
+            effect: tried.effect,
+            in_doubt: change.in_doubt,
+        };
+        let second = Taken {
+            change: other,
+            missing: &without_new_stops.missing,
+            effect: without_new_stops.effect.min(effect),
+            in_doubt: other.in_doubt && effect == GateAction::Stopped,
+        };
+        if (first.effect, first.in_doubt, &change.advance)
+            != (second.effect, second.in_doubt, &other.advance)
+        {
             self.without_new_stops.get_or_insert_with(|| self.tried.clone());
         }
-        self.tried.take_call(session_change, tried.effect, session_change.in_doubt, at);
-        if let Some(track) = &mut self.without_new_stops {
-            let effect = without_new_stops.effect.min(effect);
-            track.take_call(other, effect, other.in_doubt && was_stopped, at);
+        let booking = self.tried.take_call(&first, counting, at, book);
+        let other =
+            self.without_new_stops.as_mut().map(|it| it.take_call(&second, counting, at, book));
+        book.apply(&booking, other.as_ref().unwrap_or(&booking), at);
+
+        let digests = counting.attempt.as_ref().and_then(|attempt| attempt.as_recorded());
+        let counts = digests.is_some() || !change.advance.is_empty();
+        if let Some(attempt) = counting.attempt.as_ref().filter(|_| counts) {
+            self.awaited.add(call, attempt, !change.advance.keyed.is_empty());
         }
+        let (tool, call_id) = (&*change.tool, change.call_id.as_deref());
+        let (digests, advance) = (digests.as_ref(), &change.recorded);
+        self.recorded.apply(SessionStep::Call { tool, call_id, digests, advance, effect }, at)
     }
 
     /// The call did run, so a person who would have been asked is taken to say yes.
-    pub(super) fn note_outcome(&mut self, outcome: &OutcomeRecord, at: Time) {
+    pub(super) fn note_outcome(
+        &mut self,
+        (call, outcome): (Short, &OutcomeRecord),
+        at: Time,
+        book: &mut Book,
+    ) -> Vec<Movement> {
         let (call_id, succeeded) = (outcome.call_id.as_deref(), outcome.succeeded);
-        let step = |advance| SessionStep::Outcome { call_id, digest: None, succeeded, advance };
+        let step = |digest, advance| SessionStep::Outcome { call_id, digest, succeeded, advance };
         let by_shadow = matches!(self.evidence_reader, Some(EvidenceReader::Shadow));
         let advance = if by_shadow { &outcome.shadow } else { &outcome.advance };
-        self.recorded.apply(step(&outcome.advance), at);
-        self.on_each_track(step(advance), at);
+        let digest = self.awaited.settle(call, outcome);
+        self.on_each_track(step(digest.as_deref(), advance), at, book);
+        self.recorded.apply(step(outcome.digest.as_deref(), &outcome.advance), at)
     }
 
-    fn on_each_track(&mut self, step: SessionStep<'_>, at: Time) {
-        for track in self.without_new_stops.iter_mut().chain([&mut self.tried]) {
-            track.state.apply(step, at);
-        }
-    }
-
-    pub(super) fn lose_track(&mut self) {
-        self.is_lost = true;
-    }
-}
-
-/// The sessions of one log. One that has ended can be resumed with its totals at any time, so it
-/// leaves memory for a temporary file, and only its place there is kept.
-#[derive(Default)]
-pub(super) struct Sessions {
-    ongoing: HashMap<ShortPseudonym, ReplayedSession>,
-    ended: EndedSessions,
-}
-
-impl Sessions {
-    pub(super) fn get(&mut self, key: ShortPseudonym) -> Result<&mut ReplayedSession> {
-        Ok(match self.ongoing.entry(key) {
-            Entry::Occupied(ongoing) => ongoing.into_mut(),
-            Entry::Vacant(slot) => {
-                slot.insert(self.ended.take(key).context(CANNOT_SPILL)?.unwrap_or_default())
-            }
-        })
-    }
-
-    pub(super) fn turn(
+    pub(super) fn note_turn(
         &mut self,
-        key: ShortPseudonym,
         event: &SessionEvent,
         at: Time,
-    ) -> Result<()> {
-        let session = self.get(key)?;
-        session.recorded.apply(SessionStep::Turn(event), at);
-        session.on_each_track(SessionStep::Turn(event), at);
-        if *event == SessionEvent::Cleared {
-            session.evidence_unwatched = false;
-        }
-        if *event == SessionEvent::Ended
-            && let Some(session) = self.ongoing.remove(&key)
-        {
-            self.ended.put(key, &session).context(CANNOT_SPILL)?;
-        }
-        Ok(())
-    }
-}
-
-const CANNOT_SPILL: &str = "cannot keep ended sessions in the temporary folder";
-
-#[derive(Default)]
-struct EndedSessions {
-    /// The file has no name, so it disappears when the process ends.
-    file: Option<File>,
-    length: u64,
-    places: HashMap<ShortPseudonym, (u64, usize)>,
-}
-
-impl EndedSessions {
-    fn put(&mut self, key: ShortPseudonym, session: &ReplayedSession) -> Result<()> {
-        let bytes = serde_json::to_vec(session)?;
-        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
-        self.file.insert(file).write_all_at(&bytes, self.length)?;
-        self.places.insert(key, (self.length, bytes.len()));
-        self.length += bytes.len() as u64;
-        Ok(())
+        book: &mut Book,
+    ) -> Vec<Movement> {
+        self.on_each_track(SessionStep::Turn(event), at, book);
+        self.evidence_unwatched &= *event != SessionEvent::Cleared;
+        self.recorded.apply(SessionStep::Turn(event), at)
     }
 
-    fn take(&mut self, key: ShortPseudonym) -> Result<Option<ReplayedSession>> {
-        let (Some((offset, length)), Some(file)) = (self.places.remove(&key), &self.file) else {
-            return Ok(None);
+    fn on_each_track(&mut self, step: SessionStep<'_>, at: Time, book: &mut Book) {
+        let take = |track: &mut Track| Booking {
+            movements: track.state.apply(step, at),
+            doubts: Vec::new(),
         };
-        let mut bytes = vec![0; length];
-        file.read_exact_at(&mut bytes, offset)?;
-        Ok(Some(serde_json::from_slice(&bytes)?))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use tallygate_core::session::Advance;
-
-    use super::*;
-
-    #[test]
-    fn an_ended_session_leaves_memory_and_comes_back_whole_if_it_is_resumed() {
-        let (mut sessions, at) = (Sessions::default(), Time::default());
-        for key in 0..100 {
-            let mut advance = Advance::default();
-            advance.totals.insert("spend".into(), key as f64);
-            sessions.get(key).unwrap().tried.state.advance("pay", &advance, at);
-            sessions.turn(key, &SessionEvent::Ended, at).unwrap();
-        }
-        assert!(sessions.ongoing.is_empty());
-        let resumed = &sessions.get(42).unwrap().tried.state;
-        assert_eq!(resumed.answer(Total::NAME, "spend", at), Ok(42.0.into()));
+        let (tried, other) = (take(&mut self.tried), self.without_new_stops.as_mut().map(take));
+        book.apply(&tried, other.as_ref().unwrap_or(&tried), at);
     }
 }

@@ -12,6 +12,7 @@ use tallygate_policy::Source;
 use tallygate_recheck::stored::{Example, Range};
 use tallygate_view::page::{Cell, Page, Table, Tone, count, counted};
 
+use super::Logs;
 use super::actions::{ActionCounts, ActionTally, Actions, Maker};
 use super::judge::{Change, Comparison, Detail};
 
@@ -87,6 +88,8 @@ pub struct WhatIf {
     effects: Actions,
     /// The calls whose body or policy is gone. Only their chain lines were looked at.
     calls_without_body: u64,
+    /// How totals by key were counted, where that matters.
+    logs: Option<Logs>,
     /// What the policy changes in the latest one of any log.
     policy_changes: Vec<PolicyChange>,
     /// Loosened first, and the largest first within each kind.
@@ -146,6 +149,7 @@ impl WhatIf {
     pub(super) fn new(
         tally: Tally,
         candidate: &Source,
+        logs: Option<Logs>,
         integrity: Integrity,
         name_of: impl FnMut(&Maker) -> String,
     ) -> Self {
@@ -167,6 +171,7 @@ impl WhatIf {
             counterfactual,
             effects: actions.finish(name_of),
             calls_without_body,
+            logs,
             policy_changes: policy_changes.into_iter().collect(),
             groups,
             integrity,
@@ -231,6 +236,16 @@ impl WhatIf {
         page.sentence(format!("{second}."));
         page.sentence(format!("Decided again under {}.", self.policy));
         self.extent().into_iter().for_each(|sentence| page.sentence(sentence));
+        match self.logs {
+            Some(Logs::Merged) => page.sentence(
+                "Totals by key count across all logs, merged by time. If each machine counts for \
+                 itself, as laptops do, add `--apart`.",
+            ),
+            Some(Logs::Apart) => page.sentence(
+                "Totals by key count in each log apart, and across the logs of replicas that shared them.",
+            ),
+            None => {}
+        }
         if self.calls_without_body > 0 {
             page.sentence(format!(
                 "For {} without a body, only a change of mode of the rules on their chain lines is \
@@ -337,12 +352,20 @@ impl WhatIf {
         if self.may_loosen > 0 {
             table.note(format!("{} of these may be loosened.", count(self.may_loosen)));
         }
-        let lacks_body =
-            |group: &Group| group.cause.missing_facts.iter().any(|fact| fact.starts_with("body:"));
+        let lacks = |kind: &'static str| {
+            move |group: &Group| group.cause.missing_facts.iter().any(|fact| fact.starts_with(kind))
+        };
+        let (lacks_body, lacks_sum) = (lacks("body:"), lacks("keyed:"));
+        if self.groups_of(Change::Unknown).any(lacks_sum) {
+            table.note(
+                "`keyed:` sums need calls that are erased, unknown or in no log given here, or keys \
+                 that were redacted.",
+            );
+        }
         if self.groups_of(Change::Unknown).any(lacks_body) {
             table.note("`body:` calls were erased, or shipped without `--bodies`.");
         }
-        if !self.groups_of(Change::Unknown).all(lacks_body) {
+        if !self.groups_of(Change::Unknown).all(|group| lacks_body(group) || lacks_sum(group)) {
             table.note(match self.layer {
                 Layer::Managed => {
                     "To record what it needs from now on, release it with `--shadow`."

@@ -32,6 +32,14 @@ impl StoredCall<'_> {
         self.redacted.iter().filter(is_read)
     }
 
+    /// Whether the call is stored just as it came.
+    pub fn is_whole(&self) -> bool {
+        let call = &self.call;
+        self.redacted.is_empty()
+            && call.withheld.is_empty()
+            && !holds_placeholder(&(&call.input, &call.cwd, &call.started_in, &call.platform))
+    }
+
     /// Whether a field, or the whole input, was too long to keep. Such a field is in both lists.
     pub(super) fn is_cut(&self) -> bool {
         self.call.withheld.iter().any(|field| self.redacted.contains(field) || field == EVERY_FIELD)

@@ -8,11 +8,12 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tallygate_core::keyed::KeyedTotal;
 use tallygate_core::record::first_reader;
 use tallygate_core::session::{Advance, SessionState};
 use tallygate_core::text::one_line;
 use tallygate_core::{
-    Answer, Decision, Effects, Facts, Finding, Layer, RecordedFacts, Time, Verdict,
+    Answer, Decision, Effects, Facts, Finding, Layer, Question, RecordedFacts, Time, Verdict,
 };
 use tallygate_policy::{Policy, READER_VERSION, decide_from};
 use tallygate_receipts::{Body, Receipt};
@@ -125,10 +126,16 @@ impl<'a> StoredCall<'a> {
     pub fn had_session(&self, session: &mut dyn Facts) -> bool {
         let unanswered = self.findings().iter().flat_map(|finding| &finding.missing);
         let asked = self.facts.0.keys().chain(unanswered);
-        asked.filter(|fact| SessionState::covers(fact)).all(|fact| {
-            let (name, subject) = fact.split_once(':').unwrap_or((fact, ""));
-            session.answer(name, subject) == self.facts.get(name, subject)
-        })
+        asked.filter(|fact| SessionState::covers(fact) && !fact.starts_with(KeyedTotal::NAME)).all(
+            |fact| {
+                let (name, subject) = fact.split_once(':').unwrap_or((fact, ""));
+                session.answer(name, subject) == self.facts.get(name, subject)
+            },
+        )
+    }
+
+    pub fn has_read_keyed_totals(&self) -> bool {
+        self.facts.0.keys().any(|fact| fact.starts_with(KeyedTotal::NAME))
     }
 
     /// Answers each question with the fact that was recorded.
@@ -151,7 +158,7 @@ impl<'a> StoredCall<'a> {
 }
 
 /// A call, as results show it.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Example {
     pub log: String,
     pub seq: u64,
