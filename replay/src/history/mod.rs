@@ -1,6 +1,7 @@
 //! Judging past transcripts, before any hook is installed.
 
 mod branches;
+mod by_time;
 mod import;
 mod store;
 mod summary;

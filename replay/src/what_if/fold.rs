@@ -147,6 +147,9 @@ impl<'a> Fold<'a> {
 /// What the lock order asks. The sessions that it asks about must have been loaded.
 impl Fold<'_> {
     pub(super) fn load_sessions(&mut self, mut keys: impl Iterator<Item = Short>) -> Result<()> {
+        if self.sessions.has_all_in_memory() {
+            return Ok(());
+        }
         keys.try_for_each(|key| self.sessions.load(key))
     }
 

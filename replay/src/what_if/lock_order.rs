@@ -20,11 +20,10 @@ use super::witness::{Place, is_same};
 const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(60);
 /// For how long a failure gives a share back.
 const LONGEST_RUN: TimeDelta = TimeDelta::hours(24);
-const READ_AHEAD: usize = 1024;
-const MOST_PENDING: usize = 16_384;
-/// How many entries of one lane may have raced with each other.
+const READ_AHEAD: usize = 4096;
+/// How many entries may have raced with each other.
 const MOST_RACING: usize = 256;
-/// A failure is taken to have come first only on the word of a call that is this near.
+/// Of how many calls and how many failures the possible orders are tried.
 const NEAR: usize = 8;
 
 /// An entry's place in the order of time.
@@ -35,8 +34,6 @@ type Lane = Short;
 #[derive(Default)]
 struct LockOrder {
     pending: BTreeMap<Position, Pending>,
-    /// The pending entries that have not been found to wait since their lanes last moved.
-    untried: BTreeSet<Position>,
     lanes: HashMap<Lane, BTreeSet<Position>>,
     returnable: ByKey<Returnable>,
     count: Position,
@@ -78,29 +75,15 @@ impl Pending {
 pub(super) fn follow(mut merged: Merged, fold: &mut Fold<'_>) -> Result<()> {
     let mut order = LockOrder::default();
     loop {
-        while order.untried.len() < READ_AHEAD
-            && order.pending.len() < MOST_PENDING
+        while order.pending.len() < READ_AHEAD
             && let Some(entry) = merged.next()?
         {
             order.admit(entry);
         }
-        let Some((&oldest, Pending { entry: first, .. })) = order.pending.first_key_value() else {
+        let Some(entry) = order.choose(fold)?.and_then(|next| order.take(next)) else {
             return Ok(());
         };
-        let is_in_time = |it: &Position| order.pending[it].entry.at - first.at <= LONGEST_WAIT;
-        let next = match order.untried.first().copied().filter(is_in_time) {
-            Some(position) => {
-                order.bring_sessions_near(position, fold)?;
-                let Some(next) = order.next_for(position, fold) else {
-                    order.untried.remove(&position);
-                    continue;
-                };
-                next
-            }
-            // Nothing that is on record bears it out, and the fold will find that too.
-            None => oldest,
-        };
-        order.take(next).map_or(Ok(()), |entry| fold.take(entry))?;
+        fold.take(entry)?;
     }
 }
 
@@ -131,18 +114,37 @@ impl LockOrder {
         for lane in pending.lanes() {
             self.lanes.entry(lane).or_default().insert(position);
         }
-        self.untried.insert(position);
         self.pending.insert(position, pending);
+    }
+
+    /// The oldest entry, or one that it has to wait for. If nothing on record bears it out, it comes
+    /// next all the same, and the fold finds that.
+    fn choose(&self, fold: &mut Fold<'_>) -> Result<Option<Position>> {
+        let Some((&oldest, first)) = self.pending.first_key_value() else { return Ok(None) };
+        let (mut untried, mut tried, mut lanes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let mut next = Some(oldest);
+        while let Some(position) = next.filter(|_| tried.len() < MOST_RACING) {
+            self.bring_sessions_near(position, fold)?;
+            if let Some(chosen) = self.next_for(position, fold) {
+                return Ok(Some(chosen));
+            }
+            tried.insert(position);
+            let rivals = self.pending[&position].lanes().filter(|lane| lanes.insert(*lane));
+            let rivals = rivals.flat_map(|lane| self.lane(lane));
+            let may_be_earlier = |(other, rival): &(Position, &Pending)| {
+                !tried.contains(other) && rival.entry.at - first.entry.at <= LONGEST_WAIT
+            };
+            untried.extend(rivals.filter(may_be_earlier).map(|(other, _)| other));
+            next = untried.pop_first();
+        }
+        Ok(Some(oldest))
     }
 
     fn take(&mut self, position: Position) -> Option<Entry> {
         let pending = self.pending.remove(&position)?;
-        self.untried.remove(&position);
-        let has_waiting = self.untried.len() < self.pending.len();
         for lane in pending.lanes() {
             let Some(others) = self.lanes.get_mut(&lane) else { continue };
             others.remove(&position);
-            self.untried.extend(others.iter().take(if has_waiting { MOST_RACING } else { 0 }));
             if others.is_empty() {
                 self.lanes.remove(&lane);
             }
@@ -157,44 +159,49 @@ impl LockOrder {
 
     /// Loads the sessions that [`Self::next_for`] may ask about.
     fn bring_sessions_near(&self, position: Position, fold: &mut Fold<'_>) -> Result<()> {
-        let pending = &self.pending[&position];
-        let moved = pending.moves.iter().filter(|(_, amount)| *amount != 0.0);
-        let rivals = moved.flat_map(|(lane, _)| self.lane(*lane)).map(|(_, rival)| rival);
-        fold.load_sessions(rivals.chain([pending]).map(|it| it.entry.session))
+        let rivals = self.lanes_moved_by(position).flat_map(|lane| self.lane(lane));
+        let all = rivals.map(|(_, rival)| rival).chain([&self.pending[&position]]);
+        fold.load_sessions(all.map(|it| it.entry.session))
     }
 
     /// The entry at `position`, or one that must come before it. `None` if it has to wait.
     fn next_for(&self, position: Position, fold: &Fold<'_>) -> Option<Position> {
-        let Pending { entry, .. } = &self.pending[&position];
+        if !self.is_ready(position, fold) {
+            return None;
+        }
+        let is_outcome = matches!(self.pending[&position].entry.event, Event::Outcome(_));
+        let rival = |lane| self.rival_of_failure(position, lane, fold);
+        let next = self.lanes_moved_by(position).filter(|_| is_outcome).find_map(rival);
+        let next = next.unwrap_or(position);
+        Some(self.lanes_moved_by(next).find_map(|it| self.reader_before(next, it, fold)).unwrap_or(next))
+    }
+
+    fn lanes_moved_by(&self, position: Position) -> impl Iterator<Item = Lane> {
+        let moves = self.pending[&position].moves.iter();
+        moves.filter(|(_, amount)| *amount != 0.0).map(|(lane, _)| *lane)
+    }
+
+    fn is_ready(&self, position: Position, fold: &Fold<'_>) -> bool {
+        let entry = &self.pending[&position].entry;
         let mut of_session = self.lane(entry.session);
         match &entry.event {
-            Event::Call(_) if !fold.is_borne_out(entry) => return None,
-            Event::Turn(_) if of_session.any(|(other, _)| other < position) => return None,
+            Event::Call(_) => fold.is_borne_out(entry),
+            Event::Turn(_) => of_session.all(|(other, _)| other >= position),
             Event::Outcome(_) => {
                 let is_its_call = |it: &Entry| it.call == entry.call && it.counting().is_some();
-                if let Some((other, call)) = of_session.find(|(_, it)| is_its_call(&it.entry)) {
+                of_session.find(|(_, it)| is_its_call(&it.entry)).is_none_or(|(other, call)| {
                     let was_retry = call.entry.witness().and_then(|it| it.was_retry) == Some(true);
-                    if other < position || was_retry || fold.lacks_call_of(entry, &call.entry) {
-                        return None;
-                    }
-                }
+                    other > position && !was_retry && !fold.lacks_call_of(entry, &call.entry)
+                })
             }
-            _ => {}
+            Event::LostStep | Event::LostCalls => true,
         }
-        let is_outcome = matches!(entry.event, Event::Outcome(_));
-        let mut moved = self.pending[&position].moves.iter().filter(|(_, amount)| *amount != 0.0);
-        let earlier = moved.find_map(|&(lane, amount)| {
-            let charge = || self.charge_before(position, lane, amount, fold);
-            self.reader_before(position, lane, fold).or_else(|| is_outcome.then(charge)?)
-        });
-        Some(earlier.unwrap_or(position))
     }
 
     /// A later call that moved nothing, and read what the lane holds now and will not hold by then.
     fn reader_before(&self, position: Position, lane: Lane, fold: &Fold<'_>) -> Option<Position> {
         let (start, mut moved) = (self.pending[&position].entry.at, 0.0);
-        let mut later = self.lane(lane).filter(|(other, _)| *other >= position);
-        let found = later.find(|(_, other)| {
+        let found = self.lane(lane).filter(|(other, _)| *other >= position).find(|(_, other)| {
             moved += other.adds_in(lane);
             other.entry.witness().is_some_and(|witness| {
                 let window = witness.readings.iter().map(|it| it.seconds).min().unwrap_or(0);
@@ -208,31 +215,39 @@ impl LockOrder {
         found.map(|(other, _)| other)
     }
 
-    /// A call that did not yet see the `amount` which the failure at `position` gives back.
-    fn charge_before(
-        &self,
-        position: Position,
-        lane: Lane,
-        amount: f64,
-        fold: &Fold<'_>,
-    ) -> Option<Position> {
-        let mut moved = 0.0;
-        for (_, other) in self.lane(lane).filter(|(other, _)| *other >= position) {
-            match other.excess_in(lane, fold) {
-                Some(excess) if is_same(excess, moved) => return None,
-                Some(_) => break,
-                None => moved += other.adds_in(lane),
+    /// A failure reads nothing, so only the calls around it show whether another entry came first.
+    fn rival_of_failure(&self, position: Position, lane: Lane, fold: &Fold<'_>) -> Option<Position> {
+        let (mut failures, mut calls) = (vec![(position, self.pending[&position].adds_in(lane))], Vec::new());
+        for (other, rival) in self.lane(lane).filter(|(other, _)| *other != position) {
+            match rival.excess_in(lane, fold) {
+                Some(excess) => calls.push((other, excess, failures.len())),
+                None if failures.len() < NEAR && self.is_ready(other, fold) => {
+                    failures.push((other, rival.adds_in(lane)))
+                }
+                None => {}
+            }
+            if calls.len() == NEAR {
+                break;
             }
         }
-        let calls = || {
-            let with_excess = |(at, it): (_, &Pending)| Some((at, it.excess_in(lane, fold)?));
-            self.lane(lane).filter_map(with_excess)
+        // A set of failures has one bit for each, and the first bit is this one's.
+        let given_back = |set: u32| -> f64 {
+            (0..).zip(&failures).filter(|(bit, _)| set >> bit & 1 == 1).map(|(_, it)| it.1).sum()
         };
-        if calls().take(NEAR).any(|(_, excess)| is_same(excess, amount)) {
+        let &(first, excess, failures_before) = calls.first()?;
+        if first > position && is_same(excess, given_back((1 << failures_before) - 1)) {
             return None;
         }
-        let mut calls = calls().map(|(other, _)| other);
-        let call = calls.find(|other| fold.is_borne_out(&self.pending[other].entry))?;
-        self.next_for(call, fold)
+        // A call that saw just this failure may lead back to the sum that others read, so it goes first.
+        let mut sets: Vec<u32> = (0..1 << failures.len()).collect();
+        sets.sort_by_key(|set| (*set != 1, set.count_ones()));
+        let (set, call) = sets.into_iter().find_map(|set| {
+            let fits = |&&(call, excess, _): &&(Position, f64, usize)| {
+                is_same(excess, given_back(set)) && (set != 0 || self.is_ready(call, fold))
+            };
+            Some((set, calls.iter().find(fits)?.0))
+        })?;
+        let earlier = if set == 0 { call } else { failures[set.trailing_zeros() as usize].0 };
+        (earlier != position).then_some(earlier)
     }
 }

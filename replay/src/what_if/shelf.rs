@@ -37,6 +37,10 @@ impl Shelf {
         if self.put_away.places.contains_key(&key) { self.get(key).map(drop) } else { Ok(()) }
     }
 
+    pub(super) fn has_all_in_memory(&self) -> bool {
+        self.put_away.places.is_empty()
+    }
+
     pub(super) fn loaded(&self, key: Short) -> Option<&ReplayedSession> {
         self.in_use.get(&key).map(Box::as_ref)
     }
