@@ -197,6 +197,14 @@ pub struct ApprovalRecord {
     pub awaits: u8,
 }
 
+impl ApprovalRecord {
+    /// Whether the answer settles its approval, and nobody else has to approve.
+    #[doc(hidden)]
+    pub fn is_final(&self) -> bool {
+        !self.approved || self.awaits == 0
+    }
+}
+
 /// The body of a `config` receipt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -121,7 +121,8 @@ impl LockOrder {
     /// next all the same, and the fold finds that.
     fn choose(&self, fold: &mut Fold<'_>) -> Result<Option<Position>> {
         let Some((&oldest, first)) = self.pending.first_key_value() else { return Ok(None) };
-        let (mut untried, mut tried, mut lanes) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut untried, mut tried, mut lanes) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         let mut next = Some(oldest);
         while let Some(position) = next.filter(|_| tried.len() < MOST_RACING) {
             self.bring_sessions_near(position, fold)?;
@@ -173,7 +174,11 @@ impl LockOrder {
         let rival = |lane| self.rival_of_failure(position, lane, fold);
         let next = self.lanes_moved_by(position).filter(|_| is_outcome).find_map(rival);
         let next = next.unwrap_or(position);
-        Some(self.lanes_moved_by(next).find_map(|it| self.reader_before(next, it, fold)).unwrap_or(next))
+        Some(
+            self.lanes_moved_by(next)
+                .find_map(|it| self.reader_before(next, it, fold))
+                .unwrap_or(next),
+        )
     }
 
     fn lanes_moved_by(&self, position: Position) -> impl Iterator<Item = Lane> {
@@ -216,8 +221,14 @@ impl LockOrder {
     }
 
     /// A failure reads nothing, so only the calls around it show whether another entry came first.
-    fn rival_of_failure(&self, position: Position, lane: Lane, fold: &Fold<'_>) -> Option<Position> {
-        let (mut failures, mut calls) = (vec![(position, self.pending[&position].adds_in(lane))], Vec::new());
+    fn rival_of_failure(
+        &self,
+        position: Position,
+        lane: Lane,
+        fold: &Fold<'_>,
+    ) -> Option<Position> {
+        let (mut failures, mut calls) =
+            (vec![(position, self.pending[&position].adds_in(lane))], Vec::new());
         for (other, rival) in self.lane(lane).filter(|(other, _)| *other != position) {
             match rival.excess_in(lane, fold) {
                 Some(excess) => calls.push((other, excess, failures.len())),

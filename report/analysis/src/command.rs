@@ -96,7 +96,7 @@ impl ReportArgs {
         let (mut integrity, mut latest) = self.count(&stores, &mut tally, &mut watch)?;
         // The call of such an outcome may lie in the part that was skipped.
         let has_skipped_too_much = stores.read_whole(&tally.logs_with_lone_outcomes);
-        if has_skipped_too_much || tally.has_learned_too_late(&stores.roster) {
+        if tally.has_learned_too_late(&stores.roster) || has_skipped_too_much {
             tally = tally.again();
             (integrity, latest) = self.count(&stores.without_export(), &mut tally, &mut watch)?;
         }
@@ -123,19 +123,21 @@ impl ReportArgs {
         watch: &mut Watch,
     ) -> Result<(Integrity, BTreeMap<String, Latest>)> {
         let mut latest = BTreeMap::new();
-        let integrity = stores.scan_and_export(&tally.reader(), |store, step| {
-            if let Step::Segment(digest) = step {
-                tally.add(digest, &stores.roster, |hash| store.policy(hash).ok());
-            } else {
-                let (log, mut last) = tally.close_log(|hash| store.policy(hash).ok());
-                for hash in &last.policies {
-                    last.posture = watch.posture(hash, || store.policy(hash).ok());
-                    last.was_managed |= last.posture.is_some_and(|posture| posture.is_managed);
+        let integrity =
+            stores.scan_and_export(&tally.reader(stores.are_several()), |store, step| {
+                if let Step::Segment(digest) = step {
+                    tally.add(digest, &stores.roster, |hash| store.policy(hash).ok());
+                } else {
+                    let (log, mut last) = tally.close_log(|hash| store.policy(hash).ok());
+                    for hash in &last.policies {
+                        last.posture = watch.posture(hash, || store.policy(hash).ok());
+                        last.was_managed |= last.posture.is_some_and(|posture| posture.is_managed);
+                    }
+                    latest.insert(log, last);
                 }
-                latest.insert(log, last);
-            }
-            Ok(())
-        })?;
+                Ok(())
+            })?;
+        tally.close();
         Ok((integrity, latest))
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct Summary {
     /// Whether the rules' `examples` hold every hit.
     pub(crate) lists_every_hit: bool,
     pub(crate) tools: Vec<Group>,
+    /// The keys with which calls came to the service.
+    pub(crate) callers: Vec<Group>,
     pub(crate) projects: Vec<Group>,
     pub(crate) people: Vec<Group>,
     pub(crate) machines: Vec<Group>,
@@ -60,6 +62,8 @@ pub(crate) struct Totals {
     pub(crate) first_stops: Stops,
     pub(crate) asks: Asks,
     pub(crate) session_count: u64,
+    /// The calls that repeated one which had just passed, and added nothing to any total.
+    pub(crate) retries: u64,
     pub(crate) imported_calls: u64,
     pub(crate) calls_without_body: u64,
     pub(crate) first_call: Option<Time>,

@@ -112,6 +112,10 @@ pub(crate) fn context(summary: &Summary) -> Vec<String> {
         );
     }
     sentences.extend(filter.map(|filter| format!("Filters: {filter}")));
+    if totals.retries > 0 {
+        let calls = counted(totals.retries, "call");
+        sentences.push(format!("Retries, which added nothing to any total: {calls}."));
+    }
     if totals.imported_calls > 0 {
         let calls = counted(totals.imported_calls, "call");
         sentences.push(format!("Imported from past transcripts: {calls}, judged afterwards."));
@@ -219,6 +223,9 @@ pub(crate) fn breakdowns(summary: &Summary, length: Length) -> Vec<Table> {
         groups("By project", "Project", &summary.projects, Cell::path),
         groups("By person", "Person", &summary.people, Cell::text),
     ];
+    if !summary.callers.is_empty() {
+        tables.push(groups("By caller", "Caller", &summary.callers, Cell::text));
+    }
     if summary.fleet.is_some() || summary.machines.len() > 1 {
         tables.push(groups("By machine", "Machine", &summary.machines, Cell::name));
     }

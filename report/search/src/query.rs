@@ -25,6 +25,9 @@ pub(crate) struct QueryArgs {
     /// Only this machine's calls
     #[arg(long, value_name = "PATTERN")]
     machine: Option<String>,
+    /// Only calls that came to the service with the key of this name. May be repeated
+    #[arg(long, value_name = "PATTERN")]
+    caller: Vec<String>,
     /// Only calls of this tool, such as Bash or 'mcp__github__*'. May be repeated
     #[arg(long, value_name = "PATTERN")]
     tool: Vec<String>,
@@ -57,6 +60,7 @@ pub(crate) struct Query {
     pub(crate) seed: Option<Seed>,
     pub(crate) filter: Filter,
     machine: Option<String>,
+    callers: Vec<String>,
     tools: Vec<String>,
     effects: EffectFilter,
 }
@@ -68,6 +72,7 @@ impl Query {
             seed: None,
             filter: args.filter.clone().into(),
             machine: args.machine.clone(),
+            callers: args.caller.iter().map(|caller| caller.to_lowercase()).collect(),
             tools: args.tool.iter().map(|tool| tool.to_lowercase()).collect(),
             effects: EffectFilter::new(&args.program, &args.path, &args.host),
         }
@@ -79,7 +84,7 @@ impl Query {
 
     /// Whether a filter asks what only the body of a call can tell.
     pub(crate) fn needs_bodies(&self) -> bool {
-        !self.effects.is_empty() || self.filter.project.is_some()
+        !self.effects.is_empty() || !self.callers.is_empty() || self.filter.project.is_some()
     }
 
     /// Whether a filter asks what only a call has.
@@ -136,8 +141,15 @@ impl Query {
         }
         Some(
             !self.needs_bodies()
-                || body.map(|it| self.effects.is_empty() || self.effects.takes(it))?,
+                || body.map(|it| {
+                    self.has_caller(it) && (self.effects.is_empty() || self.effects.takes(it))
+                })?,
         )
+    }
+
+    fn has_caller(&self, body: &[u8]) -> bool {
+        let is_wanted = |name: String| self.callers.iter().any(|it| like(it, &lowercase(&name)));
+        self.callers.is_empty() || body::caller_of(body).is_some_and(is_wanted)
     }
 
     fn has_rule(&self, receipt: &Receipt<'_>, body: Option<&[u8]>) -> bool {

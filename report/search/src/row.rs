@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tallygate_core::record::{ApprovalRecord, ConfigRecord, SessionEvent, SessionRecord};
+use tallygate_core::text::one_line;
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 use tallygate_receipts::{Body, Gap, Kind, Receipt, Status};
 use tallygate_view::attempts::{Outcome, Reported};
@@ -49,6 +50,8 @@ struct Json<'a> {
     policy: Option<&'a str>,
     person: &'a str,
     machine: &'a str,
+    caller: Option<String>,
+    retry: bool,
     outcome: Option<Outcome>,
     answers: &'a [&'a Answer],
     integrity: Status,
@@ -57,7 +60,7 @@ struct Json<'a> {
 
 impl<'a> Row<'a> {
     /// `bytes` are a chain line, and then its body if it has one.
-    pub(crate) fn read(bytes: &'a [u8], entry: &'a Entry, found: &Found<'_>) -> Option<Self> {
+    pub(crate) fn read(bytes: &'a [u8], entry: &'a Entry, found: &'a Found<'_>) -> Option<Self> {
         let (line, body) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
         let (receipt, body) = (Receipt::parse(line)?, Some(body).filter(|body| !body.is_empty()));
         let call: Option<CallBody<'_>> = body::parse(body.filter(|_| receipt.kind == Kind::Call));
@@ -67,16 +70,18 @@ impl<'a> Row<'a> {
             project: call.project.to_string(),
         });
         let actor = receipt.actor.as_deref().unwrap_or_default();
-        let is_own = |answer: &&Answer| match (&answer.record, &call) {
-            (Some(record), Some(call)) => call.approval() == Some(&record.approval),
-            _ => true,
-        };
+        // Where either body is gone, only the call's pseudonym ties an answer to it.
+        let by_pseudonym = entry.answers.iter().filter(|it| it.record.is_none() || call.is_none());
+        let by_id =
+            call.as_ref().and_then(CallBody::approval).map(|id| found.answers.to(&receipt, id));
+        let mut answers = Vec::from_iter(by_pseudonym.chain(by_id.into_iter().flatten()));
+        answers.sort_by_key(|answer| answer.at);
         Some(Self {
             origin: found.learned.people.origin(found.stores, &receipt.log, actor, recorded),
             lack: entry.lack,
             segment: &entry.segment,
             outcome: entry.outcome,
-            answers: entry.answers.iter().filter(is_own).collect(),
+            answers,
             integrity: found.status(&receipt.log),
             is_among_several_logs: found.integrity.chains().len() > 1,
             receipt,
@@ -106,6 +111,15 @@ impl<'a> Row<'a> {
         Fate::of(&self.receipt, self.call.as_ref())
     }
 
+    /// The name of the key with which a call or an outcome came to the service.
+    pub(crate) fn caller(&self) -> Option<String> {
+        self.body.and_then(body::caller_of)
+    }
+
+    pub(crate) fn is_retry(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| call.retry)
+    }
+
     /// The host's id for the session, or else its pseudonym.
     pub(crate) fn session(&self) -> Option<String> {
         let id = self.call.as_ref().map(|call| call.call.session.clone());
@@ -128,7 +142,7 @@ impl<'a> Row<'a> {
                 None => format!("{} {NO_BODY} {}", tool(), receipt.rules.join(", ")),
             }),
             Kind::Outcome => Some(format!("{} {}", tool(), Reported::of(body).outcome)),
-            Kind::Approval => body::parse(body).map(|it: ApprovalRecord| answer(&it)),
+            Kind::Approval => body::parse(body).map(|it| answer_in_full(&it)),
             Kind::Config => {
                 let change = body::parse(body).map(|it: ConfigRecord| (it.change, it.detail));
                 let details = receipt.details();
@@ -174,6 +188,8 @@ impl<'a> Row<'a> {
             policy: receipt.policy.as_deref(),
             person: &self.origin.person,
             machine: &self.origin.machine,
+            caller: self.caller(),
+            retry: self.is_retry(),
             outcome: self.outcome,
             answers: &self.answers,
             integrity: self.integrity,
@@ -184,5 +200,15 @@ impl<'a> Row<'a> {
 
 pub(crate) fn answer(record: &ApprovalRecord) -> String {
     let verb = if record.approved { "approved" } else { "denied" };
-    format!("{} {verb} {}", record.by, record.approval)
+    let rest = match record.awaits {
+        awaits if !record.is_final() => format!(" (awaits {awaits} more)"),
+        _ => String::new(),
+    };
+    format!("{} {verb} {}{rest}", record.by, record.approval)
+}
+
+pub(crate) fn answer_in_full(record: &ApprovalRecord) -> String {
+    let key = record.key.as_ref().map(|key| format!(", with the key {key}")).unwrap_or_default();
+    let comment = Some(&record.comment).filter(|it| !it.is_empty()).map(|it| format!(": {it}"));
+    one_line(&format!("{}{key}{}", answer(record), comment.unwrap_or_default()), usize::MAX)
 }

@@ -10,12 +10,13 @@ use tallygate_analysis::{Integrity, NO_KEYS, People, Stores};
 use tallygate_core::Time;
 use tallygate_receipts::{Kind, Status, Step};
 use tallygate_view::page::{count, counted};
+use tallygate_view::spanning::{Aside, Spanning};
 
 use crate::kept::{Entry, Kept, Place};
 use crate::query::{Query, Scope};
 use crate::reader::{Matcher, Matches};
 use crate::row::Row;
-use crate::sequels::OpenCalls;
+use crate::sequels::{Answers, OpenCalls, Turn};
 
 /// What bodies have told about the pseudonyms on chain lines.
 #[derive(Clone, Default)]
@@ -23,6 +24,7 @@ pub(crate) struct Learned {
     pub(crate) people: People,
     /// The pseudonyms of the sessions that the filter takes.
     pub(crate) sessions: HashSet<String>,
+    spanning: Spanning,
 }
 
 pub(crate) struct Found<'a> {
@@ -33,6 +35,7 @@ pub(crate) struct Found<'a> {
     pub(crate) unsearched: u64,
     /// Matches that are left out, since they may be forged.
     pub(crate) contradicted: u64,
+    pub(crate) answers: Answers,
     faults: BTreeMap<String, Status>,
     kept: Kept,
 }
@@ -43,6 +46,9 @@ struct Gathering<'a> {
     kept: Kept,
     logs: Vec<String>,
     open_calls: OpenCalls,
+    answers: Answers,
+    /// The turns of sessions that span logs, each with its place if it is kept.
+    aside: Aside<(Turn, Option<Place>)>,
     /// The latest time of a match in the log that is being read.
     clock: Time,
     matched: u64,
@@ -68,7 +74,8 @@ pub(crate) fn search<'a>(
     Ok(pass(stores, query, limit, &learned)?.0)
 }
 
-/// Also says whether a body told of the session or the person of a receipt that was judged without.
+/// Also says whether a body told of the session or the person of a receipt that was judged without,
+/// or a session turned out to go on in another log.
 fn pass<'a>(
     stores: &'a Stores,
     query: &Query,
@@ -83,6 +90,8 @@ fn pass<'a>(
         kept: Kept::at_most(limit),
         logs: Vec::new(),
         open_calls: OpenCalls::default(),
+        answers: Answers::default(),
+        aside: Aside::default(),
         clock: Time::MIN_UTC,
         matched: 0,
         unsearched: 0,
@@ -97,12 +106,22 @@ fn pass<'a>(
         }
         Step::End => Ok(()),
     })?;
+    all.join_across_logs();
     // Once the name has been found, the calls under other pseudonyms are no cause for doubt.
     all.unsearched += if all.matched == 0 { all.unnamed } else { 0 };
     let Gathering {
-        mut kept, logs, matched, unsearched, learned, doubted_sessions, guesses, ..
+        mut kept,
+        logs,
+        matched,
+        unsearched,
+        mut learned,
+        doubted_sessions,
+        guesses,
+        answers,
+        ..
     } = all;
-    let has_learned_too_late = !doubted_sessions.is_disjoint(&learned.sessions)
+    let has_learned_too_late = learned.spanning.end_pass()
+        || !doubted_sessions.is_disjoint(&learned.sessions)
         || guesses.iter().any(|(log, actor, was_taken)| {
             matcher.takes_actor(&learned.people, log, actor) != *was_taken
         });
@@ -115,8 +134,17 @@ fn pass<'a>(
         });
     }
     let (contradicted, faults) = ((held - kept.entries.len()) as u64, integrity.faults());
-    let found =
-        Found { stores, integrity, learned, matched, unsearched, contradicted, faults, kept };
+    let found = Found {
+        stores,
+        integrity,
+        learned,
+        matched,
+        unsearched,
+        contradicted,
+        answers,
+        faults,
+        kept,
+    };
     Ok((found, has_learned_too_late))
 }
 
@@ -140,28 +168,53 @@ impl Gathering<'_> {
         // A sample is in the same order however many copies are read.
         let is_sample = self.matcher.query.seed.is_some();
         let goes_by_clock = is_sample || self.matcher.stores.are_several() && !is_story;
+        matches.turns.iter().for_each(|turn| self.answers.note(turn));
         let mut turns = matches.turns.into_iter().peekable();
         for found in matches.chosen {
             while let Some(turn) = turns.next_if(|turn| turn.seq < found.seq) {
-                self.open_calls.take(turn, None, &mut self.kept);
+                self.take(&matches.log, turn, None);
             }
             self.clock = if goes_by_clock { found.at } else { self.clock.max(found.at) };
             let place = Place { time: self.clock, log: self.logs.len() as u32 - 1, seq: found.seq };
-            let turn = turns.next_if(|turn| turn.seq == found.seq);
+            let mut turn = turns.next_if(|turn| turn.seq == found.seq);
             if is_story && found.kind == Kind::Outcome {
-                if turn.is_some_and(|turn| self.open_calls.take(turn, None, &mut self.kept)) {
+                let here = turn.take_if(|turn| !self.is_for_later(&matches.log, turn));
+                if here.is_some_and(|turn| self.open_calls.take(turn, None, &mut self.kept)) {
                     self.matched -= 1;
-                } else {
-                    self.kept.offer(place, found, &segment)?;
+                    continue;
                 }
-                continue;
             }
             let place = self.kept.offer(place, found, &segment)?.then_some(place);
-            turn.into_iter().for_each(|turn| _ = self.open_calls.take(turn, place, &mut self.kept));
+            turn.into_iter().for_each(|turn| self.take(&matches.log, turn, place));
         }
-        turns.for_each(|turn| _ = self.open_calls.take(turn, None, &mut self.kept));
+        turns.for_each(|turn| self.take(&matches.log, turn, None));
         self.open_calls.tidy(&mut self.kept);
         Ok(())
+    }
+
+    fn is_for_later(&mut self, log: &str, turn: &Turn) -> bool {
+        self.matcher.stores.are_several() && self.learned.spanning.sets_aside(log, turn.thread)
+    }
+
+    fn take(&mut self, log: &str, turn: Turn, place: Option<Place>) {
+        match self.is_for_later(log, &turn) {
+            true => self.aside.push(turn.thread, (turn, place)),
+            false => _ = self.open_calls.take(turn, place, &mut self.kept),
+        }
+    }
+
+    /// A story tells an outcome with its call, and no longer as a line of its own.
+    fn join_across_logs(&mut self) {
+        let (mut open_calls, is_story) =
+            (OpenCalls::default(), matches!(self.matcher.query.scope, Scope::Story));
+        for (turn, place) in std::mem::take(&mut self.aside).in_order() {
+            if open_calls.take(turn, place, &mut self.kept)
+                && let Some(place) = place.filter(|_| is_story)
+            {
+                self.kept.remove(place);
+                self.matched -= 1;
+            }
+        }
     }
 
     fn learn(&mut self, matches: &mut Matches) {

@@ -48,6 +48,7 @@ impl Narrator {
 
     pub(crate) fn write_all(&mut self, out: &mut impl Write, found: &Found<'_>) -> io::Result<()> {
         found.each(|row| {
+            self.names_people |= !self.has_header && row.caller().is_some();
             self.widths.0 = self.widths.0.max(marked_number(row).len());
             self.widths.1 = self.widths.1.max(who(row).chars().count());
             Ok(())
@@ -63,7 +64,10 @@ impl Narrator {
             self.list(out, ["NO", "UTC", "VERDICT", "EFFECT", "OUTCOME", "WHO", "WHAT"])?;
         }
         let (number, time) = (marked_number(row), row.receipt.at.format("%m-%d %R").to_string());
-        let effect = row.receipt.effect.map_or("", GateAction::as_str);
+        let effect = match row.is_retry() {
+            true => "retry",
+            false => row.receipt.effect.map_or("", GateAction::as_str),
+        };
         let outcome = row.outcome.map_or("", Outcome::as_str);
         self.list(out, [&number, &time, row.heading(), effect, outcome, &who(row), &row.summary()])
     }
@@ -125,7 +129,8 @@ fn is_uneventful(row: &Row<'_>) -> bool {
 /// What the gate did with a call, what people answered, and how it turned out.
 pub(crate) fn course(row: &Row<'_>) -> String {
     let fate = row.fate();
-    let answers = row.answers.iter().map(|given| match &given.record {
+    let answers = row.answers.iter().filter(|_| !matches!(fate, Fate::ApprovedBy(_)));
+    let answers = answers.map(|given| match &given.record {
         Some(record) => format!("{} at {}", answer(record), given.at.format("%T")),
         None => format!("answered at {}", given.at.format("%T")),
     });
@@ -147,6 +152,7 @@ fn title(row: &Row<'_>) -> String {
     if let Some(body) = &row.call {
         let host = body.call.platform.get("host").and_then(|host| host.as_str());
         title.extend(host.map(|host| format!(", with {host}")));
+        title.extend(body.call.caller.iter().map(|caller| format!(", called by {caller}")));
         title += &format!(
             ", in {}",
             if body.project.is_empty() { &body.call.cwd } else { &*body.project }
@@ -161,5 +167,6 @@ fn marked_number(row: &Row<'_>) -> String {
 }
 
 fn who(row: &Row<'_>) -> String {
-    one_line(&format!("{}@{}", row.origin.person, row.origin.machine), 48)
+    let caller = row.caller().map(|caller| format!("{caller} via ")).unwrap_or_default();
+    one_line(&format!("{caller}{}@{}", row.origin.person, row.origin.machine), 48 + caller.len())
 }

@@ -16,6 +16,7 @@ mod offence;
 pub mod page;
 mod sessions;
 pub mod sibling;
+pub mod spanning;
 pub mod story;
 
 pub use filter::Filter;

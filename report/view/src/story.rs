@@ -12,6 +12,8 @@ use crate::body::CallBody;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
     Passed,
+    /// The same call had passed just before, so this one added nothing.
+    Retried,
     /// Rules objected, but none of them was enforced.
     OnlyObserved,
     /// The host put the question to the person.
@@ -42,6 +44,7 @@ impl Fate {
             _ if objected && (body.is_some() || receipt.mode == Some(Mode::Observe)) => {
                 Self::OnlyObserved
             }
+            _ if body.is_some_and(|body| body.retry) => Self::Retried,
             _ => Self::Passed,
         }
     }
@@ -51,6 +54,7 @@ impl fmt::Display for Fate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Passed => f.write_str("passed"),
+            Self::Retried => f.write_str("passed as a retry"),
             Self::OnlyObserved => f.write_str("passed, since it was only observed"),
             Self::Asked => f.write_str("asked"),
             Self::Stopped => f.write_str("stopped"),

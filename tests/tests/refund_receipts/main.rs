@@ -127,7 +127,12 @@ impl Desk {
         self.run(&[args, &["--format", "json"]].concat()).exits(0).json()
     }
 
-    fn what_if_on(&self, gates: impl IntoIterator<Item = usize>, policy: &str, more: &[&str]) -> Value {
+    fn what_if_on(
+        &self,
+        gates: impl IntoIterator<Item = usize>,
+        policy: &str,
+        more: &[&str],
+    ) -> Value {
         let file = self.sandbox.write("next.toml", policy);
         let args = ["replay", "--format", "json", "--policy", file.to_str().unwrap()];
         self.run_on(gates, &[&args, more].concat()).json()
@@ -139,7 +144,8 @@ impl Desk {
 
     /// The seconds of the calls that a what-if lists with this change.
     fn seconds(&self, what_if: &Value, change: &str) -> Vec<i64> {
-        let groups = what_if["groups"].as_array().unwrap().iter().filter(|it| it["change"] == change);
+        let groups =
+            what_if["groups"].as_array().unwrap().iter().filter(|it| it["change"] == change);
         let calls = groups.flat_map(|group| group["examples"].as_array().unwrap());
         let time = |call: &Value| call["at"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
         let mut seconds: Vec<i64> =
@@ -151,7 +157,8 @@ impl Desk {
     /// Checks which calls are tightened and which unknown, and that no other has changed.
     #[track_caller]
     fn expect(&self, what_if: &Value, tightened: &[i64], unknown: &[i64]) {
-        let found = ["tightened", "unknown", "loosened", "freed"].map(|it| self.seconds(what_if, it));
+        let found =
+            ["tightened", "unknown", "loosened", "freed"].map(|it| self.seconds(what_if, it));
         assert_eq!(found, [tightened, unknown, &[], &[]], "{what_if:#}");
     }
 }

@@ -35,7 +35,8 @@ fn a_session_goes_on_across_the_logs_of_replicas_even_if_other_logs_are_kept_apa
 
 #[test]
 fn a_sum_that_the_logs_do_not_bear_out_shows_that_one_is_absent() {
-    let refunds = [(0, "ada", 900), (10, "ada", 500), (20, "ada", 900), (30, "cy", 1), (40, "bo", 1)];
+    let refunds =
+        [(0, "ada", 900), (10, "ada", 500), (20, "ada", 900), (30, "cy", 1), (40, "bo", 1)];
     let desk = Desk::of_replicas(2, &limit(1500));
     assert_eq!(desk.serve(&refunds), [true, true, false, true, true]);
     desk.expect(&desk.what_if(&limit(1500)), &[], &[]);
@@ -85,15 +86,18 @@ fn race(policy: &str, seed: u64, lag: i64, amounts: std::ops::Range<u32>) -> Des
 fn the_same_policy_changes_nothing_although_times_are_not_in_the_order_of_the_locks() {
     let seeds: u64 = std::env::var("SEEDS").map_or(2, |it| it.parse().unwrap());
     for seed in 0..seeds {
-    for (policy, lag, amounts) in [
-        (limit(1500), 0, 100..101),
-        (limit(1500), 60, 100..101),
-        (limit(1500), 60, 1..300),
-        (session_budget(1500), 60, 1..300),
-    ] {
-        let desk = race(&policy, seed, lag, amounts.clone());
-        let what_if = desk.what_if(&policy);
-        println!("{seed} {lag} {amounts:?} {} {} {} {}", what_if["calls"], what_if["unknown"], what_if["loosened"], what_if["tightened"]);
-    }
+        for (policy, lag, amounts) in [
+            (limit(1500), 0, 100..101),
+            (limit(1500), 60, 100..101),
+            (limit(1500), 60, 1..300),
+            (session_budget(1500), 60, 1..300),
+        ] {
+            let desk = race(&policy, seed, lag, amounts.clone());
+            let what_if = desk.what_if(&policy);
+            println!(
+                "{seed} {lag} {amounts:?} {} {} {} {}",
+                what_if["calls"], what_if["unknown"], what_if["loosened"], what_if["tightened"]
+            );
+        }
     }
 }

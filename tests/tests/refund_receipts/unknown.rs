@@ -40,7 +40,8 @@ fn a_log_whose_start_is_gone_tells_nothing_until_a_window_has_passed() {
 
 #[test]
 fn redacted_customers_are_told_apart_by_the_recorded_total_or_else_are_unknown() {
-    let refunds = [(0, "ada@example.com", 900), (10, "bo@example.com", 900), (20, "ada@example.com", 900)];
+    let refunds =
+        [(0, "ada@example.com", 900), (10, "bo@example.com", 900), (20, "ada@example.com", 900)];
     let serve = |gates: usize, policy: &str| {
         let desk = Desk::of_laptops(gates, &format!("{policy}{REDACTING}"));
         desk.serve(&refunds);
@@ -52,7 +53,8 @@ fn redacted_customers_are_told_apart_by_the_recorded_total_or_else_are_unknown()
     let counted = serve(1, &limit(9000));
     counted.expect(&counted.what_if(&limit(1500)), &[20], &[]);
     counted.expect(&counted.what_if(&limit(1500).replace("refunded", "paid")), &[20], &[]);
-    let by_domain = limit(1500).replace("by = \"tool.input.customer\"", "by = \"tool.input.customer.lowerAscii()\"");
+    let by_domain = limit(1500)
+        .replace("by = \"tool.input.customer\"", "by = \"tool.input.customer.lowerAscii()\"");
     counted.expect(&counted.what_if(&by_domain), &[], &[0, 10, 20]);
 
     // Each laptop has pseudonyms of its own.
@@ -76,7 +78,9 @@ fn a_key_that_was_redacted_in_the_platform_is_unknown_too() {
 
 #[test]
 fn two_calls_that_differ_only_in_redacted_text_are_never_taken_for_one() {
-    for (recorded, tightened, unknown) in [(ROUTE.to_owned(), &[][..], &[5][..]), (limit(9000), &[5], &[])] {
+    for (recorded, tightened, unknown) in
+        [(ROUTE.to_owned(), &[][..], &[5][..]), (limit(9000), &[5], &[])]
+    {
         let desk = Desk::of_laptops(1, &format!("{recorded}{REDACTING}"));
         let first = desk.refund(0, "ada", 900);
         for (second, address) in [(0, "ada@example.com"), (5, "eve@example.com")] {
@@ -90,7 +94,8 @@ fn two_calls_that_differ_only_in_redacted_text_are_never_taken_for_one() {
 
 #[test]
 fn a_key_that_was_withheld_leaves_the_total_unknown_and_not_zero() {
-    let withholding = "[[route]]\ntool = \"save_note\"\nfamily = \"refund\"\ncontent = \"customer\"\n";
+    let withholding =
+        "[[route]]\ntool = \"save_note\"\nfamily = \"refund\"\ncontent = \"customer\"\n";
     let desk = Desk::of_laptops(1, &format!("{ROUTE}{withholding}"));
     let mut hidden = desk.refund(0, "ada", 900);
     hidden.tool = "save_note".into();

@@ -29,7 +29,8 @@ fn a_recorded_sum_never_answers_for_another_key_amount_or_measure() {
     desk.serve(&DAY);
     let by_tool = limit(1500).replace("by = \"tool.input.customer\"", "by = \"tool.name\"");
     desk.expect(&desk.what_if(&by_tool), &[10, 20, 40], &[]);
-    let halves = limit(1500).replace("sum = \"tool.input.amount\"", "sum = \"tool.input.amount / 2\"");
+    let halves =
+        limit(1500).replace("sum = \"tool.input.amount\"", "sum = \"tool.input.amount / 2\"");
     desk.expect(&desk.what_if(&halves), &[], &[]);
     let rate = limit(2)
         .replace("totals.refunded = { sum = \"tool.input.amount\",", "rates.refunded = {")

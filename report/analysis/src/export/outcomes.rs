@@ -10,6 +10,8 @@ use roaring::RoaringTreemap;
 use tallygate_core::GateAction;
 use tallygate_receipts::{Body, Kind, Reader, Receipt, Step, Store};
 use tallygate_view::attempts::{Attempts, Outcome, Reported};
+use tallygate_view::body;
+use tallygate_view::spanning::{Aside, Spanning, Thread};
 
 use crate::Stores;
 
@@ -19,9 +21,15 @@ const MAX_WAITING: usize = 250_000;
 
 type Pseudonym = u128;
 
+/// The number of a call's log, and its `seq`.
+type Place = (usize, u64);
+
 /// The outcomes of the calls of every log.
 #[derive(Default)]
-pub(super) struct Outcomes(BTreeMap<String, Settled>);
+pub(super) struct Outcomes {
+    numbers: BTreeMap<String, usize>,
+    logs: Vec<Settled>,
+}
 
 /// The `seq` of each call of one log that has an outcome.
 #[derive(Default)]
@@ -32,23 +40,39 @@ struct Settled {
 
 impl Outcomes {
     pub(super) fn of(stores: &Stores) -> Result<Self> {
-        let (mut outcomes, mut waiting) = (Self::default(), Waiting::default());
+        let mut spanning = Spanning::default();
+        let outcomes = Self::knowing(stores, &mut spanning)?;
+        if spanning.end_pass() { Self::knowing(stores, &mut spanning) } else { Ok(outcomes) }
+    }
+
+    fn knowing(stores: &Stores, spanning: &mut Spanning) -> Result<Self> {
+        let (mut all, mut waiting, mut aside) =
+            (Self::default(), Waiting::default(), Aside::default());
         stores.scan(&EventReader, |_, step| {
             match step {
                 Step::Segment(Events { log: Some(log), events }) => {
-                    let settled = outcomes.0.entry(log).or_default();
-                    events.into_iter().for_each(|(call, event)| waiting.note(call, event, settled));
+                    let number = *all.numbers.entry(log.clone()).or_insert(all.logs.len());
+                    all.logs.resize_with(all.numbers.len(), Settled::default);
+                    for (thread, call, event) in events {
+                        match thread
+                            .filter(|it| stores.are_several() && spanning.sets_aside(&log, *it))
+                        {
+                            Some(thread) => aside.push(thread, (number, call, event)),
+                            None => waiting.note((number, call, event), &mut all.logs),
+                        }
+                    }
                 }
                 Step::Segment(_) => {}
                 Step::End => waiting = Waiting::default(),
             }
             Ok(())
         })?;
-        Ok(outcomes)
+        aside.in_order().for_each(|event| waiting.note(event, &mut all.logs));
+        Ok(all)
     }
 
     pub(super) fn word_for(&self, call: &Receipt<'_>) -> Option<&'static str> {
-        self.0.get(&*call.log)?.word_for(call.seq)
+        self.logs[*self.numbers.get(&*call.log)?].word_for(call.seq)
     }
 }
 
@@ -70,6 +94,7 @@ enum Event {
     Call {
         seq: u64,
         effect: GateAction,
+        is_retry: bool,
     },
     Outcome(Reported),
 }
@@ -78,7 +103,7 @@ enum Event {
 #[derive(Default)]
 struct Events {
     log: Option<String>,
-    events: Vec<(Pseudonym, Event)>,
+    events: Vec<(Option<Thread>, Pseudonym, Event)>,
 }
 
 struct EventReader;
@@ -96,7 +121,8 @@ impl Reader for EventReader {
         if *segment.log.get_or_insert_with(|| receipt.log.to_string()) == receipt.log {
             let call =
                 receipt.call.as_ref().and_then(|hex| Pseudonym::from_str_radix(hex, 16).ok());
-            segment.events.extend(call.zip(Event::of(receipt, body.bytes())));
+            let event = call.zip(Event::of(receipt, body.bytes()));
+            segment.events.extend(event.map(|(call, event)| (Thread::of(receipt), call, event)));
         }
         Ok(())
     }
@@ -105,35 +131,41 @@ impl Reader for EventReader {
 impl Event {
     fn of(receipt: &Receipt<'_>, body: Option<&[u8]>) -> Option<Self> {
         match (receipt.kind, receipt.effect) {
-            (Kind::Call, Some(effect)) if effect != GateAction::Stopped => {
-                Some(Self::Call { seq: receipt.seq, effect })
-            }
+            (Kind::Call, Some(effect)) if effect != GateAction::Stopped => Some(Self::Call {
+                seq: receipt.seq,
+                effect,
+                is_retry: body.is_some_and(body::is_retry),
+            }),
             (Kind::Outcome, _) => Some(Self::Outcome(Reported::of(body))),
             _ => None,
         }
     }
 }
 
-/// The calls of one log that an outcome may yet belong to.
+/// The calls that an outcome may yet belong to.
 #[derive(Default)]
 struct Waiting {
-    /// With the `seq` of the latest call under each pseudonym.
-    calls: BTreeMap<Pseudonym, (u64, Attempts<u64>)>,
+    /// With the number of the latest call under each pseudonym, in the order in which they came.
+    calls: BTreeMap<Pseudonym, (u64, Attempts<Place>)>,
     by_age: BTreeMap<u64, Pseudonym>,
+    count: u64,
 }
 
 impl Waiting {
-    fn note(&mut self, call: Pseudonym, event: Event, settled: &mut Settled) {
-        let earlier = self.calls.remove(&call).inspect(|(seq, _)| _ = self.by_age.remove(seq));
+    fn note(&mut self, (log, call, event): (usize, Pseudonym, Event), logs: &mut [Settled]) {
+        let earlier = self.calls.remove(&call).inspect(|(age, _)| _ = self.by_age.remove(age));
         let (mut latest, mut attempts) = earlier.unwrap_or_default();
         match event {
-            Event::Call { seq, effect } => {
-                attempts.add(seq, effect);
-                latest = seq;
+            // The attempt that was charged has the outcome, so that a sum may leave out retries.
+            Event::Call { is_retry: true, .. } if !attempts.is_empty() => {}
+            Event::Call { seq, effect, .. } => {
+                attempts.add((log, seq), effect);
+                self.count += 1;
+                latest = self.count;
             }
             Event::Outcome(reported) => match (attempts.settle(reported), reported.outcome) {
-                (Some(seq), Outcome::Succeeded) => _ = settled.succeeded.insert(seq),
-                (Some(seq), Outcome::Failed) => _ = settled.failed.insert(seq),
+                (Some((log, seq)), Outcome::Succeeded) => _ = logs[log].succeeded.insert(seq),
+                (Some((log, seq)), Outcome::Failed) => _ = logs[log].failed.insert(seq),
                 _ => {}
             },
         }
@@ -155,15 +187,16 @@ mod tests {
 
     #[test]
     fn only_the_oldest_call_makes_way_when_too_many_wait() {
-        let (mut waiting, mut settled) = (Waiting::default(), Settled::default());
+        let (mut waiting, mut settled) = (Waiting::default(), [Settled::default()]);
         for seq in 0..=MAX_WAITING as u64 {
-            waiting.note(seq.into(), Event::Call { seq, effect: GateAction::Passed }, &mut settled);
+            let call = Event::Call { seq, effect: GateAction::Passed, is_retry: false };
+            waiting.note((0, seq.into(), call), &mut settled);
         }
         assert_eq!([waiting.calls.len(), waiting.by_age.len()], [MAX_WAITING; 2]);
         for call in [0, 1] {
             let success = Reported::of(Some(br#"{"succeeded":true}"#));
-            waiting.note(call, Event::Outcome(success), &mut settled);
+            waiting.note((0, call, Event::Outcome(success)), &mut settled);
         }
-        assert_eq!([settled.word_for(0), settled.word_for(1)], [None, Some("succeeded")]);
+        assert_eq!([0, 1].map(|seq| settled[0].word_for(seq)), [None, Some("succeeded")]);
     }
 }

@@ -24,6 +24,8 @@ pub(super) const PAYLOADS: Layout = Layout {
         ("reasons", Type::Words),
         ("outcome", Type::Word),
         ("platform", Type::Word),
+        ("caller", Type::Word),
+        ("retry", Type::Flag),
     ],
 };
 
@@ -49,5 +51,7 @@ pub(super) fn push_payload(
         Value::Words(&reasons.collect::<Vec<_>>()),
         Value::Text(outcome),
         Value::Text(platform.as_deref()),
+        Value::Text(body.call.caller.as_deref()),
+        Value::Flag(Some(body.retry)),
     ])
 }

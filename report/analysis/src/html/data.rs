@@ -171,11 +171,10 @@ impl Texts {
 }
 
 fn answer(call: &Call) -> Option<String> {
-    match (call.answer.get(), call.effect) {
-        (Some(answer), _) if answer.approved => Some(format!("approved by {}", answer.by)),
-        (Some(answer), _) => Some(format!("denied by {}", answer.by)),
-        (None, GateAction::Asked) => call.outcome.get().map(|_| "approved".to_owned()),
-        (None, _) => None,
+    match (&call.answers.borrow()[..], call.effect) {
+        ([], GateAction::Asked) => call.outcome.get().map(|_| "approved".to_owned()),
+        ([], _) => None,
+        (answers, _) => Some(answers.join("; ")),
     }
 }
 

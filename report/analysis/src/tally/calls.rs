@@ -5,33 +5,17 @@ use tallygate_core::{GateAction, Verdict};
 
 use super::Tally;
 use super::digest::{CallEvent, Event, Hit, Objection, shown};
-use super::excerpts::Detail;
-use super::sessions::AskedRules;
 use crate::burden::{Experience, Span};
-use crate::summary::{Counts, Example, FirstStop, SessionRow};
+use crate::summary::{Counts, Example};
 
 impl Tally {
-    pub(super) fn call(&mut self, event: &Event, call: &CallEvent, detail: Option<Detail>) {
+    pub(super) fn call(&mut self, event: &Event, call: &CallEvent) {
         self.rules.policies.value(call.policy).last_seq = Some(event.seq);
         let has_policy = !self.rules.policies.name(call.policy).is_empty();
         let failed = call.objection.as_deref().is_some_and(Objection::is_failure);
         self.health.note_call(has_policy, failed);
-        let origin = self.origins.name(call.origin);
-        let observed = event.in_scope
-            && self.filter.has_person(&origin.person)
-            && self.filter.has_project(&origin.project);
-        let counts = if observed { self.counts_of(call) } else { Counts::default() };
-
-        let session = self.sessions.get(event.session);
-        session.origin = Some(call.origin);
-        session.counts.absorb(&counts);
-        if let Some(key) = call.call {
-            session.expect_outcome(key, call.effect);
-        }
-        if let Some(detail) = detail {
-            self.excerpt(event, call, detail, &counts);
-        }
-        if observed {
+        let counts = self.counts_of(event, call);
+        if counts.observed > 0 {
             self.count(event, call, &counts);
             self.releases.note_call(call.verdict, call.effect, failed);
             self.unrouted.note_call(call, event.at);
@@ -41,8 +25,15 @@ impl Tally {
         }
     }
 
-    /// What one observed call adds to each group that it is in.
-    fn counts_of(&self, call: &CallEvent) -> Counts {
+    /// What one call adds to each group that it is in.
+    pub(super) fn counts_of(&self, event: &Event, call: &CallEvent) -> Counts {
+        let origin = self.origins.name(call.origin);
+        let is_observed = event.in_scope
+            && self.filter.has_person(&origin.person)
+            && self.filter.has_project(&origin.project);
+        if !is_observed {
+            return Counts::default();
+        }
         let mut counts = Counts { observed: 1, ..Counts::default() };
         let hits = call.objection.as_ref().map_or(&[][..], |objection| &objection.hits);
         let has_rule =
@@ -68,12 +59,14 @@ impl Tally {
         self.days.entry(day).or_default().absorb(counts);
         self.tools.value(call.tool).absorb(counts);
         self.origins.value(call.origin).absorb(counts);
+        call.caller.into_iter().for_each(|caller| self.callers.value(caller).absorb(counts));
         self.note_experience(day, call, counts);
 
         let totals = &mut self.totals;
         totals.counts.absorb(counts);
         if counts.calls() > 0 {
             totals.imported_calls += u64::from(self.imported);
+            totals.retries += u64::from(call.is_retry);
             totals.calls_without_body += u64::from(!call.has_body);
             totals.first_call = Some(totals.first_call.map_or(event.at, |at| at.min(event.at)));
             totals.last_call = totals.last_call.max(Some(event.at));
@@ -106,32 +99,14 @@ impl Tally {
         counts: &Counts,
     ) {
         let matches = counts.calls() > 0;
-        let interrupts = call.verdict != Verdict::Allow && !self.is_open_question(&objection.hits);
-        let session = self.sessions.get(event.session);
-        let is_first = interrupts && !std::mem::replace(&mut session.interrupted, true);
-        let is_ask = objection.staged.is_some() || call.effect == GateAction::Asked;
-
-        let mut ask = AskedRules::new();
         for hit in &objection.hits {
             let rule = self.observe(call, hit);
             if matches {
                 self.list(event, call, objection, hit, rule);
-                let is_cause = is_first && !hit.depends(self.imported);
-                self.rules.rules.value(rule).matched.first_stops += u64::from(is_cause);
-                ask.extend((is_ask && hit.enforced).then_some(rule));
             }
         }
         if !matches {
             return;
-        }
-        if is_first {
-            self.totals.first_stops.add(call.verdict);
-        }
-        if interrupts {
-            self.give_session_a_row(event, call, objection);
-        }
-        if is_ask {
-            self.await_answer(event, call, objection, ask);
         }
         if objection.is_failure() {
             let cause = objection.failure.as_deref().unwrap_or_default();
@@ -191,42 +166,6 @@ impl Tally {
             };
             if is_wanted { rule.matched.examples.push(example) } else { rule.offer(example) }
         }
-    }
-
-    fn give_session_a_row(&mut self, event: &Event, call: &CallEvent, objection: &Objection) {
-        let hits = objection.hits.iter().rev();
-        let cause =
-            hits.max_by_key(|hit| (self.filter.has_rule(&hit.rule), hit.certain, hit.verdict));
-        let session = self.sessions.get(event.session);
-        session.row.get_or_insert_with(|| {
-            Box::new(SessionRow {
-                session: objection.session.clone(),
-                person: self.origins.name(call.origin).person.clone(),
-                counts: Counts::default(),
-                first_stop: FirstStop {
-                    at: event.at,
-                    rule: shown(cause.map_or("", |hit| &hit.rule)),
-                    call: session.counts.observed,
-                },
-            })
-        });
-    }
-
-    fn await_answer(
-        &mut self,
-        event: &Event,
-        call: &CallEvent,
-        objection: &Objection,
-        ask: AskedRules,
-    ) {
-        self.totals.asks.asked += 1;
-        ask.iter().for_each(|&rule| self.rules.rules.value(rule).matched.asks.asked += 1);
-        let session = self.sessions.get(event.session);
-        match (&objection.staged, call.call) {
-            (Some(approval), _) => session.staged.insert(approval.clone(), ask),
-            (None, Some(key)) => session.asked.insert(key, ask),
-            (None, None) => None,
-        };
     }
 
     fn compare_with_shadow(&mut self, call: &CallEvent, objection: &Objection) {

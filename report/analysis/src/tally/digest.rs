@@ -14,6 +14,7 @@ use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
 use tallygate_view::Filter;
 use tallygate_view::attempts::Reported;
 use tallygate_view::body::{self, CallBody, Names, Origin};
+use tallygate_view::spanning::Thread;
 
 use super::excerpts::Detail;
 use super::identities::Actor;
@@ -32,6 +33,7 @@ pub(crate) struct Digest {
     pub(super) imported: bool,
     pub(super) tools: Numbered<String>,
     pub(super) origins: Numbered<Origin>,
+    pub(super) callers: Numbered<String>,
     pub(super) policies: Numbered<String>,
     pub(super) actors: Numbered<String, Actor>,
     /// The id behind each session's pseudonym, where a body tells it.
@@ -48,6 +50,8 @@ pub(super) struct Event {
     pub(super) seq: u64,
     pub(super) at: Time,
     pub(super) session: ShortPseudonym,
+    /// It is left out where there is no other log that the session could go on in.
+    pub(super) thread: Option<Thread>,
     /// Whether the filter on sessions takes its pseudonym.
     pub(super) is_chosen: bool,
     /// Whether it passes the filters on time and session. The tally works that out.
@@ -70,10 +74,12 @@ pub(super) struct CallEvent {
     pub(super) tool: usize,
     pub(super) origin: usize,
     pub(super) actor: usize,
+    pub(super) caller: Option<usize>,
     pub(super) policy: usize,
     pub(super) verdict: Verdict,
     pub(super) effect: GateAction,
     pub(super) has_body: bool,
+    pub(super) is_retry: bool,
     pub(super) objection: Option<Box<Objection>>,
 }
 
@@ -104,6 +110,7 @@ pub(super) struct Hit {
 pub(crate) struct DigestReader {
     pub(super) filter: Filter,
     pub(super) reads_details: bool,
+    pub(super) reads_several_logs: bool,
 }
 
 impl Reader for DigestReader {
@@ -122,13 +129,14 @@ impl Reader for DigestReader {
     }
 
     fn visit(&self, digest: &mut Digest, receipt: &Receipt<'_>, body: Body<'_>) -> Result<()> {
-        digest.add(receipt, body.bytes(), &self.filter);
+        digest.add(receipt, body.bytes(), self);
         Ok(())
     }
 }
 
 impl Digest {
-    fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, filter: &Filter) {
+    fn add(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>, reader: &DigestReader) {
+        let filter = &reader.filter;
         if self.log.is_empty() {
             self.log = one_line(&receipt.log, LONGEST);
         }
@@ -152,6 +160,7 @@ impl Digest {
             seq: receipt.seq,
             at: receipt.at,
             session,
+            thread: reader.reads_several_logs.then(|| Thread::of(receipt)).flatten(),
             is_chosen: filter.has_session(pseudonym),
             in_scope: false,
             what,
@@ -195,10 +204,12 @@ impl Digest {
             tool: self.tool(receipt, body),
             origin,
             actor,
+            caller: body.and_then(body::caller_of).map(|name| self.callers.number(&name)),
             policy: self.policies.number(receipt.policy.as_deref().unwrap_or_default()),
             verdict,
             effect: receipt.effect.unwrap_or(GateAction::Passed),
             has_body: body.is_some(),
+            is_retry: body.is_some_and(body::is_retry),
             objection: objected.then(|| match body::parse(body) {
                 Some(body) => Box::new(Objection::of_body(&body)),
                 None => Box::new(Objection::of_line(receipt, verdict)),

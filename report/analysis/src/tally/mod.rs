@@ -4,6 +4,7 @@ mod calls;
 mod changes;
 mod digest;
 mod excerpts;
+mod following;
 mod identities;
 mod names;
 mod rules;
@@ -11,6 +12,7 @@ mod sessions;
 mod unrouted;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 
 use chrono::NaiveDate;
 use foldhash::{HashMap, HashSet};
@@ -19,16 +21,18 @@ use tallygate_core::text::one_line;
 use tallygate_policy::Policy;
 use tallygate_view::Filter;
 use tallygate_view::body::Origin;
+use tallygate_view::spanning::{Aside, Spanning};
 
 use changes::PolicyChanges;
 pub(crate) use changes::Succession;
 use digest::{Digest, DigestReader, Event, EventKind, ShortPseudonym, key, shown};
 pub(crate) use excerpts::{AROUND, Call, Excerpts, Scope, Session};
+use following::Followed;
 use identities::Identities;
 pub use identities::People;
 pub(crate) use names::Numbered;
 use rules::Rules;
-use sessions::{AskedRules, OutcomeOf, Sessions};
+use sessions::Sessions;
 use unrouted::UnroutedTally;
 
 use crate::UNKNOWN;
@@ -63,6 +67,7 @@ pub(crate) struct Tally {
     totals: Totals,
     tools: Numbered<String, Counts>,
     origins: Numbered<Origin, Counts>,
+    callers: Numbered<String, Counts>,
     days: BTreeMap<NaiveDate, Counts>,
     /// By the number of each origin.
     experiences: HashMap<usize, Experience>,
@@ -73,6 +78,9 @@ pub(crate) struct Tally {
     logs: u64,
     rules: Rules,
     sessions: Sessions,
+    spanning: Spanning,
+    /// The events of the sessions that span logs, each with its log.
+    aside: Aside<(Rc<str>, Followed)>,
     incidents: Incidents,
     shadow: Shadow,
     unrouted: UnroutedTally,
@@ -90,21 +98,34 @@ impl Tally {
     }
 
     /// The reader whose digests this tally takes.
-    pub(crate) fn reader(&self) -> DigestReader {
-        DigestReader { filter: self.filter.clone(), reads_details: self.excerpts.is_some() }
+    pub(crate) fn reader(&self, reads_several_logs: bool) -> DigestReader {
+        let (filter, reads_details) = (self.filter.clone(), self.excerpts.is_some());
+        DigestReader { filter, reads_details, reads_several_logs }
     }
 
-    /// Whether a body came too late to name the person or the session of calls that have none.
-    pub(crate) fn has_learned_too_late(&self, roster: &Roster) -> bool {
-        self.identities.has_learned_too_late(roster)
+    /// Whether a body came too late to name the person or the session of calls that have none,
+    /// or a session turned out to go on in another log.
+    pub(crate) fn has_learned_too_late(&mut self, roster: &Roster) -> bool {
+        self.spanning.end_pass()
+            || self.identities.has_learned_too_late(roster)
             || (!self.chosen_sessions.is_empty() && self.identities.has_met_calls_without_body())
     }
 
     /// An empty tally that knows from the start what this one has learned.
     pub(crate) fn again(self) -> Self {
-        let Self { filter, lists_every_hit, identities, chosen_sessions, excerpts, .. } = self;
+        let Self {
+            filter, lists_every_hit, identities, chosen_sessions, excerpts, spanning, ..
+        } = self;
         let excerpts = excerpts.map(|_| Excerpts::default());
-        Self { filter, lists_every_hit, identities, chosen_sessions, excerpts, ..Self::default() }
+        Self {
+            filter,
+            lists_every_hit,
+            identities,
+            chosen_sessions,
+            excerpts,
+            spanning,
+            ..Self::default()
+        }
     }
 
     /// Counts the next segment of a log. `snapshot` gives the policy with a hash.
@@ -121,6 +142,7 @@ impl Tally {
         let tools = self.tools.adopt(&digest.tools);
         let origins = self.origins.adopt(&digest.origins);
         let policies = self.rules.policies.adopt(&digest.policies);
+        let (callers, log) = (self.callers.adopt(&digest.callers), Rc::from(&*digest.log));
         (self.log, self.imported) = (digest.log, digest.imported);
 
         for (record, wiring) in &digest.earlier_changes {
@@ -140,28 +162,22 @@ impl Tally {
                 call.origin = of_actor.unwrap_or(origins[call.origin]);
                 call.tool = tools[call.tool];
                 call.policy = policies[call.policy];
+                call.caller = call.caller.map(|caller| callers[caller]);
                 self.last_origin = Some(call.origin);
             }
+            let (mut detail, mut is_quiet) = (None, false);
+            match &mut event.what {
+                EventKind::Outcome { tool, policy, .. } => {
+                    *tool = tools[*tool];
+                    is_quiet = self.is_quiet(*tool, policies[*policy], &snapshot);
+                }
+                EventKind::Call(_) => {
+                    detail = digest.details.as_mut().and_then(VecDeque::pop_front).map(Box::new);
+                }
+                _ => {}
+            }
             match &event.what {
-                EventKind::Call(call) => {
-                    self.call(&event, call, digest.details.as_mut().and_then(VecDeque::pop_front))
-                }
-                EventKind::Outcome { call: Some(call), tool, policy, reported } => {
-                    if let Some((excerpts, reported)) = self.excerpts.as_mut().zip(*reported) {
-                        excerpts.note_outcome(&event, *call, reported);
-                    }
-                    let (tool, policy) = (tools[*tool], policies[*policy]);
-                    self.outcome(&event, *call, tool, |tally| {
-                        tally.is_quiet(tool, policy, &snapshot)
-                    })
-                }
-                EventKind::Outcome { call: None, .. } => {}
-                EventKind::Approval(record) => {
-                    self.excerpts.iter_mut().for_each(|it| it.note_answer(&event, record));
-                    let ask = self.sessions.get(event.session).staged.remove(&record.approval);
-                    ask.filter(|_| record.approved).into_iter().for_each(|ask| self.approve(ask));
-                }
-                EventKind::SessionEnded => self.sessions.end(event.session),
+                EventKind::Call(call) => self.call(&event, call),
                 EventKind::Change { record, policy, wiring } => {
                     self.health.note_change(record, policy.is_some(), wiring.as_deref());
                     record.release.iter().for_each(|it| self.releases.note_release(it));
@@ -187,7 +203,13 @@ impl Tally {
                     let entry = self.entry(&event, "", "gap", cause);
                     self.incidents.failures.add(entry);
                 }
-                EventKind::Gap(_) => {}
+                _ => {}
+            }
+            let thread = event.thread.filter(|thread| self.spanning.sets_aside(&log, *thread));
+            let followed = Followed { event, detail, is_quiet };
+            match thread {
+                Some(thread) => self.aside.push(thread, (Rc::clone(&log), followed)),
+                None => self.follow(followed),
             }
         }
     }
@@ -246,30 +268,12 @@ impl Tally {
         (std::mem::take(&mut self.log), latest)
     }
 
-    fn outcome(
-        &mut self,
-        event: &Event,
-        call: ShortPseudonym,
-        tool: usize,
-        is_quiet: impl FnOnce(&mut Self) -> bool,
-    ) {
-        let session = self.sessions.get(event.session);
-        let origin = session.origin;
-        let timeline: fn(&mut Incidents) -> &mut Timeline = match session.cause_of_outcome(call) {
-            OutcomeOf::Passed => return,
-            OutcomeOf::Approved(ask) => return self.approve(ask),
-            OutcomeOf::Stopped => |all| &mut all.ran_after_stop,
-            OutcomeOf::Nothing if is_quiet(self) => return,
-            OutcomeOf::Nothing => {
-                self.logs_with_lone_outcomes.extend(event.in_scope.then(|| self.log.clone()));
-                |all| &mut all.undecided
-            }
-        };
-        let origin = origin.map(|origin| self.origins.name(origin));
-        let (person, project) = origin.map_or(("", ""), |o| (&o.person, &o.project));
-        if event.in_scope && self.filter.has_person(person) && self.filter.has_project(project) {
-            let entry = self.entry(event, person, self.tools.name(tool), "");
-            timeline(&mut self.incidents).add(entry);
+    /// Follows the sessions that span logs, once all logs have ended.
+    pub(crate) fn close(&mut self) {
+        self.imported = false;
+        for (log, followed) in std::mem::take(&mut self.aside).in_order() {
+            log.as_ref().clone_into(&mut self.log);
+            self.follow(followed);
         }
     }
 
@@ -285,11 +289,6 @@ impl Tally {
                 snapshot(self.rules.policies.name(policy)).map(|it| Policy::from_snapshot(&it));
             matches!(loaded, Some(Ok(policy)) if policy.is_quiet(self.tools.name(tool)))
         })
-    }
-
-    fn approve(&mut self, ask: AskedRules) {
-        self.totals.asks.approved += 1;
-        ask.into_iter().for_each(|rule| self.rules.rules.value(rule).matched.asks.approved += 1);
     }
 
     fn entry(&self, event: &Event, person: &str, what: &str, detail: &str) -> Entry {
@@ -339,6 +338,9 @@ impl Tally {
             readiness,
             thresholds,
             tools: groups(self.tools.entries.iter().map(|(name, counts)| (name.as_str(), counts))),
+            callers: groups(
+                self.callers.entries.iter().map(|(name, counts)| (name.as_str(), counts)),
+            ),
             projects: by(|origin| &origin.project),
             people: by(|origin| &origin.person),
             machines: by(|origin| &origin.machine),

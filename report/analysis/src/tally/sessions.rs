@@ -131,7 +131,7 @@ impl Sessions {
         }
     }
 
-    /// Closes every session at the end of a log, since none continues in another.
+    /// Closes every session at the end of a log. Those that continue in another are followed later.
     pub(super) fn close_all(&mut self) {
         self.ended.clear();
         self.renamed.clear();

@@ -8,7 +8,7 @@ use tallygate_view::attempts::{Attempts, Reported};
 use tallygate_view::page::{Cell, Page, Table, Tone, count};
 
 use super::bodies::{Bodies, at_least};
-use super::events::Call;
+use super::events::{Call, Step};
 use super::lists::{ASK_THE_LOG, Groups, Place, Recent, Timeline, UNKNOWN, name_or_unknown, short};
 
 const MOST_PEOPLE: usize = 5000;
@@ -21,6 +21,8 @@ pub(super) struct Approvals {
     by_person: Groups<String, Answers, MOST_PEOPLE>,
     totals: Answers,
     unknown_answers: u64,
+    /// The approving answers after which another person still had to approve.
+    partial_answers: u64,
     staged: u64,
     spent: u64,
     questions: u64,
@@ -68,12 +70,27 @@ impl Call {
 
     pub(super) fn cells(&self) -> [Cell; 3] {
         let text = self.text.as_deref().map_or_else(|| Cell::text(UNKNOWN), Cell::code);
-        [name_or_unknown(self.person.as_deref()), text, Cell::name(&self.rules)]
+        let whose = match (&self.person, &self.caller) {
+            (Some(person), Some(caller)) => Cell::text(&format!("{caller} via {person}")),
+            (person, _) => name_or_unknown(person.as_deref()),
+        };
+        [whose, text, Cell::name(&self.rules)]
     }
 }
 
 impl Approvals {
-    pub(super) fn add_settlement(&mut self, place: &Place, settlement: Settlement, call: Call) {
+    /// `key` stands for the pseudonym that a call and its outcome share.
+    pub(super) fn add(&mut self, key: u64, place: Place, step: Step) {
+        match step {
+            Step::Attempt(effect) => self.add_attempt(key, effect),
+            Step::Outcome(reported) => self.add_outcome(key, reported),
+            Step::Asked(call) => self.add_question(key, place, *call),
+            Step::Settled(settled) => self.add_settlement(&place, settled.0, settled.1),
+            Step::Answer(record) => self.add_answer(&place, record.map(|it| *it)),
+        }
+    }
+
+    fn add_settlement(&mut self, place: &Place, settlement: Settlement, call: Call) {
         match settlement {
             Settlement::Staged { approval, .. } => {
                 self.staged += 1;
@@ -97,30 +114,39 @@ impl Approvals {
         }
     }
 
-    pub(super) fn add_answer(&mut self, place: &Place, record: Option<ApprovalRecord>) {
+    fn add_answer(&mut self, place: &Place, record: Option<ApprovalRecord>) {
         let Some(record) = record else {
             self.unknown_answers += 1;
-            return self.answers.add(place, vec![Cell::text(UNKNOWN); 3 + Call::COLUMNS.len()]);
+            return self.answers.add(place, vec![Cell::text(UNKNOWN); 5 + Call::COLUMNS.len()]);
         };
         let (id, by) = (short(&record.approval), short(&record.by));
         let call = self.queue.remove(&id).and_then(|queued| queued.call);
-        let is_own =
-            call.as_ref().and_then(|call| call.person.as_ref()).map(|person| *person == by);
+        let key = record.key.as_deref().map(short);
+        let is_own = call.as_ref().and_then(|call| match (&call.caller, &key) {
+            (Some(caller), Some(key)) => Some(caller == key),
+            _ => call.person.as_ref().map(|person| *person == by),
+        });
         let answer = match record.approved {
+            true if !record.is_final() => {
+                Cell::name(&format!("approved, awaits {} more", record.awaits))
+            }
             true => Cell::name("approved").toned(Tone::Good),
             false => Cell::name("refused").toned(Tone::Bad),
         };
         let of_call =
             call.as_ref().map_or_else(|| Call::COLUMNS.map(|_| Cell::text(UNKNOWN)), Call::cells);
-        self.answers.add(place, [[Cell::name(&id), answer, Cell::name(&by)], of_call].concat());
+        let start = [Cell::name(&id), answer, Cell::name(&by)];
+        let end = [Cell::text(&key.unwrap_or_default()), Cell::text(&short(&record.comment))];
+        self.answers.add(place, [&start[..], &of_call, &end].concat());
         self.totals.add(&record, is_own);
+        self.partial_answers += u64::from(!record.is_final());
         if let Some(answers) = self.by_person.entry(by, Answers::default) {
             answers.add(&record, is_own);
         }
-        self.queue.insert(id, Queued { call, is_answered: true });
+        self.queue.insert(id, Queued { call, is_answered: record.is_final() });
     }
 
-    pub(super) fn add_question(&mut self, key: u64, place: Place, call: Call) {
+    fn add_question(&mut self, key: u64, place: Place, call: Call) {
         self.questions += 1;
         let mut attempts = self.waiting.remove(&key).unwrap_or_default();
         attempts
@@ -128,14 +154,14 @@ impl Approvals {
         self.waiting.insert(key, attempts);
     }
 
-    pub(super) fn add_attempt(&mut self, key: u64, effect: GateAction) {
+    fn add_attempt(&mut self, key: u64, effect: GateAction) {
         if let Some(attempts) = self.waiting.get_mut(&key) {
             attempts.add(None, effect);
             self.forget_if_over(key);
         }
     }
 
-    pub(super) fn add_outcome(&mut self, key: u64, reported: Reported) {
+    fn add_outcome(&mut self, key: u64, reported: Reported) {
         let Some(attempts) = self.waiting.get_mut(&key) else { return };
         // A call that failed may be reported again.
         if let Some(question) =
@@ -165,6 +191,10 @@ impl Approvals {
             at_least(self.totals.approved, unknown),
             at_least(self.totals.refused, unknown),
         ));
+        if self.partial_answers > 0 {
+            let partial = at_least(self.partial_answers, unknown);
+            page.sentence(format!("Approvals that needed another person's too: {partial}."));
+        }
         page.sentence(format!(
             "Calls that were held for an answer: {}. Calls that passed on an approval: {}.",
             at_least(self.staged, bodies.calls_without),
@@ -180,7 +210,8 @@ impl Approvals {
             "what it was, whose it was, and whether it was held or approved",
         );
         page.table(self.people());
-        let columns = [["Approval", "Answer", "By"], Call::COLUMNS].concat();
+        let columns =
+            [&["Approval", "Answer", "By"][..], &Call::COLUMNS, &["Key", "Comment"]].concat();
         let mut answers = self.answers.table("Answers", &columns);
         if answers.rows.iter().flatten().any(|cell| cell.shown() == UNKNOWN) {
             answers.note("What is unknown lies in a body that is absent, or in a receipt from before the period.");

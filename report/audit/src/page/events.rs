@@ -1,7 +1,6 @@
 //! What the page needs of each receipt. Ordinary calls are only counted, and their bodies are not parsed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -11,6 +10,7 @@ use tallygate_core::{Excused, Finding, GateAction, Mode, Time};
 use tallygate_receipts::{Body, Details, Kind, Reader, Receipt, Store};
 use tallygate_view::attempts::Reported;
 use tallygate_view::body::{self, CallBody};
+use tallygate_view::spanning::Thread;
 
 use super::bodies::Bodies;
 use super::lists::short;
@@ -35,9 +35,13 @@ pub(super) enum Event {
     EarlierPolicy(Option<Box<str>>),
     /// The calls between two changes, by the hash of their policy.
     Calls(BTreeMap<String, Usage>),
-    /// A call that nobody was asked about, under the hash of its pseudonym.
-    Attempt(u64, GateAction),
-    Outcome(u64, Reported),
+    /// It bears on what people were asked, and answered.
+    Step {
+        thread: Option<Thread>,
+        at: Time,
+        seq: u64,
+        step: Step,
+    },
     Notable {
         at: Time,
         seq: u64,
@@ -45,16 +49,21 @@ pub(super) enum Event {
     },
 }
 
-pub(super) enum Notable {
+pub(super) enum Step {
+    /// A call that nobody was asked about.
+    Attempt(GateAction),
+    Outcome(Reported),
     /// The host put a call to the person.
-    Asked(u64, Call),
-    /// An approval, the override or the decider had a say in a call.
-    Settled {
-        call: Call,
-        settlement: Option<Settlement>,
-        is_overridden: bool,
-    },
-    Answer(Option<ApprovalRecord>),
+    Asked(Box<Call>),
+    Settled(Box<(Settlement, Call)>),
+    Answer(Option<Box<ApprovalRecord>>),
+}
+
+pub(super) enum Notable {
+    /// The override lifted a finding of the call.
+    Lifted(Call),
+    /// The decider let the call through.
+    Decided(Call),
     Change(Change),
     Removal {
         kind: Kind,
@@ -74,6 +83,7 @@ pub(super) struct Change {
 #[derive(Clone)]
 pub(super) struct Call {
     pub(super) person: Option<String>,
+    pub(super) caller: Option<String>,
     pub(super) text: Option<String>,
     pub(super) rules: String,
 }
@@ -132,8 +142,8 @@ impl Reader for EventReader {
         let body = body.bytes();
         match receipt.kind {
             Kind::Call => segment.add_call(receipt, body),
-            Kind::Outcome => segment.events.push(Event::Outcome(key(receipt), Reported::of(body))),
-            Kind::Approval => segment.note(receipt, Notable::Answer(body::parse(body))),
+            Kind::Outcome => segment.step(receipt, Step::Outcome(Reported::of(body))),
+            Kind::Approval => segment.step(receipt, Step::Answer(body::parse(body))),
             Kind::Config => segment.add_change(receipt, body),
             Kind::Erasure | Kind::Prune => segment.note(receipt, Notable::removal(receipt, body)),
             _ => {}
@@ -156,6 +166,11 @@ impl Segment {
 
     fn note(&mut self, receipt: &Receipt<'_>, what: Notable) {
         self.events.push(Event::Notable { at: receipt.at, seq: receipt.seq, what: what.into() });
+    }
+
+    fn step(&mut self, receipt: &Receipt<'_>, step: Step) {
+        let (thread, at, seq) = (Thread::of(receipt), receipt.at, receipt.seq);
+        self.events.push(Event::Step { thread, at, seq, step });
     }
 
     fn add_change(&mut self, receipt: &Receipt<'_>, body: Option<&[u8]>) {
@@ -186,21 +201,24 @@ impl Segment {
             self.usage.entry(hash.to_owned()).or_insert_with(|| Usage::starting(receipt.at));
         usage.add(receipt, excused, is_unknown);
 
-        match effect {
-            GateAction::Asked => {
-                self.note(
-                    receipt,
-                    Notable::Asked(key(receipt), Call::of(receipt, parsed.as_ref())),
-                );
-            }
-            _ => self.events.push(Event::Attempt(key(receipt), effect)),
+        let step = match effect {
+            GateAction::Asked => Step::Asked(Call::of(receipt, parsed.as_ref()).into()),
+            _ => Step::Attempt(effect),
+        };
+        self.step(receipt, step);
+        let Some(body) = parsed.filter(|it| it.overridden || it.settlement.is_some()) else {
+            return;
+        };
+        let call = Call::of(receipt, Some(&body));
+        if body.overridden || matches!(body.settlement, Some(Settlement::Overridden { .. })) {
+            self.note(receipt, Notable::Lifted(call.clone()));
         }
-        if let Some(body) = parsed.filter(|body| body.overridden || body.settlement.is_some()) {
-            let call = Call::of(receipt, Some(&body));
-            let CallBody { settlement, overridden, .. } = body;
-            let is_overridden =
-                overridden || matches!(settlement, Some(Settlement::Overridden { .. }));
-            self.note(receipt, Notable::Settled { call, settlement, is_overridden });
+        match body.settlement {
+            Some(Settlement::Decider { settled: true, .. }) => {
+                self.note(receipt, Notable::Decided(call))
+            }
+            Some(settlement) => self.step(receipt, Step::Settled((settlement, call).into())),
+            None => {}
         }
     }
 }
@@ -228,6 +246,7 @@ impl Call {
     fn of(receipt: &Receipt<'_>, body: Option<&CallBody<'_>>) -> Self {
         Self {
             person: body.map(|body| short(&body.person)),
+            caller: body.and_then(|body| body.call.caller.as_deref()).map(short),
             text: body
                 .map(|CallBody { call, .. }| short(&format!("{} {}", call.tool, call.target()))),
             rules: short(&receipt.rules.join(", ")),
@@ -244,11 +263,4 @@ impl Notable {
         let by = body::parse(body).map(|it: Eraser| it.by);
         Self::Removal { kind: receipt.kind, details: receipt.details().clone(), by }
     }
-}
-
-/// A short form of the pseudonym that a call and its outcome share.
-fn key(receipt: &Receipt<'_>) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    receipt.call.hash(&mut hasher);
-    hasher.finish()
 }

@@ -5,14 +5,14 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use tallygate_analysis::Stores;
-use tallygate_core::record::Settlement;
 use tallygate_core::release::Standing;
-use tallygate_receipts::{Receipt, Step, Store};
+use tallygate_receipts::{self as receipts, Receipt, Store};
+use tallygate_view::spanning::{Aside, Spanning};
 
 use super::approvals::Approvals;
 use super::bodies::Bodies;
 use super::changes::Changes;
-use super::events::{Change, Event, EventReader, Notable, Segment, Usage};
+use super::events::{Change, Event, EventReader, Notable, Segment, Step, Usage};
 use super::lists::{Chain, Place, short};
 use super::overrides::Overrides;
 use super::policies::Policies;
@@ -35,25 +35,39 @@ pub(super) struct Review {
     machine_numbers: BTreeMap<String, u32>,
     /// The release of the log that is being read.
     release: Standing,
+    spanning: Spanning,
+    /// The steps of sessions that span logs, each with the key of its call.
+    aside: Aside<(u64, Place, Step)>,
 }
 
 impl Review {
     pub(super) fn of(stores: &Stores, later_removals: &[String]) -> Result<Self> {
-        let mut review = Self::default();
-        // The chapter on completeness tells whether the stores verify.
-        stores.scan(&EventReader, |store, step| {
-            match step {
-                Step::Segment(segment) => review.add_segment(stores, store, segment),
-                Step::End => review.end_log(),
-            }
-            Ok(())
-        })?;
+        let mut review = Self::knowing(stores, Spanning::default())?;
+        if review.spanning.end_pass() {
+            review = Self::knowing(stores, review.spanning)?;
+        }
         for line in later_removals {
             let line = format!("{}\n", line.trim_end_matches('\n'));
             let Some(receipt) = Receipt::parse(line.as_bytes()) else { continue };
             let chain = Rc::new(chain_of(stores, &receipt.log));
             let place = Place { at: receipt.at, chain, seq: receipt.seq };
             review.removals.add_later(&place, receipt.kind, receipt.details());
+        }
+        Ok(review)
+    }
+
+    fn knowing(stores: &Stores, spanning: Spanning) -> Result<Self> {
+        let mut review = Self { spanning, ..Self::default() };
+        // The chapter on completeness tells whether the stores verify.
+        stores.scan(&EventReader, |store, step| {
+            match step {
+                receipts::Step::Segment(segment) => review.add_segment(stores, store, segment),
+                receipts::Step::End => review.end_log(),
+            }
+            Ok(())
+        })?;
+        for (key, place, step) in std::mem::take(&mut review.aside).in_order() {
+            review.approvals.add(key, place, step);
         }
         Ok(review)
     }
@@ -81,8 +95,14 @@ impl Review {
                 Event::EarlierPolicy(None) => self.successions.forget_log(),
                 Event::EarlierPolicy(Some(hash)) => self.successions.note_use(&hash, &self.release),
                 Event::Calls(usage) => self.add_calls(store, &chain, &usage),
-                Event::Attempt(key, effect) => self.approvals.add_attempt(key, effect),
-                Event::Outcome(key, reported) => self.approvals.add_outcome(key, reported),
+                Event::Step { thread, at, seq, step } => {
+                    let (key, place) =
+                        (thread.map_or(0, |it| it.call), Place { at, chain: chain.clone(), seq });
+                    match thread.filter(|it| self.spanning.sets_aside(&segment.log, *it)) {
+                        Some(thread) => self.aside.push(thread, (key, place, step)),
+                        None => self.approvals.add(key, place, step),
+                    }
+                }
                 Event::Notable { at, seq, what } => {
                     self.add_notable(store, Place { at, chain: chain.clone(), seq }, *what);
                 }
@@ -105,20 +125,8 @@ impl Review {
 
     fn add_notable(&mut self, store: &Store, place: Place, what: Notable) {
         match what {
-            Notable::Asked(key, call) => self.approvals.add_question(key, place, call),
-            Notable::Answer(record) => self.approvals.add_answer(&place, record),
-            Notable::Settled { call, settlement, is_overridden } => {
-                if is_overridden {
-                    self.overrides.add_lifted(&place, &call);
-                }
-                match settlement {
-                    Some(Settlement::Decider { settled: true, .. }) => {
-                        self.overrides.add_decided(&place, &call)
-                    }
-                    Some(settlement) => self.approvals.add_settlement(&place, settlement, call),
-                    None => {}
-                }
-            }
+            Notable::Lifted(call) => self.overrides.add_lifted(&place, &call),
+            Notable::Decided(call) => self.overrides.add_decided(&place, &call),
             Notable::Change(change) => self.add_change(store, &place, &change),
             Notable::Removal { kind, details, by } => {
                 self.removals.add(&place, kind, &details, by.as_deref())

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tallygate_core::{Finding, Mode};
 use tallygate_receipts::Status;
 
-use super::{Change, Event, Fate, Fields, Happening};
+use super::{Answer, Change, Event, Fate, Fields, Happening};
 
 /// A value of one of OCSF's enumerations, and its caption.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,7 +109,7 @@ impl Meaning {
         let fields = &event.fields;
         let mut meaning = match &event.happening {
             Happening::Call(fate) => Self::of_call(*fate, fields),
-            Happening::Approval(approved) => Self::of_approval(*approved),
+            Happening::Approval(answer) => Self::of_approval(*answer),
             Happening::Change(change) => Self::of_change(*change, fields),
             Happening::Chain(word, sentence) => Self {
                 severity: if *word == "gap" { Severity::Medium } else { Severity::High },
@@ -161,10 +161,11 @@ impl Meaning {
         }
     }
 
-    fn of_approval(approved: Option<bool>) -> Self {
-        let (word, control) = match approved {
-            Some(true) => ("granted", (action::ALLOWED, disposition::APPROVED)),
-            Some(false) => ("refused", (action::DENIED, disposition::REJECTED)),
+    fn of_approval(answer: Option<Answer>) -> Self {
+        let (word, control) = match answer {
+            Some(Answer::Granted) => ("granted", (action::ALLOWED, disposition::APPROVED)),
+            Some(Answer::Partial) => ("supported", (action::ASKED, disposition::DELAYED)),
+            Some(Answer::Refused) => ("refused", (action::DENIED, disposition::REJECTED)),
             None => ("answered", (UNKNOWN, UNKNOWN)),
         };
         let message = format!("A person {word} a request for approval");

@@ -24,11 +24,19 @@ pub(crate) struct Event {
 
 pub(crate) enum Happening {
     Call(Fate),
-    /// Whether the person approved. Only the body says so.
-    Approval(Option<bool>),
+    /// Only the body says what the answer was.
+    Approval(Option<Answer>),
     Change(Change),
     /// A finding or a gap: the word for it, and a sentence that names nobody.
     Chain(&'static str, String),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Answer {
+    Granted,
+    /// A person approved, and another has yet to.
+    Partial,
+    Refused,
 }
 
 /// What the gate did with a call, whatever the policy said of it.

@@ -5,7 +5,7 @@ use tallygate_core::{GateAction, Verdict};
 use tallygate_receipts::{Gap, Kind, Receipt};
 use tallygate_view::body::{self, CallBody};
 
-use super::{Change, Event, Fate, Fields, Happening, Payload};
+use super::{Answer, Change, Event, Fate, Fields, Happening, Payload};
 
 /// What is sent.
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -37,6 +37,9 @@ impl Selection {
         if let (Happening::Change(Change::Mode), Some(payload)) = (&happening, &fields.payload) {
             fields.add("modes", payload.detail.clone());
         }
+        if receipt.kind == Kind::Call && body.is_some_and(body::is_retry) {
+            fields.add("retry", true);
+        }
         Some(Event { id: receipt.hash.to_string(), at: receipt.at, happening, fields })
     }
 
@@ -61,8 +64,12 @@ impl Selection {
 }
 
 fn approval(record: Option<ApprovalRecord>) -> Told {
-    let approved = record.as_ref().map(|record| record.approved);
-    (Happening::Approval(approved), record.as_ref().map(Payload::of_approval))
+    let answer = record.as_ref().map(|record| match record.approved {
+        true if record.is_final() => Answer::Granted,
+        true => Answer::Partial,
+        false => Answer::Refused,
+    });
+    (Happening::Approval(answer), record.as_ref().map(Payload::of_approval))
 }
 
 fn change(receipt: &Receipt<'_>, record: Option<ConfigRecord>) -> Told {

@@ -12,6 +12,8 @@ const TEXT_BYTES: usize = 8 << 10;
 pub(crate) struct Payload {
     pub(crate) person: Option<String>,
     pub(crate) machine: Option<String>,
+    /// The name of the key with which a call or an answer came to the service.
+    pub(crate) caller: Option<String>,
     project: Option<String>,
     session_id: Option<String>,
     pub(crate) call_id: Option<String>,
@@ -20,6 +22,7 @@ pub(crate) struct Payload {
     input: Option<String>,
     reasons: Option<String>,
     approval: Option<String>,
+    comment: Option<String>,
     pub(super) detail: Option<String>,
     store: Option<String>,
 }
@@ -30,6 +33,7 @@ impl Payload {
         Self {
             person: text(&body.person),
             machine: text(&body.machine),
+            caller: body.call.caller.as_deref().and_then(text),
             project: text(&body.project),
             session_id: text(&body.call.session),
             call_id: body.call.id.as_deref().and_then(text),
@@ -39,13 +43,21 @@ impl Payload {
             reasons: text(&reasons.join("\n")),
             approval: body.approval().and_then(text),
             detail: body.failure.as_deref().and_then(text),
-            store: None,
+            ..Self::default()
         }
     }
 
     pub(super) fn of_approval(record: &ApprovalRecord) -> Self {
         let (person, session_id) = (text(&record.by), text(&record.session));
-        Self { person, session_id, approval: text(&record.approval), ..Self::default() }
+        let (caller, comment) = (record.key.as_deref().and_then(text), text(&record.comment));
+        Self {
+            person,
+            caller,
+            session_id,
+            approval: text(&record.approval),
+            comment,
+            ..Self::default()
+        }
     }
 
     pub(super) fn of_change(record: &ConfigRecord) -> Self {

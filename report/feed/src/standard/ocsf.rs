@@ -44,7 +44,7 @@ pub(super) fn event(event: &Event, meaning: &Meaning, unmapped: Map<String, Valu
     json["actor"] = json!({
         "app_name": PRODUCT,
         "user": { "uid": fields.actor, "name": fields.named(|it| &it.person) },
-        "session": { "uid": fields.session },
+        "session": { "uid": fields.session, "credential_uid": fields.named(|it| &it.caller) },
     });
     json["device"] = json!({ "type_id": 0, "uid": log, "name": machine });
     match meaning.class {

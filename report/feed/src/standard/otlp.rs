@@ -20,6 +20,7 @@ pub(super) fn log_record(event: &Event, meaning: &Meaning, own: Map<String, Valu
         ("gen_ai.tool.name", meaning.outcome.map(|_| fields.tool_name())),
         ("gen_ai.tool.call.id", fields.named(|it| &it.call_id)),
         ("user.name", fields.named(|it| &it.person)),
+        ("user.id", fields.named(|it| &it.caller)),
         ("host.name", fields.named(|it| &it.machine)),
     ];
     let standard = standard.into_iter().filter_map(|(key, text)| Some(attribute(key, text?)));

@@ -6,14 +6,17 @@ use tallygate_core::text::one_line;
 use tallygate_receipts::Kind;
 use tallygate_view::body::DecisionBytes;
 
-use crate::row::Row;
+use crate::row::{Row, answer_in_full};
 use crate::story::{LONGEST, course};
 
 pub(super) fn explain(row: &Row<'_>) -> String {
     let receipt = &row.receipt;
     let start =
         format!("Receipt {}, {}: {}", row.number(), receipt.at.format("%F %T UTC"), row.heading());
-    let who = one_line(&format!("By {} on {}", row.origin.person, row.origin.machine), usize::MAX);
+    let caller =
+        row.caller().map(|caller| format!(", for the caller {caller}")).unwrap_or_default();
+    let who = format!("By {} on {}{caller}", row.origin.person, row.origin.machine);
+    let who = one_line(&who, usize::MAX);
     if receipt.kind != Kind::Call {
         return format!("{start}\n{who}\n\n{}", row.summary());
     }
@@ -33,6 +36,9 @@ pub(super) fn explain(row: &Row<'_>) -> String {
                 call.target().replace('\n', "\n  ")
             ));
             lines.extend(row.body.map(DecisionBytes::of).into_iter().flat_map(effects));
+            if record.retry {
+                lines.push("It is a retry of a call that had passed, and added nothing.".into());
+            }
             for finding in &decision.findings {
                 let (verdict, layer) = (finding.verdict, finding.layer.as_str());
                 lines.push(format!(
@@ -59,6 +65,13 @@ pub(super) fn explain(row: &Row<'_>) -> String {
                 ));
             }
         }
+    }
+    if row.answers.iter().any(|given| given.record.is_some()) {
+        lines.push("\nAnswers:".into());
+    }
+    for given in &row.answers {
+        let time = given.at.format("%F %T UTC");
+        lines.extend(given.record.iter().map(|it| format!("  {time}  {}", answer_in_full(it))));
     }
     lines.join("\n")
 }

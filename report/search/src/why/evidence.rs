@@ -1,7 +1,9 @@
 //! The part of `why` that lets a reader check the verdict: the replay, the rules and the facts.
 
+use tallygate_core::keyed::KeyedTotal;
+use tallygate_core::session::{Rate, Total};
 use tallygate_core::text::one_line;
-use tallygate_core::{Mode, RecordedFacts};
+use tallygate_core::{Mode, Question, RecordedFacts};
 use tallygate_policy::WrittenRule;
 use tallygate_recheck::{Redecision, Standing};
 use tallygate_view::page::counted;
@@ -24,6 +26,7 @@ impl Evidence {
     pub(super) fn of(replayed: &Replayed, is_full: bool) -> Self {
         let mut evidence = Self { paragraphs: Vec::new(), is_full, is_cut: false };
         evidence.paragraphs.extend(replayed.replay.as_ref().map(outcome));
+        evidence.paragraphs.extend(replayed.facts.as_ref().and_then(totals_read));
         let mut rules = Vec::from_iter(&replayed.rules);
         rules.sort_by_key(|rule| &rule.id);
         for alike in rules.chunk_by(|a, b| (&a.toml, &a.uses) == (&b.toml, &b.uses)) {
@@ -86,6 +89,22 @@ impl Evidence {
         }
         self.paragraphs.push(block("The facts that were stored", lines.iter().map(String::as_str)));
     }
+}
+
+/// The sums by key and of the session, which the list of facts may be too short to reach.
+fn totals_read(facts: &RecordedFacts) -> Option<String> {
+    let line = |(fact, sum): (&String, &serde_json::Value)| {
+        let (question, name) = fact.split_once(':')?;
+        let whose = match question {
+            KeyedTotal::NAME => "under this call's key",
+            Total::NAME | Rate::NAME => "in this session",
+            _ => return None,
+        };
+        Some(format!("{}: {} {whose}", one_line(name, usize::MAX), sum.as_f64()?))
+    };
+    let lines: Vec<String> = facts.0.iter().filter_map(line).collect();
+    let title = "The totals and rates that were read, before this call";
+    (!lines.is_empty()).then(|| block(title, lines.iter().map(String::as_str)))
 }
 
 fn outcome(replay: &Replay) -> String {

@@ -72,13 +72,17 @@ impl WhyArgs {
         let limit = if name.is_some() { NAMESAKES } else { 1 };
         let found = search(&stores, &query, limit, &Learned::default())?;
 
-        let mut logs = BTreeSet::new();
+        // An id that one session has in several logs names one call, which met several replicas.
+        let is_number = name.as_ref().is_some_and(|name| name.parse::<u64>().is_ok());
+        let (mut logs, mut sessions) = (BTreeSet::new(), BTreeSet::new());
         found.each(|row| {
             logs.insert(row.receipt.log.to_string());
+            sessions.insert(row.receipt.session.as_deref().map(str::to_owned));
             Ok(())
         })?;
-        if let (Some(name), Some(number), 2..) =
-            (&name, found.last(|row| row.number())?, logs.len())
+        let is_ambiguous = logs.len() > 1 && (is_number || sessions.len() > 1);
+        if let (Some(name), Some(number), true) =
+            (&name, found.last(|row| row.number())?, is_ambiguous)
         {
             bail!(
                 "several logs have a receipt {name}. Give its number in `tallygate log`, such as {number}"

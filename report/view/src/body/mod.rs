@@ -16,7 +16,8 @@ use tallygate_core::{Call, Effects, Excused, Finding};
 
 pub(crate) use shortcuts::succeeded_and_has_id;
 pub use shortcuts::{
-    DecisionBytes, may_be_excused_or_settled, may_have_findings, origin_bytes, platform_bytes,
+    DecisionBytes, caller_of, is_retry, may_be_excused_or_settled, may_have_findings, origin_bytes,
+    platform_bytes,
 };
 
 /// A body as a `T`. `None` if the body is gone, or has another shape.
@@ -116,6 +117,7 @@ pub struct Origin {
 pub struct Names {
     pub tool: String,
     pub session: Option<String>,
+    pub caller: Option<String>,
     call: Option<Box<Names>>,
 }
 

@@ -24,6 +24,8 @@ static REACHING: LazyLock<[Finder<'_>; 3]> =
     LazyLock::new(|| [r#""recursive":true"#, r#""only":{"#, r#""pattern":true"#].map(Finder::new));
 static CONTACTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""contacts":["#));
 static CWD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","cwd":""#));
+static CALLER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","caller":""#));
+static RETRY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","retry":true"#));
 static PLATFORM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","platform":{"#));
 
 /// The end of a call's body, from its decision on. A search picks single effects out of it, since
@@ -99,6 +101,16 @@ pub(crate) fn succeeded_and_has_id(body: &[u8]) -> Option<(bool, bool)> {
     Some((rest[SUCCEEDED.needle().len()..].starts_with(b"true"), CALL_ID.find(before).is_some()))
 }
 
+/// The name of the key with which a call came. A body that cannot have one is not parsed.
+pub fn caller_of(body: &[u8]) -> Option<String> {
+    CALLER.find(body).and_then(|_| super::Names::of(Some(body)).caller)
+}
+
+/// Whether the gate took a call for the retry of one that had passed.
+pub fn is_retry(body: &[u8]) -> bool {
+    RETRY.find(body).is_some() && RETRY.find(DecisionBytes::of(body).0).is_some()
+}
+
 /// Whether the policy or its shadow may have found something.
 pub fn may_have_findings(body: &[u8]) -> bool {
     FINDINGS.find(body).is_some()
@@ -168,6 +180,16 @@ mod tests {
         assert!(found.may_reach_further());
         assert!(found.contacts().eq(effects.contacts));
         assert_eq!(platform_bytes(&body), Some(&br#","platform":{"host":"codex"}}"#[..]));
+    }
+
+    #[test]
+    fn the_caller_and_a_retry_are_never_taken_from_the_input() {
+        let planted = body(json!({ "a": 1, "caller": "eve", "decision": {}, "retry": true }));
+        assert_eq!((caller_of(&planted), is_retry(&planted)), (None, false));
+        let mut record = CallRecord::default();
+        (record.call.caller, record.retry) = (Some("desk".into()), true);
+        let real = serde_json::to_vec(&record).unwrap();
+        assert_eq!((caller_of(&real), is_retry(&real)), (Some("desk".into()), true));
     }
 
     #[test]

@@ -5,7 +5,7 @@ mod detail;
 mod sample;
 mod trails;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::{Rc, Weak};
@@ -45,7 +45,7 @@ pub(crate) struct Call {
     pub(crate) effect: GateAction,
     pub(crate) fate: Rc<str>,
     pub(crate) findings: Vec<Finding>,
-    pub(crate) answer: OnceCell<Answer>,
+    pub(crate) answers: RefCell<Vec<String>>,
     pub(crate) outcome: Cell<Option<Outcome>>,
 }
 
@@ -55,12 +55,6 @@ pub(crate) struct Finding {
     pub(crate) verdict: Option<Verdict>,
     pub(crate) part: String,
     pub(crate) reason: String,
-}
-
-/// What a person said to a staged call.
-pub(crate) struct Answer {
-    pub(crate) approved: bool,
-    pub(crate) by: String,
 }
 
 pub(crate) struct KeptHit {
@@ -104,12 +98,13 @@ impl Excerpts {
     }
 
     pub(super) fn note_answer(&mut self, event: &Event, record: &ApprovalRecord) {
-        if let Some(call) = self.trails.take_staged(event.session, &record.approval) {
-            call.answer.get_or_init(|| Answer { approved: record.approved, by: shown(&record.by) });
+        if let Some(call) = self.trails.staged(event.session, record) {
+            let verb = if record.approved { "approved" } else { "denied" };
+            let rest = if record.is_final() { "" } else { ", which was not yet enough" };
+            call.answers.borrow_mut().push(format!("{verb} by {}{rest}", shown(&record.by)));
         }
     }
 
-    /// No session goes on in another log.
     pub(super) fn close_log(&mut self) {
         self.trails = Trails::default();
     }
@@ -186,7 +181,7 @@ impl Tally {
             verdict,
             effect: call.effect,
             fate: excerpts.shared(&detail.fate),
-            answer: OnceCell::new(),
+            answers: RefCell::default(),
             outcome: Cell::new(None),
         });
 

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
+use tallygate_core::record::ApprovalRecord;
 use tallygate_view::attempts::{Attempts, Reported};
 
 use super::Call;
@@ -111,8 +112,18 @@ impl Trails {
         self.followed.get_mut(&key)?.attempts.get_mut(&call)?.settle(reported)?.upgrade()
     }
 
-    pub(super) fn take_staged(&mut self, key: ShortPseudonym, approval: &str) -> Option<Rc<Call>> {
-        self.followed.get_mut(&key)?.staged.remove(approval)?.upgrade()
+    /// The call that an answer is about. After a final one it waits no longer.
+    pub(super) fn staged(
+        &mut self,
+        key: ShortPseudonym,
+        answer: &ApprovalRecord,
+    ) -> Option<Rc<Call>> {
+        let staged = &mut self.followed.get_mut(&key)?.staged;
+        let call = staged.get(&answer.approval)?.upgrade();
+        if answer.is_final() {
+            staged.remove(&answer.approval);
+        }
+        call
     }
 
     fn let_idle_sessions_go(&mut self) {
