@@ -2,6 +2,7 @@
 //! callers, approvals and replicas.
 #![allow(clippy::unwrap_used)]
 
+mod readers;
 mod replicas;
 mod unknown;
 mod what_if;

@@ -84,20 +84,32 @@ fn race(policy: &str, seed: u64, lag: i64, amounts: std::ops::Range<u32>) -> Des
 
 #[test]
 fn the_same_policy_changes_nothing_although_times_are_not_in_the_order_of_the_locks() {
-    let seeds: u64 = std::env::var("SEEDS").map_or(2, |it| it.parse().unwrap());
-    for seed in 0..seeds {
-        for (policy, lag, amounts) in [
-            (limit(1500), 0, 100..101),
-            (limit(1500), 60, 100..101),
-            (limit(1500), 60, 1..300),
-            (session_budget(1500), 60, 1..300),
-        ] {
-            let desk = race(&policy, seed, lag, amounts.clone());
-            let what_if = desk.what_if(&policy);
-            println!(
-                "{seed} {lag} {amounts:?} {} {} {} {}",
-                what_if["calls"], what_if["unknown"], what_if["loosened"], what_if["tightened"]
-            );
-        }
+    for (seed, policy, lag, amounts) in [
+        (0, limit(1500), 0, 100..101),
+        (2, limit(1500), 60, 100..101),
+        (3, limit(1500), 60, 1..300),
+        (6, session_budget(1500), 60, 1..300),
+    ] {
+        let desk = race(&policy, seed, lag, amounts);
+        desk.expect(&desk.what_if(&policy), &[], &[]);
     }
+}
+
+#[test]
+fn the_same_policy_changes_nothing_for_replicas_that_really_raced() {
+    let desk = Desk::of_replicas(3, &limit(1500));
+    std::thread::scope(|scope| {
+        for caller in 0..9 {
+            let desk = &desk;
+            scope.spawn(move || {
+                for number in 0..12 {
+                    let mut call = desk.refund(100 * caller + number, "ada", 20 + caller as u32);
+                    call.at = chrono::Utc::now();
+                    desk.passes(caller as usize % 3, &call);
+                }
+            });
+        }
+    });
+    let what_if = desk.what_if(&limit(1500));
+    assert_eq!([&what_if["calls"], &what_if["unchanged"]], [108, 108], "{what_if:#}");
 }

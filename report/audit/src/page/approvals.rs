@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use tallygate_core::GateAction;
 use tallygate_core::record::{ApprovalRecord, Settlement};
+use tallygate_core::text::one_line;
 use tallygate_view::attempts::{Attempts, Reported};
 use tallygate_view::page::{Cell, Page, Table, Tone, count};
 
@@ -12,10 +13,12 @@ use super::events::{Call, Step};
 use super::lists::{ASK_THE_LOG, Groups, Place, Recent, Timeline, UNKNOWN, name_or_unknown, short};
 
 const MOST_PEOPLE: usize = 5000;
+const LONGEST_COMMENT: usize = 2000;
 
 #[derive(Default)]
 pub(super) struct Approvals {
     answers: Timeline,
+    comments: Timeline,
     /// Calls that passed on an approval whose own receipt is not among those read.
     spent_unanswered: Timeline,
     by_person: Groups<String, Answers, MOST_PEOPLE>,
@@ -117,7 +120,7 @@ impl Approvals {
     fn add_answer(&mut self, place: &Place, record: Option<ApprovalRecord>) {
         let Some(record) = record else {
             self.unknown_answers += 1;
-            return self.answers.add(place, vec![Cell::text(UNKNOWN); 5 + Call::COLUMNS.len()]);
+            return self.answers.add(place, vec![Cell::text(UNKNOWN); 3 + Call::COLUMNS.len()]);
         };
         let (id, by) = (short(&record.approval), short(&record.by));
         let call = self.queue.remove(&id).and_then(|queued| queued.call);
@@ -128,16 +131,22 @@ impl Approvals {
         });
         let answer = match record.approved {
             true if !record.is_final() => {
-                Cell::name(&format!("approved, awaits {} more", record.awaits))
+                Cell::text(&format!("approved, awaits {} more", record.awaits))
             }
             true => Cell::name("approved").toned(Tone::Good),
             false => Cell::name("refused").toned(Tone::Bad),
         };
         let of_call =
             call.as_ref().map_or_else(|| Call::COLUMNS.map(|_| Cell::text(UNKNOWN)), Call::cells);
-        let start = [Cell::name(&id), answer, Cell::name(&by)];
-        let end = [Cell::text(&key.unwrap_or_default()), Cell::text(&short(&record.comment))];
-        self.answers.add(place, [&start[..], &of_call, &end].concat());
+        let who = match key.filter(|key| *key != by) {
+            Some(key) => Cell::text(&format!("{by}, with the key {key}")),
+            None => Cell::name(&by),
+        };
+        if !record.comment.is_empty() {
+            let comment = Cell::text(&one_line(&record.comment, LONGEST_COMMENT));
+            self.comments.add(place, [Cell::name(&id), who.clone(), comment]);
+        }
+        self.answers.add(place, [[Cell::name(&id), answer, who], of_call].concat());
         self.totals.add(&record, is_own);
         self.partial_answers += u64::from(!record.is_final());
         if let Some(answers) = self.by_person.entry(by, Answers::default) {
@@ -210,13 +219,13 @@ impl Approvals {
             "what it was, whose it was, and whether it was held or approved",
         );
         page.table(self.people());
-        let columns =
-            [&["Approval", "Answer", "By"][..], &Call::COLUMNS, &["Key", "Comment"]].concat();
+        let columns = [["Approval", "Answer", "By"], Call::COLUMNS].concat();
         let mut answers = self.answers.table("Answers", &columns);
         if answers.rows.iter().flatten().any(|cell| cell.shown() == UNKNOWN) {
             answers.note("What is unknown lies in a body that is absent, or in a receipt from before the period.");
         }
         page.table(answers);
+        page.table(self.comments.table("Comments", &["Approval", "By", "Comment"]));
         let title = "Passed on an approval that is not told in full above";
         page.table(
             self.spent_unanswered.table(title, &[&["Approval", "By"][..], &Call::COLUMNS].concat()),
