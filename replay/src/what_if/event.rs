@@ -52,6 +52,7 @@ pub(super) struct PastCall {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "it is boxed whole, and is mostly the larger")]
 pub(super) enum Judged {
     Already(Comparison),
     /// It needs state.
