@@ -84,7 +84,13 @@ fn a_call_is_staged_on_one_replica_approved_on_another_and_spent_on_a_third() {
     assert_eq!(three.stages(&wire("ada")), approved);
     let listed = two.as_approver("GET", "/v1/approvals").unwrap().1;
     assert_eq!(listed["approvals"][0]["input"]["to"], "ada");
-    assert_eq!([two.answers(&approved, "approve"), two.answers(&denied, "deny")], [Some(200); 2]);
+    let awaited = thread::scope(|scope| {
+        let waiter = scope.spawn(|| one.service.get(&format!("/v1/approvals/{approved}?wait=60")));
+        assert_eq!(two.answers(&denied, "deny"), Some(200));
+        assert_eq!(two.answers(&approved, "approve"), Some(200));
+        waiter.join().unwrap().1
+    });
+    assert_eq!(awaited["status"], "approved", "{awaited}");
 
     let spending = wire("ada");
     assert_eq!(three.judges(&spending), "runs");
