@@ -213,7 +213,7 @@ mod tests {
         let metrics = Metrics::default();
         (0..2 * MAX_RULES).for_each(|n| count(&metrics, &format!("made.up{n}"), Layer::Project));
         count(&metrics, "own.\"a\\\n", Layer::User);
-        let text = metrics.scrape(None, 0).to_string();
+        let text = metrics.scrape(None, 0, None).to_string();
         assert_eq!(text.matches("tallygate_findings_total{").count(), MAX_PROJECT_RULES + 2);
         assert!(text.contains(r#"{rule="other",verdict="BLOCK",enforced="false"} 1900"#), "{text}");
         assert!(
