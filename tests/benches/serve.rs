@@ -13,22 +13,7 @@ use tallygate_tests::{Cluster, Ran, Sandbox, Service};
 
 const ROUNDS: usize = 5;
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/serve.lua");
-const REFUNDS: &str = r#"
-mode = "enforce"
-
-[[route]]
-tool = "issue_refund"
-family = "refund"
-
-[[contract]]
-id = "refunds"
-families = ["refund"]
-totals.refunded = { sum = "tool.input.amount", by = "tool.input.customer_id", window = "24h" }
-
-[[contract.constraint]]
-id = "daily"
-holds = "tool.input.amount > 0 && totals.refunded + tool.input.amount <= 1000000000"
-"#;
+const REFUNDS: &str = include_str!("refunds.toml");
 
 struct Bench {
     sandbox: Sandbox,

@@ -14,27 +14,13 @@ use tallygate_engine::{Call, Gate, Home};
 use tallygate_tests::{Entrant, Sandbox, binary, print_race};
 
 const FEW: u64 = 1000;
+const LIMIT: u64 = 1_000_000_000;
 const THREADS: u64 = 32;
 const HOOK_ROUNDS: usize = 500;
 const GATE_ROUNDS: usize = 7;
 const CALLS_PER_ROUND: u64 = 5000;
 
-const POLICY: &str = r#"
-mode = "enforce"
-
-[[route]]
-tool = "issue_refund"
-family = "refund"
-
-[[contract]]
-id = "refunds"
-families = ["refund"]
-totals.refunded = { sum = "tool.input.amount", by = "tool.input.customer_id", window = "24h" }
-
-[[contract.constraint]]
-id = "daily"
-holds = "tool.input.amount > 0 && totals.refunded + tool.input.amount <= 1500"
-"#;
+const POLICY: &str = include_str!("refunds.toml");
 
 struct Shop {
     customers: u64,
@@ -53,7 +39,7 @@ impl Shop {
         shop.refund_many(customers, |call| call);
         // A gate that had lost the totals would be quick too.
         for customer in [0, customers - 1] {
-            shop.sandbox.call("issue_refund", refund(customer, 1500)).host("stops").says("daily");
+            shop.sandbox.call("issue_refund", refund(customer, LIMIT)).host("stops").says("daily");
         }
         shop
     }
