@@ -1,6 +1,7 @@
 """Checking calls, and guarding tool functions."""
 
 import asyncio
+import concurrent.futures
 import functools
 import inspect
 import json
@@ -19,6 +20,8 @@ Call = dict[str, Any]
 
 # The seconds that one request of a wait takes. A proxy may end a longer one.
 SHORTEST_TURN, LONGEST_TURN = 1.0, 25.0
+# These are one class only since Python 3.11.
+TIMEOUTS = (TimeoutError, asyncio.TimeoutError, concurrent.futures.TimeoutError)
 
 
 class Client:
@@ -58,7 +61,7 @@ class Client:
         self, tool: str, arguments: Mapping[str, Any], call_id: str, succeeded: bool
     ) -> bool:
         """Reports how a call that ran turned out, and returns whether that is now on record."""
-        return self._report(self._call(tool, arguments, call_id), succeeded)
+        return self._report(self._call(tool, arguments, call_id), {"succeeded": succeeded})
 
     def approval(self, approval_id: str, wait: float = 0) -> dict[str, Any]:
         """Fetches an approval, after waiting up to `wait` seconds while its `status` is `pending`.
@@ -81,7 +84,8 @@ class Client:
     def guard(self, tool: str) -> Callable[[Tool], Tool]:
         """Decorates a function, plain or async, so that it raises `Stopped` unless it may run.
 
-        The gate sees its arguments by name, defaults included. They must fit in JSON.
+        The gate sees its arguments by name, defaults included. They must fit in JSON. A call that
+        is cancelled or times out is reported as interrupted, since it may have had its effect.
         """
 
         def decorate(function: Tool) -> Tool:
@@ -93,24 +97,28 @@ class Client:
     def _wrap(self, tool: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def guarded(*args: Any, **kwargs: Any) -> Any:
             arguments = _by_name(function, args, kwargs)
-            call, succeeded = self._admit(tool, arguments), False
+            call = self._admit(tool, arguments)
             try:
-                result, succeeded = function(*args, **kwargs), True
-                return result
-            finally:
-                self._report(call, succeeded)
+                result = function(*args, **kwargs)
+            except BaseException as error:
+                self._report(call, _failure(error))
+                raise
+            self._report(call, {"succeeded": True})
+            return result
 
         return guarded
 
     def _wrap_async(self, tool: str, function: Callable[..., Any]) -> Callable[..., Any]:
         async def guarded(*args: Any, **kwargs: Any) -> Any:
             arguments = _by_name(function, args, kwargs)
-            call, succeeded = await asyncio.to_thread(self._admit, tool, arguments), False
+            call = await asyncio.to_thread(self._admit, tool, arguments)
             try:
-                result, succeeded = await function(*args, **kwargs), True
-                return result
-            finally:
-                await asyncio.to_thread(self._report, call, succeeded)
+                result = await function(*args, **kwargs)
+            except BaseException as error:
+                await asyncio.to_thread(self._report, call, _failure(error))
+                raise
+            await asyncio.to_thread(self._report, call, {"succeeded": True})
+            return result
 
         return guarded
 
@@ -128,9 +136,9 @@ class Client:
         except Exception as error:
             return closed(error, call_id), {}
 
-    def _report(self, call: Call, succeeded: bool) -> bool:
+    def _report(self, call: Call, outcome: Mapping[str, bool]) -> bool:
         try:
-            self._post("/v1/outcomes", {**call, "succeeded": succeeded})
+            self._post("/v1/outcomes", {**call, **outcome})
         except Exception:
             return False
         return True
@@ -141,6 +149,12 @@ class Client:
 
     def _post(self, path: str, call: Call) -> object:
         return request(self._url + path, self._key, call, self._timeout)
+
+
+def _failure(error: BaseException) -> dict[str, bool]:
+    if isinstance(error, TIMEOUTS) or not isinstance(error, Exception):
+        return {"succeeded": False, "is_interrupt": True}
+    return {"succeeded": False}
 
 
 def _by_name(

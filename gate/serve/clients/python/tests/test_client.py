@@ -105,6 +105,28 @@ class AgainstTheService(unittest.TestCase):
         pay(100, ["pass"])
         self.assertRaises(Stopped, pay, 100, ["pass"])
 
+    def test_a_call_that_is_cut_short_is_reported_as_interrupted(self) -> None:
+        @self.gate.guard("payment.send")
+        def pay(amount: int) -> None:
+            raise error
+
+        @self.gate.guard("payment.send")
+        async def pay_slowly(amount: int) -> None:
+            task = asyncio.current_task()
+            assert task
+            task.cancel()
+            await asyncio.sleep(600)
+
+        with patch("tallygate._client.request", wraps=request) as requests:
+            for error in (LookupError, TimeoutError, KeyboardInterrupt, SystemExit):
+                self.assertRaises(error, pay, 1)
+            self.assertRaises(asyncio.CancelledError, asyncio.run, pay_slowly(1))
+        sent = [it.args[2] for it in requests.call_args_list if it.args[0].endswith("/outcomes")]
+        self.assertEqual(
+            [(body["succeeded"], body.get("is_interrupt")) for body in sent],
+            [(False, None)] + [(False, True)] * 4,
+        )
+
     def test_only_a_check_that_is_repeated_under_its_id_is_a_retry(self) -> None:
         first, second = (self.gate.check("payment.send", {"amount": 5}) for _ in range(2))
         repeated = self.gate.check("payment.send", {"amount": 5}, first.call_id)

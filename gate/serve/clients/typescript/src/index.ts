@@ -56,6 +56,11 @@ export interface Options {
   timeoutMs?: number;
 }
 
+interface Outcome {
+  succeeded: boolean;
+  is_interrupt?: true;
+}
+
 /** A guarded tool was not run. The message is worded for the model. */
 export class Stopped extends Error {
   override readonly name = "Stopped";
@@ -89,7 +94,7 @@ export class Client {
 
   /** Reports how a call that ran turned out, and tells whether that is now on record. */
   report(tool: string, input: object, callId: string, succeeded: boolean): Promise<boolean> {
-    return this.#report(this.#call(tool, input, callId), succeeded);
+    return this.#report(this.#call(tool, input, callId), { succeeded });
   }
 
   /**
@@ -111,7 +116,10 @@ export class Client {
     }
   }
 
-  /** Wraps a tool so that it rejects with `Stopped` unless it may run. Its first argument is judged. */
+  /**
+   * Wraps a tool so that it rejects with `Stopped` unless it may run. Its first argument is judged.
+   * A call that is aborted or times out is reported as interrupted, since it may have had its effect.
+   */
   guard<Input extends object, Rest extends unknown[], Output>(
     tool: string,
     run: (input: Input, ...rest: Rest) => Output,
@@ -119,13 +127,13 @@ export class Client {
     return async (input, ...rest): Promise<Awaited<Output>> => {
       const { ruling, call } = await this.#judge(tool, input, crypto.randomUUID());
       if (!ruling.proceed) throw new Stopped(ruling);
-      let succeeded = false;
       try {
         const output = await run(input, ...rest);
-        succeeded = true;
+        await this.#report(call, { succeeded: true });
         return output;
-      } finally {
-        await this.#report(call, succeeded);
+      } catch (error) {
+        await this.#report(call, failure(error));
+        throw error;
       }
     };
   }
@@ -143,9 +151,10 @@ export class Client {
     }
   }
 
-  async #report(call: object, succeeded: boolean): Promise<boolean> {
+  async #report(call: object, outcome: Outcome): Promise<boolean> {
     try {
-      await this.#request("/v1/outcomes", JSON.stringify({ ...call, succeeded }, refuseNonFinite));
+      const body = JSON.stringify({ ...call, ...outcome }, refuseNonFinite);
+      await this.#request("/v1/outcomes", body);
       return true;
     } catch {
       return false;
@@ -179,6 +188,12 @@ function refuseNonFinite(_key: string, value: unknown): unknown {
     throw new RangeError(`${value} does not fit in JSON`);
   }
   return value;
+}
+
+function failure(error: unknown): Outcome {
+  const cutShort =
+    isObject(error) && (error.name === "AbortError" || error.name === "TimeoutError");
+  return cutShort ? { succeeded: false, is_interrupt: true } : { succeeded: false };
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

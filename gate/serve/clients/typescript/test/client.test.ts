@@ -109,6 +109,22 @@ test("a failure gives its share back though the tool changed its input", async (
   await assert.rejects(pay({ amount: 100, steps: ["pass"] }), Stopped);
 });
 
+test("a call that is cut short is reported as interrupted", async (t) => {
+  const { gate } = await startService(t);
+  const requests = t.mock.method(globalThis, "fetch");
+  const pay = gate.guard("payment.send", (_: { amount: number }, error: Error) => {
+    throw error;
+  });
+  for (const name of ["SyntaxError", "AbortError", "TimeoutError"]) {
+    await assert.rejects(pay({ amount: 1 }, new DOMException("no reply", name)), { name });
+  }
+  const sent = requests.mock.calls
+    .filter((it) => String(it.arguments[0]).endsWith("/outcomes"))
+    .map((it) => JSON.parse(String(it.arguments[1]?.body)))
+    .map((body) => `${body.succeeded} ${body.is_interrupt}`);
+  assert.deepEqual(sent, ["false undefined", "false true", "false true"]);
+});
+
 test("only a check that is repeated under its id is a retry", async (t) => {
   const { gate } = await startService(t);
   const first = await gate.check("payment.send", { amount: 5 });
