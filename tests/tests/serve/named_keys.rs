@@ -205,6 +205,7 @@ fn what_makes_no_sense_is_refused_and_changes_nothing() {
         ("add The-Approver_Key --role approver", "shared keys"),
         ("add TALLYGATE_API_KEY --role caller", "shared keys"),
         ("add =sum --role caller", "a name starts with"),
+        ("add d\u{430}na --role approver", "ASCII letter"),
         ("add new --role admin", "caller, approver"),
         ("add new --role caller --platform tenant", "FIELD=VALUE"),
         ("add new --role caller --platform tenant=", "one line"),

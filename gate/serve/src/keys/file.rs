@@ -107,12 +107,13 @@ impl Entry {
 }
 
 pub(super) fn check_name(name: &str) -> Result<()> {
-    let fits = |letter: char| letter.is_alphanumeric() || "._-@+".contains(letter);
+    // A letter of another script can look like a Latin one, and its name like someone else's.
+    let fits = |letter: char| letter.is_ascii_alphanumeric() || "._-@+".contains(letter);
     ensure!(
         name.starts_with(char::is_alphanumeric)
             && name.chars().all(fits)
             && name.chars().count() <= MAX_NAME,
-        "a name starts with a letter or a digit, and has up to {MAX_NAME} of those and of . _ - @ +"
+        "a name starts with an ASCII letter or a digit, and has up to {MAX_NAME} of those and of . _ - @ +"
     );
     ensure!(!holds_secret(name), "that is the secret of a key, and no name");
     let letters = folded(name).replace(|letter: char| !letter.is_alphanumeric(), "");
