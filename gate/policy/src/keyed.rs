@@ -124,6 +124,8 @@ impl<'p> Declaration<'p> {
         }
         let first = earlier.iter().find(|it| (it.measure, it.name) == (self.measure, self.name))?;
         let differs = match (first.is_keyed(), self.is_keyed()) {
+            // A window that cannot be read has its own error.
+            (true, true) if first.seconds() == 0 || self.seconds() == 0 => return None,
             (true, true) if first.seconds() != self.seconds() => "has another window",
             (true, false) => "has `by`",
             (false, true) => "has no `by`",

@@ -56,13 +56,27 @@ impl<'a> Scope<'a> {
                 return Ok(Value::List(parts.collect::<Result<_, _>>()?));
             }
             Node::Input(name) => whole(self.input_field(name)?),
-            Node::Member(owner, name) => match self.eval(owner)? {
+            Node::Member(owner, name) => match self.exact(owner)? {
+                Value::Map(fields) if !fields.contains_key(name) => {
+                    let path = self.path_of(at).unwrap_or_else(|| name.to_owned());
+                    return Err(Stop::Failed(format!("`{path}` is missing")));
+                }
                 Value::Map(fields) => whole(fields.get(name)),
                 _ => None,
             },
             _ => None,
         };
         exact.map_or_else(|| self.eval(at), Ok)
+    }
+
+    /// The path that an expression is, such as `platform.tenant`.
+    fn path_of(&self, at: At) -> Option<String> {
+        match self.arena.get(at).ok()? {
+            Node::Member(owner, name) => Some(format!("{}.{name}", self.path_of(owner)?)),
+            Node::Input(name) => Some(format!("tool.input.{name}")),
+            Node::Native(field, args) if args.is_empty() => Some(field.get().ok()?.name.into()),
+            _ => None,
+        }
     }
 }
 

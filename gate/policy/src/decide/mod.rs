@@ -50,6 +50,10 @@ pub fn decide_from(
             decision.findings.push(Finding::new(Finding::ERROR, unit.on_error, unit.layer, reason));
         }
     }
+    // A call to which a rule objects may still run, as in observe mode, but makes no room for others.
+    if !decision.findings.is_empty() {
+        decision.advance.keyed.retain(|share| share.amount >= 0.0);
+    }
     decision
 }
 

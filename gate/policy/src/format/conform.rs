@@ -13,9 +13,14 @@ pub(crate) fn conform(file: &mut Item, keys: &[Key], flaws: &mut Vec<Flaw>) {
 fn conform_table(table: &mut Item, name: &str, groups: &[&[Key]], flaws: &mut Vec<Flaw>) -> bool {
     let keys = || groups.iter().copied().flatten();
     let absent: Vec<&Key> = keys().filter(|k| k.required && table.get(k.name).is_none()).collect();
+    let has_key = table.get("by").is_some();
     let Data::Table(entries) = &mut table.data else { return false };
     let mut misspelt = false;
     entries.retain_mut(|(key, item)| match keys().find(|known| known.name == key) {
+        Some(known) if known.name == "window" => {
+            conform_window(item, has_key, flaws);
+            true
+        }
         Some(known) => fits(item, key, known.shape, flaws),
         None => {
             let flaw = Flaw::error(item.key_span, format!("unknown key `{key}` in {name}"));
@@ -28,6 +33,19 @@ fn conform_table(table: &mut Item, name: &str, groups: &[&[Key]], flaws: &mut Ve
         flaws.push(Flaw::error(table.span, format!("{name} needs `{}`", key.name)).help(key.about));
     }
     true
+}
+
+/// A window that does not fit stays as one of no seconds, lest it be reported as absent too.
+fn conform_window(window: &mut Item, has_key: bool, flaws: &mut Vec<Flaw>) {
+    let mut units = window.as_text().unwrap_or_default().split(|c: char| !c.is_alphabetic());
+    // Without `by`, release 0.1 read a capital M as minutes, and such a policy must still load.
+    if has_key && units.any(|unit| unit == "M") {
+        let flaw = Flaw::error(window.span, "`M` in a window could mean months or minutes");
+        flaws.push(flaw.help("write `30d` for a month, or `1m` for a minute"));
+    } else if fits(window, "window", Shape::Duration, flaws) {
+        return;
+    }
+    window.data = Data::Int(0);
 }
 
 fn fits(item: &mut Item, key: &str, shape: Shape, flaws: &mut Vec<Flaw>) -> bool {

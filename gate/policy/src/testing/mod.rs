@@ -1,6 +1,7 @@
 //! Runs the examples inside rules, and the scenarios of a policy.
 
 mod history;
+mod names;
 mod world;
 
 use std::collections::HashMap;
@@ -79,10 +80,13 @@ impl Tester<'_> {
                         place.insert(unsilenced(sources, example.text("policy"))?)
                     }
                 };
+                self.report.examples += 1;
+                if !self.knows_names_in([example], policy) {
+                    continue;
+                }
                 let mut world = World::new(self.now);
                 world.learn(example);
                 let (call, decision) = world.decide(policy, example);
-                self.report.examples += 1;
                 if let Some(fault) = fault_of_example(&decision, (&rule, layer), must_hit) {
                     self.fail(example, format!("`{rule}` {fault} {}", describe(&call)), &decision);
                 }
@@ -93,6 +97,9 @@ impl Tester<'_> {
 
     fn scenario(&mut self, scenario: &Item, policy: &Policy) {
         self.report.scenarios += 1;
+        if !self.knows_names_in([scenario].into_iter().chain(scenario.list("step")), policy) {
+            return;
+        }
         let mut world = World::new(self.now);
         world.learn(scenario);
         world.history.learn(scenario, None);
@@ -123,6 +130,18 @@ impl Tester<'_> {
             // The later steps would start from a session that is not the one meant.
             return self.fail(step, message, &decision);
         }
+    }
+
+    /// Fails the test for each total, rate or mark that it sets and the policy lacks.
+    fn knows_names_in<'i>(
+        &mut self,
+        said: impl IntoIterator<Item = &'i Item>,
+        policy: &Policy,
+    ) -> bool {
+        let before = self.report.failures.len();
+        let flaws = said.into_iter().flat_map(|said| names::undeclared(said, policy));
+        self.report.failures.extend(flaws.map(|flaw| self.files.locate(flaw)));
+        self.report.failures.len() == before
     }
 
     fn fail(&mut self, item: &Item, message: String, decision: &Decision) {

@@ -269,3 +269,69 @@ fn the_approvers_address_is_one_of_the_web() {
     }
     assert_eq!(problems("approvals.url = 'https://gate.example.com:8443/tallygate/'"), "");
 }
+
+#[test]
+fn a_negative_amount_makes_room_only_if_no_rule_objects() {
+    let advance = |rules: &str| {
+        let text = contracts(&[&format!("{TOTAL}\ntotals.s = 'tool.input.n'"), rules]);
+        let policy = load(&[user(&format!("mode = 'observe'\n{text}"))]);
+        [-5000, 5000].map(|n| {
+            let advance = judged(&policy, "refund", json!({ "k": 1, "n": n })).advance;
+            (advance.keyed.iter().map(|it| it.amount).sum::<f64>(), advance.totals["s"])
+        })
+    };
+    assert_eq!(advance(LIMIT), [(0.0, -5000.0), (5000.0, 5000.0)]);
+    assert_eq!(advance(""), [(-5000.0, -5000.0), (5000.0, 5000.0)]);
+}
+
+#[test]
+fn a_window_that_is_unclear_or_unreadable_gets_one_error() {
+    let length = "a length of time";
+    for good in [TOTAL, "rates.r = { by = 1, window = '1h' }"] {
+        for (window, error) in
+            [("1M", "`30d`"), ("1M2d", "`1m`"), ("1 day", length), ("0s", length)]
+        {
+            let text = contracts(&[&good.replace("1h", window), good]);
+            let error_of_load = Policy::load(&[user(&text)]).err().unwrap();
+            assert_eq!(error_of_load.problems().len(), 1, "{error_of_load}");
+            assert!(error_of_load.summary().contains(error), "{error_of_load}");
+        }
+    }
+    assert_eq!(problems(&contracts(&["rates.r = '1M'", &TOTAL.replace("1h", "1H")])), "");
+}
+
+#[test]
+fn a_test_that_sets_an_undeclared_name_fails() {
+    let declares = format!("{TOTAL}\nrates.r = '1m'\nmarks.m = true");
+    let failures = |said: &str| -> Vec<String> {
+        let call = format!("tool = 'refund', input = {{ k = 1, n = 1 }}, {said}");
+        let rule = format!("constraint = [{{ id = 'r', holds = true, passes = [{{ {call} }}] }}]");
+        let text = contracts(&[&declares, &rule])
+            + &format!("[[scenario]]\nname = 's'\n{said}\nstep = [{{ {call}, expect = 'ALLOW' }}]");
+        load(&[user(&text)]);
+        let report = Policy::test(&[user(&text)], now()).unwrap();
+        report.failures.into_iter().map(|it| it.message).collect()
+    };
+    for (right, wrong, name) in [
+        ("totals.t = 1", "totals.tt = 1", "totals.tt"),
+        ("rates.r = 1", "rates.t = 1", "rates.t"),
+        ("marks = ['m']", "marks = ['m', 'mm']", "marks.mm"),
+    ] {
+        assert_eq!(failures(right), [""; 0]);
+        assert_eq!(failures(wrong), vec![format!("no contract declares `{name}`"); 3]);
+    }
+}
+
+#[test]
+fn a_missing_key_is_named_by_its_whole_path() {
+    for (by, path) in [
+        ("'platform.tenant'", "platform.tenant"),
+        ("['session.id', 'platform.org.id']", "platform.org"),
+        ("'tool.input.buyer.id'", "tool.input.buyer.id"),
+    ] {
+        let policy =
+            load(&[user(&contracts(&[&format!("rates.r = {{ by = {by}, window = 9 }}")]))]);
+        let reason = judged(&policy, "refund", json!({ "buyer": {} })).findings.remove(0).reason;
+        assert_eq!(reason, format!("`rates.r` has no key: `{path}` is missing"));
+    }
+}
