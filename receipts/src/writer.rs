@@ -115,9 +115,10 @@ impl Writer {
         matches!(&self.state, State::Untouched(tail) if tail.gap.is_some())
     }
 
-    /// Writes down at once that the end of the log was found damaged or lost, if it was.
+    /// Writes down at once that the log, or its end, was found damaged or lost, if it was.
     pub fn admit_loss(&mut self, at: Time) -> Result<()> {
-        if self.has_found_loss() {
+        let is_replaced = self.head().is_none() && self.log.remembered_id()?.is_some();
+        if self.has_found_loss() || is_replaced {
             self.state = State::Writing(self.current_segment(at)?);
         }
         Ok(())

@@ -157,7 +157,7 @@ impl Traffic<'_> {
                 call.at = now;
                 Event::Outcome(Outcome::new(call, true, json!({ "stdout": "4.1.0", "stderr": "" })))
             }
-            82..86 => Event::BatchEnd { session },
+            82..86 => Event::BatchEnd { session, calls: Vec::new() },
             86..88 => Event::SessionEnd { session, cwd },
             88..90 => Event::SessionStart { session, cwd, cleared: self.rng.bool() },
             90..94 => return assert!(gate.override_evidence().is_ok()),

@@ -162,3 +162,25 @@ fn a_request_cannot_supply_a_total_or_the_offset_of_a_zone() {
     assert!(holds(&sandbox.store(), "zone-offset:Asia/Kolkata"));
     sandbox.replays_identically();
 }
+
+#[test]
+fn a_call_at_the_prompt_is_held_through_a_subagents_batch_and_charged_if_it_runs_after_all() {
+    let asking = "[[contract.constraint]]\nid = 'ask'\nholds = 'tool.input.amount < 1000'\notherwise = 'ESCALATE'";
+    let sandbox = Sandbox::with_policy(&format!("{DAILY}{asking}"));
+    let mut asked = event(&sandbox, 1, "ada", 1400);
+    sandbox.hook(&asked).host("asks");
+    let end_of_batch = |id: &Value| {
+        let calls = json!([{ "tool_name": "Read", "tool_use_id": id }]);
+        let event = json!({ "hook_event_name": "PostToolBatch", "session_id": "chat-1", "tool_calls": calls });
+        sandbox.hook(&event).exits(0);
+    };
+    end_of_batch(&json!("of-a-subagent"));
+    refund(&sandbox, 2, "ada", 200).host("stops").says("ada has had 1400");
+    end_of_batch(&asked["tool_use_id"]);
+    refund(&sandbox, 2, "ada", 50).host("runs");
+
+    asked["hook_event_name"] = "PostToolUse".into();
+    sandbox.hook(&asked).exits(0);
+    refund(&sandbox, 2, "ada", 200).host("stops").says("ada has had 1450");
+    sandbox.replays_identically();
+}

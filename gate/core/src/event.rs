@@ -12,9 +12,11 @@ pub enum Event {
     Call(Call),
     /// A call has run.
     Outcome(Outcome),
-    /// Every call of the model's turn has run or been refused.
+    /// Every call of the model's turn has run or been refused. `calls` has their ids, if the host
+    /// lists them: a subagent of the same session may have calls that still wait.
     BatchEnd {
         session: String,
+        calls: Vec<String>,
     },
     Prompt(Prompt),
     /// `cleared`: the person emptied the conversation.
@@ -36,6 +38,8 @@ pub struct Outcome {
     pub call: Call,
     /// As far as the host says: a 404, or a failure hidden by a pipe, counts as success.
     pub succeeded: bool,
+    /// Whether it was cut short.
+    pub interrupted: bool,
     /// False if the host reports a failed shell command as it does any other.
     pub reflects_exit_status: bool,
     /// The tool's response or error. It is read, and never stored.
@@ -44,7 +48,7 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(call: Call, succeeded: bool, output: Value) -> Self {
-        Self { call, succeeded, reflects_exit_status: true, output }
+        Self { call, succeeded, interrupted: false, reflects_exit_status: true, output }
     }
 }
 

@@ -123,6 +123,8 @@ pub enum Settlement {
     Held { approval: String },
     /// Passed by spending an approval. `by` names all who gave it.
     Approved { approval: String, by: String },
+    /// Passed without the approval that was still open for it, which cannot be used after that.
+    Superseded { approval: String },
     /// The override lifted the evidence pack's findings.
     Overridden { until: Time },
     /// The decider was asked. `probability` is absent if it failed or stayed silent.
@@ -159,6 +161,9 @@ pub struct OutcomeRecord {
     pub call_id: Option<String>,
     pub tool: String,
     pub succeeded: bool,
+    /// Whether it was cut short, so that nobody knows what it has done.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub interrupted: bool,
     /// The name of the key with which it was reported.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caller: Option<String>,
@@ -176,6 +181,14 @@ pub struct OutcomeRecord {
     #[doc(hidden)]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<FileState>,
+}
+
+impl OutcomeRecord {
+    /// Only a call that has plainly failed can give its share back.
+    #[doc(hidden)]
+    pub fn may_have_acted(&self) -> bool {
+        self.succeeded || self.interrupted
+    }
 }
 
 /// The body of an `approval` receipt: a person's answer to a staged call.
@@ -248,6 +261,9 @@ pub struct Override {
 pub struct SessionRecord {
     pub session: String,
     pub event: SessionEvent,
+    /// The ids of the waiting calls that it concerns, unless it concerns all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
 }
 
 /// The body of a `carry` receipt: what a session's limits need once its other bodies are gone.

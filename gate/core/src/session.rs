@@ -97,6 +97,8 @@ pub struct SessionState {
     ran: Tally,
     /// Calls that wait for a person.
     waiting: Vec<Arc<OpenCall>>,
+    /// Calls that waited, and were taken to be refused.
+    released: Vec<Arc<OpenCall>>,
     /// Calls that are counted in `ran`, and have no outcome yet.
     running: Vec<Arc<OpenCall>>,
     /// The marks of calls whose receipts may never have been written.

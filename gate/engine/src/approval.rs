@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use tallygate_core::record::{ApprovalRecord, CallRecord, Settlement};
 use tallygate_core::session::{SessionState, digest_of};
 use tallygate_core::when::ZoneOffset;
-use tallygate_core::{Call, Question, RecordedFacts, Time, text};
+use tallygate_core::{Call, Finding, Question, RecordedFacts, Time, text};
 
 /// A call that was staged for a person.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -208,15 +208,23 @@ impl Approval {
 pub(crate) struct Approvals(pub(crate) Vec<Approval>);
 
 impl Approvals {
-    /// The approval that speaks for this call, if one does. Otherwise the call is staged anew.
-    pub(crate) fn governing(&self, call: &Call, digest: &str, approvers: u8) -> Option<&Approval> {
+    /// The approval that speaks for this call, if one does. Otherwise the call is staged anew, as it
+    /// is if it now needs more approvers, or if a rule objects that they were not shown.
+    pub(crate) fn governing(
+        &self,
+        call: &Call,
+        digest: &str,
+        (rules, approvers): (&[Finding], u8),
+    ) -> Option<&Approval> {
         let closed_under_this_id = |approval: &&Approval| {
             !approval.answer.is_open()
                 && call.id.as_ref().is_some_and(|id| approval.call_ids.contains(id))
         };
         // A denial stands until it would have expired, so that retrying does not nag the person.
         let stands = |approval: &&Approval| {
-            let suffices = approval.answer.is_open() && approval.approvers >= approvers;
+            let suffices = approval.answer.is_open()
+                && approval.approvers >= approvers
+                && rules.iter().all(|finding| approval.rules.contains(&finding.rule));
             (suffices || approval.answer == ApprovalStatus::Denied) && call.at < approval.expires
         };
         let latest = || self.0.iter().rfind(|approval| approval.digest == digest).filter(stands);
@@ -226,7 +234,9 @@ impl Approvals {
     pub(crate) fn apply_call(&mut self, record: &CallRecord, pseudonym: Option<&String>) {
         let (id, spends) = match &record.settlement {
             Some(Settlement::Held { approval }) => (approval, false),
-            Some(Settlement::Approved { approval, .. }) => (approval, true),
+            Some(Settlement::Approved { approval, .. } | Settlement::Superseded { approval }) => {
+                (approval, true)
+            }
             Some(Settlement::Staged { .. }) => {
                 return self.0.extend(Approval::staged_by(record, pseudonym.cloned()));
             }

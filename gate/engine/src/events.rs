@@ -26,7 +26,9 @@ impl Gate {
     pub fn try_note(&self, event: &Event) -> Result<Vec<String>, Error> {
         match event {
             Event::Outcome(outcome) => self.note_outcome(outcome)?,
-            Event::BatchEnd { session } => self.turn_session(session, SessionEvent::Released)?,
+            Event::BatchEnd { session, calls } => {
+                self.turn_session_for(session, SessionEvent::Released, calls)?;
+            }
             Event::Prompt(prompt) => {
                 self.turn_session(&prompt.session, SessionEvent::Released)?;
                 return self.hear_override(prompt);
@@ -82,12 +84,13 @@ impl Gate {
         let teaches =
             !record.advance.is_empty() || !record.shadow.is_empty() || !record.files.is_empty();
         let is_open = session.has_open_call(call.id.as_deref().unwrap_or_default());
-        record.digest = is_open.then(|| CallDigests::of(&key, call).outcome);
+        record.digest = is_open.then(|| session.whole_digest(CallDigests::of(&key, call).outcome));
         if quiet.is_some() && !teaches && !is_open && !session.state.has_reservations() {
             return Ok(());
         }
         (record.session, record.call_id) = (call.session.clone(), call.id.clone());
         (record.tool, record.succeeded) = (call.tool.clone(), outcome.succeeded);
+        record.interrupted = outcome.interrupted;
         record.caller.clone_from(&call.caller);
 
         let entry = Entry::new(Body::Outcome(record), call.at, policy.as_deref());
@@ -103,18 +106,35 @@ impl Gate {
         known_files::expected_of_quiet(&effects.unwrap_or_default(), &mut disk)
     }
 
-    /// Writes a receipt only if the event changes something.
     fn turn_session(&self, id: &str, event: SessionEvent) -> Result<(), Error> {
+        self.turn_session_for(id, event, &[])
+    }
+
+    /// Writes a receipt only if the event changes something. If `listed` has ids, it leaves the
+    /// waiting calls that have others alone.
+    fn turn_session_for(
+        &self,
+        id: &str,
+        event: SessionEvent,
+        listed: &[String],
+    ) -> Result<(), Error> {
         let mut turn = self.begin()?;
         let session = turn.session_without_approvals(id)?;
+        let is_over =
+            |id: &&str| listed.is_empty() || id.is_empty() || listed.iter().any(|it| it == id);
+        let mut calls: Vec<String> =
+            session.state.waiting_ids().filter(is_over).map(str::to_owned).collect();
         let matters = match event {
-            SessionEvent::Released => session.state.has_reservations(),
+            SessionEvent::Released => !calls.is_empty(),
             _ => !session.id.is_empty(),
         };
         if !matters {
             return Ok(());
         }
-        let body = Body::Session(SessionRecord { session: id.to_owned(), event });
+        if listed.is_empty() {
+            calls.clear();
+        }
+        let body = Body::Session(SessionRecord { session: id.to_owned(), event, calls });
         self.commit(turn, Entry::new(body, self.now(), None), None, false).map(drop)
     }
 }

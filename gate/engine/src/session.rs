@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tallygate_core::keyed::{Movement, Totals};
-use tallygate_core::record::{CallRecord, CarryRecord, SessionEvent};
+use tallygate_core::record::{CallRecord, CarryRecord, SessionEvent, Settlement};
 use tallygate_core::session::{Lost, SessionState, ToolCounts};
 use tallygate_core::{GateAction, Question, SessionStep, Time};
 
@@ -24,6 +24,8 @@ pub struct Session {
     /// Its part of the totals by key, unless the store keeps those apart.
     pub(crate) keyed: Totals,
     pub(crate) approvals: Approvals,
+    /// Whether a call of it has ever been staged.
+    pub(crate) has_staged: bool,
     pub(crate) overrides: Overrides,
     pub(crate) files: KnownFiles,
     /// What the person was last warned of.
@@ -66,7 +68,7 @@ impl Session {
             Body::Outcome(record) => {
                 self.files.learn(call, &record.files);
                 let (call_id, digest) = (record.call_id.as_deref(), record.digest.as_deref());
-                let succeeded = record.succeeded;
+                let succeeded = record.may_have_acted();
                 let step = |advance| SessionStep::Outcome { call_id, digest, succeeded, advance };
                 return self.step(step(&record.advance), Some(step(&record.shadow)), at);
             }
@@ -74,7 +76,7 @@ impl Session {
                 if record.event == SessionEvent::Cleared {
                     (self.overrides, self.files) = Default::default();
                 }
-                let turn = SessionStep::Turn(&record.event);
+                let turn = SessionStep::Turn(record);
                 return self.step(turn, Some(turn), at);
             }
             Body::Approval(record) => self.approvals.apply_answer(record, at),
@@ -97,6 +99,11 @@ impl Session {
     /// Whether either policy counts a call under this id that a retry or an outcome could touch.
     pub(crate) fn has_open_call(&self, id: &str) -> bool {
         self.state.has_open_call(id) || self.shadow.has_open_call(id)
+    }
+
+    pub(crate) fn whole_digest(&self, digest: String) -> String {
+        let whole = self.state.whole_digest(&digest).or_else(|| self.shadow.whole_digest(&digest));
+        whole.unwrap_or(digest)
     }
 
     pub(crate) fn lose(&mut self, lost: Lost) {
@@ -130,6 +137,7 @@ impl Session {
         if !record.warnings.is_empty() {
             self.warned.clone_from(&record.warnings);
         }
+        self.has_staged |= matches!(record.settlement, Some(Settlement::Staged { .. }));
         self.is_counted |= is_counted(record, effect);
         self.tool_counts_were_read |= read_tool_counts(record);
         let in_shadow = record.shadow.as_ref().map(|shadow| step(&shadow.advance));

@@ -242,9 +242,16 @@ fn receive(
             let output = payload.take("tool_response").or_else(|| payload.take("error"));
             let output = output.unwrap_or_default();
             let succeeded = kind == Kind::Ran && !(host.0.events.has_failed)(&call, &output);
-            Some(Event::Outcome(host.outcome(call, succeeded, output)))
+            let mut outcome = host.outcome(call, succeeded, output);
+            outcome.interrupted = payload.get("is_interrupt") == true;
+            Some(Event::Outcome(outcome))
         }
-        Kind::BatchEnd => Some(Event::BatchEnd { session: payload.session() }),
+        Kind::BatchEnd => {
+            let listed = payload.get("tool_calls").as_array().into_iter().flatten();
+            let ids = listed.map(|call| call["tool_use_id"].as_str().map(str::to_owned));
+            let calls = ids.collect::<Option<_>>().unwrap_or_default();
+            Some(Event::BatchEnd { session: payload.session(), calls })
+        }
         Kind::Prompt => {
             let text = payload.text("prompt")?.unwrap_or_default();
             let cwd = payload.cwd(arrival)?;

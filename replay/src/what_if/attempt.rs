@@ -48,12 +48,12 @@ impl Attempt {
 
     /// The digests with which the gate counted it.
     pub(super) fn as_recorded(&self) -> Option<CallDigests> {
-        let CallDigests { retry, outcome } = self.recorded.clone()?;
-        Some(CallDigests { retry: retry.and(self.digests.retry.clone()), outcome })
+        let recorded = self.recorded.clone()?;
+        Some(CallDigests { retry: recorded.retry.and(self.digests.retry.clone()), ..recorded })
     }
 
     pub(super) fn without_retries(&self) -> CallDigests {
-        CallDigests { retry: None, outcome: self.digests.outcome.clone() }
+        CallDigests { retry: None, ..self.digests.clone() }
     }
 }
 
@@ -90,7 +90,7 @@ impl Awaited {
     /// The digest of the call that has turned out so. A call that failed may yet succeed.
     pub(super) fn settle(&mut self, call: Short, outcome: &OutcomeRecord) -> Option<String> {
         let index = self.position(call, outcome)?;
-        Some(match outcome.succeeded {
+        Some(match outcome.may_have_acted() {
             true => self.0.remove(index).digest,
             false => self.0[index].digest.clone(),
         })

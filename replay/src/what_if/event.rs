@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tallygate_core::Time;
-use tallygate_core::record::{OutcomeRecord, SessionEvent};
+use tallygate_core::record::{OutcomeRecord, SessionRecord};
 
 use super::actions::Maker;
 use super::attempt::Attempt;
@@ -36,7 +36,7 @@ pub(super) struct Entry {
 pub(super) enum Event {
     Call(Box<PastCall>),
     Outcome(Box<OutcomeRecord>),
-    Turn(SessionEvent),
+    Turn(Box<SessionRecord>),
     /// An outcome or a turn of the session, whose body is gone.
     LostStep,
     /// Calls of the session are no longer on record.

@@ -79,7 +79,7 @@ impl<'a> Fold<'a> {
         let book = self.books.entry(owner.among(self.scope.logs)).or_default();
         let mut recorded = session.shared_state.map(|it| self.recorded.entry(it).or_default());
         let (has_ended, mut counted) =
-            (matches!(entry.event, Event::Turn(SessionEvent::Ended)), None);
+            (matches!(&entry.event, Event::Turn(turn) if turn.event == SessionEvent::Ended), None);
         let movements = match entry.event {
             Event::Call(call) => {
                 let PastCall { judged, maker, counting } = *call;
@@ -103,7 +103,7 @@ impl<'a> Fold<'a> {
                 movements
             }
             Event::Outcome(outcome) => session.note_outcome((entry.call, &outcome), at, book),
-            Event::Turn(event) => session.note_turn(&event, at, book),
+            Event::Turn(turn) => session.note_turn(&turn, at, book),
             Event::LostStep | Event::LostCalls => {
                 if matches!(entry.event, Event::LostStep) && session.awaited.has_keys() {
                     book.lose(None, at, at);

@@ -107,7 +107,7 @@ impl LockOrder {
             && self.returnable.get(digest).is_some()
         {
             let Returnable(_, returns) = std::mem::take(self.returnable.change(digest, entry.at));
-            moves.extend(returns.into_iter().filter(|_| !outcome.succeeded));
+            moves.extend(returns.into_iter().filter(|_| !outcome.may_have_acted()));
         }
         let (position, pending) = (self.count, Pending { entry, moves });
         self.count += 1;

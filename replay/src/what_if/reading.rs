@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tallygate_core::keyed::KeyedTotal;
-use tallygate_core::record::SessionRecord;
 use tallygate_core::{Finding, GateAction, NoAnswer, Question, Time};
 use tallygate_policy::STACK_BYTES;
 use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
@@ -74,8 +73,7 @@ impl<'a> Reader for &'a TrialReader<'a> {
         let event = match receipt.kind {
             Kind::Call => Event::Call(Box::new(self.call(segment, receipt, body)?)),
             Kind::Outcome => body::parse(body.bytes()).map_or(Event::LostStep, Event::Outcome),
-            Kind::Session => body::parse(body.bytes())
-                .map_or(Event::LostStep, |record: SessionRecord| Event::Turn(record.event)),
+            Kind::Session => body::parse(body.bytes()).map_or(Event::LostStep, Event::Turn),
             // A carry sums up calls whose bodies are gone, so another policy cannot judge them.
             Kind::Carry => Event::LostCalls,
             _ => return Ok(()),

@@ -163,7 +163,7 @@ fn is_failure(entry: &Entry) -> bool {
 fn copy_for_replicas(entry: &Entry, log: &mut Log) -> Option<Entry> {
     let event = match &entry.event {
         Event::Outcome(outcome) => Event::Outcome(outcome.clone()),
-        Event::Turn(event) => Event::Turn(*event),
+        Event::Turn(turn) => Event::Turn(turn.clone()),
         _ if is_failure(entry) || !log.lost_sessions.insert(entry.session) => return None,
         Event::LostStep => Event::LostStep,
         Event::Call(_) | Event::LostCalls => Event::LostCalls,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tallygate_core::evidence::Held;
 use tallygate_core::keyed::{Lookup, Movement, Share};
-use tallygate_core::record::{OutcomeRecord, SessionEvent};
+use tallygate_core::record::{OutcomeRecord, SessionEvent, SessionRecord};
 use tallygate_core::session::{Mark, Rate, Seen, SessionState, ToolCounts, Total};
 use tallygate_core::{Answer, GateAction, NoAnswer, Question, SessionStep, Time};
 use tallygate_recheck::stored::StoredCall;
@@ -250,7 +250,7 @@ impl ReplayedSession {
         at: Time,
         book: &mut Book,
     ) -> Vec<Movement> {
-        let (call_id, succeeded) = (outcome.call_id.as_deref(), outcome.succeeded);
+        let (call_id, succeeded) = (outcome.call_id.as_deref(), outcome.may_have_acted());
         let step = |digest, advance| SessionStep::Outcome { call_id, digest, succeeded, advance };
         let by_shadow = matches!(self.evidence_reader, Some(EvidenceReader::Shadow));
         let advance = if by_shadow { &outcome.shadow } else { &outcome.advance };
@@ -261,13 +261,13 @@ impl ReplayedSession {
 
     pub(super) fn note_turn(
         &mut self,
-        event: &SessionEvent,
+        turn: &SessionRecord,
         at: Time,
         book: &mut Book,
     ) -> Vec<Movement> {
-        self.on_each_track(SessionStep::Turn(event), at, book);
-        self.evidence_unwatched &= *event != SessionEvent::Cleared;
-        self.recorded.apply(SessionStep::Turn(event), at)
+        self.on_each_track(SessionStep::Turn(turn), at, book);
+        self.evidence_unwatched &= turn.event != SessionEvent::Cleared;
+        self.recorded.apply(SessionStep::Turn(turn), at)
     }
 
     fn on_each_track(&mut self, step: SessionStep<'_>, at: Time, book: &mut Book) {

@@ -116,8 +116,8 @@ pub struct Movement {
 }
 
 impl Movement {
-    pub fn counts_at(&self, now: Time) -> bool {
-        self.end > now.timestamp_micros()
+    pub(crate) fn start_at(&mut self, start: Time) {
+        self.end = end_of(start, self.seconds);
     }
 
     /// The movement that cancels this one.

@@ -34,6 +34,14 @@ impl Window {
         }
     }
 
+    /// Takes out an amount, and all that came after it.
+    pub(crate) fn go_back_before(&mut self, movement: &Movement) {
+        self.0.retain(|(end, _)| *end <= movement.end);
+        if self.0.last().is_some_and(|(end, _)| *end == movement.end) {
+            self.put(movement.end, -movement.amount);
+        }
+    }
+
     /// Takes in the amounts of another window.
     pub fn absorb(&mut self, other: &Self) {
         other.0.iter().for_each(|(end, amount)| self.put(*end, *amount));

@@ -71,5 +71,6 @@ impl SessionState {
         self.ran = Tally { tools: tools.unwrap_or_default(), totals, marks, rates };
         self.waiting.clear();
         self.running.clear();
+        self.released.clear();
     }
 }

@@ -4,7 +4,7 @@ use super::open::OpenCall;
 use super::{Advance, CallDigests, SessionState};
 use crate::evidence::Ledger;
 use crate::keyed::Movement;
-use crate::record::SessionEvent;
+use crate::record::{SessionEvent, SessionRecord};
 use crate::{GateAction, Time};
 
 /// One thing that happened in a session, as one policy counts it.
@@ -27,7 +27,7 @@ pub enum SessionStep<'a> {
         advance: &'a Advance,
     },
     /// The session was cleared or ended, or its waiting calls were refused.
-    Turn(&'a SessionEvent),
+    Turn(&'a SessionRecord),
 }
 
 impl SessionState {
@@ -47,12 +47,12 @@ impl SessionState {
                 advance.evidence.iter().for_each(|evidence| self.ledger.add(evidence, at));
                 self.close((call_id.unwrap_or_default(), digest), succeeded, at)
             }
-            SessionStep::Turn(event) => {
-                if *event == SessionEvent::Cleared {
+            SessionStep::Turn(record) => {
+                if record.event == SessionEvent::Cleared {
                     // The model no longer has before it what it looked up.
                     self.ledger = Ledger::default();
                 }
-                self.release(|_| true)
+                self.refuse(&record.calls)
             }
         }
     }

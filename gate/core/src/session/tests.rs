@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::keyed::{Lookup, Totals};
-use crate::record::SessionEvent;
+use crate::record::{SessionEvent, SessionRecord};
 use crate::{Call, GateAction};
 
 fn at(second: i64) -> Time {
@@ -50,6 +50,12 @@ impl Books {
         self.step(SessionStep::Outcome { call_id, digest, succeeded, advance });
     }
 
+    fn release(&mut self, calls: &[&str]) {
+        let (event, calls) =
+            (SessionEvent::Released, calls.iter().map(|id| (*id).into()).collect());
+        self.step(SessionStep::Turn(&SessionRecord { session: "s".into(), event, calls }));
+    }
+
     /// What a call with these digests sees. The two kinds of total must agree.
     #[track_caller]
     fn seen_by(&self, digests: Option<&CallDigests>) -> f64 {
@@ -82,7 +88,7 @@ fn a_waiting_call_holds_its_share_until_it_is_committed_or_released() {
     assert_eq!((books.spent(), books.seen_by(Some(&digests(Some("a"), 30.0)))), (35.0, 5.0));
 
     books.outcome(Some("a"), 30.0, true);
-    books.step(SessionStep::Turn(&SessionEvent::Released));
+    books.release(&[]);
     assert_eq!(books.spent(), 30.0);
     assert_eq!(books.state.answer(ToolCounts::NAME, "", at(0)), Ok(json!({ "pay": 1 })));
 }
@@ -158,6 +164,42 @@ fn a_retry_that_succeeds_after_its_first_attempt_has_failed_is_charged() {
     books.outcome(Some("a"), 100.0, false);
     assert_eq!(books.spent(), 0.0);
     (0..2).for_each(|_| books.outcome(Some("a"), 100.0, true));
+    assert_eq!(books.spent(), 100.0);
+}
+
+#[test]
+fn a_success_is_charged_once_whatever_came_before_it() {
+    for steps in [
+        "pay fail",
+        "pay fail pay fail",
+        "pay fail pay",
+        "ask release",
+        "ask release ask release",
+        "ask release fail",
+    ] {
+        let mut books = Books::default();
+        for step in steps.split(' ') {
+            match step {
+                "pay" => books.pay("a", 100.0),
+                "ask" => books.call(Some("a"), 100.0, GateAction::Asked),
+                "fail" => books.outcome(Some("a"), 100.0, false),
+                _ => books.release(&[]),
+            }
+        }
+        (0..2).for_each(|_| books.outcome(Some("a"), 100.0, true));
+        assert_eq!(books.spent(), 100.0, "{steps}");
+    }
+}
+
+#[test]
+fn a_call_that_waits_past_its_window_counts_from_when_it_runs() {
+    let mut books = Books::default();
+    books.call(Some("a"), 100.0, GateAction::Asked);
+    books.call(Some("b"), 5.0, GateAction::Asked);
+    books.release(&["b"]);
+    assert_eq!(books.spent(), 100.0);
+    books.second = 2_000_000;
+    books.outcome(Some("a"), 100.0, true);
     assert_eq!(books.spent(), 100.0);
 }
 

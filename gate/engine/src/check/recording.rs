@@ -25,7 +25,7 @@ impl Check<'_> {
         world: &World<'_>,
         view: &StateView<'_>,
     ) -> Result<Ruling, Error> {
-        let settled = self.settle(policy, &decided, world, &mut *turn)?;
+        let settled = self.settle(policy, &decided, world, view, &mut *turn)?;
         let mut ruling = self.ruling(policy, &decided, &settled);
         let record = &mut decided.record;
         record.settlement = settled.settlement.or(record.settlement.take());
@@ -100,9 +100,9 @@ impl Check<'_> {
 /// An approval lets a call through once, so a call that spends one has no retries.
 fn tie_to_retries(record: &mut CallRecord, view: &StateView<'_>) {
     let Some((mut digests, is_retry)) = view.digests() else { return };
-    if matches!(record.settlement, Some(Settlement::Approved { .. })) {
+    if !is_retry && matches!(record.settlement, Some(Settlement::Approved { .. })) {
         digests.retry = None;
     }
-    record.retry = is_retry && digests.retry.is_some();
+    record.retry = is_retry;
     record.digests = Some(digests);
 }

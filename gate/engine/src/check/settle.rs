@@ -7,6 +7,7 @@ use tallygate_policy::{HeldTier, RuleInfo};
 
 use super::course::{Circumstances, Course, approvers_for};
 use super::judge::DecidedCall;
+use super::state_view::StateView;
 use super::world::World;
 use super::{Check, decider};
 use crate::approval::{self, Approvals};
@@ -62,16 +63,20 @@ impl Check<'_> {
         policy: &ActivePolicy,
         decided: &DecidedCall,
         world: &World<'_>,
+        view: &StateView<'_>,
         turn: &mut dyn Transaction,
     ) -> Result<Settled, Error> {
-        // Only an ESCALATE can meet an approval, so no other call pays for the digest.
-        let escalates = decided.enforced_verdict() == Verdict::Escalate;
+        // Only these can meet an approval, so no other call pays for the digest.
+        let may_meet_one = decided.enforced_verdict() == Verdict::Escalate
+            || view.has_staged() && !decided.record.decision.advance.is_empty();
         let (key, supplied) = (turn.key()?, world.vouched_for(&decided.record.facts));
-        let digest = escalates.then(|| approval::digest(&key, self.call, supplied));
+        let digest = may_meet_one.then(|| approval::digest(&key, self.call, supplied));
         let found = digest.as_ref().map(|digest| turn.approvals_for(self.call, digest));
         let found = Approvals(found.transpose()?.unwrap_or_default());
         let approvers = approvers_for(policy, &decided.enforced);
-        let known = digest.as_ref().and_then(|it| found.governing(self.call, it, approvers));
+        let known = digest
+            .as_ref()
+            .and_then(|it| found.governing(self.call, it, (&decided.enforced, approvers)));
         let opinion =
             self.decider.clone().filter(|_| decider::may_settle(policy, &decided.enforced));
         let circumstances = Circumstances {
@@ -85,6 +90,10 @@ impl Check<'_> {
             (Course::Approved, Some(known)) => {
                 let (approval, by) = (known.id.clone(), known.by.clone().unwrap_or_default());
                 Settled::by(course.effect(), Some(Settlement::Approved { approval, by }))
+            }
+            (Course::Unopposed, Some(known)) if known.status(self.call.at).is_open() => {
+                let superseded = Settlement::Superseded { approval: known.id.clone() };
+                Settled::by(course.effect(), Some(superseded))
             }
             (Course::Held, Some(known)) => {
                 let held = Settlement::Held { approval: known.id.clone() };

@@ -153,6 +153,10 @@ impl<'a> StateView<'a> {
         self.at_hand().map_or(&[], |state| &state.session.warned)
     }
 
+    pub(super) fn has_staged(&self) -> bool {
+        self.at_hand().is_some_and(|state| state.session.has_staged)
+    }
+
     /// The call's digests, and whether they make it a retry. Ask it under the lock.
     pub(super) fn digests(&self) -> Option<(CallDigests, bool)> {
         let state = self.at_hand()?;

@@ -18,7 +18,7 @@ use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, n
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 7;
+const LAYOUT: u32 = 8;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;
@@ -46,9 +46,18 @@ pub(super) struct Mark {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Losses {
     pub(super) in_chain: Option<Time>,
+    /// The first receipt, if the log starts late and no `prune` receipt says why.
+    pub(super) at_start: Option<(u64, Time)>,
     pub(super) in_sessions: Option<Time>,
     /// Whether a carry has since cleared up one of the sessions.
     pub(super) is_overstated: bool,
+}
+
+impl Losses {
+    /// The latest time before which whole receipts are missing.
+    pub(super) fn of_receipts(&self) -> Option<Time> {
+        self.in_chain.max(self.at_start.map(|(_, at)| at))
+    }
 }
 
 impl Mark {

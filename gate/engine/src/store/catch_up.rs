@@ -118,6 +118,13 @@ fn follows(cache: &Cache, receipt: &Receipt<'_>) -> bool {
 }
 
 fn fold(cache: &mut Cache, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Result<(), Stale> {
+    let at_start = &mut cache.mark.losses.at_start;
+    if cache.mark.count == 0 && receipt.seq > 0 {
+        *at_start = Some((receipt.seq, receipt.at));
+    }
+    if receipt.kind == Kind::Prune {
+        at_start.take_if(|(first, _)| receipt.details().first_kept >= Some(*first));
+    }
     let tells_of_loss = |gap: Gap| gap.lost_receipts() || gap.follows.is_some();
     if !follows(cache, receipt) || (receipt.kind == Kind::Gap && tells_of_loss(Gap::of(receipt))) {
         cache.take_break(receipt.at)?;

@@ -54,7 +54,7 @@ impl Cache {
             })?;
             self.mark.losses.in_sessions = latest;
         }
-        let lost_at = self.mark.losses.in_sessions.max(self.mark.losses.in_chain);
+        let lost_at = self.mark.losses.in_sessions.max(self.mark.losses.of_receipts());
         Ok(Totals { lost_at, ..self.windows(keys)? })
     }
 
@@ -73,6 +73,7 @@ impl Cache {
             self.trim();
         }
         keyed.windows.values_mut().for_each(|window| window.forget_lapsed(now));
+        keyed.windows.retain(|_, window| window.end().is_some());
         Ok(self.filed(&pseudonym)?.and_then(|filed| {
             let mut record = filed.session.to_carry(now)?;
             record.known_as.clone_from(&filed.known_as);

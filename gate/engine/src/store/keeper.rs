@@ -56,7 +56,7 @@ impl SessionKeeper<'_> {
         self.store.bring_up_to(&mut cache, head, deadline)?;
         let (mut carries, mut keys) = (Vec::new(), self.keys_that_count(sessions)?);
         // The receipt that tells of a break may be about to go too, so a session of its own carries it.
-        let broken = cache.mark.losses.in_chain.map(|at| (cache.keyed_pseudonym(BREAKS), at));
+        let broken = cache.mark.losses.of_receipts().map(|at| (cache.keyed_pseudonym(BREAKS), at));
         let mut sessions = sessions.clone();
         sessions.extend(broken.iter().map(|(session, _)| session.clone()));
         for session in &sessions {
@@ -77,7 +77,7 @@ impl SessionKeeper<'_> {
         Ok(carries)
     }
 
-    /// The keys under which the sessions' bodies hold something that still counts. A key's whole
+    /// The keys under which the sessions' bodies hold something that may still count. A key's whole
     /// sum is carried, so it is listed for only one of them.
     fn keys_that_count(
         &self,
@@ -121,8 +121,8 @@ fn counting_keys(kind: Kind, body: &[u8], now: Time) -> Option<Vec<String>> {
         return Some(windows.into_keys().collect());
     }
     let record: CallRecord = serde_json::from_slice(body).ok()?;
-    let shares = keyed::shares(&record).map(|(_, share)| share.charged(record.call.at));
-    Some(shares.filter(|charged| charged.counts_at(now)).map(|charged| charged.key).collect())
+    // A call that had to wait counts from a later time than its own.
+    Some(keyed::shares(&record).map(|(_, share)| share.key.clone()).collect())
 }
 
 /// Each part repeats the session's own sums, and has some of the keys.

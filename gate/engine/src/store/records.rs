@@ -279,9 +279,11 @@ fn approval_named_by(body: &Body) -> Option<&str> {
     match body {
         Body::Approval(record) => Some(&record.approval),
         Body::Call(record) => match &record.settlement {
-            Some(Settlement::Held { approval } | Settlement::Approved { approval, .. }) => {
-                Some(approval)
-            }
+            Some(
+                Settlement::Held { approval }
+                | Settlement::Approved { approval, .. }
+                | Settlement::Superseded { approval },
+            ) => Some(approval),
             _ => None,
         },
         _ => None,

@@ -118,3 +118,22 @@ fn after_any_other_loss_every_key_is_unknown_for_one_window() {
         assert_eq!([spent(23), spent(48)], [None, Some(0.0)]);
     }
 }
+
+#[test]
+fn the_very_next_call_knows_that_the_whole_store_is_lost() {
+    let desk = having_refunded_500_to_ada();
+    fs::remove_dir_all(desk.home("gate").store_dir()).unwrap();
+    assert_eq!(desk.spent(&desk.gate(), "ada-lovelace", 0), None);
+}
+
+#[test]
+fn a_log_whose_start_was_deleted_and_not_pruned_is_unknown() {
+    let desk = having_refunded_500_to_ada();
+    // The call of another day starts a segment.
+    assert_eq!(desk.spent(&desk.gate(), "bo", 24), Some(0.0));
+    let log = desk.home("gate").log();
+    assert_eq!(log.segments().unwrap().len(), 2);
+    [log.chain_file(0), log.bodies_file(0)].iter().for_each(|it| fs::remove_file(it).unwrap());
+    desk.drop_cache();
+    assert_eq!(desk.spent(&desk.gate(), "ada-lovelace", 0), None);
+}

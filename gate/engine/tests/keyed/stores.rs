@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use chrono::TimeDelta;
+use serde_json::Value;
+use tallygate_core::{Event, Outcome};
 use tallygate_engine::internal::shared::{InMemory, SharedStore};
 use tallygate_engine::{
     Entry, Error, FileStore, Gate, MemoryStore, ReceiptRef, Session, Store, Transaction, Verdict,
 };
 
-use crate::{Desk, outcome, passes};
+use crate::{Desk, POLICY, gate_of, outcome, passes};
 
 /// A store of an embedder's own, which knows only the methods that the manual shows.
 struct Wrapping<T>(T);
@@ -134,4 +136,60 @@ fn explaining_reads_a_total_and_adds_nothing() {
     assert!(!desk.home("gate").store_dir().exists());
     passes(&gate, &desk.refund("chat", "ada", 1000));
     assert_eq!(verdict(), Verdict::Block);
+}
+
+#[test]
+fn a_failure_gives_back_only_its_own_tenants_share_and_an_interruption_none() {
+    in_each_store(|desk, gate| {
+        let bare = desk.refund("chat", "ada", 400);
+        let [acme, globex] = ["acme", "globex"].map(|tenant| {
+            let mut call = bare.clone();
+            call.platform.insert("tenant".into(), tenant.into());
+            call
+        });
+        passes(gate, &acme);
+        gate.try_note(&outcome(&globex, false)).unwrap();
+        assert_eq!(desk.spent(gate, "ada", 0), Some(400.0));
+        gate.try_note(&outcome(&bare, false)).unwrap();
+        assert_eq!(desk.spent(gate, "ada", 0), Some(0.0));
+
+        passes(gate, &globex);
+        let mut cut_short = Outcome::new(globex, false, Value::Null);
+        cut_short.interrupted = true;
+        gate.try_note(&Event::Outcome(cut_short)).unwrap();
+        assert_eq!(desk.spent(gate, "ada", 0), Some(400.0));
+    });
+}
+
+#[test]
+fn a_retry_passes_though_later_calls_have_gone_over_the_limit() {
+    let desk = Desk::new();
+    let (gate, first) = (desk.gate(), desk.refund("chat", "ada", 1000));
+    passes(&gate, &first);
+    let mut later = desk.refund("other", "ada", 1000);
+    later.at += TimeDelta::seconds(1);
+    passes(&gate_of(desk.home("gate"), &POLICY.replace("1500", "5000")), &later);
+    assert!(passes(&gate, &first).retry);
+    assert_eq!(desk.spent(&gate, "ada", 0), Some(2000.0));
+}
+
+#[test]
+fn an_approval_covers_no_later_rule_and_closes_once_its_call_has_passed_without_it() {
+    let desk = Desk::new();
+    let asking = POLICY.replace("reason = ", "otherwise = 'ESCALATE'\nreason = ");
+    let gate = gate_of(desk.home("gate"), &asking);
+    let approved =
+        |call| gate.answer(&gate.check(call).approval.unwrap(), true, "finance").unwrap();
+    let [large, first, second] = [999, 1000, 600].map(|amount| desk.refund("chat", "ada", amount));
+
+    let shown = approved(&large);
+    passes(&gate, &first);
+    assert!(gate.check(&large).approval.is_some_and(|id| id != shown.id));
+
+    approved(&second);
+    gate.try_note(&outcome(&first, false)).unwrap();
+    passes(&gate, &second);
+    gate.try_note(&outcome(&second, true)).unwrap();
+    passes(&gate, &desk.refund("chat", "ada", 800));
+    assert!(!gate.check(&second).proceed());
 }

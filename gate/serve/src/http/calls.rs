@@ -99,15 +99,16 @@ pub(super) async fn outcome(
         return Err(refusal);
     }
     let error = take(&mut payload, "error");
-    let succeeded = match take(&mut payload, "succeeded") {
-        Some(Value::Bool(succeeded)) => succeeded,
-        Some(_) => return Err(Refusal::bad_request("`succeeded` is neither true nor false")),
-        None => error.is_none() && payload["hook_event_name"] != "PostToolUseFailure",
-    };
+    let interrupted = flag(&mut payload, "is_interrupt")?.unwrap_or(false);
+    let succeeded = flag(&mut payload, "succeeded")?.unwrap_or_else(|| {
+        error.is_none() && !interrupted && payload["hook_event_name"] != "PostToolUseFailure"
+    });
     let output = take(&mut payload, "tool_response").or(error).unwrap_or_default();
     let mut call = read_call(payload, Utc::now()).map_err(Refusal::bad_request)?;
     holder.sign(&mut call);
-    let event = Event::Outcome(Outcome::new(call, succeeded, output));
+    let mut outcome = Outcome::new(call, succeeded, output);
+    outcome.interrupted = interrupted;
+    let event = Event::Outcome(outcome);
     service
         .checker
         .run(move |gate| gate.try_note(&event))
@@ -166,6 +167,11 @@ fn call_with_facts(mut payload: Value) -> Result<(Call, Option<RecordedFacts>), 
     let facts = take(&mut payload, "facts").map(serde_json::from_value).transpose();
     let facts = facts.map_err(|_| Refusal::bad_request("`facts` is not a JSON object"))?;
     Ok((read_call(payload, Utc::now()).map_err(Refusal::bad_request)?, facts))
+}
+
+fn flag(payload: &mut Value, field: &str) -> Result<Option<bool>, Refusal> {
+    let unclear = || Refusal::bad_request(format!("`{field}` is neither true nor false"));
+    take(payload, field).map(|value| value.as_bool().ok_or_else(unclear)).transpose()
 }
 
 fn take(payload: &mut Value, field: &str) -> Option<Value> {

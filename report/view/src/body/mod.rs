@@ -88,6 +88,7 @@ impl<Facts> CallBody<'_, Facts> {
         match self.settlement.as_ref()? {
             Settlement::Staged { approval, .. }
             | Settlement::Held { approval }
+            | Settlement::Superseded { approval }
             | Settlement::Approved { approval, .. } => Some(approval),
             _ => None,
         }

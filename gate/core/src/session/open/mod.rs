@@ -1,5 +1,7 @@
 //! The calls whose shares may still change: by a person's answer, a retry or a reported failure.
 
+mod closing;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -24,14 +26,14 @@ pub(super) struct OpenCall {
     id: String,
     retry_digest: Option<String>,
     outcome_digest: Option<String>,
+    digest_without_platform: Option<String>,
     at: Time,
     /// Of a running call's marks, only those that it was the first to set.
     pub(super) share: Tally,
     keyed: Vec<Movement>,
     /// The part that a failure gives back.
     returnable: Option<(Tally, Vec<Movement>)>,
-    was_retried: bool,
-    /// Whether that part has been given back, while another attempt may yet succeed.
+    /// Whether that part has been given back. A later success is then charged after all.
     is_returned: bool,
 }
 
@@ -50,6 +52,7 @@ impl OpenCall {
             id: id.unwrap_or_default().to_owned(),
             retry_digest: digests.and_then(|digests| digests.retry.clone()),
             outcome_digest: digests.map(|digests| digests.outcome.clone()),
+            digest_without_platform: digests.and_then(|digests| digests.without_platform.clone()),
             at,
             share: Tally::of(tool, advance, at),
             keyed: advance.keyed.iter().map(|share| share.charged(at)).collect(),
@@ -100,7 +103,10 @@ pub struct Seen<'a> {
     pub session: Cow<'a, SessionState>,
     /// Whether the call has passed before, so that it adds nothing now.
     pub is_retry: bool,
+    /// What its reservation holds.
     undone: Vec<Movement>,
+    /// What its first attempt has added.
+    charged: &'a [Movement],
 }
 
 impl Seen<'_> {
@@ -109,6 +115,10 @@ impl Seen<'_> {
         let mut window = totals.windows.get(lookup.key).map(Cow::Borrowed).unwrap_or_default();
         for movement in self.undone.iter().filter(|movement| movement.key == lookup.key) {
             window.to_mut().apply(movement, now);
+        }
+        // Calls that came after the first attempt must not stop its retry.
+        for movement in self.charged.iter().filter(|movement| movement.key == lookup.key) {
+            window.to_mut().go_back_before(movement);
         }
         lookup.answer(&window, totals.lost_at, now)
     }
@@ -125,18 +135,34 @@ impl Seen<'_> {
 impl SessionState {
     /// Whether a call with this id could be a retry, which only its digests can then tell.
     pub fn has_open_call(&self, id: &str) -> bool {
-        self.running.iter().chain(&self.waiting).any(|open| open.id == id)
+        self.open_calls().any(|open| open.id == id)
+    }
+
+    /// The digest of the open call that an outcome with this one reports, if it has left out the platform.
+    pub fn whole_digest(&self, digest: &str) -> Option<String> {
+        let mut open = self.open_calls();
+        open.find(|it| it.digest_without_platform.as_deref() == Some(digest))?
+            .outcome_digest
+            .clone()
+    }
+
+    fn open_calls(&self) -> impl Iterator<Item = &Arc<OpenCall>> {
+        self.running.iter().chain(&self.waiting).chain(&self.released)
     }
 
     pub fn as_seen_by(&self, digests: Option<&CallDigests>, now: Time) -> Seen<'_> {
         let digest = digests.and_then(|digests| digests.retry.as_deref());
-        let mut seen = Seen { session: Cow::Borrowed(self), is_retry: false, undone: Vec::new() };
+        let mut seen = Seen {
+            session: Cow::Borrowed(self),
+            is_retry: false,
+            undone: Vec::new(),
+            charged: &[],
+        };
         if let Some(first) = self.first_attempt(digest, now) {
             let (first, session) = (&self.running[first], seen.session.to_mut());
             session.ran.remove(&first.share);
             session.unconfirmed.retain(|mark| !first.share.marks.contains(mark));
-            seen.undone = first.keyed.iter().map(Movement::undone).collect();
-            seen.is_retry = true;
+            (seen.charged, seen.is_retry) = (&first.keyed, true);
         } else if self.waiting.iter().any(|open| open.is_attempted_by(digest)) {
             seen.undone = seen.session.to_mut().release(|open| open.is_attempted_by(digest));
         }
@@ -145,7 +171,11 @@ impl SessionState {
 
     /// The keys whose sums an outcome or a turn of the session could move.
     pub fn open_keys(&self, call_id: Option<&str>) -> impl Iterator<Item = &str> {
-        let named = self.running.iter().filter(move |open| Some(&*open.id) == call_id);
+        let named = self
+            .running
+            .iter()
+            .chain(&self.released)
+            .filter(move |open| Some(&*open.id) == call_id);
         self.waiting.iter().chain(named).flat_map(|open| &open.keyed).map(|it| it.key.as_str())
     }
 
@@ -168,13 +198,13 @@ impl SessionState {
     /// Counts a call that runs, unless it is a retry.
     pub(super) fn run(&mut self, mut call: OpenCall) -> Vec<Movement> {
         let (digest, now) = (call.retry_digest.clone(), call.at);
-        if let Some(first) = self.first_attempt(digest.as_deref(), now) {
-            Arc::make_mut(&mut self.running[first]).was_retried = true;
+        if self.first_attempt(digest.as_deref(), now).is_some() {
             self.ran.marks.extend(call.share.marks);
             return Vec::new();
         }
         let mut movements = self.release(|open| open.is_attempted_by(digest.as_deref()));
         movements.extend(call.keyed.iter().cloned());
+        self.forget_earlier_tries_of(&call);
         call.share.marks.retain(|mark| !self.ran.marks.contains(mark));
         self.ran.forget_lapsed(now);
         self.ran.absorb(call.share.clone());
@@ -199,67 +229,21 @@ impl SessionState {
             |open: &OpenCall| open.id == call.id && open.retry_digest == call.retry_digest;
         let mut movements = self.release(|open| !call.id.is_empty() && is_same(open));
         movements.extend(call.held().cloned());
+        self.forget_earlier_tries_of(&call);
         self.waiting.push(Arc::new(call));
         movements
     }
 
-    /// Takes in that a call has run. Its reservation is final, unless its failure gives it back.
-    pub(super) fn close(
-        &mut self,
-        (id, digest): (&str, Option<&str>),
-        succeeded: bool,
-        now: Time,
-    ) -> Vec<Movement> {
-        let is_it =
-            |open: &Arc<OpenCall>| digest.is_some() && open.outcome_digest.as_deref() == digest;
-        let has_its_id = |open: &Arc<OpenCall>| open.id == id;
-        let running = self.running.iter().position(is_it);
-        // A host may change the input of a call that a person has let through.
-        let by_id = || self.waiting.iter().position(has_its_id).filter(|_| running.is_none());
-        let mut movements = Vec::new();
-        let closed = match self.waiting.iter().position(is_it).or_else(by_id) {
-            Some(index) => {
-                let call = self.waiting.remove(index);
-                self.ran.absorb(call.share.clone());
-                movements.extend(call.keyed.iter().filter(|it| it.amount < 0.0).cloned());
-                Some(call).filter(is_it)
-            }
-            None => running.map(|index| self.running.remove(index)),
-        };
-        if let Some(call) = closed.filter(|call| call.can_be_returned(now)) {
-            movements.extend(self.settle_returnable(call, succeeded));
-        }
-        // Whatever has run under this id, no retry of it is free any more.
-        for open in self.running.iter_mut().filter(|open| has_its_id(open)) {
-            Arc::make_mut(open).retry_digest = None;
-        }
-        movements
+    /// An outcome now speaks of `call`, and not of a like one that was refused or has failed.
+    fn forget_earlier_tries_of(&mut self, call: &OpenCall) {
+        let is_like = |open: &OpenCall| open.outcome_digest == call.outcome_digest;
+        self.released.retain(|open| !is_like(open));
+        self.running.retain(|open| !(open.is_returned && is_like(open)));
     }
 
-    /// A retried call stays open after a failure, so that a later success is charged after all.
-    fn settle_returnable(&mut self, mut call: Arc<OpenCall>, succeeded: bool) -> Vec<Movement> {
-        let (in_session, keyed) = call.returnable.clone().unwrap_or_default();
-        let movements = match (succeeded, call.is_returned) {
-            (true, true) => {
-                self.ran.absorb(in_session);
-                keyed
-            }
-            (false, false) => {
-                self.ran.remove(&in_session);
-                keyed.iter().map(Movement::undone).collect()
-            }
-            _ => Vec::new(),
-        };
-        if !succeeded && call.was_retried {
-            Arc::make_mut(&mut call).is_returned = true;
-            self.running.push(call);
-        }
-        movements
-    }
-
-    /// Drops the reservations of the calls that were refused.
-    pub(super) fn release(&mut self, is_refused: impl Fn(&OpenCall) -> bool) -> Vec<Movement> {
-        let refused = self.waiting.extract_if(.., |open| is_refused(open));
-        refused.flat_map(|open| open.held().map(Movement::undone).collect::<Vec<_>>()).collect()
+    /// Drops reservations.
+    fn release(&mut self, is_it: impl Fn(&OpenCall) -> bool) -> Vec<Movement> {
+        let dropped = self.waiting.extract_if(.., |open| is_it(open));
+        dropped.flat_map(|open| open.held().map(Movement::undone).collect::<Vec<_>>()).collect()
     }
 }
