@@ -117,11 +117,12 @@ impl Check<'_> {
     }
 }
 
-/// Ids are short enough to type, so a busy service would draw one twice.
+/// Ids are short enough to type, so a busy service would draw one twice. One without a letter
+/// would be taken for the number of a receipt.
 fn unused_id(turn: &mut dyn Transaction) -> Result<String, Error> {
     loop {
         let id = blake3::Hash::from_bytes(gate::random()?).to_hex()[..8].to_owned();
-        if turn.approval(&id)?.is_none() {
+        if id.contains(char::is_alphabetic) && turn.approval(&id)?.is_none() {
             return Ok(id);
         }
     }
