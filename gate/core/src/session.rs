@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use carried::Carried;
 pub use digests::{CallDigests, digest_of};
 use open::OpenCall;
-pub use open::{RETRY_SECONDS, Running, Seen};
+pub use open::{MAX_RUNNING, RETURN_SECONDS, Running, Seen};
 pub use permits::Permits;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -3,13 +3,10 @@
 use serde::{Deserialize, Serialize};
 use tallygate_core::Time;
 use tallygate_core::record::OutcomeRecord;
-use tallygate_core::session::{CallDigests, SessionState};
+use tallygate_core::session::{CallDigests, MAX_RUNNING, SessionState};
 use tallygate_recheck::stored::StoredCall;
 
 use super::event::{Short, short};
-
-/// As many as a session keeps open.
-const MAX_AWAITED: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Attempt {
@@ -72,7 +69,7 @@ struct AwaitedCall {
 impl Awaited {
     /// `call` is its line's pseudonym.
     pub(super) fn add(&mut self, call: Short, attempt: &Attempt, has_keys: bool) {
-        if self.0.len() == MAX_AWAITED {
+        if self.0.len() == MAX_RUNNING {
             self.0.remove(0);
         }
         self.0.push(AwaitedCall {

@@ -9,6 +9,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use foldhash::HashMap;
 use tallygate_core::Time;
+use tallygate_core::session::RETURN_SECONDS;
 
 use super::event::{Entry, Event, Short, short};
 use super::fold::Fold;
@@ -18,8 +19,6 @@ use super::witness::{Place, is_same};
 
 /// Longer than a check may take, with room for clocks that differ.
 const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(60);
-/// For how long a failure gives a share back.
-const LONGEST_RUN: TimeDelta = TimeDelta::hours(24);
 const READ_AHEAD: usize = 4096;
 /// How many entries may have raced with each other.
 const MOST_RACING: usize = 256;
@@ -99,7 +98,7 @@ impl LockOrder {
             let returns = witness.readings.iter().filter(|it| it.returnable != 0.0);
             let returns: Vec<_> = returns.map(|it| (lane(&it.place), -it.returnable)).collect();
             if let Some(digest) = witness.outcome_digest.as_ref().filter(|_| !returns.is_empty()) {
-                let end = entry.at.checked_add_signed(LONGEST_RUN);
+                let end = entry.at.checked_add_signed(TimeDelta::seconds(RETURN_SECONDS.into()));
                 *self.returnable.change(short(digest), entry.at) = Returnable(end, returns);
             }
         } else if let Event::Outcome(outcome) = &entry.event

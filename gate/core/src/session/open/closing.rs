@@ -97,8 +97,7 @@ impl SessionState {
         };
         if !succeeded {
             Arc::make_mut(&mut call).is_returned = true;
-            self.running.push(call);
-            self.running.drain(..self.running.len().saturating_sub(super::MAX_RUNNING));
+            self.keep_running(call);
         }
         movements
     }

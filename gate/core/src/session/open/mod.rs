@@ -13,11 +13,11 @@ use crate::keyed::{Lookup, Movement, Totals, end_of};
 use crate::{Answer, Time};
 
 /// For how long after its first attempt a call can be retried. A retry does not prolong it.
-pub const RETRY_SECONDS: u32 = 60;
+const RETRY_SECONDS: u32 = 60;
 /// For how long a failure gives a call's share back.
-const RETURN_SECONDS: u32 = 24 * 3600;
+pub const RETURN_SECONDS: u32 = 24 * 3600;
 /// Of more running calls than this, the oldest is taken to have succeeded.
-const MAX_RUNNING: usize = 256;
+pub const MAX_RUNNING: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -212,12 +212,14 @@ impl SessionState {
         let stays_open = |open: &OpenCall| open.can_be_retried(now) || open.can_be_returned(now);
         self.running.retain(|open| stays_open(open));
         if call.outcome_digest.is_some() && stays_open(&call) {
-            self.running.push(Arc::new(call));
-        }
-        if self.running.len() > MAX_RUNNING {
-            self.running.remove(0);
+            self.keep_running(Arc::new(call));
         }
         movements
+    }
+
+    fn keep_running(&mut self, call: Arc<OpenCall>) {
+        self.running.push(call);
+        self.running.drain(..self.running.len().saturating_sub(MAX_RUNNING));
     }
 
     /// Holds the share of a call that waits for a person. One that fires again has one share.
