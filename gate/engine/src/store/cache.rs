@@ -18,7 +18,7 @@ use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, n
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 8;
+const LAYOUT: u32 = 9;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;
@@ -34,6 +34,8 @@ pub(super) struct Mark {
     /// How often the chain was found to lack receipts.
     pub(super) breaks: u32,
     pub(super) losses: Losses,
+    /// Whether any total by key has been filed.
+    pub(super) has_totals: bool,
     /// The checksum of the key under which sessions are filed.
     key: Name,
     /// The policy last seen in each project that has one, and under "" elsewhere.
@@ -211,6 +213,7 @@ impl Records for Cache {
     }
 
     fn put(&mut self, name: Name, record: Record) {
+        self.mark.has_totals |= matches!(record, Record::Total { .. });
         self.open.insert(name, Open { record: Some(record), changed: true });
     }
 

@@ -54,7 +54,9 @@ impl SessionKeeper<'_> {
     ) -> Result<Vec<Carry>, Error> {
         let (mut cache, deadline) = (self.store.cache(), Instant::now() + REBUILD_WAIT);
         self.store.bring_up_to(&mut cache, head, deadline)?;
-        let (mut carries, mut keys) = (Vec::new(), self.keys_that_count(sessions)?);
+        // Finding the keys reads the whole log while calls wait, and most logs have none.
+        let keys = cache.mark.has_totals.then(|| self.keys_that_count(sessions)).transpose()?;
+        let (mut carries, mut keys) = (Vec::new(), keys.unwrap_or_default());
         // The receipt that tells of a break may be about to go too, so a session of its own carries it.
         let broken = cache.mark.losses.of_receipts().map(|at| (cache.keyed_pseudonym(BREAKS), at));
         let mut sessions = sessions.clone();
