@@ -8,6 +8,7 @@
 mod authority;
 mod cluster;
 mod duckdb;
+mod files;
 mod hosts;
 mod race;
 mod ran;
@@ -17,6 +18,7 @@ mod service;
 pub use authority::Authority;
 pub use cluster::Cluster;
 pub use duckdb::documented_queries;
+pub use files::{files_ending, files_under};
 pub use race::{Entrant, print_race};
 pub use ran::Ran;
 pub use sandbox::{Sandbox, binary};

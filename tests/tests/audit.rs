@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use chrono::{TimeDelta, Utc};
 use serde_json::{Value, json};
 use tallygate_datasets::Generator;
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{Ran, Sandbox, files_ending, files_under};
 
 fn with_calls(count: usize) -> Sandbox {
     let sandbox = Sandbox::new();
@@ -36,27 +36,12 @@ fn replay(sandbox: &Sandbox, args: &[&str]) -> Value {
     sandbox.run("tallygate-replay", &[args, &["--format", "json"]].concat()).exits(0).json()
 }
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> =
-        paths.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
-    files.sort();
-    files
-}
-
-fn chain_files(store: &Path) -> Vec<PathBuf> {
-    let is_chain = |file: &PathBuf| file.to_string_lossy().ends_with(".receipts.jsonl");
-    files_in(store).into_iter().filter(is_chain).collect()
-}
-
-/// The files of the gate's home that hold `text`.
-fn holding(sandbox: &Sandbox, text: &str) -> Vec<PathBuf> {
-    let holds = |file: &PathBuf| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text);
-    files_in(&sandbox.home.join(".tallygate")).into_iter().filter(holds).collect()
+fn newest_segment(sandbox: &Sandbox) -> PathBuf {
+    files_ending(&sandbox.store(), ".receipts.jsonl").pop().unwrap()
 }
 
 fn edit_chain(sandbox: &Sandbox, edit: impl FnOnce(&str) -> String) {
-    let file = chain_files(&sandbox.store()).pop().unwrap();
+    let file = newest_segment(sandbox);
     fs::write(&file, edit(&fs::read_to_string(&file).unwrap())).unwrap();
 }
 
@@ -231,7 +216,7 @@ fn no_secret_and_no_file_content_reaches_the_disk() {
     sandbox.bash("DB_PASSWORD=first-s3cret rm draft.txt").host("stops");
     sandbox.bash("sudo mysql -psecond-s3cret");
     sandbox.bash("git push --force https://ada:third-s3cret@example.com/a.git main");
-    sandbox.bash("curl -H 'Authorization: Bearer fourth-s3cret' example.com/CUST-4711");
+    sandbox.bash("curl -H 'Authorization: Bearer fourth-s3cret' example.com/CUST-58204917736104");
     sandbox.call("mcp__db__connect", json!({ "login": { "password": "fifth-s3cret" } }));
     sandbox.call("Write", json!({ "file_path": "notes.md", "content": "a private draft" }));
     let mut outcome = sandbox.event("Read", json!({ "file_path": "notes.md" }));
@@ -239,12 +224,12 @@ fn no_secret_and_no_file_content_reaches_the_disk() {
     outcome["tool_response"] = json!({ "content": "a private draft" });
     sandbox.hook(&outcome).exits(0);
 
-    for text in ["s3cret", "4711", "private draft"] {
-        assert_eq!(holding(&sandbox, text), [] as [PathBuf; 0], "{text}");
+    for text in ["s3cret", "58204917736104", "private draft"] {
+        assert_eq!(sandbox.files_holding(text), [] as [PathBuf; 0], "{text}");
     }
     sandbox.tallygate(&["list"]).says("REDACTED_PASSWORD_1 rm draft.txt");
     assert_eq!(replay(&sandbox, &[])["identical"], 6);
-    for file in files_in(&sandbox.store()) {
+    for file in files_under(&sandbox.store()) {
         assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o077, 0, "{file:?}");
     }
 }
@@ -268,8 +253,8 @@ fn a_rule_decides_on_the_raw_call_and_the_receipt_says_if_that_is_lost() {
     write("text that a rule reads").host("runs");
     write("ghp_made0up0made0up").host("stops");
 
-    assert_eq!(holding(&sandbox, "text that a rule reads").len(), 1);
-    assert_eq!(holding(&sandbox, "made0up").len(), 0);
+    assert_eq!(sandbox.files_holding("text that a rule reads").len(), 1);
+    assert_eq!(sandbox.files_holding("made0up").len(), 0);
     let marks: Vec<_> = sandbox.receipts("call").iter().map(|r| r["replay"].clone()).collect();
     assert_eq!(marks, ["exact", "lossy"]);
     let replayed = replay(&sandbox, &[]);
@@ -282,13 +267,13 @@ fn an_erased_session_leaves_no_text_and_the_chain_still_verifies() {
     sandbox.write("project/diagnosis.txt", "unsaved");
     in_session(&sandbox, "leaving-user", "rm diagnosis.txt").host("stops");
     in_session(&sandbox, "other", "echo stays").host("runs");
-    assert!(holding(&sandbox, "diagnosis").len() > 1, "the pending approval is cached too");
+    assert!(sandbox.files_holding("diagnosis").len() > 1, "the pending approval is cached too");
 
     let erase = ["erase", "--session", "leaving-user"];
     sandbox.tallygate(&[&erase[..], &["--dry-run"]].concat()).exits(0).says("would erase 1 body");
     sandbox.tallygate(&erase).exits(0).says("Erased 1 body");
     for text in ["diagnosis", "leaving-user"] {
-        assert_eq!(holding(&sandbox, text), [] as [PathBuf; 0], "{text}");
+        assert_eq!(sandbox.files_holding(text), [] as [PathBuf; 0], "{text}");
     }
     assert_eq!(sandbox.receipts("erasure").len(), 1);
     sandbox.tallygate(&erase).exits(1).says("erased already");
@@ -374,11 +359,11 @@ fn the_script_in_the_manual_checks_a_real_log() {
     let run = || {
         let mut python = sandbox.program(Path::new("python3"));
         python.arg(&script).args([&"0".repeat(64), note.lines().nth(3).unwrap()]);
-        Ran::of(python.args(chain_files(&sandbox.store())), b"")
+        Ran::of(python.args(files_ending(&sandbox.store(), ".receipts.jsonl")), b"")
     };
     run().exits(0).says("ok");
 
-    let newest = fs::read_to_string(chain_files(&sandbox.store()).pop().unwrap()).unwrap();
+    let newest = fs::read_to_string(newest_segment(&sandbox)).unwrap();
     let lines: Vec<&str> = newest.split_inclusive('\n').collect();
     for (changed, complaint) in [
         (newest.replace("ALLOW", "BLOCK"), "altered"),

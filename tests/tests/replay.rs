@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tallygate_datasets::Generator;
-use tallygate_tests::{Ran, Sandbox, Service};
+use tallygate_tests::{Ran, Sandbox, Service, files_ending, files_under};
 
 fn replay(sandbox: &Sandbox, args: &[&str]) -> Ran {
     sandbox.run("tallygate-replay", &[args, &["--format", "json"]].concat())
@@ -31,17 +31,8 @@ fn worked_in() -> Sandbox {
     sandbox
 }
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<PathBuf> =
-        entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
-    files.sort();
-    files
-}
-
 fn file_ending(sandbox: &Sandbox, suffix: &str) -> PathBuf {
-    let mut files = files_in(&sandbox.store()).into_iter();
-    files.rfind(|file| file.to_string_lossy().ends_with(suffix)).unwrap()
+    files_ending(&sandbox.store(), suffix).pop().unwrap()
 }
 
 #[test]
@@ -196,7 +187,7 @@ fn a_generated_fleet_verifies_replays_and_exports() {
     assert_eq!(counts(&ran), [600, 600, 0, 0, 0]);
     assert_eq!(ran.json()["receipts"], fleet[0].receipts + fleet[1].receipts);
     for table in ["receipts", "findings", "replays"] {
-        assert!(!files_in(&sandbox.project.join("out").join(table)).is_empty(), "{table}");
+        assert!(!files_under(&sandbox.project.join("out").join(table)).is_empty(), "{table}");
     }
 }
 
@@ -260,7 +251,7 @@ fn the_demo_plays_verifies_and_replays_and_touches_nothing_of_the_users() {
     let sandbox = Sandbox::with_policy("[mandate]\nstatus = \"suspended\"\n");
     let scratch = tempfile::tempdir().unwrap();
     let contents = || {
-        let files = files_in(&sandbox.home).into_iter();
+        let files = files_under(&sandbox.home).into_iter();
         files.map(|file| (fs::read(&file).unwrap(), file)).collect::<Vec<_>>()
     };
     let before = contents();
@@ -287,6 +278,6 @@ fn the_demo_takes_the_reports_flags_and_can_keep_its_stores() {
     let ran = sandbox.run("tallygate-replay", &args).exits(0).says(" 0 different");
     assert!(ran.stdout.lines().all(|line| line.chars().count() <= 80), "{}", ran.stdout);
     assert!(sandbox.read("project/week.html").contains("refunds.budget"));
-    assert!(!files_in(&sandbox.project.join("out/replays")).is_empty());
+    assert!(!files_under(&sandbox.project.join("out/replays")).is_empty());
     sandbox.run("tallygate-replay", &["suggest", "week/frontend"]).exits(0).says("[[exception]]");
 }

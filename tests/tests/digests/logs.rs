@@ -4,8 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tallygate_receipts::Digest;
+use tallygate_tests::files_ending;
 
-use crate::{Fleet, assert_findings, files_in, head_in, head_of};
+use crate::{Fleet, assert_findings, head_in, head_of};
 
 impl Fleet {
     /// Where the first laptop's log lies in the bucket.
@@ -14,7 +15,7 @@ impl Fleet {
     }
 
     fn last_piece(&self) -> PathBuf {
-        files_in(&self.folder(), ".receipts.jsonl.zst").pop().unwrap()
+        files_ending(&self.folder(), ".receipts.jsonl.zst").pop().unwrap()
     }
 
     /// Signs yesterday's digest, with another hash for the first laptop than its log now has.

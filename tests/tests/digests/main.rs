@@ -15,7 +15,7 @@ use std::thread;
 use chrono::{NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde_json::{Value, json};
 use tallygate_receipts::{Digest, Head, SigningKey};
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{Ran, Sandbox, files_ending};
 
 /// Two enrolled laptops that have shipped to a folder, and an enrolled collector.
 struct Fleet {
@@ -104,7 +104,7 @@ impl Fleet {
     }
 
     fn memory(&self) -> PathBuf {
-        files_in(&self.office.home.join(".tallygate/digests"), ".note").remove(0)
+        files_ending(&self.office.home.join(".tallygate/digests"), ".note").remove(0)
     }
 }
 
@@ -132,13 +132,6 @@ fn head_of(laptop: &Sandbox) -> Head {
 fn head_in(digest: &Digest, laptop: &Sandbox) -> Option<Head> {
     let log = head_of(laptop).log;
     digest.logs().iter().map(|it| it.head.clone()).find(|head| head.log == log)
-}
-
-fn files_in(folder: &Path, suffix: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut files = Vec::from_iter(paths.filter(|path| path.to_string_lossy().ends_with(suffix)));
-    files.sort();
-    files
 }
 
 /// Asserts that there is one finding for each of `expected`, whose detail holds that text.

@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use chrono::{TimeDelta, Utc};
 use serde_json::Value;
 use tallygate_receipts::{Draft, Kind};
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{Ran, Sandbox, files_ending};
 
 use crate::scene::log_of;
-use crate::{BUCKET, calls, fed, files_in, name, names, pieces, recorded, sent, ship, with_calls};
+use crate::{BUCKET, calls, fed, name, names, pieces, recorded, sent, ship, with_calls};
 
 /// Changes a line of the first segment, and leaves its hash.
 pub(crate) fn alter_receipt(sandbox: &Sandbox, seq: u64) {
-    let segment = &files_in(&sandbox.store(), ".receipts.jsonl")[0];
+    let segment = &files_ending(&sandbox.store(), ".receipts.jsonl")[0];
     let field = format!(r#""seq":{seq},"#);
     let altered = fs::read_to_string(segment).unwrap().replace(&field, &format!("{field} "));
     fs::write(segment, altered).unwrap();

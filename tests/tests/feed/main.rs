@@ -11,11 +11,11 @@ mod scene;
 mod standards;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{Ran, Sandbox, files_ending};
 
 /// The feed in one standard, with the cursor `cursor` in the project.
 fn feed_command(sandbox: &Sandbox, standard: &str, args: &[&str]) -> Command {
@@ -86,15 +86,11 @@ fn ship(sandbox: &Sandbox) {
 
 const BUCKET: &[&str] = &["bucket", "--keys", "keys"];
 
-fn files_in(folder: &Path, suffix: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = paths.filter(|path| path.to_str().unwrap().ends_with(suffix)).collect();
-    files.sort();
-    files
-}
-
 /// The shipped pieces of the sandbox's log.
 fn pieces(sandbox: &Sandbox) -> Vec<PathBuf> {
     let log = sandbox.receipts("open")[0]["log"].as_str().unwrap().to_owned();
-    files_in(&sandbox.project.join(format!("bucket/evidence/v1/log={log}")), ".receipts.jsonl.zst")
+    files_ending(
+        &sandbox.project.join(format!("bucket/evidence/v1/log={log}")),
+        ".receipts.jsonl.zst",
+    )
 }

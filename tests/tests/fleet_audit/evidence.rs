@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tallygate_core::Time;
 use tallygate_receipts::{Head, KeyFile, Kind, Note, Receipt, Signed, body_seq};
+use tallygate_tests::files_under;
 
 use crate::fleet::{BUCKET, Fleet, KEYS, MONTH, UNPACKED};
 
@@ -233,12 +234,6 @@ impl<'a> Evidence<'a> {
         }
         true
     }
-}
-
-pub(crate) fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
-    paths.sort();
-    paths.into_iter().flat_map(|it| if it.is_dir() { files_under(&it) } else { vec![it] }).collect()
 }
 
 fn receipt(line: &str) -> Receipt<'_> {

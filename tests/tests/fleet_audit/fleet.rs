@@ -11,10 +11,10 @@ use tallygate_core::Time;
 use tallygate_datasets::Generator;
 use tallygate_engine::Home;
 use tallygate_receipts::{Digest, DigestedLog, Log, Role, SigningKey};
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{Ran, Sandbox, files_under};
 use zip::ZipArchive;
 
-use crate::evidence::{Evidence, files_under};
+use crate::evidence::Evidence;
 
 /// Days count from the first of the month under review.
 pub(crate) const MONTH: Range<i64> = 0..31;

@@ -7,9 +7,6 @@ mod mock_s3;
 mod pruning;
 mod uploads;
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use serde_json::{Value, json};
 use tallygate_tests::Sandbox;
 
@@ -24,13 +21,4 @@ fn call_in(sandbox: &Sandbox, session: &str) {
 #[track_caller]
 fn json_of(sandbox: &Sandbox, args: &[&str]) -> Value {
     sandbox.tallygate(&[args, &["--format", "json"]].concat()).exits(0).json()
-}
-
-fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = paths
-        .flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] })
-        .collect();
-    files.sort();
-    files
 }

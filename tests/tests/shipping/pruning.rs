@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use chrono::{TimeDelta, Utc};
 use serde_json::Value;
 use tallygate_receipts::{Draft, Kind, Log};
-use tallygate_tests::Sandbox;
+use tallygate_tests::{Sandbox, files_under};
 
+use crate::json_of;
 use crate::mock_s3::{MockS3, refusal};
-use crate::{files_under, json_of};
 
 const URL: &str = "s3://audit/agents";
 const SHIP: [&str; 3] = ["report", "ship", "../bucket"];

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::Value;
-use tallygate_tests::Sandbox;
+use tallygate_tests::{Sandbox, files_under};
 
 use crate::mock_s3::{MockS3, Request, refusal};
-use crate::{call_in, files_under, json_of};
+use crate::{call_in, json_of};
 
 const URL: &str = "s3://audit/agents";
 

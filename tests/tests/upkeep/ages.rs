@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use tallygate_receipts::{Draft, Kind, Log};
 use tallygate_tests::Sandbox;
 
-use crate::{holding, json_of};
+use crate::json_of;
 
 const TEN_YEARS_AHEAD: i64 = -3650;
 
@@ -34,7 +34,7 @@ fn a_receipt_from_the_future_is_as_old_as_the_next_credible_one() {
         for (written, staying) in cases {
             let sandbox = with_receipts(written);
             json_of(&sandbox, removal);
-            let stays = |days: &i64| !holding(&sandbox, &format!("text {days};")).is_empty();
+            let stays = |days: &i64| !sandbox.files_holding(&format!("text {days};")).is_empty();
             let left: Vec<i64> = written.iter().copied().filter(stays).collect();
             assert_eq!(left, staying, "{removal:?}");
             sandbox.tallygate(&["verify"]).exits(0);
@@ -46,12 +46,12 @@ fn a_receipt_from_the_future_is_as_old_as_the_next_credible_one() {
 fn a_clock_that_runs_a_little_fast_is_believed() {
     let sandbox = with_receipts(&[-1, 9000, 0]);
     json_of(&sandbox, &["prune"]);
-    assert_eq!(holding(&sandbox, "text -1;").len(), 1);
+    assert_eq!(sandbox.files_holding("text -1;").len(), 1);
 }
 
 #[test]
 fn the_last_receipt_is_new_whatever_future_it_claims() {
     let sandbox = with_receipts(&[100, TEN_YEARS_AHEAD]);
     assert_eq!(json_of(&sandbox, &["prune"])["pruned"], 2);
-    assert_eq!(holding(&sandbox, "text -3650;").len(), 1);
+    assert_eq!(sandbox.files_holding("text -3650;").len(), 1);
 }

@@ -3,9 +3,9 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use tallygate_tests::{Sandbox, Service};
+use tallygate_tests::{Sandbox, Service, files_ending, files_under};
 
-use crate::{BUDGET, approve, drop_cache, files_under, json_of, pay, payment};
+use crate::{BUDGET, approve, drop_cache, json_of, pay, payment};
 
 /// Only the size of a payment is judged, so that no total is involved.
 fn without_budget() -> Sandbox {
@@ -41,7 +41,7 @@ fn an_approval_whose_spending_is_lost_is_void() {
     pay(&sandbox, "chat", 450).host("stops");
     approve(&sandbox);
     pay(&sandbox, "chat", 450).host("runs");
-    let bodies = files_under(&sandbox.store(), ".bodies.jsonl").remove(0);
+    let bodies = files_ending(&sandbox.store(), ".bodies.jsonl").remove(0);
     let text = fs::read_to_string(&bodies).unwrap();
     fs::write(&bodies, format!("{}\n", text.trim_end().rsplit_once('\n').unwrap().0)).unwrap();
     drop_cache(&sandbox);
@@ -59,7 +59,7 @@ fn many_approvals_of_one_session_are_kept_in_small_files_and_all_stay_in_reach()
     drop(service);
 
     assert_eq!(json_of(&sandbox, &["list"])["approvals"].as_array().unwrap().len(), 400);
-    let cache = files_under(&sandbox.store().join("sessions"), "");
+    let cache = files_under(&sandbox.store().join("sessions"));
     let largest = cache.iter().map(|file| fs::metadata(file).unwrap().len()).max();
     assert!(largest < Some(16 << 10), "{largest:?}");
     sandbox.tallygate(&["approve", staged[7].as_str().unwrap()]).exits(0);

@@ -4,11 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::json;
-use tallygate_tests::Sandbox;
+use tallygate_tests::{Sandbox, files_ending, files_under};
 
-use crate::{
-    BUDGET, drop_cache, files_under, holding, json_of, pay, payment, verifies_and_replays,
-};
+use crate::{BUDGET, drop_cache, json_of, pay, payment, verifies_and_replays};
 
 const SESSION: &str = "checkout-7f3a";
 
@@ -49,7 +47,7 @@ fn every_kind_of_removal_takes_the_text_and_keeps_the_sum() {
     for (retention, removal) in removals {
         let sandbox = having_spent_300(&format!("{BUDGET}{retention}"));
         json_of(&sandbox, removal);
-        assert_eq!([holding(&sandbox, SESSION), holding(&sandbox, "ada-secret")].concat().len(), 0);
+        assert_eq!([SESSION, "ada-secret"].map(|text| sandbox.files_holding(text).len()), [0; 2]);
         // What was carried is carried on when its own body is due.
         sandbox.tallygate(removal);
         json_of(&sandbox, &["erase", "--older-than", "0s"]);
@@ -105,7 +103,9 @@ fn a_session_that_spent_nothing_leaves_no_carry_and_is_not_in_doubt() {
 #[test]
 fn lost_bodies_make_the_total_unknown_and_an_erasure_does_not_mend_that() {
     let sandbox = having_spent_300(BUDGET);
-    files_under(&sandbox.store(), ".bodies.jsonl").iter().for_each(|f| fs::remove_file(f).unwrap());
+    for bodies in files_ending(&sandbox.store(), ".bodies.jsonl") {
+        fs::remove_file(bodies).unwrap();
+    }
     drop_cache(&sandbox);
     is_unknown(&sandbox);
     json_of(&sandbox, &["erase", "--session", SESSION]);
@@ -116,7 +116,7 @@ fn lost_bodies_make_the_total_unknown_and_an_erasure_does_not_mend_that() {
 fn a_lost_carry_makes_the_total_unknown() {
     let sandbox = having_spent_300(BUDGET);
     json_of(&sandbox, &["erase", "--session", SESSION]);
-    fs::write(files_under(&sandbox.store(), ".bodies.jsonl").pop().unwrap(), "").unwrap();
+    fs::write(files_ending(&sandbox.store(), ".bodies.jsonl").pop().unwrap(), "").unwrap();
     drop_cache(&sandbox);
     is_unknown(&sandbox);
 }
@@ -132,7 +132,7 @@ fn a_damaged_or_missing_chain_line_makes_earlier_totals_unknown() {
     for harm in harms {
         let sandbox = having_spent_300(BUDGET);
         pay(&sandbox, SESSION, 1).host("runs");
-        let chain = files_under(&sandbox.store(), ".receipts.jsonl").remove(0);
+        let chain = files_ending(&sandbox.store(), ".receipts.jsonl").remove(0);
         let text = fs::read_to_string(&chain).unwrap();
         let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
         harm(&mut lines);
@@ -155,7 +155,7 @@ fn a_new_digest_key_refills_nothing() {
 fn a_session_of_the_first_release_keeps_its_total_through_an_erasure() {
     let recorded = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/format-1/half-spent");
     let sandbox = Sandbox::with_policy(BUDGET);
-    for file in files_under(&recorded.join("receipts"), "") {
+    for file in files_under(&recorded.join("receipts")) {
         let name = Path::new(".tallygate").join(file.strip_prefix(&recorded).unwrap());
         sandbox.write(name.to_str().unwrap(), fs::read(file).unwrap());
     }

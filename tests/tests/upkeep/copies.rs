@@ -4,9 +4,9 @@ use std::fs;
 use std::io::Write;
 
 use serde_json::json;
-use tallygate_tests::Sandbox;
+use tallygate_tests::{Sandbox, files_ending};
 
-use crate::{files_under, holding, json_of};
+use crate::json_of;
 
 /// Writes a transcript with one call, which names `subject`.
 fn write_transcript(sandbox: &Sandbox, session: &str, subject: &str) {
@@ -35,12 +35,12 @@ fn a_session_is_erased_from_imports_too_by_its_id_or_its_pseudonym() {
         sandbox.call("WebFetch", json!({ "url": "https://example.com/private-matter" }));
         let pseudonym = sandbox.receipts("call")[0]["session"].clone();
         let name = if by_pseudonym { pseudonym.as_str().unwrap() } else { "session-1" };
-        assert_eq!(holding(&sandbox, "private-matter").len(), 3);
+        assert_eq!(sandbox.files_holding("private-matter").len(), 3);
 
         let foreseen = json_of(&sandbox, &["erase", "--session", name, "--dry-run"]);
         assert_eq!(json_of(&sandbox, &["erase", "--session", name])["erased"], foreseen["erased"]);
-        assert_eq!(holding(&sandbox, "private-matter").len(), 0);
-        assert_eq!(holding(&sandbox, "public-matter").len(), 2);
+        assert_eq!(sandbox.files_holding("private-matter").len(), 0);
+        assert_eq!(sandbox.files_holding("public-matter").len(), 2);
         sandbox.tallygate(&["verify", "../.tallygate/imported"]).exits(0);
         json_of(&sandbox, &["replay", "history", "../past"]);
     }
@@ -52,7 +52,7 @@ fn a_session_that_was_only_imported_is_erased_and_so_is_what_a_killed_import_lef
     let home = sandbox.home.join(".tallygate");
     fs::rename(home.join("team"), home.join(".importing-x1")).unwrap();
     sandbox.tallygate(&["erase", "--session", "session-1"]).exits(0).says("imported");
-    assert_eq!(holding(&sandbox, "private-matter").len(), 0);
+    assert_eq!(sandbox.files_holding("private-matter").len(), 0);
     assert!(!sandbox.store().exists());
 }
 
@@ -61,17 +61,17 @@ fn old_imported_bodies_expire_with_the_rest() {
     let sandbox = with_imports();
     sandbox.set_policy("[receipts]\nkeep_bodies_days = 30\n");
     assert!(json_of(&sandbox, &["prune"])["expired"].as_u64() >= Some(4));
-    assert_eq!(holding(&sandbox, "-matter").len(), 0);
+    assert_eq!(sandbox.files_holding("-matter").len(), 0);
 }
 
 #[test]
 fn a_body_whose_receipt_was_never_written_is_erased_too() {
     let sandbox = Sandbox::new();
     sandbox.call("WebFetch", json!({ "url": "https://example.com" }));
-    let bodies = files_under(&sandbox.store(), ".bodies.jsonl").remove(0);
+    let bodies = files_ending(&sandbox.store(), ".bodies.jsonl").remove(0);
     let mut bodies = fs::OpenOptions::new().append(true).open(bodies).unwrap();
     write!(bodies, r#"{{"salt":"{:032}","seq":3,"call":{{"input":"private-matter"#, 0).unwrap();
     sandbox.tallygate(&["erase", "--session", "session-2"]);
-    assert_eq!(holding(&sandbox, "private-matter").len(), 0);
+    assert_eq!(sandbox.files_holding("private-matter").len(), 0);
     sandbox.tallygate(&["verify"]).exits(0);
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::json;
 use tallygate_tests::{Ran, Sandbox};
 
-use crate::{BUDGET, holding, json_of, pay, verifies_and_replays};
+use crate::{BUDGET, json_of, pay, verifies_and_replays};
 
 /// Set in the copy of the test that runs on the small disk. It names a folder that is not on it.
 const ELSEWHERE: &str = "FOLDER_OFF_THE_SMALL_DISK";
@@ -105,13 +105,13 @@ fn erasing_and_pruning_work_on_a_full_disk_again_and_again() {
         for session in ["first", "second"] {
             fill(&sandbox);
             json_of(&sandbox, &["erase", "--session", session]);
-            assert_eq!(holding(&sandbox, &format!("of-{session}")).len(), 0);
-            assert_eq!(holding(&sandbox, "of-stays").len(), 1);
+            assert_eq!(sandbox.files_holding(&format!("of-{session}")).len(), 0);
+            assert_eq!(sandbox.files_holding("of-stays").len(), 1);
             sandbox.tallygate(&["verify"]).exits(0);
         }
         fill(&sandbox);
         json_of(&sandbox, &["prune"]);
-        assert_eq!(holding(&sandbox, "of-stays").len(), 0);
+        assert_eq!(sandbox.files_holding("of-stays").len(), 0);
         pay(&sandbox, "first", 201).host("stops").says("Over the budget");
         pay(&sandbox, "first", 200).host("runs");
         verifies_and_replays(&sandbox);
@@ -129,7 +129,7 @@ fn with_nothing_else_to_give_up_the_doomed_bodies_make_the_room() {
             fs::remove_dir_all(sandbox.home.join(".tallygate/cache")).unwrap();
             fill(&sandbox);
             json_of(&sandbox, removal);
-            assert_eq!(holding(&sandbox, "of-chat").len(), 0);
+            assert_eq!(sandbox.files_holding("of-chat").len(), 0);
             sandbox.tallygate(&["verify"]).exits(0);
         }
     });

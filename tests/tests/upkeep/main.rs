@@ -11,7 +11,6 @@ mod failed_flushes;
 mod full_disk;
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tallygate_tests::{Ran, Sandbox};
@@ -49,21 +48,4 @@ fn verifies_and_replays(sandbox: &Sandbox) {
 
 fn drop_cache(sandbox: &Sandbox) {
     fs::remove_dir_all(sandbox.store().join("sessions")).unwrap();
-}
-
-/// The files under `folder` whose names end in `suffix`, in order.
-fn files_under(folder: &Path, suffix: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let below = |path: PathBuf| if path.is_dir() { files_under(&path, suffix) } else { vec![path] };
-    let mut files: Vec<_> = paths.flat_map(below).collect();
-    files.retain(|file| file.to_string_lossy().ends_with(suffix));
-    files.sort();
-    files
-}
-
-/// The files in the gate's home that hold `text`.
-fn holding(sandbox: &Sandbox, text: &str) -> Vec<PathBuf> {
-    let mut files = files_under(&sandbox.home.join(".tallygate"), "");
-    files.retain(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text));
-    files
 }

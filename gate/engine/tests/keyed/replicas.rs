@@ -148,7 +148,7 @@ fn the_server_learns_no_customer_and_no_session_from_a_call_that_passes() {
     passes(one, &call);
     let stored = String::from_utf8(server.records().concat()).unwrap();
     assert!(
-        stored.contains("window") && !stored.contains("ada-") && !stored.contains("-ada"),
+        stored.contains("window") && !stored.contains("lovelace") && !stored.contains("chat-with"),
         "{stored}"
     );
 }
