@@ -29,6 +29,9 @@ pub struct Ruling {
     /// For a service's log: the tool's name, if a route has it. Any other may be text that a model chose.
     #[doc(hidden)]
     pub known_tool: Option<String>,
+    /// For a service's log: the id of the approval that has let the call through.
+    #[doc(hidden)]
+    pub spent_approval: Option<String>,
     #[doc(hidden)]
     pub handover: Option<Handover>,
 }
@@ -48,6 +51,7 @@ impl Ruling {
             retry: false,
             enforced: Vec::new(),
             known_tool: None,
+            spent_approval: None,
             handover: None,
         }
     }

@@ -148,6 +148,11 @@ impl Gate {
         Ok(sessions)
     }
 
+    /// Whether the log takes receipts. One that does so again gets those of its gaps.
+    pub fn can_write(&self) -> bool {
+        self.store.record_gap(Instant::now() + LOCK_WAIT).is_ok()
+    }
+
     /// The project whose policy applies.
     pub(crate) fn project_of(&self, cwd: &str, started_in: Option<&str>) -> Option<String> {
         self.reads_projects.then(|| disk::project_root(cwd, started_in, self.home.user_home()))
@@ -188,8 +193,7 @@ impl Gate {
         let key = turn.key()?;
         entry.line.actor = Some(pseudonym(&key, &["actor", &self.person]));
         if let Some(id) = entry.body.session() {
-            let known = turn.session_without_approvals(id)?.pseudonym;
-            let session = known.map_or_else(|| turn.new_pseudonym(id), Ok)?;
+            let session = turn.pseudonym_for(id)?;
             if let Some(call) = call {
                 entry.line.call = Some(pseudonym(&key, &[&session, call]));
             }

@@ -1,5 +1,6 @@
 //! Reloading, stopping and being killed.
 
+use std::fs;
 use std::io::Write;
 use std::net::TcpStream;
 use std::sync::Mutex;
@@ -25,6 +26,28 @@ fn an_edit_of_the_policy_counts_at_once_and_a_broken_one_blocks() {
     assert_eq!(pay(), "ALLOW runs");
     sandbox.tallygate(&["suspend"]).exits(0);
     assert_eq!(pay(), "BLOCK stops");
+}
+
+#[test]
+fn a_service_that_stops_calls_for_want_of_its_log_is_unready_until_it_can_write() {
+    let (sandbox, service) = start(PAYMENTS, &[]);
+    let pay = || gist(&service.check(&payment(&sandbox, 5)));
+    assert_eq!((service.get("/readyz").0, pay().as_str()), (200, "ALLOW runs"));
+    // Permissions do not bind root, so a folder takes the lock file's place.
+    let lock = sandbox.store().join("lock");
+    fs::remove_file(&lock).unwrap();
+    fs::create_dir(&lock).unwrap();
+    assert_eq!((service.get("/readyz").0, pay().as_str()), (503, "BLOCK stops"));
+
+    sandbox.set_policy(&PAYMENTS.replace("enforce", "observe"));
+    assert_eq!((service.get("/readyz").0, pay().as_str()), (200, "BLOCK runs"));
+    sandbox.set_policy(PAYMENTS);
+
+    // No call comes to an unready service, so it must recover without one.
+    fs::remove_dir(&lock).unwrap();
+    assert_eq!([(); 2].map(|()| service.get("/readyz").0), [200; 2]);
+    assert_eq!(sandbox.receipts("gap").len(), 1);
+    sandbox.tallygate(&["verify"]).exits(0).says("2 calls could not be recorded");
 }
 
 #[test]

@@ -47,13 +47,14 @@ fn each_decision_and_answer_is_a_line_with_nothing_that_a_caller_wrote() {
         rulings.extend([pay(5), pay(5), pay(300), unknown].map(|event| service.check(&event)));
         rulings.push(service.post("/v1/check", &json!("private")).1);
         approve(service, &rulings[2]);
+        service.check(&pay(300));
         service.key = Some("private".into());
         assert_eq!(service.post("/v1/check", &pay(5)).0, 401);
     });
     assert!(!text.contains("private") && !text.contains(&secret), "{text}");
 
     let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(lines.len(), 6, "{text}");
+    assert_eq!(lines.len(), 7, "{text}");
     for (line, ruling) in lines.iter().zip(&rulings) {
         for field in ["verdict", "effect", "mode", "approval", "retry"] {
             assert_eq!(line[field], ruling[field], "{field}");
@@ -70,6 +71,8 @@ fn each_decision_and_answer_is_a_line_with_nothing_that_a_caller_wrote() {
     );
     assert_eq!(json!([lines[3]["tool"], lines[3]["rules"]]), json!([null, ["gate.unknown-tool"]]));
     assert_eq!([&lines[5]["event"], &lines[5]["status"]], ["answer", "approved"]);
+    assert_eq!(lines[6]["effect"], "passed");
+    assert_eq!(lines[6]["approval"], rulings[2]["approval"]);
 
     assert_eq!(printed(&sandbox, &["--no-decision-log"], |it| drop(it.check(&pay(6)))), "");
 }

@@ -92,6 +92,7 @@ impl Check<'_> {
         ruling.enforced.clone_from(&decided.record.enforced);
         ruling.known_tool = self.gate.known_tool(policy, self.call);
         ruling.approval = settled.waits_for().map(str::to_owned);
+        ruling.spent_approval = settled.spends().map(str::to_owned);
         ruling.handover = settled.handover;
         ruling
     }

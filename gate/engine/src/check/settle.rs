@@ -51,6 +51,13 @@ impl Settled {
         }
     }
 
+    pub(super) fn spends(&self) -> Option<&str> {
+        match &self.settlement {
+            Some(Settlement::Approved { approval, .. }) => Some(approval),
+            _ => None,
+        }
+    }
+
     pub(super) fn waits_for(&self) -> Option<&str> {
         self.approval().filter(|_| self.held_as == Some(ApprovalStatus::Pending))
     }

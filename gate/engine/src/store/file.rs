@@ -71,13 +71,6 @@ impl FileStore {
         Ok(Turn { store: self, shared, deadline, start: None })
     }
 
-    /// Writes down what the log has missed, which shows that it can be written again.
-    pub(super) fn record_gap(&self, deadline: Instant) -> Result<(), Error> {
-        let mut turn = Box::new(self.turn(deadline)?);
-        turn.note_gap()?;
-        turn.sync()
-    }
-
     /// Takes the log's lock, and learns what other processes wrote while it was free.
     fn start_batch(&self, cache: &mut Cache, deadline: Instant) -> Result<Batch, Error> {
         let mut writer = self.log.lock(deadline)?;
@@ -129,6 +122,12 @@ impl Store for FileStore {
 
     fn missed(&self, what: &str) {
         self.unrecorded.add(OTHER_EVENTS, what);
+    }
+
+    fn record_gap(&self, deadline: Instant) -> Result<(), Error> {
+        let mut turn = Box::new(self.turn(deadline)?);
+        turn.note_gap()?;
+        turn.sync()
     }
 
     fn checkpoint(&self, now: Time) -> Result<(), Error> {
@@ -268,8 +267,8 @@ impl Transaction for Turn<'_> {
         self.read_cache(|cache| cache.approvals(open_at))
     }
 
-    fn new_pseudonym(&mut self, id: &str) -> Result<String, Error> {
-        Ok(self.shared.cache.keyed_pseudonym(id))
+    fn pseudonym_for(&mut self, id: &str) -> Result<String, Error> {
+        self.read_cache(|cache| cache.pseudonym_for(id))
     }
 
     fn is_undisturbed_since(&self, moment: Instant) -> bool {

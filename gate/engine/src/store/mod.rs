@@ -61,6 +61,12 @@ pub trait Store: Send + Sync {
     #[doc(hidden)]
     fn missed(&self, _what: &str) {}
 
+    /// Writes down what the log has missed, if anything, which shows that it can be written.
+    #[doc(hidden)]
+    fn record_gap(&self, _deadline: Instant) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// The gate calls this when a session has ended, which is a good moment to sign the head.
     #[doc(hidden)]
     fn checkpoint(&self, _now: Time) -> Result<(), Error> {
@@ -129,10 +135,10 @@ pub trait Transaction {
         Ok(all)
     }
 
-    /// What the chain is to call a session that has no receipt yet.
+    /// What the chain calls a session, or is to call one that has no receipt yet.
     #[doc(hidden)]
-    fn new_pseudonym(&mut self, _id: &str) -> Result<String, Error> {
-        Ok(pseudonym(&random()?, &[]))
+    fn pseudonym_for(&mut self, id: &str) -> Result<String, Error> {
+        self.session(id)?.pseudonym.map_or_else(|| Ok(pseudonym(&random()?, &[])), Ok)
     }
 
     /// Whether it is certain that no change of policy was recorded since `moment`, by anyone. That

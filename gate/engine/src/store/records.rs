@@ -109,6 +109,13 @@ pub(super) trait Records {
         session_pseudonym(self.key(), id)
     }
 
+    fn pseudonym_for(&mut self, id: &str) -> Result<String, Stale> {
+        let keyed = self.keyed_pseudonym(id);
+        let filed_under = self.resolve(&keyed)?;
+        let known = self.filed(&filed_under)?.and_then(|filed| filed.session.pseudonym.clone());
+        Ok(known.unwrap_or(keyed))
+    }
+
     fn session_without_approvals(&mut self, id: &str) -> Result<Session, Stale> {
         let pseudonym = self.resolve(&self.keyed_pseudonym(id))?;
         Ok(self.filed(&pseudonym)?.map(|filed| filed.session.clone()).unwrap_or_default())

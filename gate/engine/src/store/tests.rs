@@ -58,7 +58,7 @@ fn append(turn: &mut dyn Transaction, session: &str, settlement: Option<Settleme
         (Call::new("Read", json!({}), session, "/", Utc::now()), settlement);
     let mut entry = Entry::new(Body::Call(Box::new(record)), Utc::now(), None);
     (entry.line.session, entry.line.effect) =
-        (Some(turn.new_pseudonym(session).unwrap()), Some(GateAction::Passed));
+        (Some(turn.pseudonym_for(session).unwrap()), Some(GateAction::Passed));
     turn.append(&entry).unwrap();
 }
 
@@ -193,6 +193,6 @@ fn a_pseudonym_is_worked_out_while_another_process_holds_the_lock() {
     assert_eq!(scratch.store().pseudonym_of("session"), None);
     let writer = scratch.store();
     let mut turn = begin(&writer);
-    let written = turn.new_pseudonym("session").unwrap();
+    let written = turn.pseudonym_for("session").unwrap();
     assert_eq!(scratch.store().pseudonym_of("session"), Some(written));
 }

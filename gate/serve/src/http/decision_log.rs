@@ -72,7 +72,7 @@ impl DecisionLog {
                 tool: ruling.known_tool.as_deref(),
                 log: ruling.receipt.as_ref().map(|receipt| &*receipt.log),
                 seq: ruling.receipt.as_ref().map(|receipt| receipt.seq),
-                approval: ruling.approval.as_deref(),
+                approval: ruling.approval.as_deref().or(ruling.spent_approval.as_deref()),
                 retry: ruling.retry,
                 duration_ms: took.as_micros() as f64 / 1000.0,
             }

@@ -11,6 +11,7 @@ use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use tallygate_engine::Gate;
+use tallygate_engine::internal::FailureTerms;
 
 use super::approvals::{listing, page, waiting};
 use super::refusal::Refusal;
@@ -61,6 +62,11 @@ async fn ready(State(service): Shared) -> Result<Json<Value>, Refusal> {
     // No key is needed here, so the cause, which may quote the policy, goes to stderr only.
     let policy = loaded.map_err(|_| Refusal::unavailable("the policy does not load"))?;
     service.keys.named().map_err(|_| Refusal::unavailable("the key file does not load"))?;
+    // While nothing is enforced, calls pass without the log. Going unready would stop them.
+    let needs_log = FailureTerms::of(&policy).stops_calls();
+    if needs_log && !service.checker.run(Gate::can_write).await.map_err(Refusal::unavailable)? {
+        return Err(Refusal::unavailable("the log cannot be written"));
+    }
     let mut answer = json!({ "status": "ok", "policy": policy.hash() });
     // All replicas lose the database at once. Were they then unready, no call would get a ruling or
     // a receipt, not even those that are only observed or that need no state.

@@ -128,6 +128,12 @@ impl Store for SharedStore {
         self.log.missed(what);
     }
 
+    fn record_gap(&self, deadline: Instant) -> Result<(), Error> {
+        self.log.record_gap(deadline)?;
+        self.is_log_failing.store(false, Ordering::SeqCst);
+        Ok(())
+    }
+
     fn checkpoint(&self, now: Time) -> Result<(), Error> {
         self.log.checkpoint(now)
     }

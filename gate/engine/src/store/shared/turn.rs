@@ -59,8 +59,7 @@ impl<'a> Turn<'a> {
         record: &CallRecord,
     ) -> Result<ReceiptRef, Error> {
         if self.store.is_log_failing.load(Ordering::SeqCst) {
-            self.store.log.record_gap(self.deadline)?;
-            self.store.is_log_failing.store(false, Ordering::SeqCst);
+            self.store.record_gap(self.deadline)?;
         }
         let at = entry.line.at;
         let permits = self.held.with(|held| {
@@ -165,8 +164,8 @@ impl Transaction for Turn<'_> {
         self.held.with(|held| held.approvals(open_at))
     }
 
-    fn new_pseudonym(&mut self, id: &str) -> Result<String, Error> {
-        Ok(self.held.keyed_pseudonym(id))
+    fn pseudonym_for(&mut self, id: &str) -> Result<String, Error> {
+        self.held.with(|held| held.pseudonym_for(id))
     }
 
     fn has_recorded(&mut self, release: &Standing) -> Result<bool, Error> {
