@@ -78,6 +78,15 @@ impl Sandbox {
         self.home.join(".tallygate/receipts")
     }
 
+    /// Keeps the log from being written, and returns what mends it.
+    pub fn jam_log(&self) -> impl FnOnce() + use<> {
+        // Permissions do not bind root, so a folder takes the lock file's place.
+        let lock = self.store().join("lock");
+        let _ = fs::remove_file(&lock);
+        fs::create_dir(&lock).unwrap();
+        || fs::remove_dir(lock).unwrap()
+    }
+
     /// Runs git in the project.
     pub fn git(&self, args: &[&str]) -> Ran {
         let identity = ["-c", "user.name=dev", "-c", "user.email=dev@example.com"];

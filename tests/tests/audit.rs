@@ -117,14 +117,11 @@ fn hooks_that_are_killed_at_any_moment_lose_no_answered_call() {
 fn a_store_that_cannot_be_written_stops_calls_and_the_gap_is_recorded() {
     let sandbox = Sandbox::enforcing();
     sandbox.bash("ls").host("runs");
-    // Permissions do not bind root, so a folder takes the lock file's place.
-    let lock = sandbox.store().join("lock");
-    fs::remove_file(&lock).unwrap();
-    fs::create_dir(&lock).unwrap();
+    let mend = sandbox.jam_log();
     sandbox.bash("ls").host("stops").says("receipt");
     verify(&sandbox, &[], 0);
 
-    fs::remove_dir(&lock).unwrap();
+    mend();
     sandbox.bash("ls").host("runs");
     sandbox.tallygate(&["verify"]).exits(0).says("1 call could not be recorded");
 }

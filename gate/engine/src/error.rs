@@ -51,7 +51,7 @@ impl Error {
             Self::File { action, cause, .. } | Self::Log(Log::Io { action, cause, .. }) => {
                 let of_system = cause.raw_os_error().map(io::Error::from_raw_os_error);
                 let cause = of_system.unwrap_or_else(|| cause.kind().into());
-                format!("it cannot {action} one of its own files: {cause}")
+                format!("the gate cannot {action} one of its own files: {cause}")
             }
             Self::Policy(_) => "the policy does not load".into(),
             Self::PolicyVanished(_) => "the policy was there before and has vanished".into(),

@@ -148,9 +148,9 @@ impl Gate {
         Ok(sessions)
     }
 
-    /// Whether the log takes receipts. One that does so again gets those of its gaps.
-    pub fn can_write(&self) -> bool {
-        self.store.record_gap(Instant::now() + LOCK_WAIT).is_ok()
+    /// Writes down what the log has missed, if anything. It fails while the log cannot be written.
+    pub fn record_gap(&self) -> Result<(), Error> {
+        self.store.record_gap(Instant::now() + LOCK_WAIT)
     }
 
     /// The project whose policy applies.

@@ -36,6 +36,19 @@ fn without_the_database_only_what_needs_it_stops_and_that_recovers_by_itself() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_replica_that_has_found_its_log_unwritable_uses_up_no_share() {
+    let cluster = Cluster::start();
+    let [replica] = replicas(&cluster);
+    assert_eq!(replica.judges(&refund("ada", 1)), "runs");
+    let mend = replica.sandbox.jam_log();
+    assert_eq!(replica.service.get("/readyz").0, 503);
+    assert_eq!(replica.service.check(&refund("ada", 99))["proceed"], false);
+    mend();
+    assert_eq!(replica.judges(&refund("ada", 99)), "runs");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn without_the_database_an_observing_replica_stops_nothing() {
     let mut cluster = Cluster::start();
     let observing = Sandbox::with_policy(&POLICY.replace("\"enforce\"", "\"observe\""));

@@ -1,6 +1,5 @@
 //! Reloading, stopping and being killed.
 
-use std::fs;
 use std::io::Write;
 use std::net::TcpStream;
 use std::sync::Mutex;
@@ -33,10 +32,7 @@ fn a_service_that_stops_calls_for_want_of_its_log_is_unready_until_it_can_write(
     let (sandbox, service) = start(PAYMENTS, &[]);
     let pay = || gist(&service.check(&payment(&sandbox, 5)));
     assert_eq!((service.get("/readyz").0, pay().as_str()), (200, "ALLOW runs"));
-    // Permissions do not bind root, so a folder takes the lock file's place.
-    let lock = sandbox.store().join("lock");
-    fs::remove_file(&lock).unwrap();
-    fs::create_dir(&lock).unwrap();
+    let mend = sandbox.jam_log();
     assert_eq!((service.get("/readyz").0, pay().as_str()), (503, "BLOCK stops"));
 
     sandbox.set_policy(&PAYMENTS.replace("enforce", "observe"));
@@ -44,10 +40,26 @@ fn a_service_that_stops_calls_for_want_of_its_log_is_unready_until_it_can_write(
     sandbox.set_policy(PAYMENTS);
 
     // No call comes to an unready service, so it must recover without one.
-    fs::remove_dir(&lock).unwrap();
+    mend();
     assert_eq!([(); 2].map(|()| service.get("/readyz").0), [200; 2]);
     assert_eq!(sandbox.receipts("gap").len(), 1);
     sandbox.tallygate(&["verify"]).exits(0).says("2 calls could not be recorded");
+}
+
+#[test]
+fn an_observing_service_records_its_gap_at_a_probe_or_at_its_end() {
+    let (sandbox, mut service) = start(&PAYMENTS.replace("enforce", "observe"), &[]);
+    let miss_a_call = || {
+        let mend = sandbox.jam_log();
+        assert_eq!(gist(&service.check(&payment(&sandbox, 5))), "BLOCK runs");
+        mend();
+    };
+    service.check(&payment(&sandbox, 5));
+    miss_a_call();
+    assert_eq!((service.get("/readyz").0, sandbox.receipts("gap").len()), (200, 1));
+    miss_a_call();
+    service.signal("TERM");
+    assert_eq!((service.exit_code(), sandbox.receipts("gap").len()), (0, 2));
 }
 
 #[test]

@@ -162,6 +162,8 @@ async fn follow_policy(service: Arc<Service>, mut hangup: Signal, mut last: Stri
 
 fn sign_head(gate: &Gate) -> Result<()> {
     if gate.home().store_dir().exists() {
+        // A log that takes no more receipts can still be signed as it is.
+        let _ = gate.record_gap();
         gate.home().log().checkpoint(Utc::now())?;
     }
     Ok(())

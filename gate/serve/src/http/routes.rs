@@ -62,9 +62,9 @@ async fn ready(State(service): Shared) -> Result<Json<Value>, Refusal> {
     // No key is needed here, so the cause, which may quote the policy, goes to stderr only.
     let policy = loaded.map_err(|_| Refusal::unavailable("the policy does not load"))?;
     service.keys.named().map_err(|_| Refusal::unavailable("the key file does not load"))?;
+    let can_write = matches!(service.checker.run(Gate::record_gap).await, Ok(Ok(())));
     // While nothing is enforced, calls pass without the log. Going unready would stop them.
-    let needs_log = FailureTerms::of(&policy).stops_calls();
-    if needs_log && !service.checker.run(Gate::can_write).await.map_err(Refusal::unavailable)? {
+    if !can_write && FailureTerms::of(&policy).stops_calls() {
         return Err(Refusal::unavailable("the log cannot be written"));
     }
     let mut answer = json!({ "status": "ok", "policy": policy.hash() });

@@ -129,9 +129,9 @@ impl Store for SharedStore {
     }
 
     fn record_gap(&self, deadline: Instant) -> Result<(), Error> {
-        self.log.record_gap(deadline)?;
-        self.is_log_failing.store(false, Ordering::SeqCst);
-        Ok(())
+        let recorded = self.log.record_gap(deadline);
+        self.is_log_failing.store(recorded.is_err(), Ordering::SeqCst);
+        recorded
     }
 
     fn checkpoint(&self, now: Time) -> Result<(), Error> {
