@@ -120,6 +120,26 @@ fn a_retry_is_charged_once_and_a_failure_is_given_back_only_if_the_contract_says
 }
 
 #[test]
+fn a_failure_that_tells_of_a_lost_answer_gives_nothing_back() {
+    let sandbox =
+        Sandbox::with_policy(&DAILY.replace("families", "give_back_on_failure = true\nfamilies"));
+    for (error, then) in [
+        ("The card was declined", "runs"),
+        ("MCP error -32001: Request timed out", "stops"),
+        ("MCP error -32000: Connection closed", "stops"),
+        ("Error executing tool issue_refund: ReadTimeout", "stops"),
+        ("read ECONNRESET", "stops"),
+    ] {
+        let mut call = event(&sandbox, 1, error, 1000);
+        sandbox.hook(&call).host("runs");
+        (call["hook_event_name"], call["error"]) = ("PostToolUseFailure".into(), error.into());
+        sandbox.hook(&call).exits(0);
+        refund(&sandbox, 2, error, 1000).host(then);
+    }
+    sandbox.replays_identically();
+}
+
+#[test]
 fn a_named_case_has_the_markers_of_its_own_folder_only() {
     let sandbox = Sandbox::with_policy(VERIFIED);
     sandbox.write("project/customers/c-1/.markers/verified", "");

@@ -50,6 +50,28 @@ impl Outcome {
     pub fn new(call: Call, succeeded: bool, output: Value) -> Self {
         Self { call, succeeded, interrupted: false, reflects_exit_status: true, output }
     }
+
+    /// Hosts and MCP servers report a lost answer as they do any failure, so only its words tell.
+    #[doc(hidden)]
+    pub fn was_cut_short(&self) -> bool {
+        const WORDS: [&str; 10] = [
+            "timeout",
+            "timed out",
+            "timedout",
+            "deadline",
+            "connect",
+            "connreset",
+            "hang up",
+            "broken pipe",
+            "cancel",
+            "abort",
+        ];
+        let tells_so = || {
+            let told = self.output.to_string().to_lowercase();
+            WORDS.iter().any(|word| told.contains(word))
+        };
+        self.interrupted || !self.succeeded && tells_so()
+    }
 }
 
 /// A prompt entered the conversation. The model may have written it.

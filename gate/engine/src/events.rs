@@ -90,7 +90,7 @@ impl Gate {
         }
         (record.session, record.call_id) = (call.session.clone(), call.id.clone());
         (record.tool, record.succeeded) = (call.tool.clone(), outcome.succeeded);
-        record.interrupted = outcome.interrupted;
+        record.interrupted = outcome.was_cut_short();
         record.caller.clone_from(&call.caller);
 
         let entry = Entry::new(Body::Outcome(record), call.at, policy.as_deref());

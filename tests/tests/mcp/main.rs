@@ -117,6 +117,29 @@ fn a_call_gets_the_verdict_that_the_hook_gives_it_and_a_stopped_one_never_arrive
 }
 
 #[test]
+fn only_a_call_that_has_plainly_failed_gives_its_share_back() {
+    let failed = |text| json!({ "isError": true, "content": [{ "type": "text", "text": text }] });
+    let error = |code| json!({ "id": 1, "error": { "code": code, "message": "no" } });
+    let task = |status| json!({ "resultType": "task", "taskId": "a", "status": status });
+    for (answer, gives_back) in [
+        (result(1, &failed("The card was declined")), true),
+        (error(-32602), true),
+        (result(1, &failed("The bank timed out")), false),
+        (error(-32603), false),
+        (result(1, &task("cancelled")), false),
+        (result(1, &task("failed")), false),
+    ] {
+        let policy = PAYMENTS.replace("families =", "give_back_on_failure = true\nfamilies =");
+        let sandbox = Sandbox::with_policy(&policy.replace("<= 500", "<= 100"));
+        let mut proxy = Proxy::start(&sandbox);
+        proxy.passes(&pay(1, 100));
+        proxy.passes(&answer);
+        assert_eq!(outcomes(&sandbox), [false], "{answer}");
+        assert_eq!(proxy.exchange(pay(2, 100)) == pay(2, 100), gives_back, "{answer}");
+    }
+}
+
+#[test]
 fn outcomes_are_matched_to_their_calls_by_id() {
     let sandbox = Sandbox::with_policy(PAYMENTS);
     let mut proxy = Proxy::start(&sandbox);

@@ -44,6 +44,19 @@ fn a_guarded_tool_runs_only_when_allowed_and_reports_its_outcome() {
 }
 
 #[test]
+fn only_a_declined_call_gives_its_share_back() {
+    let returning = PAYMENTS.replace("families =", "give_back_on_failure = true\nfamilies =");
+    let (_sandbox, service) = start(&returning.replace("<= 500", "<= 100"), &[]);
+    let gate = Client::new(&service.url, "session").with_key("agent");
+    let fail = |input: Value| Err::<(), _>(input["error"].clone());
+    let pay = gate.guard_with("payment.send", fail, |error| error == "declined");
+    let call = |amount: u32, error: &str| json!({ "amount": amount, "error": error });
+    assert!(pay(call(100, "declined")).is_ok() && pay(call(50, "no answer")).is_ok());
+    assert!(gate.guard("payment.send", fail)(call(50, "declined")).is_ok());
+    assert!(pay(call(1, "declined")).unwrap_err().to_string().contains("payments.budget"));
+}
+
+#[test]
 fn a_caller_waits_for_an_approval_and_then_runs_its_call() {
     let (sandbox, service) = start(PAYMENTS, &[]);
     let gate = Client::new(&service.url, "session").with_key("agent");

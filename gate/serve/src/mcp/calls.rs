@@ -8,6 +8,8 @@ use tallygate_core::{Call, Outcome, Verdict};
 
 /// A client need never come back, so the oldest call that waits for it is given up.
 const MAX_PAUSED: usize = 1024;
+/// With this code a server refuses an unknown tool or a malformed call, which then has not run.
+const INVALID_PARAMS: i32 = -32602;
 
 /// The enforced rules that object to a call when its session is left aside.
 pub(super) type Objections = Vec<(String, Verdict)>;
@@ -80,7 +82,7 @@ impl Unfinished {
             }
             Some("completed") => self.end_task(id, |call| outcome_in(report, call)),
             Some("failed" | "cancelled") => {
-                self.end_task(id, |call| ended(call, false, report["error"].clone()))
+                self.end_task(id, |call| cut_short(call, report["error"].clone()))
             }
             _ => Vec::new(),
         }
@@ -110,16 +112,25 @@ impl Unfinished {
 
 impl Paused {
     fn given_up(self) -> Outcome {
-        ended(self.admitted.call, false, Value::Null)
+        cut_short(self.admitted.call, Value::Null)
     }
 }
 
 /// `answer` holds a tool's `result`, or an `error`.
 fn outcome_in(answer: &Value, call: Call) -> Outcome {
+    let error = &answer["error"];
     match &answer["result"] {
-        Value::Null => ended(call, false, answer["error"].clone()),
+        Value::Null if error["code"] == INVALID_PARAMS => ended(call, false, error.clone()),
+        Value::Null => cut_short(call, error.clone()),
         result => ended(call, result["isError"] != true, result.clone()),
     }
+}
+
+/// The tool itself has not said how it ended, so it may have acted.
+fn cut_short(call: Call, error: Value) -> Outcome {
+    let mut outcome = ended(call, false, error);
+    outcome.interrupted = true;
+    outcome
 }
 
 fn ended(mut call: Call, succeeded: bool, output: Value) -> Outcome {

@@ -1,7 +1,6 @@
 """Checking calls, and guarding tool functions."""
 
 import asyncio
-import concurrent.futures
 import functools
 import inspect
 import json
@@ -17,11 +16,10 @@ from ._transport import request
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
 Call = dict[str, Any]
+Errors = type[Exception] | tuple[type[Exception], ...]
 
 # The seconds that one request of a wait takes. A proxy may end a longer one.
 SHORTEST_TURN, LONGEST_TURN = 1.0, 25.0
-# These are one class only since Python 3.11.
-TIMEOUTS = (TimeoutError, asyncio.TimeoutError, concurrent.futures.TimeoutError)
 
 
 class Client:
@@ -60,7 +58,10 @@ class Client:
     def report(
         self, tool: str, arguments: Mapping[str, Any], call_id: str, succeeded: bool
     ) -> bool:
-        """Reports how a call that ran turned out, and returns whether that is now on record."""
+        """Reports how a call that ran turned out, and returns whether that is now on record.
+
+        A failure can give the call's share back, so report none that may have had an effect.
+        """
         return self._report(self._call(tool, arguments, call_id), {"succeeded": succeeded})
 
     def approval(self, approval_id: str, wait: float = 0) -> dict[str, Any]:
@@ -81,41 +82,45 @@ class Client:
             # A crowded service answers at once.
             time.sleep(max(min(asked + SHORTEST_TURN, deadline) - time.monotonic(), 0))
 
-    def guard(self, tool: str) -> Callable[[Tool], Tool]:
+    def guard(self, tool: str, *, declined: Errors = ()) -> Callable[[Tool], Tool]:
         """Decorates a function, plain or async, so that it raises `Stopped` unless it may run.
 
-        The gate sees its arguments by name, defaults included. They must fit in JSON. A call that
-        is cancelled or times out is reported as interrupted, since it may have had its effect.
+        The gate sees its arguments by name, defaults included. They must fit in JSON. `declined`
+        names the exceptions that mean that nothing has happened. Only they can give a share back.
         """
 
         def decorate(function: Tool) -> Tool:
             wrap = self._wrap_async if inspect.iscoroutinefunction(function) else self._wrap
-            return cast(Tool, functools.wraps(function)(wrap(tool, function)))
+            return cast(Tool, functools.wraps(function)(wrap(tool, function, declined)))
 
         return decorate
 
-    def _wrap(self, tool: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _wrap(
+        self, tool: str, function: Callable[..., Any], declined: Errors
+    ) -> Callable[..., Any]:
         def guarded(*args: Any, **kwargs: Any) -> Any:
             arguments = _by_name(function, args, kwargs)
             call = self._admit(tool, arguments)
             try:
                 result = function(*args, **kwargs)
             except BaseException as error:
-                self._report(call, _failure(error))
+                self._report(call, _failure(error, declined))
                 raise
             self._report(call, {"succeeded": True})
             return result
 
         return guarded
 
-    def _wrap_async(self, tool: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    def _wrap_async(
+        self, tool: str, function: Callable[..., Any], declined: Errors
+    ) -> Callable[..., Any]:
         async def guarded(*args: Any, **kwargs: Any) -> Any:
             arguments = _by_name(function, args, kwargs)
             call = await asyncio.to_thread(self._admit, tool, arguments)
             try:
                 result = await function(*args, **kwargs)
             except BaseException as error:
-                await asyncio.to_thread(self._report, call, _failure(error))
+                await asyncio.to_thread(self._report, call, _failure(error, declined))
                 raise
             await asyncio.to_thread(self._report, call, {"succeeded": True})
             return result
@@ -151,10 +156,8 @@ class Client:
         return request(self._url + path, self._key, call, self._timeout)
 
 
-def _failure(error: BaseException) -> dict[str, bool]:
-    if isinstance(error, TIMEOUTS) or not isinstance(error, Exception):
-        return {"succeeded": False, "is_interrupt": True}
-    return {"succeeded": False}
+def _failure(error: BaseException, declined: Errors) -> dict[str, bool]:
+    return {"succeeded": False, "is_interrupt": not isinstance(error, declined)}
 
 
 def _by_name(

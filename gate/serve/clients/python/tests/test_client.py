@@ -96,7 +96,7 @@ class AgainstTheService(unittest.TestCase):
         shutil.copy(FIXTURES / "returning.toml", self.home / "policy.toml")
         gate = Client(self.url, "session", key="right", platform={"tenant": "acme"})
 
-        @gate.guard("payment.send")
+        @gate.guard("payment.send", declined=LookupError)
         def pay(amount: int, steps: list[str]) -> None:
             if steps.pop() == "fail":
                 raise LookupError("declined")
@@ -105,27 +105,26 @@ class AgainstTheService(unittest.TestCase):
         pay(100, ["pass"])
         self.assertRaises(Stopped, pay, 100, ["pass"])
 
-    def test_a_call_that_is_cut_short_is_reported_as_interrupted(self) -> None:
-        @self.gate.guard("payment.send")
+    def test_any_other_error_keeps_its_share(self) -> None:
+        shutil.copy(FIXTURES / "returning.toml", self.home / "policy.toml")
+        gate = Client(self.url, "session", key="right", platform={"tenant": "acme"})
+
+        @gate.guard("payment.send", declined=LookupError)
         def pay(amount: int) -> None:
             raise error
 
-        @self.gate.guard("payment.send")
+        @gate.guard("payment.send")
         async def pay_slowly(amount: int) -> None:
             task = asyncio.current_task()
             assert task
             task.cancel()
             await asyncio.sleep(600)
 
-        with patch("tallygate._client.request", wraps=request) as requests:
-            for error in (LookupError, TimeoutError, KeyboardInterrupt, SystemExit):
-                self.assertRaises(error, pay, 1)
-            self.assertRaises(asyncio.CancelledError, asyncio.run, pay_slowly(1))
-        sent = [it.args[2] for it in requests.call_args_list if it.args[0].endswith("/outcomes")]
-        self.assertEqual(
-            [(body["succeeded"], body.get("is_interrupt")) for body in sent],
-            [(False, None)] + [(False, True)] * 4,
-        )
+        for error in (RuntimeError, ConnectionResetError, TimeoutError, KeyboardInterrupt):
+            self.assertRaises(error, pay, 20)
+        self.assertRaises(asyncio.CancelledError, asyncio.run, pay_slowly(20))
+        self.assertRaises(Stopped, pay, 1)
+        self.assertEqual(self.outcomes(), [False] * 5)
 
     def test_only_a_check_that_is_repeated_under_its_id_is_a_retry(self) -> None:
         first, second = (self.gate.check("payment.send", {"amount": 5}) for _ in range(2))

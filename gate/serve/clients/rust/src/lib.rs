@@ -187,7 +187,8 @@ impl Client {
         }
     }
 
-    /// Reports how a call that ran turned out, and returns whether that is now on record.
+    /// Reports how a call that ran turned out, and returns whether that is now on record. A failure
+    /// can give the call's share back, so report none that may have had an effect.
     pub fn report(
         &self,
         tool: &str,
@@ -195,18 +196,26 @@ impl Client {
         call_id: &str,
         succeeded: bool,
     ) -> bool {
-        let sent = self.payload(tool, input, call_id).and_then(|mut payload| {
-            payload["succeeded"] = succeeded.into();
-            self.post("/v1/outcomes", &payload)
-        });
-        sent.is_ok()
+        self.send_outcome(self.payload(tool, input, call_id), succeeded, false)
     }
 
-    /// Wraps a tool so that it runs only when the gate lets it, and its outcome is reported.
+    /// Wraps a tool so that it runs only when the gate lets it, and its outcome is reported. A call
+    /// that fails keeps its share, since it may have had its effect.
     pub fn guard<I: Serialize, T, E>(
         &self,
         tool: &str,
         function: impl Fn(I) -> Result<T, E>,
+    ) -> impl Fn(I) -> Result<Result<T, E>, Stopped> {
+        self.guard_with(tool, function, |_| false)
+    }
+
+    /// Like [`Client::guard`]. `is_declined` tells the errors that mean that nothing has happened.
+    /// Only they can give a share back.
+    pub fn guard_with<I: Serialize, T, E>(
+        &self,
+        tool: &str,
+        function: impl Fn(I) -> Result<T, E>,
+        is_declined: impl Fn(&E) -> bool,
     ) -> impl Fn(I) -> Result<Result<T, E>, Stopped> {
         move |input| {
             let judged = serde_json::to_value(&input)
@@ -216,9 +225,25 @@ impl Client {
                 return Err(Stopped(ruling.into()));
             }
             let result = function(input);
-            self.report(tool, &judged, &ruling.call_id, result.is_ok());
+            let is_in_doubt = result.as_ref().is_err_and(|error| !is_declined(error));
+            let call = self.payload(tool, &judged, &ruling.call_id);
+            self.send_outcome(call, result.is_ok(), is_in_doubt);
             Ok(result)
         }
+    }
+
+    fn send_outcome(
+        &self,
+        call: Result<Value, Failure>,
+        succeeded: bool,
+        is_in_doubt: bool,
+    ) -> bool {
+        let sent = call.and_then(|mut payload| {
+            (payload["succeeded"], payload["is_interrupt"]) =
+                (succeeded.into(), is_in_doubt.into());
+            self.post("/v1/outcomes", &payload)
+        });
+        sent.is_ok()
     }
 
     fn payload(&self, tool: &str, input: &impl Serialize, call_id: &str) -> Result<Value, Failure> {

@@ -58,7 +58,7 @@ export interface Options {
 
 interface Outcome {
   succeeded: boolean;
-  is_interrupt?: true;
+  is_interrupt?: boolean;
 }
 
 /** A guarded tool was not run. The message is worded for the model. */
@@ -92,7 +92,10 @@ export class Client {
     return (await this.#judge(tool, input, callId)).ruling;
   }
 
-  /** Reports how a call that ran turned out, and tells whether that is now on record. */
+  /**
+   * Reports how a call that ran turned out, and tells whether that is now on record. A failure can
+   * give the call's share back, so report none that may have had an effect.
+   */
   report(tool: string, input: object, callId: string, succeeded: boolean): Promise<boolean> {
     return this.#report(this.#call(tool, input, callId), { succeeded });
   }
@@ -118,11 +121,12 @@ export class Client {
 
   /**
    * Wraps a tool so that it rejects with `Stopped` unless it may run. Its first argument is judged.
-   * A call that is aborted or times out is reported as interrupted, since it may have had its effect.
+   * `declined` tells the errors that mean that nothing has happened. Only they can give a share back.
    */
   guard<Input extends object, Rest extends unknown[], Output>(
     tool: string,
     run: (input: Input, ...rest: Rest) => Output,
+    { declined }: { declined?: (error: unknown) => boolean } = {},
   ): (input: Input, ...rest: Rest) => Promise<Awaited<Output>> {
     return async (input, ...rest): Promise<Awaited<Output>> => {
       const { ruling, call } = await this.#judge(tool, input, crypto.randomUUID());
@@ -132,7 +136,7 @@ export class Client {
         await this.#report(call, { succeeded: true });
         return output;
       } catch (error) {
-        await this.#report(call, failure(error));
+        await this.#report(call, { succeeded: false, is_interrupt: declined?.(error) !== true });
         throw error;
       }
     };
@@ -188,12 +192,6 @@ function refuseNonFinite(_key: string, value: unknown): unknown {
     throw new RangeError(`${value} does not fit in JSON`);
   }
   return value;
-}
-
-function failure(error: unknown): Outcome {
-  const cutShort =
-    isObject(error) && (error.name === "AbortError" || error.name === "TimeoutError");
-  return cutShort ? { succeeded: false, is_interrupt: true } : { succeeded: false };
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

@@ -97,32 +97,20 @@ test("a guarded tool runs only when allowed, and reports its outcome", async (t)
   assert.deepEqual([paid, outcomes(home)], [[5], [true, false]]);
 });
 
-test("a failure gives its share back though the tool changed its input", async (t) => {
+test("only a declined call gives its share back, though the tool changed its input", async (t) => {
   const { url, home } = await startService(t);
   fs.copyFileSync(new URL("returning.toml", FIXTURES), join(home, "policy.toml"));
   const gate = new Client(url, "session", { key: "right", platform: { tenant: "acme" } });
-  const pay = gate.guard("payment.send", ({ steps }: { amount: number; steps: string[] }) => {
-    if (steps.pop() === "fail") throw new RangeError("declined");
-  });
-  await assert.rejects(pay({ amount: 100, steps: ["fail"] }), RangeError);
-  await pay({ amount: 100, steps: ["pass"] });
-  await assert.rejects(pay({ amount: 100, steps: ["pass"] }), Stopped);
-});
-
-test("a call that is cut short is reported as interrupted", async (t) => {
-  const { gate } = await startService(t);
-  const requests = t.mock.method(globalThis, "fetch");
-  const pay = gate.guard("payment.send", (_: { amount: number }, error: Error) => {
+  const fail = (input: { amount: number }, error: Error) => {
+    input.amount = 0;
     throw error;
-  });
-  for (const name of ["SyntaxError", "AbortError", "TimeoutError"]) {
-    await assert.rejects(pay({ amount: 1 }, new DOMException("no reply", name)), { name });
-  }
-  const sent = requests.mock.calls
-    .filter((it) => String(it.arguments[0]).endsWith("/outcomes"))
-    .map((it) => JSON.parse(String(it.arguments[1]?.body)))
-    .map((body) => `${body.succeeded} ${body.is_interrupt}`);
-  assert.deepEqual(sent, ["false undefined", "false true", "false true"]);
+  };
+  const pay = gate.guard("payment.send", fail, { declined: (it) => it instanceof RangeError });
+  await assert.rejects(pay({ amount: 100 }, new RangeError("declined")), RangeError);
+  await assert.rejects(pay({ amount: 50 }, new TypeError("fetch failed")), TypeError);
+  const payPlainly = gate.guard("payment.send", fail);
+  await assert.rejects(payPlainly({ amount: 50 }, new RangeError("declined")), RangeError);
+  await assert.rejects(pay({ amount: 1 }, new RangeError("declined")), Stopped);
 });
 
 test("only a check that is repeated under its id is a retry", async (t) => {
