@@ -25,6 +25,7 @@ pub(super) struct Gating {
     server: String,
     session: String,
     cwd: String,
+    tools: Tools,
     conversation: Mutex<Conversation>,
 }
 
@@ -33,7 +34,12 @@ pub(super) struct Gating {
 struct Conversation {
     requests: Requests,
     unfinished: Unfinished,
-    tools: Tools,
+}
+
+/// What a message from the server has turned out to be.
+enum Heard {
+    ToolList,
+    Ended(Vec<Outcome>),
 }
 
 /// What becomes of a line from the client.
@@ -47,6 +53,7 @@ impl Gating {
         let cwd = std::env::current_dir().context("the working folder is gone")?;
         Ok(Self {
             checker,
+            tools: Tools::of(&server),
             server,
             session: session.unwrap_or_else(fresh_id),
             cwd: cwd.to_string_lossy().into_owned(),
@@ -95,12 +102,24 @@ impl Gating {
         refused(line, INVALID_REQUEST, &ruling.reason)
     }
 
-    /// Takes note of a line from the server.
-    pub(super) async fn observe(&self, bytes: &[u8]) {
-        for message in from_server(bytes) {
-            let ended = self.conversation.lock().hear(&message);
-            self.record(ended).await;
+    /// Takes note of a line from the server, and returns what the client is to get.
+    pub(super) async fn observe(&self, bytes: Vec<u8>) -> Vec<u8> {
+        let (mut messages, mut is_altered) = (from_server(&bytes), false);
+        for message in &mut messages {
+            let heard = self.conversation.lock().hear(message);
+            match heard {
+                Heard::Ended(outcomes) => self.record(outcomes).await,
+                Heard::ToolList => {
+                    is_altered |= self.tools.review(&self.checker, &self.cwd, message).await;
+                }
+            }
         }
+        if !is_altered {
+            return bytes;
+        }
+        let is_batch = bytes.trim_ascii_start().starts_with(b"[");
+        let altered = if is_batch { messages.into() } else { messages.swap_remove(0) };
+        format!("{altered}\n").into_bytes()
     }
 
     pub(super) async fn end(&self) {
@@ -131,11 +150,11 @@ impl Gating {
     }
 
     async fn judge(&self, asked: ToolCall) -> Result<Admitted, String> {
-        let spelling = self.conversation.lock().tools.check(&asked);
         let tool = format!("mcp__{}__{}", self.server, asked.name);
         let mut call = Call::new(tool, asked.arguments, &self.session, &self.cwd, Utc::now());
         call.id = Some(fresh_id());
         call.platform.insert("host".into(), "mcp".into());
+        let spelling = self.tools.describe(&self.checker, &asked.name, &mut call).await;
 
         let round = Admitted { objections: self.objections(call.clone()).await, call };
         let resume = |state| self.conversation.lock().unfinished.resume(&round, &state);
@@ -173,30 +192,26 @@ impl Gating {
 }
 
 impl Conversation {
-    /// Takes in a message from the server, and returns the calls that have ended.
-    fn hear(&mut self, message: &Value) -> Vec<Outcome> {
+    fn hear(&mut self, message: &Value) -> Heard {
         match message["method"].as_str() {
             Some("notifications/tasks" | "notifications/tasks/status") => {
-                return self.unfinished.task_reported(&message["params"]);
+                return Heard::Ended(self.unfinished.task_reported(&message["params"]));
             }
             // The server numbers its own requests, so their ids may equal the client's.
-            Some(_) => return Vec::new(),
+            Some(_) => return Heard::Ended(Vec::new()),
             None => {}
         }
         let result = &message["result"];
-        match self.requests.close(message) {
+        Heard::Ended(match self.requests.close(message) {
             Some(Request::Call(admitted)) => self.unfinished.answered(*admitted, message),
             Some(Request::TaskResult(task)) => self.unfinished.task_answered(&task, message),
-            Some(Request::ToolList) => {
-                self.tools.learn(result);
-                Vec::new()
-            }
+            Some(Request::ToolList) => return Heard::ToolList,
             // `tasks/get` and `tasks/cancel` tell of one task, and `tasks/list` of several.
             Some(Request::Other) | None => {
                 let reports = result["tasks"].as_array().into_iter().flatten().chain([result]);
                 reports.flat_map(|report| self.unfinished.task_reported(report)).collect()
             }
-        }
+        })
     }
 }
 

@@ -132,7 +132,7 @@ impl Proxy {
                 return Ok(());
             }
             // Recorded first, so that the client's next call is judged in the light of it.
-            self.gating.observe(&line).await;
+            let line = self.gating.observe(line).await;
             self.send(&line).await?;
         }
     }

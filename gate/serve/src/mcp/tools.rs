@@ -2,28 +2,41 @@
 
 use std::collections::BTreeMap;
 
+use parking_lot::Mutex;
 use serde_json::Value;
+use tallygate_core::Call;
 
-use super::message::{ToolCall, check_spelling};
+use super::message::check_spelling;
+use crate::checker::Checker;
 
-/// Each tool's input schema, by its name.
-#[derive(Default)]
-pub(super) struct Tools(BTreeMap<String, Value>);
+/// Each tool's input schema, by its name. All clients of one server share it.
+pub(super) struct Tools(Mutex<BTreeMap<String, Value>>);
 
 impl Tools {
-    /// Takes in one page of `tools/list`.
-    pub(super) fn learn(&mut self, result: &Value) {
-        for tool in result["tools"].as_array().into_iter().flatten() {
+    pub(super) fn of(_server: &str) -> Self {
+        Self(Mutex::default())
+    }
+
+    /// Takes in the `response` to one `tools/list`, and tells whether it has altered it.
+    pub(super) async fn review(&self, _: &Checker, _cwd: &str, response: &mut Value) -> bool {
+        for tool in response["result"]["tools"].as_array().into_iter().flatten() {
             let name = tool["name"].as_str();
-            self.0.extend(name.map(|name| (name.to_owned(), tool["inputSchema"].clone())));
+            self.0.lock().extend(name.map(|name| (name.to_owned(), tool["inputSchema"].clone())));
         }
+        false
     }
 
     /// A rule about `force` does not see `Force`, though a lenient server obeys it.
-    pub(super) fn check(&self, call: &ToolCall) -> Result<(), String> {
-        check_spelling(&call.name, self.0.keys().map(String::as_str))?;
-        let Some(schema) = self.0.get(&call.name) else { return Ok(()) };
-        check_keys(&call.arguments, vec![schema], schema)
+    pub(super) async fn describe(
+        &self,
+        _: &Checker,
+        name: &str,
+        call: &mut Call,
+    ) -> Result<(), String> {
+        let schemas = self.0.lock();
+        check_spelling(name, schemas.keys().map(String::as_str))?;
+        let Some(schema) = schemas.get(name) else { return Ok(()) };
+        check_keys(&call.input, vec![schema], schema)
     }
 }
 
