@@ -1,173 +1,203 @@
 """Checking calls, and guarding tool functions."""
 
-import asyncio
-import functools
-import inspect
-import json
 import os
-import time
-import uuid
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
-from urllib.parse import quote
+from asyncio import wrap_future
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from threading import Event
+from typing import Any, TypeAlias, TypeVar, cast
 
-from ._ruling import Ruling, Stopped, closed, read_ruling
-from ._transport import request
+from . import _approvals
+from ._admission import Errors, unique_id
+from ._arguments import Parameters
+from ._encoding import encode
+from ._guard import wrap
+from ._ruling import Ruling
+from ._scope import Scope
+from ._service import Call, Service
+from ._threads import in_thread
 
 Tool = TypeVar("Tool", bound=Callable[..., Any])
-Call = dict[str, Any]
-Errors = type[Exception] | tuple[type[Exception], ...]
+Value = TypeVar("Value")
+Fields = Mapping[str, Any]
+PerCall: TypeAlias = Value | Callable[[dict[str, Any]], Value | None] | None
+"""A value, or a function that takes all of a call's arguments by name and gives the value."""
 
-# The seconds that one request of a wait takes. A proxy may end a longer one.
-SHORTEST_TURN, LONGEST_TURN = 1.0, 25.0
+UNSCOPED = Scope()
 
 
 class Client:
-    """One session's view of the service. Budgets and approvals belong to `session`.
+    """A view of the service. Budgets and approvals belong to a call's session.
 
     `key` defaults to TALLYGATE_API_KEY and `cwd` to this process's folder. Rules read `platform`
     as `platform.*`. `facts` are for a service that runs with `--facts request`. `timeout` limits
-    a whole request, in seconds.
+    a whole request, in seconds. With `observe_trial`, calls run while the service cannot be
+    reached, until one of its answers says that anything is enforced.
     """
 
     def __init__(
         self,
         url: str,
-        session: str,
+        session: str | None = None,
         *,
         key: str | None = None,
         cwd: str | os.PathLike[str] = ".",
-        platform: Mapping[str, Any] | None = None,
-        facts: Mapping[str, Any] | None = None,
+        platform: Fields | None = None,
+        facts: Fields | None = None,
         timeout: float = 30.0,
+        observe_trial: bool = False,
     ) -> None:
-        self._url = url.rstrip("/")
-        self._key = key or os.environ.get("TALLYGATE_API_KEY")
-        self._timeout = timeout
-        self._context = {
-            "session_id": session,
-            "cwd": os.path.abspath(cwd),
-            "platform": dict(platform or {}),
-            "facts": dict(facts or {}),
-        }
+        if not isinstance(observe_trial, bool):  # A variable's "false" is true.
+            raise TypeError("observe_trial must be True or False")
+        key = key or os.environ.get("TALLYGATE_API_KEY")
+        self._service = Service(url, key, timeout, observe_trial)
+        self._place = {"cwd": os.path.abspath(cwd), "facts": dict(facts or {})}
+        self._scope = Scope(session, None, dict(platform or {}))
+        self._context = ContextVar("tallygate", default=UNSCOPED)
 
-    def check(self, tool: str, arguments: Mapping[str, Any], call_id: str | None = None) -> Ruling:
-        """Has one call judged. It never raises. Give `call_id` only to repeat a check."""
-        return self._judge(tool, arguments, call_id or uuid.uuid4().hex)[0]
+    @property
+    def unrecorded(self) -> int:
+        """How many calls the observe trial has let run that the service has not heard of yet."""
+        return self._service.trial.unrecorded
+
+    @contextmanager
+    def context(
+        self,
+        *,
+        session: str | None = None,
+        platform: Fields | None = None,
+        call_id: str | None = None,
+    ) -> Iterator[None]:
+        """Sets the scope of the calls in a `with` block, and in the tasks that it starts."""
+        token = self._context.set(Scope(session, call_id, platform).within(self._context.get()))
+        try:
+            yield
+        finally:
+            self._context.reset(token)
+
+    def check(
+        self,
+        tool: str,
+        arguments: Fields,
+        call_id: str | None = None,
+        *,
+        session: str | None = None,
+        platform: Fields | None = None,
+    ) -> Ruling:
+        """Has one call judged. It never raises. The same call under the same id is a retry."""
+        return self._service.judge(self._call(tool, arguments, Scope(session, call_id, platform)))
+
+    async def check_async(
+        self,
+        tool: str,
+        arguments: Fields,
+        call_id: str | None = None,
+        *,
+        session: str | None = None,
+        platform: Fields | None = None,
+    ) -> Ruling:
+        call = self._call(tool, arguments, Scope(session, call_id, platform))
+        return await wrap_future(in_thread(lambda: self._service.judge(call)))
 
     def report(
-        self, tool: str, arguments: Mapping[str, Any], call_id: str, succeeded: bool
+        self,
+        tool: str,
+        arguments: Fields,
+        call_id: str,
+        succeeded: bool,
+        *,
+        session: str | None = None,
+        platform: Fields | None = None,
     ) -> bool:
         """Reports how a call that ran turned out, and returns whether that is now on record.
 
         A failure can give the call's share back, so report none that may have had an effect.
         """
-        return self._report(self._call(tool, arguments, call_id), {"succeeded": succeeded})
+        call = self._call(tool, arguments, Scope(session, call_id, platform))
+        return self._service.report(call, succeeded=succeeded)
+
+    async def report_async(
+        self,
+        tool: str,
+        arguments: Fields,
+        call_id: str,
+        succeeded: bool,
+        *,
+        session: str | None = None,
+        platform: Fields | None = None,
+    ) -> bool:
+        call = self._call(tool, arguments, Scope(session, call_id, platform))
+        return await wrap_future(in_thread(lambda: self._service.report(call, succeeded=succeeded)))
 
     def approval(self, approval_id: str, wait: float = 0) -> dict[str, Any]:
         """Fetches an approval, after waiting up to `wait` seconds while its `status` is `pending`.
 
         Once it is `approved`, make the same call again. Raises if the service does not give it.
         """
-        url = f"{self._url}/v1/approvals/{quote(approval_id, safe='')}"
-        deadline = time.monotonic() + wait
-        while True:
-            asked = time.monotonic()
-            turn = min(max(deadline - asked, 0), LONGEST_TURN)
-            reply = request(f"{url}?wait={turn:.3f}", self._key, None, self._timeout + turn)
-            if not isinstance(reply, dict) or not isinstance(reply.get("status"), str):
-                raise ValueError("the reply is no approval")
-            if reply["status"] != "pending" or time.monotonic() >= deadline:
-                return reply
-            # A crowded service answers at once.
-            time.sleep(max(min(asked + SHORTEST_TURN, deadline) - time.monotonic(), 0))
+        return _approvals.fetch(self._service, approval_id, wait, Event())
 
-    def guard(self, tool: str, *, declined: Errors = ()) -> Callable[[Tool], Tool]:
-        """Decorates a function, plain or async, so that it raises `Stopped` unless it may run.
+    async def approval_async(self, approval_id: str, wait: float = 0) -> dict[str, Any]:
+        given_up = Event()
+        fetched = in_thread(
+            lambda: _approvals.fetch(self._service, approval_id, wait, given_up), daemon=True
+        )
+        try:
+            return await wrap_future(fetched)
+        finally:
+            given_up.set()
 
-        The gate sees its arguments by name, defaults included. They must fit in JSON. `declined`
-        names the exceptions that mean that nothing has happened. Only they can give a share back.
+    def answer(
+        self, approval_id: str, approved: bool, *, key: str, comment: str | None = None
+    ) -> dict[str, Any]:
+        """Passes a person's answer on with an approver's `key`, and returns the approval.
+
+        Raises if the service does not take it.
+        """
+        return _approvals.answer(self._service, approval_id, approved, key, comment)
+
+    async def answer_async(
+        self, approval_id: str, approved: bool, *, key: str, comment: str | None = None
+    ) -> dict[str, Any]:
+        sent = in_thread(lambda: self.answer(approval_id, approved, key=key, comment=comment))
+        return await wrap_future(sent)
+
+    def guard(
+        self,
+        tool: str,
+        *,
+        declined: Errors = (),
+        ignore: Collection[str] = (),
+        session: PerCall[str] = None,
+        call_id: PerCall[str] = None,
+        platform: PerCall[Fields] = None,
+    ) -> Callable[[Tool], Tool]:
+        """Decorates any callable, so that it raises `Stopped` unless it may run.
+
+        The gate sees its arguments by name, defaults included, but for `self`, a framework's
+        context and those in `ignore`. `declined` names the exceptions that mean that nothing has
+        happened. Only they can give a share back.
         """
 
         def decorate(function: Tool) -> Tool:
-            wrap = self._wrap_async if inspect.iscoroutinefunction(function) else self._wrap
-            return cast(Tool, functools.wraps(function)(wrap(tool, function, declined)))
+            if isinstance(function, staticmethod | classmethod):
+                return cast(Tool, type(function)(decorate(function.__func__)))
+            parameters = Parameters(function, ignore)
+
+            def call_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+                named = parameters.bind(args, kwargs)
+                scope: list[Any] = [
+                    part(named) if callable(part) else part for part in (session, call_id, platform)
+                ]
+                return self._call(tool, parameters.judged(named), Scope(*scope))
+
+            return cast(Tool, wrap(function, parameters.function, call_of, self._service, declined))
 
         return decorate
 
-    def _wrap(
-        self, tool: str, function: Callable[..., Any], declined: Errors
-    ) -> Callable[..., Any]:
-        def guarded(*args: Any, **kwargs: Any) -> Any:
-            arguments = _by_name(function, args, kwargs)
-            call = self._admit(tool, arguments)
-            try:
-                result = function(*args, **kwargs)
-            except BaseException as error:
-                self._report(call, _failure(error, declined))
-                raise
-            self._report(call, {"succeeded": True})
-            return result
-
-        return guarded
-
-    def _wrap_async(
-        self, tool: str, function: Callable[..., Any], declined: Errors
-    ) -> Callable[..., Any]:
-        async def guarded(*args: Any, **kwargs: Any) -> Any:
-            arguments = _by_name(function, args, kwargs)
-            call = await asyncio.to_thread(self._admit, tool, arguments)
-            try:
-                result = await function(*args, **kwargs)
-            except BaseException as error:
-                await asyncio.to_thread(self._report, call, _failure(error, declined))
-                raise
-            await asyncio.to_thread(self._report, call, {"succeeded": True})
-            return result
-
-        return guarded
-
-    def _admit(self, tool: str, arguments: Mapping[str, Any]) -> Call:
-        ruling, call = self._judge(tool, arguments, uuid.uuid4().hex)
-        if not ruling.proceed:
-            raise Stopped(ruling)
-        return call
-
-    def _judge(self, tool: str, arguments: Mapping[str, Any], call_id: str) -> tuple[Ruling, Call]:
-        """Also gives a copy of the call, since the outcome must repeat it whatever a tool does."""
-        try:
-            call = json.loads(json.dumps(self._call(tool, arguments, call_id), allow_nan=False))
-            return read_ruling(self._post("/v1/check", call), call_id), call
-        except Exception as error:
-            return closed(error, call_id), {}
-
-    def _report(self, call: Call, outcome: Mapping[str, bool]) -> bool:
-        try:
-            self._post("/v1/outcomes", {**call, **outcome})
-        except Exception:
-            return False
-        return True
-
-    def _call(self, tool: str, arguments: Mapping[str, Any], call_id: str) -> Call:
-        call = {"tool_name": tool, "tool_input": dict(arguments), "tool_use_id": call_id}
-        return {**self._context, **call}
-
-    def _post(self, path: str, call: Call) -> object:
-        return request(self._url + path, self._key, call, self._timeout)
-
-
-def _failure(error: BaseException, declined: Errors) -> dict[str, bool]:
-    return {"succeeded": False, "is_interrupt": not isinstance(error, declined)}
-
-
-def _by_name(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> dict[str, Any]:
-    bound = inspect.signature(function).bind(*args, **kwargs)
-    bound.apply_defaults()
-    named = dict(bound.arguments)
-    for name, parameter in bound.signature.parameters.items():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            extra = named.pop(name)
-            named = {**extra, **named}
-    return named
+    def _call(self, tool: str, arguments: Fields, own: Scope, framework: Scope = UNSCOPED) -> Call:
+        scope = own.within(self._context.get()).within(framework).within(self._scope)
+        fields = {"tool_name": tool, "tool_input": arguments, "platform": scope.platform}
+        if scope.session is not None:
+            fields["session_id"] = str(scope.session)
+        return Call(str(scope.call_id or unique_id()), encode({**fields, **self._place}))

@@ -18,6 +18,8 @@ class Ruling:
     findings: list[dict[str, Any]] = field(default_factory=list)
     retry: bool = False
     """Whether it repeats a call that was already counted."""
+    enforcing: bool = False
+    """Whether the service said that it enforces anything."""
 
     def __bool__(self) -> bool:
         """So that `if gate.check(...)` cannot let a stopped call through."""
@@ -48,8 +50,18 @@ def read_ruling(reply: object, call_id: str) -> Ruling:
             **others,
         }:
             retry = others.get("retry") is True
+            enforcing = mode == "enforce" or others.get("enforcing") is True
             return Ruling(
-                verdict, proceed, reason, mode, call_id, receipt, approval, findings, retry
+                verdict,
+                proceed,
+                reason,
+                mode,
+                call_id,
+                receipt,
+                approval,
+                findings,
+                retry,
+                enforcing,
             )
     raise ValueError("the reply is no ruling")
 

@@ -5,53 +5,25 @@ import gc
 import io
 import json
 import os
-import re
-import shutil
 import socket
-import subprocess
 import threading
 import unittest
 import warnings
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from tallygate import Client, Ruling, Stopped
-from tallygate._transport import request
+from support import FIXTURES, Service
 
-FIXTURES = Path(__file__).parents[2]
+from tallygate import Client, Ruling, Stopped
 
 
 class AgainstTheService(unittest.TestCase):
     def setUp(self) -> None:
-        self.home = Path(self.enterContext(TemporaryDirectory()))
-        shutil.copy(FIXTURES / "policy.toml", self.home)
-        self.service = self.enterContext(
-            subprocess.Popen(
-                [os.environ["TALLYGATE_SERVE"], "--listen", "127.0.0.1:0", "--home", self.home],
-                env={
-                    "HOME": str(self.home),
-                    "TALLYGATE_API_KEY": "right",
-                    "TALLYGATE_APPROVER_KEY": "person",
-                },
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                text=True,
-            )
-        )
-        self.addCleanup(self.service.terminate)
-        assert self.service.stderr
-        self.url = re.findall(r"http://\S+", self.service.stderr.readline())[0]
-        self.gate = Client(self.url, "session", key="right", cwd=self.home)
-
-    def outcomes(self) -> list[bool]:
-        files = self.home.glob("receipts/*.bodies.jsonl")
-        bodies = [json.loads(line) for file in files for line in file.read_text().splitlines()]
-        return [body["succeeded"] for body in bodies if "succeeded" in body]
+        self.service = Service(self)
+        self.gate = self.service.client("session")
 
     def test_each_verdict_arrives(self) -> None:
         allowed, held, blocked = (
@@ -64,7 +36,7 @@ class AgainstTheService(unittest.TestCase):
         self.assertTrue(allowed.receipt and held.approval)
 
     def test_observe_mode_proceeds_despite_the_verdict(self) -> None:
-        (self.home / "policy.toml").write_text('mode = "observe"')
+        (self.service.home / "policy.toml").write_text('mode = "observe"')
         ruling = self.gate.check("LaunchRocket", {})
         self.assertEqual((ruling.verdict, ruling.proceed), ("BLOCK", True))
 
@@ -81,7 +53,7 @@ class AgainstTheService(unittest.TestCase):
         self.assertEqual(pay("shop", 5), "paid")
         self.assertRaises(LookupError, pay, "", 5)
         self.assertRaisesRegex(Stopped, "payments.budget", pay, "shop")
-        self.assertEqual((paid, self.outcomes()), ([5], [True, False]))
+        self.assertEqual((paid, self.service.outcomes()), ([5], ["succeeded", "interrupted"]))
 
     def test_an_async_tool_with_free_keywords_is_guarded_too(self) -> None:
         @self.gate.guard("payment.send")
@@ -90,11 +62,11 @@ class AgainstTheService(unittest.TestCase):
 
         self.assertEqual(asyncio.run(pay(amount=5)), 5)
         self.assertRaises(Stopped, asyncio.run, pay(amount=900))
-        self.assertEqual(self.outcomes(), [True])
+        self.assertEqual(self.service.outcomes(), ["succeeded"])
 
     def test_a_failure_gives_its_share_back_though_the_tool_changed_its_input(self) -> None:
-        shutil.copy(FIXTURES / "returning.toml", self.home / "policy.toml")
-        gate = Client(self.url, "session", key="right", platform={"tenant": "acme"})
+        self.service.use_policy("returning.toml")
+        gate = self.service.client("session", platform={"tenant": "acme"})
 
         @gate.guard("payment.send", declined=LookupError)
         def pay(amount: int, steps: list[str]) -> None:
@@ -106,8 +78,8 @@ class AgainstTheService(unittest.TestCase):
         self.assertRaises(Stopped, pay, 100, ["pass"])
 
     def test_any_other_error_keeps_its_share(self) -> None:
-        shutil.copy(FIXTURES / "returning.toml", self.home / "policy.toml")
-        gate = Client(self.url, "session", key="right", platform={"tenant": "acme"})
+        self.service.use_policy("returning.toml")
+        gate = self.service.client("session", platform={"tenant": "acme"})
 
         @gate.guard("payment.send", declined=LookupError)
         def pay(amount: int) -> None:
@@ -124,7 +96,7 @@ class AgainstTheService(unittest.TestCase):
             self.assertRaises(error, pay, 20)
         self.assertRaises(asyncio.CancelledError, asyncio.run, pay_slowly(20))
         self.assertRaises(Stopped, pay, 1)
-        self.assertEqual(self.outcomes(), [False] * 5)
+        self.assertEqual(self.service.outcomes(), ["interrupted"] * 5)
 
     def test_only_a_check_that_is_repeated_under_its_id_is_a_retry(self) -> None:
         first, second = (self.gate.check("payment.send", {"amount": 5}) for _ in range(2))
@@ -135,8 +107,7 @@ class AgainstTheService(unittest.TestCase):
         held = self.gate.check("payment.send", {"amount": 300}).approval
         assert held
         self.assertEqual(self.gate.approval(held, wait=0.05)["status"], "pending")
-        approve = f"{self.url}/v1/approvals/{held}/approve"
-        threading.Timer(0.1, request, [approve, "person", {}, 30]).start()
+        threading.Timer(0.1, self.service.answer, [held]).start()
         self.assertEqual(self.gate.approval(held, wait=600)["status"], "approved")
         self.assertTrue(self.gate.check("payment.send", {"amount": 300}))
         self.assertRaisesRegex(OSError, "404", self.gate.approval, "no/such?id")
@@ -149,21 +120,20 @@ class AgainstTheService(unittest.TestCase):
             redirect_stdout(io.StringIO()) as out,
         ):
             for _ in range(5):
-                exec(example.replace("http://127.0.0.1:8787", self.url), {})
+                exec(example.replace("http://127.0.0.1:8787", self.service.url), {})
         self.assertEqual(out.getvalue().count("paid shop"), 4)
         self.assertIn("payments.budget", out.getvalue())
 
     def test_a_refused_key_blocks(self) -> None:
-        assert_closed(check(self.url), "status 401, the key is wrong")
+        assert_closed(check(self.service.url), "status 401, the key is wrong")
 
     def test_arguments_that_json_cannot_hold_block(self) -> None:
         for amount in (float("nan"), object()):
-            assert_closed(self.gate.check("payment.send", {"amount": amount}), "JSON")
+            assert_closed(self.gate.check("payment.send", {"amount": amount}), "amount")
 
     def test_a_service_that_is_gone_blocks(self) -> None:
-        self.service.terminate()
-        self.service.wait()
-        assert_closed(check(self.url), "refused")
+        self.service.stop()
+        assert_closed(check(self.service.url), "refused")
 
 
 class AgainstAnImpostor(unittest.TestCase):
