@@ -23,6 +23,16 @@ pub struct Unwritten {
     pub is_exact: bool,
 }
 
+/// A client's word that calls ran while it could not reach the service.
+#[derive(Clone, Debug, Default)]
+pub struct Unreached {
+    pub calls: u64,
+    /// When the first of them ran.
+    pub since: Option<Time>,
+    /// The name of the client's key.
+    pub caller: Option<String>,
+}
+
 impl Writer {
     pub fn append_gap(&mut self, at: Time, unwritten: &Unwritten) -> Result<ReceiptRef> {
         let details = Details {
@@ -35,6 +45,19 @@ impl Writer {
         let body = json!({ "detail": unwritten.cause }).to_string();
         self.append(&Draft::with(Kind::Gap, at, details), Some(body.as_bytes()))
     }
+
+    pub fn append_unreached(&mut self, at: Time, unreached: &Unreached) -> Result<ReceiptRef> {
+        let details = Details {
+            cause: Some("unreached".into()),
+            unrecorded: Some(unreached.calls),
+            exact: true,
+            since: unreached.since,
+            ..Details::default()
+        };
+        let client = unreached.caller.as_deref().unwrap_or("a client");
+        let body = json!({ "detail": format!("{client} could not reach the service") }).to_string();
+        self.append(&Draft::with(Kind::Gap, at, details), Some(body.as_bytes()))
+    }
 }
 
 /// A `gap` receipt, as it is reported.
@@ -43,13 +66,16 @@ impl Writer {
 pub struct Gap {
     pub seq: u64,
     pub at: Time,
-    /// `unwritten`, `damage`, `segment-lost` or `store-lost`.
+    /// `unwritten`, `unreached`, `damage`, `segment-lost` or `store-lost`.
     pub cause: String,
     /// How many calls have no receipt.
     pub unrecorded: Option<u64>,
     pub other_events: Option<u64>,
     /// Whether those counts are the whole truth. If not, there were at least so many.
     pub exact: bool,
+    /// When the first of them ran, where a client has said so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
     /// The id of the log that was lost.
     pub follows: Option<String>,
 }
@@ -64,6 +90,7 @@ impl Gap {
             unrecorded: details.unrecorded,
             other_events: details.other_events,
             exact: details.exact,
+            since: details.since,
             follows: details.follows.clone(),
         }
     }
@@ -77,6 +104,9 @@ impl Gap {
     pub fn lack(&self) -> String {
         match (self.cause.as_str(), &self.follows) {
             ("unwritten", _) => format!("{} could not be recorded", self.unwritten_in_words()),
+            ("unreached", _) => {
+                format!("{} ran while the service could not be reached", self.unwritten_in_words())
+            }
             ("damage", _) => "the log went on after a damaged line".into(),
             ("segment-lost", _) => "the newest segment had been deleted".into(),
             ("store-lost", Some(log)) => format!("the log before this one, {log}, was lost"),

@@ -65,7 +65,7 @@ pub use digest::{Digest, DigestLink, DigestedLog};
 pub use draft::Draft;
 pub use erase::Erasure;
 pub use error::Error;
-pub use gap::{Gap, Unwritten};
+pub use gap::{Gap, Unreached, Unwritten};
 pub use key::{PublicKey, Role, SigningKey};
 pub use key_file::{Enrolled, KeyFile};
 pub use log::Log;

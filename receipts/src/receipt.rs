@@ -78,7 +78,7 @@ pub struct Details {
     /// `open`: the calls were judged afterwards, from transcripts.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub imported: bool,
-    /// `gap`: `unwritten`, `damage`, `segment-lost` or `store-lost`.
+    /// `gap`: `unwritten`, `unreached`, `damage`, `segment-lost` or `store-lost`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
     /// `gap`: how many calls have no receipt, where that is known.
@@ -90,6 +90,9 @@ pub struct Details {
     /// `gap`: those counts are the whole truth.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
+    /// `gap`: when the first of those calls ran, where a client has said so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Time>,
     /// `gap`: the id of the lost log that this one follows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub follows: Option<String>,

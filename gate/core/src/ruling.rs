@@ -23,6 +23,9 @@ pub struct Ruling {
     pub approval: Option<String>,
     /// Whether this very call has passed just before. It is charged once, so run it once.
     pub retry: bool,
+    /// Whether the policy stops any call at all. It is true where that is not known.
+    #[doc(hidden)]
+    pub enforcing: bool,
     /// The rules among the findings that are enforced.
     #[doc(hidden)]
     pub enforced: Vec<String>,
@@ -49,6 +52,7 @@ impl Ruling {
             receipt: None,
             approval: None,
             retry: false,
+            enforcing: true,
             enforced: Vec::new(),
             known_tool: None,
             spent_approval: None,

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tallygate_core::{ReceiptRef, Time};
 use tallygate_policy::{Policy, Source, SyncMode};
+use tallygate_receipts::Unreached;
 
 use crate::check::Audience;
 use crate::policy::sources::Sources;
@@ -151,6 +152,11 @@ impl Gate {
     /// Writes down what the log has missed, if anything. It fails while the log cannot be written.
     pub fn record_gap(&self) -> Result<(), Error> {
         self.store.record_gap(Instant::now() + LOCK_WAIT)
+    }
+
+    /// Records a client's word that calls ran without a ruling.
+    pub fn record_unreached(&self, calls: &Unreached) -> Result<(), Error> {
+        self.store.record_unreached(calls, Instant::now() + LOCK_WAIT)
     }
 
     /// The project whose policy applies.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use chrono::{NaiveTime, TimeDelta, Utc};
 use serde_json::Value;
 use tallygate_core::Time;
-use tallygate_receipts::{Draft, Kind, Retention, Unwritten, Writer};
+use tallygate_receipts::{Draft, Kind, Retention, Unreached, Unwritten, Writer};
 
 use crate::fleet::{AROUND_THE_MONTH, ENFORCER, Fleet, KEYS, MONTH, SMALL, ZIP, march, name_of};
 use crate::verdict::Verifier;
@@ -195,6 +195,14 @@ fn a_gap_is_named_if_it_may_lie_in_the_month(verifier: Verifier) {
     lacks(verifier, &with_gap(10..14), "gap", 10..14);
     lacks(verifier, &with_gap(27..33), "gap", 27..33);
     verifier.review(&with_gap(-5..-2)).is_complete();
+
+    let unreached = fleet_where(|fleet| {
+        fleet.work(LAPTOP, -9..14);
+        let calls = Unreached { calls: 7, since: Some(fleet.day(10)), caller: None };
+        writer(fleet).append_unreached(fleet.day(14), &calls).unwrap();
+        fleet.work(LAPTOP, 14..END);
+    });
+    lacks(verifier, &unreached, "gap", 10..14);
 }
 
 fn a_new_log_is_a_gap(verifier: Verifier) {

@@ -16,6 +16,7 @@ mod named_keys;
 mod openapi;
 mod page;
 mod tenants;
+mod trials;
 mod waiting;
 mod watching;
 mod wording;

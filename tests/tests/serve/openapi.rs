@@ -50,6 +50,7 @@ fn every_operation_answers_as_documented_with_its_key_and_without() {
         let path = template.replace("{id}", event["tool_use_id"].as_str().unwrap());
         let body = match operation["operationId"].as_str().unwrap() {
             "check" | "recordOutcome" | "claudeCodeHook" => event.to_string(),
+            "recordGap" => json!({ "calls": 1 }).to_string(),
             "replay" => json!({ "call": { "tool": "Read" }, "facts": {} }).to_string(),
             _ => String::new(),
         };

@@ -209,6 +209,7 @@ fn failed(
     }
     let reason = wording::list(&decision.findings, audience).join("\n");
     let mut ruling = Ruling::new(decision.verdict(), terms.mode, effect, reason);
+    ruling.enforcing = terms.stops_calls();
     if ruling.proceed() {
         ruling.warnings.push(format!("Tallygate {what}. It is only observing, so the call runs."));
     } else {

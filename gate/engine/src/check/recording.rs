@@ -9,7 +9,7 @@ use super::judge::DecidedCall;
 use super::settle::Settled;
 use super::state_view::StateView;
 use super::world::World;
-use super::{Check, wording};
+use super::{Check, FailureTerms, wording};
 use crate::approval::identity_of;
 use crate::session::is_counted;
 use crate::{ActivePolicy, Approval, Entry, Error, Transaction, keyed, program};
@@ -89,6 +89,7 @@ impl Check<'_> {
         ruling.findings = wording::as_told(self, policy, &decided.findings, decided, settled);
         ruling.warnings =
             self.gate.audience.warnings(&decided.record.warnings, policy, self.call.at);
+        ruling.enforcing = FailureTerms::of(policy).stops_calls();
         ruling.enforced.clone_from(&decided.record.enforced);
         ruling.known_tool = self.gate.known_tool(policy, self.call);
         ruling.approval = settled.waits_for().map(str::to_owned);

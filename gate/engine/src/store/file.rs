@@ -9,7 +9,7 @@ use tallygate_core::keyed::Totals;
 use tallygate_core::record::ConfigRecord;
 use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Time};
-use tallygate_receipts::{Head, Log, Position};
+use tallygate_receipts::{Head, Log, Position, Unreached};
 
 use super::batch::{Batch, Flush, Group, Shared};
 use super::cache::{Cache, Mark};
@@ -127,6 +127,15 @@ impl Store for FileStore {
     fn record_gap(&self, deadline: Instant) -> Result<(), Error> {
         let mut turn = Box::new(self.turn(deadline)?);
         turn.note_gap()?;
+        turn.sync()
+    }
+
+    fn record_unreached(&self, calls: &Unreached, deadline: Instant) -> Result<(), Error> {
+        let mut turn = Box::new(self.turn(deadline)?);
+        turn.note_gap()?;
+        let writer = &mut turn.parts()?.0.writer;
+        writer.append_unreached(chrono::Utc::now(), calls)?;
+        turn.start = writer.before_last();
         turn.sync()
     }
 

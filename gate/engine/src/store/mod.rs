@@ -29,7 +29,7 @@ use tallygate_core::record::{
 };
 use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Ruling, Time};
-use tallygate_receipts::{Draft, Kind, Replay};
+use tallygate_receipts::{Draft, Kind, Replay, Unreached};
 
 use crate::gate::{pseudonym, random};
 use crate::session::is_counted;
@@ -65,6 +65,12 @@ pub trait Store: Send + Sync {
     #[doc(hidden)]
     fn record_gap(&self, _deadline: Instant) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// Writes down, durably, that a client ran calls without a ruling.
+    #[doc(hidden)]
+    fn record_unreached(&self, _calls: &Unreached, _deadline: Instant) -> Result<(), Error> {
+        Err(Error::Other("this store keeps no gaps".into()))
     }
 
     /// The gate calls this when a session has ended, which is a good moment to sign the head.

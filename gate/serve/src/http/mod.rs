@@ -8,6 +8,7 @@ mod claims;
 mod claude;
 mod connections;
 mod decision_log;
+mod gaps;
 mod intake;
 mod key_watch;
 mod keys;

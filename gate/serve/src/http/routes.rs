@@ -15,14 +15,15 @@ use tallygate_engine::internal::FailureTerms;
 
 use super::approvals::{listing, page, waiting};
 use super::refusal::Refusal;
-use super::{Service, Shared, approvals, backlog, calls, claude, replay};
+use super::{Service, Shared, approvals, backlog, calls, claude, gaps, replay};
 
 const OPENAPI: &str = include_str!("../../openapi.json");
 
-fn table() -> [(&'static str, MethodRouter<Arc<Service>>); 13] {
+fn table() -> [(&'static str, MethodRouter<Arc<Service>>); 14] {
     [
         ("/v1/check", post(calls::check)),
         ("/v1/outcomes", post(calls::outcome)),
+        ("/v1/gaps", post(gaps::record)),
         ("/v1/replay", post(replay::replay)),
         ("/v1/hooks/claude-code", post(claude::hook)),
         ("/v1/approver", get(approvals::approver)),

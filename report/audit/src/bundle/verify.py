@@ -555,8 +555,9 @@ class Chain:
         self.is_misdated = is_misdated
 
     def check_gap(self, receipt: v.Json, at: datetime) -> Faults:
-        """What a gap tells of happened after the last receipt that is no `open`."""
-        stretch = Span(min(self.last_active or at, at), at)
+        """What a gap tells of happened after the last receipt that is no `open`, or `since`."""
+        since = time_of(receipt["since"]) if "since" in receipt else at
+        stretch = Span(min(self.last_active or at, since, at), at)
         if receipt["kind"] == "gap" and self.period.meets(stretch):
             yield "gap", f"receipt {receipt['seq']} says {receipt['cause']}", stretch
         if receipt["kind"] != "open":

@@ -149,6 +149,8 @@ impl History {
                 self.follows_a_loss |= gap.cause == "store-lost";
                 let is_new = self.timeline.start().is_some_and(|(first, _)| first == 0);
                 let from = self.last_written.unwrap_or(if is_new { at } else { Time::MIN_UTC });
+                // Other clients may have reached the service while this one could not.
+                let from = gap.since.map_or(from, |since| since.min(from));
                 self.lacking.push((from..at, Lack::new(Cause::Gap, gap.lack())));
             }
             Event::Pruned(first_kept) => _ = self.prunings.insert(first_kept),

@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 pub use remembered::Remembered;
 use tallygate_core::Time;
 use tallygate_core::release::Standing;
+use tallygate_receipts::Unreached;
 use turn::Turn;
 
 use super::{FileStore, Store, Transaction};
@@ -132,6 +133,10 @@ impl Store for SharedStore {
         let recorded = self.log.record_gap(deadline);
         self.is_log_failing.store(recorded.is_err(), Ordering::SeqCst);
         recorded
+    }
+
+    fn record_unreached(&self, calls: &Unreached, deadline: Instant) -> Result<(), Error> {
+        self.log.record_unreached(calls, deadline)
     }
 
     fn checkpoint(&self, now: Time) -> Result<(), Error> {

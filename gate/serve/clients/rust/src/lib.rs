@@ -12,107 +12,46 @@
 //! }
 //! ```
 
+mod ruling;
+mod transport;
+mod trial;
+
 use std::error::Error;
-use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::{Deserialize, Serialize};
+pub use ruling::{Answer, Approval, Ruling, Stopped};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 pub use tallygate_core::{Finding, Mode, ReceiptRef, RecordedFacts, Verdict};
-use ureq::http::Response;
-use ureq::{Body, RequestBuilder};
+use transport::{Transport, is_unreachable};
+use trial::Trial;
 
-/// Longer than the service's own deadline, so that its answer names the cause.
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long one request of a wait takes. A proxy may end a longer one.
 const SHORTEST_TURN: Duration = Duration::from_secs(1);
 const LONGEST_TURN: Duration = Duration::from_secs(25);
 
 type Failure = Box<dyn Error + Send + Sync>;
 
-/// One session's connection to the service. Clones share their sockets.
+/// A connection to the service. Clones are cheap, and share their sockets and their trial.
 #[derive(Clone)]
 pub struct Client {
-    agent: ureq::Agent,
-    url: String,
-    key: Option<String>,
-    timeout: Duration,
+    transport: Transport,
+    trial: Option<Arc<Trial>>,
     session: String,
     cwd: String,
     platform: Map<String, Value>,
     facts: RecordedFacts,
 }
 
-/// The gate's answer. Go by `proceed`: observe mode and approvals make it differ from the verdict.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[non_exhaustive]
-pub struct Ruling {
-    pub verdict: Verdict,
-    pub proceed: bool,
-    /// The findings, worded for the model.
-    pub reason: String,
-    pub mode: Mode,
-    pub receipt: Option<ReceiptRef>,
-    /// The id of the approval that the call waits for.
-    pub approval: Option<String>,
-    pub findings: Vec<Finding>,
-    /// Whether it repeats a call that was already counted.
-    #[serde(default)]
-    pub retry: bool,
-    /// The `tool_use_id` under which the call was sent.
-    #[serde(skip)]
-    pub call_id: String,
-}
-
-/// A call that was staged for a person.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[non_exhaustive]
-pub struct Approval {
-    pub id: String,
-    /// `pending`, `approved`, `denied`, `spent` or `expired`.
-    pub status: String,
-    /// How many more people must approve.
-    pub awaits: u8,
-    pub answers: Vec<Answer>,
-}
-
-/// What one person said to an [`Approval`].
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[non_exhaustive]
-pub struct Answer {
-    pub approved: bool,
-    pub by: String,
-    pub comment: String,
-}
-
-/// A guarded tool was not run.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Stopped(pub Box<Ruling>);
-
 impl Client {
     /// Budgets and approvals belong to `session`. The key is `TALLYGATE_API_KEY`, if that is set.
     pub fn new(url: &str, session: impl Into<String>) -> Self {
-        // Neither a redirect nor a proxy from the environment may answer in the service's place.
-        let config =
-            ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-        #[cfg(feature = "tls")]
-        let config = {
-            #[allow(
-                deprecated,
-                reason = "ring has no post-quantum key exchange, but builds anywhere"
-            )]
-            let ring = rustls::crypto::ring::default_provider().into();
-            config.tls_config(
-                ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(ring).build(),
-            )
-        };
         Self {
-            agent: config.build().into(),
-            url: url.trim_end_matches('/').to_owned(),
-            key: std::env::var("TALLYGATE_API_KEY").ok(),
-            timeout: DEFAULT_TIMEOUT,
+            transport: Transport::to(url),
+            trial: None,
             session: session.into(),
             cwd: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
             platform: Map::new(),
@@ -121,14 +60,35 @@ impl Client {
     }
 
     #[must_use]
-    pub fn with_key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), ..self }
+    pub fn with_key(mut self, key: impl Into<String>) -> Self {
+        self.transport.key = Some(key.into());
+        self
+    }
+
+    /// With `clone`, this gives each conversation a client of its own.
+    #[must_use]
+    pub fn with_session(self, session: impl Into<String>) -> Self {
+        Self { session: session.into(), ..self }
+    }
+
+    /// For a trial in observe mode: a call runs if the service cannot be reached. Such calls are
+    /// recorded as a gap when it is back. This lapses once an answer says that anything is enforced.
+    #[must_use]
+    pub fn observe_trial(mut self) -> Self {
+        self.trial.get_or_insert_default();
+        self
+    }
+
+    /// How many calls of the trial ran without a ruling, and are not yet on record.
+    pub fn unrecorded(&self) -> u64 {
+        self.trial.as_ref().map_or(0, |trial| trial.unrecorded())
     }
 
     /// The limit on a whole request.
     #[must_use]
-    pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.transport.timeout = timeout;
+        self
     }
 
     /// The folder that relative paths start from, in the place of this process's own.
@@ -157,15 +117,7 @@ impl Client {
 
     /// Like [`Client::check`], under the `call_id` of a check that is to be repeated.
     pub fn check_as(&self, tool: &str, input: &impl Serialize, call_id: &str) -> Ruling {
-        let ask = || -> Result<Ruling, Failure> {
-            let mut payload = self.payload(tool, input, call_id)?;
-            payload["facts"] = json!(self.facts);
-            let answer = self.post("/v1/check", &payload)?;
-            serde_json::from_str(&answer)
-                .map_err(|error| format!("the reply is no ruling: {error}").into())
-        };
-        let ruling = ask().unwrap_or_else(|cause| Ruling::closed(&cause));
-        Ruling { call_id: call_id.to_owned(), ..ruling }
+        self.judge(tool, input, call_id).0
     }
 
     /// Fetches an approval, after waiting up to `wait` while it is pending. Once it is approved,
@@ -175,8 +127,8 @@ impl Client {
         let left = || wait.saturating_sub(started.elapsed());
         loop {
             let (asked, turn) = (Instant::now(), left().min(LONGEST_TURN));
-            let url = format!("{}/v1/approvals/{id}?wait={:.3}", self.url, turn.as_secs_f64());
-            let reply = text_of(self.prepared(self.agent.get(url), turn).call()?)?;
+            let path = format!("/v1/approvals/{id}?wait={:.3}", turn.as_secs_f64());
+            let reply = self.transport.get(&path, turn)?;
             let approval: Approval = serde_json::from_str(&reply)
                 .map_err(|error| format!("the reply is no approval: {error}"))?;
             if approval.status != "pending" || left().is_zero() {
@@ -220,16 +172,40 @@ impl Client {
         move |input| {
             let judged = serde_json::to_value(&input)
                 .map_err(|cause| Stopped(Ruling::closed(&cause).into()))?;
-            let ruling = self.check(tool, &judged);
+            let (ruling, is_answered) = self.judge(tool, &judged, &fresh_id());
             if !ruling.proceed {
                 return Err(Stopped(ruling.into()));
             }
             let result = function(input);
-            let is_in_doubt = result.as_ref().is_err_and(|error| !is_declined(error));
-            let call = self.payload(tool, &judged, &ruling.call_id);
-            self.send_outcome(call, result.is_ok(), is_in_doubt);
+            if is_answered {
+                let is_in_doubt = result.as_ref().is_err_and(|error| !is_declined(error));
+                let call = self.payload(tool, &judged, &ruling.call_id);
+                self.send_outcome(call, result.is_ok(), is_in_doubt);
+            }
             Ok(result)
         }
+    }
+
+    /// Also tells whether the ruling is the service's own.
+    fn judge(&self, tool: &str, input: &impl Serialize, call_id: &str) -> (Ruling, bool) {
+        let answer = self.ask(tool, input, call_id);
+        let is_answered = answer.is_ok();
+        let ruling = answer.unwrap_or_else(|cause| match &self.trial {
+            Some(trial) if is_unreachable(&cause) && trial.lets_run(&self.transport) => {
+                Ruling { proceed: true, mode: Mode::Observe, ..Ruling::closed(&cause) }
+            }
+            _ => Ruling::closed(&cause),
+        });
+        (Ruling { call_id: call_id.to_owned(), ..ruling }, is_answered)
+    }
+
+    fn ask(&self, tool: &str, input: &impl Serialize, call_id: &str) -> Result<Ruling, Failure> {
+        let mut payload = self.payload(tool, input, call_id)?;
+        payload["facts"] = json!(self.facts);
+        let reply = self.transport.post("/v1/check", &payload)?;
+        self.trial.iter().for_each(|trial| trial.hear(&reply));
+        Ok(serde_json::from_str(&reply)
+            .map_err(|error| format!("the reply is no ruling: {error}"))?)
     }
 
     fn send_outcome(
@@ -241,7 +217,7 @@ impl Client {
         let sent = call.and_then(|mut payload| {
             (payload["succeeded"], payload["is_interrupt"]) =
                 (succeeded.into(), is_in_doubt.into());
-            self.post("/v1/outcomes", &payload)
+            self.transport.post("/v1/outcomes", &payload)
         });
         sent.is_ok()
     }
@@ -252,57 +228,7 @@ impl Client {
             "session_id": self.session, "cwd": self.cwd, "platform": self.platform,
         }))
     }
-
-    fn post(&self, path: &str, payload: &Value) -> Result<String, Failure> {
-        let request = self.prepared(self.agent.post(format!("{}{path}", self.url)), Duration::ZERO);
-        text_of(request.content_type("application/json").send(payload.to_string())?)
-    }
-
-    /// Adds the key, and a time limit that allows for the service to `wait`.
-    fn prepared<B>(&self, request: RequestBuilder<B>, wait: Duration) -> RequestBuilder<B> {
-        let request =
-            request.config().timeout_global(Some(self.timeout.saturating_add(wait))).build();
-        match &self.key {
-            Some(key) => request.header("Authorization", format!("Bearer {}", key.trim())),
-            None => request,
-        }
-    }
 }
-
-/// The body of a 200 reply.
-fn text_of(mut response: Response<Body>) -> Result<String, Failure> {
-    let body = response.body_mut().read_to_string()?;
-    if response.status() != 200 {
-        let said = serde_json::from_str::<Value>(&body).unwrap_or_default();
-        let cause = said["error"].as_str().unwrap_or("no cause given");
-        return Err(format!("status {}, {cause}", response.status().as_u16()).into());
-    }
-    Ok(body)
-}
-
-impl Ruling {
-    fn closed(cause: &dyn fmt::Display) -> Self {
-        Self {
-            verdict: Verdict::Block,
-            proceed: false,
-            reason: format!("[gate.error] Tallygate gave no ruling: {cause}"),
-            mode: Mode::Enforce,
-            receipt: None,
-            approval: None,
-            findings: Vec::new(),
-            retry: false,
-            call_id: String::new(),
-        }
-    }
-}
-
-impl fmt::Display for Stopped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.reason)
-    }
-}
-
-impl Error for Stopped {}
 
 fn fresh_id() -> String {
     static SENT: AtomicU64 = AtomicU64::new(0);
