@@ -1,58 +1,11 @@
-/** The client against the real service, whose program TALLYGATE_SERVE names. */
+/** The client against the real service. */
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import * as fs from "node:fs";
-import { createServer, type RequestListener } from "node:http";
-import type { AddressInfo } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
-import { type TestContext, test } from "node:test";
+import { test } from "node:test";
 import { Client, type Ruling, Stopped } from "../src/index.js";
-
-const FIXTURES = new URL("../../../", import.meta.url);
-
-interface Service {
-  home: string;
-  url: string;
-  gate: Client;
-  stop: () => Promise<unknown>;
-}
-
-async function startService(t: TestContext): Promise<Service> {
-  const home = fs.mkdtempSync(join(tmpdir(), "tallygate-test-"));
-  fs.copyFileSync(new URL("policy.toml", FIXTURES), join(home, "policy.toml"));
-  const args = ["--listen", "127.0.0.1:0", "--home", home];
-  const env = { HOME: home, TALLYGATE_API_KEY: "right", TALLYGATE_APPROVER_KEY: "person" };
-  const service = spawn(process.env.TALLYGATE_SERVE ?? "tallygate-serve", args, { env });
-  const exited = once(service, "exit");
-  const stop = () => {
-    service.kill();
-    return exited;
-  };
-  t.after(() => stop().then(() => fs.rmSync(home, { recursive: true })));
-  const [line] = await once(createInterface(service.stderr), "line");
-  const url = /http:\S+/.exec(line)?.[0] ?? assert.fail(line);
-  return { home, url, stop, gate: new Client(url, "session", { key: "right", cwd: home }) };
-}
-
-async function startImpostor(t: TestContext, listener: RequestListener): Promise<string> {
-  const server = createServer(listener).listen(0, "127.0.0.1");
-  t.after(() => server.close().closeAllConnections());
-  await once(server, "listening");
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-}
-
-function outcomes(home: string): boolean[] {
-  const store = join(home, "receipts");
-  const files = fs.readdirSync(store).filter((name) => name.endsWith(".bodies.jsonl"));
-  const lines = files.flatMap((name) =>
-    fs.readFileSync(join(store, name), "utf8").trim().split("\n"),
-  );
-  return lines.flatMap((line) => JSON.parse(line).succeeded ?? []);
-}
+import { FIXTURES, outcomes, startImpostor, startService } from "./service.js";
 
 function check(url: string, timeoutMs = 30_000): Promise<Ruling> {
   return new Client(url, "session", { key: "wrong", timeoutMs }).check("payment.send", {
@@ -94,7 +47,7 @@ test("a guarded tool runs only when allowed, and reports its outcome", async (t)
   assert.equal(await pay({ to: "shop", amount: 5 }), "paid");
   await assert.rejects(pay({ to: "", amount: 5 }), RangeError);
   await assert.rejects(pay({ to: "shop", amount: 900 }), Stopped);
-  assert.deepEqual([paid, outcomes(home)], [[5], [true, false]]);
+  assert.deepEqual([paid, outcomes(home)], [[5], ["succeeded", "interrupted"]]);
 });
 
 test("only a declined call gives its share back, though the tool changed its input", async (t) => {
@@ -155,4 +108,28 @@ test("every odd reply blocks", async (t) => {
 test("a reply that never ends blocks", async (t) => {
   const url = await startImpostor(t, (_, response) => response.writeHead(200).write("{"));
   assertClosed(await check(url, 100), /timeout|abort/i);
+});
+
+test("a program passes a person's answer on, with an approver's key only", async (t) => {
+  const { gate } = await startService(t);
+  const stage = async (amount: number) =>
+    (await gate.check("payment.send", { amount })).approval ?? assert.fail();
+  const [wanted, unwanted] = [await stage(300), await stage(400)];
+  await assert.rejects(gate.answer(wanted, true, { key: "right" }), /status 40[13]/);
+  await assert.rejects(gate.answer(wanted, "false" as never, { key: "person" }), TypeError);
+  const { status, answers } = await gate.answer(wanted, true, { key: "person", comment: "Fine" });
+  assert.deepEqual([status, answers[0]?.comment], ["approved", "Fine"]);
+  assert.equal((await gate.answer(unwanted, false, { key: "person" })).status, "denied");
+  assert.match((await gate.check("payment.send", { amount: 400 })).reason, /A person denied it/);
+  assert.ok((await gate.check("payment.send", { amount: 300 })).proceed);
+});
+
+test("a reason never repeats a key or a password", async (t) => {
+  const { url } = await startService(t);
+  const clients = [new Client(url, { key: "sec\nret" }), new Client(url.replace("//", "//u:sec@"))];
+  for (const client of clients) {
+    const ruling = await client.check("payment.send", { amount: 5 });
+    assertClosed(ruling, /holds a/);
+    assert.doesNotMatch(ruling.reason, /sec/);
+  }
 });
