@@ -11,6 +11,7 @@ An adapter admits each call once, just before its tool would run, and goes by th
     return admission.ruling.reason  # The model reads it as the tool's result.
 """
 
+import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
@@ -20,7 +21,7 @@ from ._ruling import Ruling
 from ._scope import Scope
 from ._service import Call
 
-__all__ = ["Admission", "Errors", "OpenCalls", "admit", "admit_async", "pause_for"]
+__all__ = ["Admission", "Errors", "OpenCalls", "admit", "admit_async", "mcp_name", "pause_for"]
 
 
 def admit(
@@ -60,6 +61,11 @@ def pause_for(ruling: Ruling) -> dict[str, str] | None:
     if ruling.proceed or not ruling.approval:
         return None
     return {"approval": ruling.approval, "reason": ruling.reason}
+
+
+def mcp_name(server: str, tool: str) -> str:
+    """Names an MCP tool as the hooks do, so that the built-in routes for such tools apply."""
+    return f"mcp__{re.sub(r'[^A-Za-z0-9-]+', '_', server).strip('_') or 'server'}__{tool}"
 
 
 class OpenCalls:

@@ -49,7 +49,7 @@ class Parameters:
             name: self._as_input(name, value)
             for name, value in named.items()
             if name not in self._ignored
-            and name not in self._injected
+            and name not in self.injected
             and not descends(type(value), CONTEXTS)
             and not self._is_receiver(name, value)
         }
@@ -62,8 +62,8 @@ class Parameters:
         return value
 
     @functools.cached_property
-    def _injected(self) -> set[str]:
-        """Found at the first call, when the names in postponed annotations exist."""
+    def injected(self) -> set[str]:
+        """Those that a framework fills. They are found late, once postponed annotations work."""
         names = getattr(inspect.unwrap(self.function), "__globals__", {})
         parameters = self._signature.parameters.items()
         return {name for name, p in parameters if _marks_context(p.annotation, names)}

@@ -5,9 +5,10 @@ import json
 import math
 import numbers
 import os
+import re
 from collections import UserString
 from collections.abc import Iterable, Mapping, Sequence, Set
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
@@ -19,6 +20,9 @@ from ._foreign import CONTEXTS, MODELS, ROOT_MODELS, SECRETS, URLS, descends
 
 # The service reads 128 levels, and a receipt puts some of its own around the input.
 DEEPEST = 100
+# A range can be longer than memory holds.
+LONGEST_SEQUENCE = 1_000_000
+UUID_TEXT = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 WRITTEN_AS_TEXT = (UUID, UserString, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 
 
@@ -110,7 +114,8 @@ def _simpler(value: Any) -> object:
         return value.root
     if descends(kind, MODELS):
         # A dump would skip excluded fields and run serialisers. The tool reads the fields.
-        return {**vars(value), **(getattr(value, "model_extra", None) or {})}
+        fields = {**vars(value), **(getattr(value, "model_extra", None) or {})}
+        return {name: part for name, part in fields.items() if not _is_stamp(value, name, part)}
     if dataclasses.is_dataclass(kind):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(kind)}
     if hasattr(kind, "__attrs_attrs__"):
@@ -119,9 +124,19 @@ def _simpler(value: Any) -> object:
         return value.tolist()
     if isinstance(value, numbers.Real):
         return int(value) if isinstance(value, numbers.Integral) else float(value)
-    if isinstance(value, Sequence):
+    if isinstance(value, Sequence) and len(value) <= LONGEST_SEQUENCE:
         return list(value)
     raise TypeError("its content is not known")
+
+
+def _is_stamp(model: Any, name: str, value: object) -> bool:
+    """Whether Pydantic made this id or time up. On a resume it would void the approval."""
+    field = getattr(type(model), "model_fields", {}).get(name)
+    if not field or not field.default_factory or name in model.model_fields_set:
+        return False
+    return isinstance(value, UUID | datetime) or (
+        isinstance(value, str) and bool(UUID_TEXT.fullmatch(value))
+    )
 
 
 def _placeholder(why: str, value: object) -> str:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from ._encoding import Encoded
 from ._ruling import Ruling, closed, read_ruling
 from ._transport import Unreachable, request
-from ._trial import Trial
+from ._trial import Trial, log
+
+MOST_WARNINGS = 100
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Service:
         self.key = key
         self.timeout = timeout
         self.trial = Trial(observe_trial, self._post_gap)
+        self._warned_of: set[str] = set()
 
     def judge(self, call: Call) -> Ruling:
         """Never raises."""
@@ -40,9 +43,7 @@ class Service:
             if isinstance(error, Unreachable) and self.trial.lets_run(call.id):
                 return replace(ruling, proceed=True, mode="observe")
             return ruling
-        if call.fields.unreadable and ruling.enforcing:
-            return self._refuse_unreadable(call, ruling)
-        return ruling
+        return self._with_unreadable(call, ruling) if call.fields.unreadable else ruling
 
     def report(self, call: Call, *, succeeded: bool, interrupted: bool = False) -> bool:
         """Returns whether the outcome is now on record. Never raises."""
@@ -54,18 +55,23 @@ class Service:
             return False
         return True
 
-    def _refuse_unreadable(self, call: Call, ruling: Ruling) -> Ruling:
+    def _with_unreadable(self, call: Call, ruling: Ruling) -> Ruling:
         """A rule such as `to != 'rival'` holds for a placeholder, whatever it stands for."""
+        values = ", ".join(call.fields.unreadable[:5])
+        if not ruling.enforcing:
+            if values not in self._warned_of and len(self._warned_of) < MOST_WARNINGS:
+                self._warned_of.add(values)
+                log.warning("Once a rule is enforced, Tallygate stops calls with %r.", values)
+            return ruling
         if ruling.proceed:
             self.report(call, succeeded=False)
         elif not ruling.approval:
             return ruling
-        values = ", ".join(call.fields.unreadable[:5])
         reason = f"[gate.error] Tallygate's rules cannot read {values}, so the call did not run."
         return replace(ruling, verdict="BLOCK", proceed=False, reason=reason, approval=None)
 
-    def _post_gap(self, calls: int) -> object:
-        return self._post("/v1/gaps", json.dumps({"calls": calls}))
+    def _post_gap(self, calls: int, seconds: float) -> object:
+        return self._post("/v1/gaps", json.dumps({"calls": calls, "seconds": seconds}))
 
     def _post(self, path: str, body: str) -> object:
         return request(self.url + path, self.key, body, self.timeout)

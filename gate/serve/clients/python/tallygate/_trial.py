@@ -13,8 +13,9 @@ log = logging.getLogger("tallygate")
 
 
 class Trial:
-    def __init__(self, running: bool, post_gap: Callable[[int], object]) -> None:
+    def __init__(self, running: bool, post_gap: Callable[[int, float], object]) -> None:
         self.unrecorded = 0
+        self._since = 0.0
         self._running = running
         self._post_gap = post_gap
         self._call_ids: dict[str, None] = {}
@@ -27,6 +28,8 @@ class Trial:
         with self._state:
             if not self._running:
                 return False
+            if not self.unrecorded:
+                self._since = time.time()
             self.unrecorded += 1
             self._call_ids[call_id] = None
             if len(self._call_ids) > REMEMBERED_CALLS:
@@ -59,7 +62,7 @@ class Trial:
             return
         try:
             if calls := self.unrecorded:
-                answer = self._post_gap(calls)
+                answer = self._post_gap(calls, max(time.time() - self._since, 0))
                 self._lapse_unless_observing(answer)
                 if isinstance(answer, dict) and answer.get("recorded") is True:
                     with self._state:

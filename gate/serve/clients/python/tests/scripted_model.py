@@ -1,12 +1,12 @@
 """A model on loopback that speaks OpenAI's Chat Completions and Responses, streamed or not."""
 
 import json
-import threading
 import unittest
 from collections.abc import Iterator
-from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import dataclass, replace
 from typing import Any
+
+from support import reply, serve
 
 Json = dict[str, Any]
 
@@ -18,6 +18,15 @@ class ToolCall:
     """Text is sent as it is."""
     id: str | None = None
     """By default it is `call_TURN_PLACE`."""
+    kind: str = "function_call"
+    """For another kind of item in a Response, `arguments` holds that item's fields."""
+
+    def item(self) -> Json:
+        if isinstance(self.arguments, str):
+            return {"type": self.kind, "name": self.name, "arguments": self.arguments}
+        if self.kind == "function_call":
+            return replace(self, arguments=json.dumps(self.arguments)).item()
+        return {"type": self.kind, **self.arguments}
 
 
 Turn = str | ToolCall | list[ToolCall]
@@ -32,24 +41,8 @@ class ScriptedModel:
     def __init__(self, test: unittest.TestCase, *turns: Turn) -> None:
         self.turns = list(turns)
         self.requests: list[Json] = []
-        model = self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                kind, text = model._reply(request)
-                self.send_response(200)
-                self.send_header("Content-Type", kind)
-                self.end_headers()
-                self.wfile.write(text.encode())
-
-            def log_message(self, *_: Any, **__: Any) -> None:
-                pass
-
-        server = test.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        test.addCleanup(server.shutdown)
-        self.url = f"http://127.0.0.1:{server.server_port}/v1"
+        url = serve(test, lambda handler, request: reply(handler, 200, *self._reply(request)))
+        self.url = f"{url}/v1"
         self.environment = {"OPENAI_BASE_URL": self.url, "OPENAI_API_KEY": "unused"}
 
     def results(self) -> list[str]:
@@ -65,23 +58,15 @@ class ScriptedModel:
         text = turn if isinstance(turn, str) else None
         calls = [] if isinstance(turn, str) else turn if isinstance(turn, list) else [turn]
         functions = [
-            {
-                "call_id": call.id or f"call_{len(self.requests)}_{place}",
-                "name": call.name,
-                "arguments": (
-                    call.arguments
-                    if isinstance(call.arguments, str)
-                    else json.dumps(call.arguments)
-                ),
-            }
+            {"call_id": call.id or f"call_{len(self.requests)}_{place}", **call.item()}
             for place, call in enumerate(calls)
         ]
         head = {"id": f"reply_{len(self.requests)}", "model": request["model"]}
         speak = _completion if "messages" in request else _response
         whole, *events = speak(head, text, functions)
         if not request.get("stream"):
-            return "application/json", json.dumps(whole)
-        return "text/event-stream", "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+            return json.dumps(whole), "application/json"
+        return "".join(f"data: {json.dumps(event)}\n\n" for event in events), "text/event-stream"
 
 
 def _completion(head: Json, text: str | None, calls: list[Json]) -> Iterator[Json]:
@@ -101,7 +86,7 @@ def _completion(head: Json, text: str | None, calls: list[Json]) -> Iterator[Jso
 
 def _response(head: Json, text: str | None, calls: list[Json]) -> Iterator[Json]:
     """The whole reply, and then its stream."""
-    items: list[Json] = [{"type": "function_call", **call} for call in calls]
+    items: list[Json] = calls
     if text is not None:
         content = [{"type": "output_text", "text": text, "annotations": []}]
         items = [{"type": "message", "role": "assistant", "content": content}]

@@ -7,9 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+import time
 import types
 import unittest
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -80,10 +84,18 @@ class Service:
         """Answers as a person does, apart from the program under test."""
         self.client().answer(approval, approved, key=APPROVER_KEY)
 
+    def receipts(self) -> list[dict[str, Any]]:
+        """All receipts, oldest first."""
+        return self._lines("*.receipts.jsonl")
+
     def bodies(self) -> list[dict[str, Any]]:
         """The bodies of all receipts, oldest first."""
-        files = sorted(self.home.glob("receipts/*.bodies.jsonl"))
-        return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+        return self._lines("*.bodies.jsonl")
+
+    def _lines(self, pattern: str) -> list[dict[str, Any]]:
+        files = sorted((self.home / "receipts").glob(pattern))
+        # What follows the last line's end is still being written.
+        return [json.loads(line) for file in files for line in file.read_text().split("\n")[:-1]]
 
     def checks(self) -> list[dict[str, Any]]:
         """Each call that was checked, with its `tool`, `input`, `session`, `id` and `platform`."""
@@ -100,6 +112,39 @@ class Service:
             for body in self.bodies()
             if "succeeded" in body
         ]
+
+
+def serve(test: unittest.TestCase, answer: Callable[[BaseHTTPRequestHandler, Any], None]) -> str:
+    """Starts a server on loopback, whose `answer` gets each POST and its JSON. Returns its URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            answer(self, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+
+        def log_message(self, *_: Any, **__: Any) -> None:
+            pass
+
+    server = test.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    test.addCleanup(server.shutdown)
+    return f"http://127.0.0.1:{server.server_port}"
+
+
+def reply(
+    handler: BaseHTTPRequestHandler, status: int, text: str, kind: str = "text/plain"
+) -> None:
+    handler.send_response(status)
+    handler.send_header("Content-Type", kind)
+    handler.end_headers()
+    handler.wfile.write(text.encode())
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    """For what a background thread does."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
 
 
 def examples(page: str, language: str = "python") -> list[str]:

@@ -2,20 +2,26 @@
 
 import asyncio
 import gc
-import io
 import json
-import os
 import socket
+import subprocess
+import sys
 import threading
 import unittest
 import warnings
-from collections.abc import Callable
-from contextlib import redirect_stdout
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
-from unittest.mock import patch
+from http.server import BaseHTTPRequestHandler
 
-from support import FIXTURES, Service
+from support import (
+    APPROVER_KEY,
+    CALLER_KEY,
+    FIXTURES,
+    PACKAGE,
+    Service,
+    examples,
+    reply,
+    run_examples,
+    serve,
+)
 
 from tallygate import Client, Ruling, Stopped
 
@@ -112,24 +118,38 @@ class AgainstTheService(unittest.TestCase):
         self.assertTrue(self.gate.check("payment.send", {"amount": 300}))
         self.assertRaisesRegex(OSError, "404", self.gate.approval, "no/such?id")
 
-    def test_the_manuals_example_pays_until_the_budget_is_spent(self) -> None:
-        manual = (FIXTURES / "../../../docs/http.md").read_text()
-        example = manual.split("```python\n")[1].split("```")[0]
-        with (
-            patch.dict(os.environ, TALLYGATE_API_KEY="right"),
-            redirect_stdout(io.StringIO()) as out,
-        ):
-            for _ in range(5):
-                exec(example.replace("http://127.0.0.1:8787", self.service.url), {})
-        self.assertEqual(out.getvalue().count("paid shop"), 4)
-        self.assertIn("payments.budget", out.getvalue())
+    def test_an_answer_needs_an_approvers_key_and_a_clear_yes_or_no(self) -> None:
+        held = self.gate.check("payment.send", {"amount": 300}).approval
+        assert held
+        self.assertRaisesRegex(OSError, "40[13]", self.gate.answer, held, True, key=CALLER_KEY)
+        self.assertRaises(TypeError, self.gate.answer, held, "no", key=APPROVER_KEY)
+        denied = self.gate.answer(held, False, key=APPROVER_KEY, comment="No such order")
+        self.assertEqual(denied["answers"][0]["comment"], "No such order")
+        self.assertEqual(self.gate.approval(held)["status"], "denied")
+
+    def test_the_manuals_first_example_pays_until_the_budget_is_spent(self) -> None:
+        printed = run_examples(self.service, *examples("clients.md")[:1] * 5)
+        self.assertEqual(printed.count("paid shop"), 4)
+        self.assertIn("payments.budget", printed)
+
+    def test_the_manuals_other_examples_run(self) -> None:
+        (self.service.home / "policy.toml").write_text(examples("clients.md", "toml")[0])
+        printed = run_examples(self.service, *examples("clients.md")).splitlines()
+        self.assertEqual(printed, ["paid shop", "refunded 20", "refunded 300", "True 0"])
+        refund = self.service.checks()[1]
+        self.assertEqual((refund["session"], refund["input"]), ("conversation-43", {"amount": 20}))
+        self.assertEqual(refund["platform"], {"host": "http", "tenant": "acme", "role": "support"})
+
+    def test_the_package_needs_no_other(self) -> None:
+        subprocess.run([sys.executable, "-S", "-c", "import tallygate"], cwd=PACKAGE, check=True)
+
+    def test_a_key_that_no_header_can_hold_is_not_shown_to_the_model(self) -> None:
+        ruling = self.service.client(key="first\nsecond").check("payment.send", {"amount": 5})
+        assert_closed(ruling, "the key")
+        self.assertNotIn("second", ruling.reason)
 
     def test_a_refused_key_blocks(self) -> None:
         assert_closed(check(self.service.url), "status 401, the key is wrong")
-
-    def test_arguments_that_json_cannot_hold_block(self) -> None:
-        for amount in (float("nan"), object()):
-            assert_closed(self.gate.check("payment.send", {"amount": amount}), "amount")
 
     def test_a_service_that_is_gone_blocks(self) -> None:
         self.service.stop()
@@ -137,29 +157,13 @@ class AgainstTheService(unittest.TestCase):
 
 
 class AgainstAnImpostor(unittest.TestCase):
-    def serve(self, answer: Callable[[BaseHTTPRequestHandler], None]) -> str:
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self) -> None:
-                self.rfile.read(int(self.headers["Content-Length"]))
-                answer(self)
-
-            def log_message(self, *_: Any, **__: Any) -> None:
-                pass
-
-        server = self.enterContext(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        self.addCleanup(server.shutdown)
-        return f"http://127.0.0.1:{server.server_port}"
-
     def test_every_odd_reply_blocks(self) -> None:
         replies = json.loads((FIXTURES / "odd-replies.json").read_text())
 
-        def answer(handler: BaseHTTPRequestHandler) -> None:
-            handler.send_response(replies[-1]["status"])
-            handler.end_headers()
-            handler.wfile.write(replies.pop()["body"].encode())
+        def answer(handler: BaseHTTPRequestHandler, _call: object) -> None:
+            reply(handler, replies[-1]["status"], replies.pop()["body"])
 
-        url = self.serve(answer)
+        url = serve(self, answer)
         with warnings.catch_warnings(record=True) as leaks:
             warnings.simplefilter("always", ResourceWarning)
             for _ in range(len(replies)):
