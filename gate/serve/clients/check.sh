@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Lints, type-checks and tests the Python and TypeScript clients against the real service, and the
-# MCP proxy against the official SDK. Needs Python 3.11 and Node 20, or later ones.
+# Lints, type-checks and tests the Python and TypeScript clients against the real service and the
+# real frameworks, and the MCP proxy against the official SDK and servers. Needs Python 3.11 or later.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -12,6 +12,10 @@ export TALLYGATE_SERVE="$target/debug/tallygate-serve"
 python3 -m venv "$target/clients-venv"
 export PATH="$target/clients-venv/bin:$PATH"
 pip install --quiet --requirement requirements.txt
+# shellcheck source=gate/serve/clients/node.sh
+source ./node.sh
+npm_install() { npm ci --ignore-scripts --no-audit --no-fund; }
+(cd ../tests/sdk && npm_install)
 
 openapi-spec-validator ../openapi.json
 (
@@ -25,7 +29,7 @@ openapi-spec-validator ../openapi.json
 )
 (
   cd typescript
-  npm ci --ignore-scripts --no-audit --no-fund
+  npm_install
   npm run lint
   npm test
 )

@@ -36,7 +36,7 @@ async def admit_async(
 
     `call_id` is the provider's. Those repeat, so each check gets a suffix of its own; an approval
     goes by the call's content and session, not by its id. `conversation` is the framework's own
-    id, which is the session unless `gate.context` names one. It must be the same after a resume.
+    id, which is the session unless the program names one. It must be the same after a resume.
     """
     framework = Scope(None if conversation is None else str(conversation))
     call = gate._call(tool, arguments, Scope(call_id=unique_id(call_id)), framework)

@@ -196,7 +196,7 @@ class Client:
         return decorate
 
     def _call(self, tool: str, arguments: Fields, own: Scope, framework: Scope = UNSCOPED) -> Call:
-        scope = own.within(self._context.get()).within(framework).within(self._scope)
+        scope = own.within(self._context.get()).within(self._scope).within(framework)
         fields = {"tool_name": tool, "tool_input": arguments, "platform": scope.platform}
         if scope.session is not None:
             fields["session_id"] = str(scope.session)

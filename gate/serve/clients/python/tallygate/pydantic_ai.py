@@ -1,11 +1,9 @@
 """Gating an agent of Pydantic AI: `Agent(..., capabilities=[Tallygate(gate)])`."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
-from uuid import UUID
 
 from pydantic_ai import (
     ApprovalRequired,
@@ -120,7 +118,7 @@ class Tallygate(AbstractCapability[Any]):
             _name(tool_def),
             args,
             call_id=call.tool_call_id,
-            conversation=self._session(execution.conversation),
+            conversation=execution.conversation,
             declined=(*declined, ApprovalRequired),
         )
         ruling = admission.ruling
@@ -154,13 +152,6 @@ class Tallygate(AbstractCapability[Any]):
                 case {"approval": str(), "reason": str(reason)}:
                     results.approvals[call.tool_call_id] = ToolDenied(reason)
         return results if results.approvals else None
-
-    def _session(self, conversation: str | None) -> str | None:
-        """The framework makes up a UUID7 for a new run, which must not reset a client's budget."""
-        with suppress(ValueError):
-            if self.gate._scope.session and UUID(conversation or "").version == 7:
-                return None
-        return conversation
 
 
 def _name(tool: ToolDefinition) -> str:

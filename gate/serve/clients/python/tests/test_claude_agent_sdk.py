@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -165,8 +166,9 @@ class Pausing(Case):
     def test_bypassing_permissions_does_not_bypass_the_gate(self) -> None:
         options: Json = {"permission_mode": "bypassPermissions", "allowed_tools": []}
         if os.geteuid() == 0:
-            # The CLI refuses this mode to root.
-            options["user"] = "nobody"
+            # The CLI refuses this mode to root, whose own folders may be closed to others.
+            bundled = Path(claude_agent_sdk.__file__).parent / "_bundled/claude"
+            options |= {"user": "nobody", "cli_path": shutil.copy(bundled, self.scratch)}
             self.scratch.chmod(0o777)
         paused = self.go(payment(1), payment(900), payment(300), **options)
         self.assertIn("needs a person", self.pause(paused)["reason"])

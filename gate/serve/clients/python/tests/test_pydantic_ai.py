@@ -107,15 +107,16 @@ class Adapter(adapter_cases.Cases):
         self.drive(self.cashier(HandleDeferredToolCalls(handle)))
         self.assert_read("It waits as approval", "paid 300")
 
-    def test_the_conversation_is_the_session_unless_a_nearer_one_is_named(self) -> None:
+    def test_the_conversation_is_the_session_unless_the_program_names_one(self) -> None:
         def session(**options: Any) -> str:
             self.script(pay(1))
             self.drive(self.cashier(), **options)
             return self.sessions()[-1]
 
         self.assertNotEqual(session(), session())
+        self.assertEqual(session(conversation_id="chat"), "chat")
         self.gate = self.service.client("own")
-        self.assertEqual([session(), session(conversation_id="chat")], ["own", "chat"])
+        self.assertEqual([session(), session(conversation_id="chat")], ["own", "own"])
         with self.gate.context(session="near"):
             self.assertEqual(session(conversation_id="chat"), "near")
 
