@@ -1,6 +1,7 @@
 """A tool's arguments as JSON. The `json` module cannot write a Decimal's own digits."""
 
 import dataclasses
+import hashlib
 import json
 import math
 import numbers
@@ -22,6 +23,8 @@ from ._foreign import CONTEXTS, MODELS, ROOT_MODELS, SECRETS, URLS, descends
 DEEPEST = 100
 # A range can be longer than memory holds.
 LONGEST_SEQUENCE = 1_000_000
+# Escapes would make a picture or an archive four times as large, and no rule can read one.
+LONGEST_BINARY = 64 << 10
 UUID_TEXT = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 WRITTEN_AS_TEXT = (UUID, UserString, IPv4Address, IPv4Network, IPv6Address, IPv6Network)
 
@@ -99,7 +102,7 @@ def _simpler(value: Any) -> object:
     kind = type(value)
     match value:
         case bytes() | bytearray() | memoryview():
-            return bytes(value).decode(errors="backslashreplace")
+            return _text_or_digest(bytes(value))
         case os.PathLike():
             return os.fspath(value)
         case date() | time():
@@ -127,6 +130,12 @@ def _simpler(value: Any) -> object:
     if isinstance(value, Sequence) and len(value) <= LONGEST_SEQUENCE:
         return list(value)
     raise TypeError("its content is not known")
+
+
+def _text_or_digest(data: bytes) -> object:
+    if len(data) > LONGEST_BINARY and b"\0" in data:
+        return {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+    return data.decode(errors="backslashreplace")
 
 
 def _is_stamp(model: Any, name: str, value: object) -> bool:

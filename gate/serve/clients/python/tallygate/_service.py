@@ -51,7 +51,8 @@ class Service:
             return False
         try:
             self._post("/v1/outcomes", call.body(succeeded=succeeded, is_interrupt=interrupted))
-        except Exception:
+        except Exception as error:
+            log.warning("Tallygate has no record of the outcome of %r: %s", call.id, error)
             return False
         return True
 

@@ -1,10 +1,12 @@
 """The observe trial: calls run while the service is away, and are recorded as a gap later."""
 
-import atexit
 import logging
+import os
 import threading
 import time
+import weakref
 from collections.abc import Callable
+from multiprocessing.util import Finalize
 
 RETRY_SECONDS = 3.0
 REMEMBERED_CALLS = 10_000
@@ -14,12 +16,16 @@ log = logging.getLogger("tallygate")
 
 class Trial:
     def __init__(self, running: bool, post_gap: Callable[[int, float], object]) -> None:
-        self.unrecorded = 0
-        self._since = 0.0
         self._running = running
         self._post_gap = post_gap
         self._call_ids: dict[str, None] = {}
-        self._courier: threading.Thread | None = None
+        self._begin_counting()
+        _trials.add(self)
+
+    def _begin_counting(self) -> None:
+        self.unrecorded = 0
+        self._since = 0.0
+        self._is_retrying = False
         self._state = threading.Lock()
         self._delivery = threading.Lock()
 
@@ -34,12 +40,13 @@ class Trial:
             self._call_ids[call_id] = None
             if len(self._call_ids) > REMEMBERED_CALLS:
                 del self._call_ids[next(iter(self._call_ids))]
-            if self._courier:
+            if self._is_retrying:
                 return True
-            courier = self._courier = threading.Thread(target=self._keep_trying, daemon=True)
-            atexit.register(self._at_exit)
+            self._is_retrying = True
         log.warning("Tallygate cannot be reached. Calls run unjudged, as the observe trial allows.")
-        courier.start()
+        # Unlike `atexit`, this also runs at the end of a worker of `multiprocessing`.
+        last_try = Finalize(None, self._at_exit, exitpriority=0)
+        threading.Thread(target=self._keep_trying, args=[last_try.cancel], daemon=True).start()
         return True
 
     def has_let_run(self, call_id: str) -> bool:
@@ -72,17 +79,27 @@ class Trial:
         finally:
             self._delivery.release()
 
-    def _keep_trying(self) -> None:
+    def _keep_trying(self, cancel_last_try: Callable[[], None]) -> None:
         while True:
             time.sleep(RETRY_SECONDS)
             self._deliver(wait=False)
             with self._state:
                 if not self.unrecorded:
-                    self._courier = None
-                    atexit.unregister(self._at_exit)
+                    self._is_retrying = False
+                    cancel_last_try()
                     return
 
     def _at_exit(self) -> None:
         self._deliver(wait=True)
         if self.unrecorded:
             log.warning("Calls that ran with no record in Tallygate: %d", self.unrecorded)
+
+
+def _leave_counts_to_the_parent() -> None:
+    for trial in _trials:
+        trial._begin_counting()
+
+
+_trials = weakref.WeakSet[Trial]()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_counts_to_the_parent)

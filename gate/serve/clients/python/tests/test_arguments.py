@@ -16,6 +16,7 @@ from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any
+from unittest.mock import ANY
 from uuid import UUID
 
 import agents
@@ -76,6 +77,7 @@ class Values(unittest.TestCase):
             (timedelta(minutes=1), 60),
             (Path("/srv/app"), "/srv/app"),
             (b"text \xff", "text \\xff"),
+            (bytes(9 << 20), {"bytes": 9 << 20, "sha256": ANY}),
             ("half \udcff", "half \\udcff"),
             ({"b", "c", "a"}, ["a", "b", "c"]),
             (Fraction(1, 4), 0.25),

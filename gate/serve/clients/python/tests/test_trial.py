@@ -2,6 +2,7 @@
 
 import json
 import logging
+import multiprocessing
 import socket
 import sys
 import unittest
@@ -31,11 +32,20 @@ def check_and_end(url: str) -> None:
     check(Client(url, key=CALLER_KEY, observe_trial=True))
 
 
+def check_then_fork(url: str) -> None:
+    patch("tallygate._trial.RETRY_SECONDS", 600).start()
+    gate = Client(url, observe_trial=True)
+    assert check(gate) and check(gate)
+    worker = multiprocessing.get_context("fork").Process(target=check, args=[gate])
+    worker.start()
+    worker.join()
+
+
 class Quiet(unittest.TestCase):
     def setUp(self) -> None:
         self.warnings = self.enterContext(patch("tallygate._trial.log.warning"))
         self.enterContext(patch("tallygate._trial.RETRY_SECONDS", 600))
-        self.enterContext(patch("tallygate._trial.atexit"))
+        self.enterContext(patch("tallygate._trial.Finalize"))
 
 
 class AgainstTheService(Quiet):
@@ -141,3 +151,12 @@ class AgainstAProxy(Quiet):
         printed = run_apart(check_and_end, self.proxy((503, ""), (200, OBSERVED)))
         self.assertEqual(self.posts[-1], ("/v1/gaps", {"calls": 1, "seconds": ANY}))
         self.assertNotIn("no record", printed)
+
+    def test_a_forked_worker_delivers_its_own_count_and_not_its_parents(self) -> None:
+        run_apart(check_then_fork, self.proxy(*[(503, "")] * 3, *[(200, OBSERVED)] * 2))
+        self.assertEqual([body["calls"] for _, body in self.posts[3:]], [1, 2])
+
+    def test_an_outcome_that_is_lost_is_warned_of(self) -> None:
+        gate = Client(self.proxy((200, OBSERVED), (503, "")))
+        self.assertEqual(gate.guard("payment.send")(lambda amount: amount)(5), 5)
+        self.assertIn("outcome", self.warnings.call_args.args[0])

@@ -91,7 +91,10 @@ export class Calls {
   #report(call: string, outcome: Outcome): Promise<boolean> {
     return this.#service.request("/v1/outcomes", joined(call, JSON.stringify(outcome))).then(
       () => true,
-      () => false,
+      (error) => {
+        console.warn(`Tallygate has no record of a call's outcome: ${error}`);
+        return false;
+      },
     );
   }
 

@@ -18,6 +18,8 @@ export class Trial {
   /** The ids of the calls that ran unjudged. The service must get no outcome of theirs. */
   readonly #admitted = new Set<string>();
   #lasts: boolean;
+  /** When the first of the unrecorded calls ran. */
+  #since = 0;
   #inOutage = false;
   #delivering = false;
   #triedAtExit = false;
@@ -36,6 +38,7 @@ export class Trial {
     }
     this.#inOutage = true;
     this.#triedAtExit = false;
+    if (this.unrecorded === 0) this.#since = Date.now();
     this.unrecorded += 1;
     const [oldest] = this.#admitted.add(callId);
     if (oldest && this.#admitted.size > REMEMBERED_CALLS) this.#admitted.delete(oldest);
@@ -74,9 +77,8 @@ export class Trial {
     if (calls === 0 || this.#delivering) return;
     this.#delivering = true;
     const timeoutMs = Math.min(this.#service.timeoutMs, RETRY_MS);
-    const reply = await this.ask("/v1/gaps", JSON.stringify({ calls }), timeoutMs).catch(
-      () => null,
-    );
+    const gap = JSON.stringify({ calls, seconds: Math.max(Date.now() - this.#since, 0) / 1000 });
+    const reply = await this.ask("/v1/gaps", gap, timeoutMs).catch(() => null);
     this.#delivering = false;
     if (isObject(reply) && reply.recorded === true) this.unrecorded -= calls;
     if (this.unrecorded > 0) this.#retryLater();
