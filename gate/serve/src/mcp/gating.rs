@@ -1,6 +1,7 @@
 //! What the proxy does with each message: judging calls, and recording how they turned out.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use chrono::Utc;
@@ -10,36 +11,27 @@ use tallygate_core::{Call, Event, Mode, Outcome, Ruling};
 use tallygate_engine::internal::unread_call;
 use tallygate_hosts::Outline;
 
-use super::calls::{Admitted, Objections, Unfinished};
-use super::message::{Line, Message, ToolCall, from_server, request_id_in, response};
-use super::requests::{Request, Requests};
+use super::calls::{Admitted, Client, Objections, Unfinished, cut_short};
+use super::conversation::{Conversation, Heard};
+use super::message::{
+    INVALID_REQUEST, Line, MAX_MESSAGE_BYTES, Message, PARSE_ERROR, ToolCall, error_response,
+    from_server, request_id_in, response,
+};
+use super::requests::Request;
+use super::routing::Routing;
 use super::tools::Tools;
 use crate::checker::Checker;
 use crate::tell;
 
-const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
-
+/// All clients of the proxy share it, and so they share one session.
 pub(super) struct Gating {
     pub(super) checker: Checker,
+    pub(super) routing: Routing,
     server: String,
     session: String,
     cwd: String,
     tools: Tools,
-    conversation: Mutex<Conversation>,
-}
-
-/// What earlier messages mean for later ones.
-#[derive(Default)]
-struct Conversation {
-    requests: Requests,
-    unfinished: Unfinished,
-}
-
-/// What a message from the server has turned out to be.
-enum Heard {
-    ToolList,
-    Ended(Vec<Outcome>),
+    unfinished: Mutex<Unfinished>,
 }
 
 /// What becomes of a line from the client.
@@ -57,27 +49,32 @@ impl Gating {
             server,
             session: session.unwrap_or_else(fresh_id),
             cwd: cwd.to_string_lossy().into_owned(),
-            conversation: Mutex::default(),
+            routing: Routing::default(),
+            unfinished: Mutex::default(),
         })
     }
 
     /// A line in which nothing is stopped is forwarded byte for byte.
-    pub(super) async fn screen(&self, bytes: Vec<u8>) -> Screened {
+    pub(super) async fn screen(&self, conversation: &Conversation, bytes: Vec<u8>) -> Screened {
         let line = match Line::parse(&bytes) {
             Ok(line) => line,
             // A more lenient parser might find a call in it.
             Err(error) => {
                 let cause = format!("a message is not valid JSON ({error})");
-                return match self.fail(unread_call(&self.session), cause).await {
-                    Ok(()) => Screened { forward: bytes, refusal: None },
-                    Err(reason) => refused(&Outline::of(&bytes), PARSE_ERROR, &reason),
-                };
+                let outline = Outline::of(&bytes);
+                if let Err(reason) = self.fail_unread(cause).await {
+                    return refused(&outline, PARSE_ERROR, &reason);
+                }
+                if let Some(id) = request_id_in(&outline) {
+                    conversation.open(id, Request::Other);
+                }
+                return Screened { forward: bytes, refusal: None };
             }
         };
         let (mut passed, mut refusals) = (Vec::new(), Vec::new());
         for text in &line.messages {
             let message = Message::of(text);
-            match self.admit(&message).await {
+            match self.admit(conversation, &message).await {
                 Ok(()) => passed.push(text.get()),
                 Err(reason) => refusals.extend(refusal_of(&message, &reason)),
             }
@@ -94,22 +91,30 @@ impl Gating {
         Screened { forward: forward.into_bytes(), refusal }
     }
 
-    pub(super) async fn refuse_overlong(&self, line: &Outline, limit: u64) -> Screened {
-        let ruling = self
-            .checker
-            .refuse(unread_call(""), format!("a message is over {} MiB", limit >> 20))
-            .await;
-        refused(line, INVALID_REQUEST, &ruling.reason)
+    pub(super) async fn refuse_overlong(&self, line: &Outline) -> Screened {
+        let cause = format!("a message is over {} MiB", MAX_MESSAGE_BYTES >> 20);
+        refused(line, INVALID_REQUEST, &self.refuse_unread(cause).await)
+    }
+
+    /// Records a message that is not passed on in any mode, and gives the reason.
+    pub(super) async fn refuse_unread(&self, cause: String) -> String {
+        self.checker.refuse(unread_call(""), cause).await.reason
+    }
+
+    /// Records a message that cannot be judged. It passes while nothing is enforced.
+    pub(super) async fn fail_unread(&self, cause: String) -> Result<(), String> {
+        self.fail(unread_call(&self.session), cause).await
     }
 
     /// Takes note of a line from the server, and returns what the client is to get.
-    pub(super) async fn observe(&self, bytes: Vec<u8>) -> Vec<u8> {
+    pub(super) async fn observe(&self, conversation: &Conversation, bytes: Vec<u8>) -> Vec<u8> {
         let (mut messages, mut is_altered) = (from_server(&bytes), false);
         for message in &mut messages {
-            let heard = self.conversation.lock().hear(message);
+            let heard = conversation.hear(message, &mut self.unfinished.lock());
             match heard {
                 Heard::Ended(outcomes) => self.record(outcomes).await,
                 Heard::ToolList => {
+                    self.routing.learn(message);
                     is_altered |= self.tools.review(&self.checker, &self.cwd, message).await;
                 }
             }
@@ -122,43 +127,62 @@ impl Gating {
         format!("{altered}\n").into_bytes()
     }
 
+    /// Records that the calls among `requests` will get no answer.
+    pub(super) async fn give_up(&self, requests: Vec<Request>, error: &Value) {
+        let calls = requests.into_iter().filter_map(Request::into_call);
+        self.record(calls.map(|admitted| cut_short(admitted.call, error.clone())).collect()).await;
+    }
+
+    /// Keeps the calls among `requests` for when the client repeats them with other credentials.
+    pub(super) async fn await_authorization(&self, requests: Vec<Request>) {
+        for admitted in requests.into_iter().filter_map(Request::into_call) {
+            let ended = self.unfinished.lock().challenged(admitted);
+            self.record(ended).await;
+        }
+    }
+
     pub(super) async fn end(&self) {
         self.checker.drain().await;
-        let ended = self.conversation.lock().unfinished.close();
+        let ended = self.unfinished.lock().close();
         self.record(ended).await;
         self.note(Event::SessionEnd { session: self.session.clone(), cwd: self.cwd.clone() }).await;
     }
 
     /// Lets a message through, or says why it is stopped.
-    async fn admit(&self, message: &Message<'_>) -> Result<(), String> {
+    async fn admit(
+        &self,
+        conversation: &Conversation,
+        message: &Message<'_>,
+    ) -> Result<(), String> {
         let method = message.value("method");
         let request = match message.read() {
-            Ok(Some(asked)) => Request::Call(Box::new(self.judge(asked).await?)),
+            Ok(Some(asked)) => {
+                Request::Call(Box::new(self.judge(conversation.client, asked).await?))
+            }
             Ok(None) => Request::of(method.as_ref().unwrap_or(&Value::Null), || {
                 message.value("params").unwrap_or_default()
             }),
             Err(cause) => {
-                let cause = format!("a message could not be read: {cause}");
-                self.fail(unread_call(&self.session), cause).await?;
+                self.fail_unread(format!("a message could not be read: {cause}")).await?;
                 Request::Other
             }
         };
         if let Some(id) = method.and(message.value("id")).filter(|id| !id.is_null()) {
-            self.conversation.lock().requests.open(id, request);
+            conversation.open(id, request);
         }
         Ok(())
     }
 
-    async fn judge(&self, asked: ToolCall) -> Result<Admitted, String> {
+    async fn judge(&self, client: Client, asked: ToolCall) -> Result<Admitted, String> {
         let tool = format!("mcp__{}__{}", self.server, asked.name);
         let mut call = Call::new(tool, asked.arguments, &self.session, &self.cwd, Utc::now());
         call.id = Some(fresh_id());
         call.platform.insert("host".into(), "mcp".into());
         let spelling = self.tools.describe(&self.checker, &asked.name, &mut call).await;
 
-        let round = Admitted { objections: self.objections(call.clone()).await, call };
-        let resume = |state| self.conversation.lock().unfinished.resume(&round, &state);
-        if let Some(resumed) = asked.continues.and_then(resume) {
+        let objections = self.objections(call.clone()).await;
+        let round = Admitted { call, client, state: asked.continues, objections };
+        if let Some(resumed) = self.unfinished.lock().resume(&round) {
             return Ok(resumed);
         }
         match spelling {
@@ -191,30 +215,6 @@ impl Gating {
     }
 }
 
-impl Conversation {
-    fn hear(&mut self, message: &Value) -> Heard {
-        match message["method"].as_str() {
-            Some("notifications/tasks" | "notifications/tasks/status") => {
-                return Heard::Ended(self.unfinished.task_reported(&message["params"]));
-            }
-            // The server numbers its own requests, so their ids may equal the client's.
-            Some(_) => return Heard::Ended(Vec::new()),
-            None => {}
-        }
-        let result = &message["result"];
-        Heard::Ended(match self.requests.close(message) {
-            Some(Request::Call(admitted)) => self.unfinished.answered(*admitted, message),
-            Some(Request::TaskResult(task)) => self.unfinished.task_answered(&task, message),
-            Some(Request::ToolList) => return Heard::ToolList,
-            // `tasks/get` and `tasks/cancel` tell of one task, and `tasks/list` of several.
-            Some(Request::Other) | None => {
-                let reports = result["tasks"].as_array().into_iter().flatten().chain([result]);
-                reports.flat_map(|report| self.unfinished.task_reported(report)).collect()
-            }
-        })
-    }
-}
-
 /// Passes on a ruling's warnings, and its reason if it stops the call.
 fn heed(ruling: Ruling) -> Result<(), String> {
     ruling.warnings.iter().for_each(tell);
@@ -237,14 +237,14 @@ fn refusal_of(message: &Message<'_>, reason: &str) -> Option<String> {
 }
 
 fn refused(line: &Outline, code: i32, reason: &str) -> Screened {
-    let refusal = error_response(request_id_in(line).as_deref(), code, reason);
+    let refusal =
+        error_response(request_id_in(line).map(|id| id.to_string()).as_deref(), code, reason);
     Screened { forward: Vec::new(), refusal: Some(refusal) }
 }
 
-fn error_response(id: Option<&str>, code: i32, reason: &str) -> String {
-    response(id, "error", &json!({ "code": code, "message": reason }))
-}
-
 fn fresh_id() -> String {
-    format!("mcp-{:x}-{:x}", std::process::id(), Utc::now().timestamp_micros())
+    // Calls that are judged side by side may start in the same microsecond.
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let count = COUNT.fetch_add(1, Ordering::Relaxed);
+    format!("mcp-{:x}-{:x}-{count:x}", std::process::id(), Utc::now().timestamp_micros())
 }

@@ -10,6 +10,10 @@ use tallygate_core::spelling::folded;
 use tallygate_hosts::{Outline, read_json};
 
 pub(super) const CALL: &str = "tools/call";
+pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
+pub(super) const PARSE_ERROR: i32 = -32700;
+pub(super) const INVALID_REQUEST: i32 = -32600;
+pub(super) const INTERNAL_ERROR: i32 = -32603;
 const MESSAGE_FIELDS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 const CALL_FIELDS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
 /// JavaScript rounds the whole numbers beyond it.
@@ -34,6 +38,12 @@ impl<'a> Line<'a> {
             Some(_) => Self { messages: vec![serde_json::from_slice(bytes)?], is_batch: false },
         })
     }
+}
+
+/// The same JSON with spaces for its line breaks, so that no reader of lines finds more in it.
+pub(super) fn on_one_line(mut json: Vec<u8>) -> Vec<u8> {
+    json.iter_mut().filter(|byte| matches!(byte, b'\r' | b'\n')).for_each(|byte| *byte = b' ');
+    json
 }
 
 /// The server's messages on one line. One that is too large or too odd to parse is outlined.
@@ -68,9 +78,23 @@ impl<'a> Message<'a> {
         message
     }
 
+    /// The messages in `bytes`, or none if they cannot be parsed.
+    pub(super) fn all_in(bytes: &'a [u8]) -> Vec<Self> {
+        Line::parse(bytes).into_iter().flat_map(|line| line.messages).map(Self::of).collect()
+    }
+
     /// The first field that any server could take for `name`.
     pub(super) fn value(&self, name: &str) -> Option<Value> {
         read_json(self.all(name).next()?.get().as_bytes()).ok()
+    }
+
+    /// The fields of the object in the field `name`.
+    pub(super) fn inner(&self, name: &str) -> Self {
+        self.all(name).next().map(Self::of).unwrap_or_default()
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<String> {
+        self.value(name)?.as_str().map(str::to_owned)
     }
 
     /// The id under which it awaits an answer, as it was written.
@@ -79,6 +103,12 @@ impl<'a> Message<'a> {
         self.all("method").next()?;
         self.value("id").filter(is_id)?;
         self.all("id").next().map(RawValue::get)
+    }
+
+    /// The id of the request that it cancels.
+    pub(super) fn cancels(&self) -> Option<Value> {
+        self.text("method").filter(|method| method == "notifications/cancelled")?;
+        self.inner("params").value("requestId").filter(|_| self.request_id().is_none())
     }
 
     /// Whether any server could take it for a tool call.
@@ -137,6 +167,7 @@ impl<'a> Message<'a> {
     }
 
     fn all(&self, name: &str) -> impl Iterator<Item = &'a RawValue> {
+        let name = folded(name);
         self.fields.iter().filter(move |(key, _)| folded(key) == name).map(|(_, value)| *value)
     }
 }
@@ -177,13 +208,21 @@ fn is_id(id: &Value) -> bool {
 }
 
 /// The id of a request that could not be parsed.
-pub(super) fn request_id_in(outline: &Outline) -> Option<String> {
+pub(super) fn request_id_in(outline: &Outline) -> Option<Value> {
     let fields = outline.fields();
-    fields.get("id").filter(|id| is_id(id) && fields.contains_key("method")).map(Value::to_string)
+    fields.get("id").filter(|id| is_id(id) && fields.contains_key("method")).cloned()
 }
 
 /// A response to the request with this `id`. MCP allows no null in the place of an unknown one.
 pub(super) fn response(id: Option<&str>, field: &str, content: &Value) -> String {
     let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
     format!(r#"{{"jsonrpc":"2.0",{id}"{field}":{content}}}"#)
+}
+
+pub(super) fn error_response(id: Option<&str>, code: i32, reason: &str) -> String {
+    response(id, "error", &error(code, reason))
+}
+
+pub(super) fn error(code: i32, reason: &str) -> Value {
+    json!({ "code": code, "message": reason })
 }

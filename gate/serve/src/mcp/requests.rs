@@ -24,6 +24,13 @@ impl Request {
             _ => Self::Other,
         }
     }
+
+    pub(super) fn into_call(self) -> Option<Admitted> {
+        match self {
+            Self::Call(admitted) => Some(*admitted),
+            _ => None,
+        }
+    }
 }
 
 /// Requests with their ids, oldest first, grouped by the ids that a server could confuse.
@@ -43,6 +50,18 @@ impl Requests {
                 call.objections = None;
             }
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes out the request with this `id`, or all of them.
+    pub(super) fn withdraw(&mut self, id: Option<&Value>) -> Vec<(Value, Request)> {
+        let is_meant = |(own, _): &mut (Value, Request)| id.is_none_or(|id| id == own);
+        let taken = self.0.values_mut().flat_map(|alike| alike.extract_if(.., is_meant)).collect();
+        self.0.retain(|_, alike| !alike.is_empty());
+        taken
     }
 
     /// The request that `response` answers.
