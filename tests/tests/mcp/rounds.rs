@@ -5,7 +5,7 @@ use tallygate_tests::Sandbox;
 
 use crate::{PAYMENTS, Proxy, approve, outcomes, paid, pay, result};
 
-fn input_required(id: impl Into<Value>, state: Option<&str>) -> Value {
+pub(crate) fn input_required(id: impl Into<Value>, state: Option<&str>) -> Value {
     let requests = json!({ "pin": { "method": "elicitation/create" } });
     let mut asked = json!({ "resultType": "input_required", "inputRequests": requests });
     if let Some(state) = state {
@@ -14,7 +14,7 @@ fn input_required(id: impl Into<Value>, state: Option<&str>) -> Value {
     result(id, &asked)
 }
 
-fn again(id: u32, amount: u32, state: Option<&str>) -> Value {
+pub(crate) fn again(id: u32, amount: u32, state: Option<&str>) -> Value {
     let mut call = pay(id, amount);
     call["params"]["inputResponses"] = json!({ "pin": { "action": "accept" } });
     if let Some(state) = state {

@@ -7,6 +7,8 @@ use chrono::Utc;
 use serde_json::Value;
 use tallygate_core::{Call, Outcome, Verdict};
 
+use super::message::HEADER_MISMATCH;
+
 /// A client need never come back, so the oldest call that waits for it is given up.
 const MAX_PAUSED: usize = 1024;
 /// Nor need it ask for a task, so the oldest one is forgotten.
@@ -62,6 +64,10 @@ impl Unfinished {
         let result = &response["result"];
         if result["resultType"] == "input_required" {
             admitted.state = Some(result["requestState"].clone());
+            return self.pause(Paused { admitted, is_challenged: false });
+        }
+        // It has not run, and the client will repeat it once it has listed the tools anew.
+        if response["error"]["code"] == HEADER_MISMATCH {
             return self.pause(Paused { admitted, is_challenged: false });
         }
         let task = if result["resultType"] == "task" { result } else { &result["task"] };

@@ -14,6 +14,7 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 pub(super) const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
 pub(super) const INTERNAL_ERROR: i32 = -32603;
+pub(super) const HEADER_MISMATCH: i32 = -32020;
 const MESSAGE_FIELDS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 const CALL_FIELDS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
 /// JavaScript rounds the whole numbers beyond it.

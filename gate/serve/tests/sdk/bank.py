@@ -31,4 +31,5 @@ def terms() -> str:
     return "No refunds"
 
 
-server.run()
+if __name__ == "__main__":
+    server.run()

@@ -11,10 +11,11 @@ use tallygate_hosts::Outline;
 use tokio::task::{AbortHandle, JoinHandle};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::cut::CANCELLED;
 use super::exchange::Exchange;
 use super::following::{Follower, Purpose};
 use super::headers::is_stateless;
-use super::relay::{CANCELLED, Outgoing, Relay};
+use super::relay::{Outgoing, Relay};
 use super::room::{NoRoom, Share};
 use crate::mcp::GRACE;
 use crate::mcp::calls::Client;

@@ -21,8 +21,9 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
 use super::relay::Relay;
+use super::responses::refusal;
 use super::room::places;
-use super::serving::{refusal, serve};
+use super::serving::serve;
 use super::upstream::is_loopback;
 use crate::mcp::GRACE;
 use crate::signals::Stop;

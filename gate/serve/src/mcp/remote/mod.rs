@@ -5,6 +5,7 @@
 //! get the very bytes that were judged, and get them once.
 
 mod bridge;
+mod cut;
 mod events;
 mod exchange;
 mod following;
@@ -12,8 +13,10 @@ mod handshake;
 mod headers;
 mod listener;
 mod relay;
+mod responses;
 mod room;
 mod serving;
+mod streaming;
 mod upstream;
 
 use std::process::ExitCode;

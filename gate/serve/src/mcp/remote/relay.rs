@@ -10,20 +10,19 @@ use reqwest::{Method, Response, StatusCode};
 use serde_json::Value;
 use tallygate_hosts::read_json;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
-use super::events::{Event, Parser};
+use super::cut::{Cut, unless_cut};
+use super::events::Event;
 use super::exchange::{Exchange, Exchanges};
 use super::headers::{EVENT_STREAM, has_type, is_stateless, passing};
-use super::room::{NoRoom, Share};
+use super::room::Share;
 use super::upstream::Upstream;
-use crate::mcp::GRACE;
 use crate::mcp::gating::Gating;
 use crate::mcp::message::{INTERNAL_ERROR, error, on_one_line, response};
 
 /// How long a client has to resume a stream that was closed before its answer.
 pub(super) const RESUME_WITHIN: Duration = Duration::from_secs(120);
-pub(super) const CANCELLED: &str = "the client has cancelled the request";
 
 pub(super) struct Relay {
     pub(super) gating: Gating,
@@ -50,13 +49,6 @@ pub(super) struct Reply {
     pub(super) errors: Vec<String>,
     /// What went wrong, if the status is no success.
     pub(super) cause: String,
-}
-
-/// Why no more is read.
-enum Cut {
-    /// A stream whose events have ids can be resumed after this.
-    Passing(String),
-    Final(String),
 }
 
 impl Relay {
@@ -132,7 +124,8 @@ impl Relay {
         responses(&ids, error)
     }
 
-    async fn break_off(&self, exchange: &Exchange, cut: &Cut) -> Vec<String> {
+    /// Gives up what is open, unless the client can still resume it.
+    pub(super) async fn break_off(&self, exchange: &Exchange, cut: &Cut) -> Vec<String> {
         match cut {
             Cut::Passing(_) if exchange.is_resumable() => Vec::new(),
             cut => self.give_up(exchange, None, cut.cause()).await,
@@ -179,68 +172,7 @@ impl Relay {
         reply
     }
 
-    async fn stream(
-        &self,
-        exchange: &Exchange,
-        mut answer: Response,
-        client: mpsc::Sender<Event>,
-        can_resume: bool,
-    ) {
-        let Err(cut) = self.pass_events(exchange, &mut answer, &client, can_resume).await else {
-            // A connection is only used again if its answer was read to the end.
-            tokio::spawn(timeout(
-                GRACE,
-                async move { while let Ok(Some(_)) = answer.chunk().await {} },
-            ));
-            return;
-        };
-        drop(answer);
-        for error in self.break_off(exchange, &cut).await {
-            let _ = client.send_timeout(Event::of(error), GRACE).await;
-        }
-    }
-
-    /// Passes each event on as it arrives, until all requests are answered.
-    async fn pass_events(
-        &self,
-        exchange: &Exchange,
-        answer: &mut Response,
-        client: &mpsc::Sender<Event>,
-        can_resume: bool,
-    ) -> Result<(), Cut> {
-        let conversation = &exchange.conversation;
-        let (mut parser, mut share) = (Parser::default(), Share::default());
-        loop {
-            let chunk = async { answer.chunk().await.map_err(|error| self.broken(error)) };
-            let chunk = unless_cut(exchange, client.closed(), chunk).await?;
-            let chunk =
-                chunk.ok_or_else(|| Cut::Passing(self.upstream.did("closed the stream")))?;
-            share.resize(parser.held_bytes() + chunk.len())?;
-            for mut event in parser.push(&chunk) {
-                if event.kind.as_deref() == Some("endpoint") {
-                    // It tells the client to post its calls elsewhere.
-                    return Err(Cut::Final(self.upstream.did("speaks the old HTTP+SSE transport")));
-                }
-                let was_awaited = conversation.awaits_answer();
-                if let Some(id) = event.id.as_ref().filter(|id| can_resume && !id.is_empty()) {
-                    exchange.note_event(id);
-                }
-                if let Some(data) = event.data.take_if(|data| !data.is_empty()) {
-                    // Recorded first, so that the client's next call is judged in the light of it.
-                    event.data = Some(on_one_line(self.gating.observe(conversation, data).await));
-                }
-                let is_last = was_awaited && !conversation.awaits_answer();
-                let sent = async { Ok(client.send(event).await) };
-                let _ = unless_cut(exchange, client.closed(), sent).await?;
-                if is_last {
-                    return Ok(());
-                }
-            }
-            share.resize(parser.held_bytes())?;
-        }
-    }
-
-    fn broken(&self, error: reqwest::Error) -> Cut {
+    pub(super) fn broken(&self, error: reqwest::Error) -> Cut {
         Cut::Passing(self.upstream.describe(error))
     }
 }
@@ -253,32 +185,6 @@ impl Reply {
     pub(super) fn is_challenge(&self) -> bool {
         self.status == StatusCode::UNAUTHORIZED
             || self.status == StatusCode::FORBIDDEN && self.headers.contains_key(WWW_AUTHENTICATE)
-    }
-}
-
-impl Cut {
-    fn cause(&self) -> &str {
-        let (Self::Passing(cause) | Self::Final(cause)) = self;
-        cause
-    }
-}
-
-impl From<NoRoom> for Cut {
-    fn from(lack: NoRoom) -> Self {
-        Self::Final(lack.cause())
-    }
-}
-
-async fn unless_cut<T>(
-    exchange: &Exchange,
-    client_left: impl Future<Output = ()>,
-    work: impl Future<Output = Result<T, Cut>>,
-) -> Result<T, Cut> {
-    tokio::select! {
-        biased;
-        () = exchange.stopped() => Err(Cut::Final("the proxy was stopped".into())),
-        () = client_left => Err(Cut::Passing(CANCELLED.into())),
-        done = work => done,
     }
 }
 

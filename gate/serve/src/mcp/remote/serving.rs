@@ -1,14 +1,10 @@
-//! One request of a client on HTTP: what is checked before it is sent on, and how it is answered.
+//! One request of a client on HTTP, and what is checked before it is sent on.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::http::header::{ALLOW, CONTENT_TYPE};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, Method, Request, StatusCode};
-use axum::response::{IntoResponse, Response};
-use futures_util::stream::{self, StreamExt};
+use axum::http::{Method, Request, StatusCode};
+use axum::response::Response;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use serde::de::IgnoredAny;
@@ -16,16 +12,13 @@ use serde_json::Value;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::events::Event;
-use super::headers::{EVENT_STREAM, JSON, LAST_EVENT, client_of, has_type, is_plain, passing};
-use super::relay::{CANCELLED, Outgoing, Relay, Reply};
+use super::cut::CANCELLED;
+use super::headers::{JSON, LAST_EVENT, client_of, has_type, is_plain, passing};
+use super::relay::{Outgoing, Relay};
+use super::responses::{json, refusal, respond};
 use super::room::{NoRoom, Share};
 use crate::mcp::calls::Client;
-use crate::mcp::message::{
-    INTERNAL_ERROR, INVALID_REQUEST, Line, Message, error_response, on_one_line,
-};
-
-const HEADER_MISMATCH: i32 = -32020;
+use crate::mcp::message::{HEADER_MISMATCH, INVALID_REQUEST, Message, error_response, on_one_line};
 
 /// A request that goes on to the server.
 struct Passed {
@@ -160,55 +153,9 @@ async fn withdraw(relay: Arc<Relay>, client: Client, withdrawals: Vec<Withdrawal
     }
 }
 
-fn respond(mut reply: Reply, refused: Option<String>) -> Response {
-    if let Some(mut events) = reply.events {
-        reply.headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
-        let events = stream::poll_fn(move |context| events.poll_recv(context));
-        let events = stream::iter(refused.map(Event::of)).chain(events);
-        let body = Body::from_stream(events.map(|event| Ok::<_, Infallible>(event.into_bytes())));
-        return (reply.status, reply.headers, body).into_response();
-    }
-    let has_failed = reply.status == StatusCode::BAD_GATEWAY;
-    let is_complete = reply.errors.is_empty() && refused.is_none();
-    // A client acts on the server's own refusals: it signs in, or starts a session anew.
-    if !has_failed && (is_complete || !reply.status.is_success()) {
-        let mut response = Response::new(Body::from(reply.body));
-        (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers);
-        return response;
-    }
-    let answered = Line::parse(&reply.body)
-        .ok()
-        .filter(|line| line.is_batch || reply.errors.is_empty() && !has_failed);
-    let stopped = refused.as_ref().and_then(|text| Line::parse(text.as_bytes()).ok());
-    let others = answered.into_iter().chain(stopped).flat_map(|line| line.messages);
-    let others: Vec<_> = others.map(|message| message.get()).collect();
-    match (&others[..], &reply.errors[..]) {
-        ([], []) => refusal(StatusCode::BAD_GATEWAY, &reply.cause),
-        ([], [error]) => json(StatusCode::BAD_GATEWAY, error.clone()),
-        (others, errors) => {
-            let all = others.iter().copied().chain(errors.iter().map(String::as_str));
-            json(StatusCode::OK, format!("[{}]", all.collect::<Vec<_>>().join(",")))
-        }
-    }
-}
-
 async fn refuse_unread(relay: &Relay, status: StatusCode, cause: String) -> Box<Response> {
     let reason = relay.gating.refuse_unread(cause).await;
     json(status, error_response(None, INVALID_REQUEST, &reason)).into()
-}
-
-/// The proxy's own answer to a request that it does not pass on.
-pub(super) fn refusal(status: StatusCode, cause: &str) -> Response {
-    let code = if status.is_server_error() { INTERNAL_ERROR } else { INVALID_REQUEST };
-    let mut response = json(status, error_response(None, code, &format!("Tallygate: {cause}.")));
-    if status == StatusCode::METHOD_NOT_ALLOWED {
-        response.headers_mut().insert(ALLOW, HeaderValue::from_static("POST, GET, DELETE"));
-    }
-    response
-}
-
-fn json(status: StatusCode, body: String) -> Response {
-    (status, [(CONTENT_TYPE, JSON)], body).into_response()
 }
 
 fn is_error(response: &str) -> bool {
