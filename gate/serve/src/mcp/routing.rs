@@ -93,7 +93,7 @@ impl Routing {
     }
 }
 
-fn is_routing(name: &HeaderName) -> bool {
+pub(super) fn is_routing(name: &HeaderName) -> bool {
     name == METHOD || name == NAME || name.as_str().starts_with(PARAM_PREFIX)
 }
 

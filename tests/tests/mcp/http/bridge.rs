@@ -22,6 +22,7 @@ impl Scene {
         let mut command = sandbox.command("tallygate-serve");
         command.args(["mcp", "--name", "bank", "--url", &server.url()]);
         command.args(["--header-from", "Authorization=BANK"]).env("BANK", "Bearer hush\r\n");
+        command.args(["--header-from", "Content-Type=USER", "--header-from", "Mcp-Name=USER"]);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
@@ -56,7 +57,7 @@ impl Scene {
     fn welcome(&self, session: &str) {
         let [initialize, initialized] = greetings();
         let mut server = self.receives(&initialize);
-        assert_eq!(server.header("mcp-session-id"), None);
+        assert_eq!((server.header("mcp-session-id"), server.header("mcp-name")), (None, None));
         let welcome = result(0, &json!({ "protocolVersion": "2025-11-25" }));
         server.respond(200, &[JSON, &format!("Mcp-Session-Id: {session}")], format!("{welcome:#}"));
         let mut server = self.receives(&initialized);
@@ -87,6 +88,7 @@ fn a_stateless_request_gets_the_headers_that_its_body_calls_for() {
     let mut server = scene.passes(&call);
     for (name, value) in [
         ("authorization", "Bearer hush"),
+        ("content-type", "application/json"),
         ("mcp-protocol-version", "2026-07-28"),
         ("mcp-method", "tools/call"),
         ("mcp-name", "pay"),
@@ -204,7 +206,7 @@ fn a_refused_token_and_sigterm_are_errors_to_the_client() {
 fn a_server_that_cannot_be_reached_is_named() {
     // A port that is connected is taken, and has no listener.
     let server = Server::new();
-    let taken = std::net::TcpStream::connect(&server.url()["http://".len()..].replace("/bank", ""));
+    let taken = std::net::TcpStream::connect(server.url()["http://".len()..].replace("/bank", ""));
     let origin = format!("http://{}", taken.as_ref().unwrap().local_addr().unwrap());
     let sandbox = Sandbox::with_policy(PAYMENTS);
     let mut proxy = sandbox.command("tallygate-serve");

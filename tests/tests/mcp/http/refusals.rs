@@ -156,7 +156,6 @@ fn a_wrong_option_is_named_without_its_secret() {
         (&["--url", &url, "--header-from", "Authorization: hush"], "takes a header and a variable"),
         (&["--url", &url, "--header-from", "Authorization=hush"], "is empty or not set"),
         (&["--url", &url, "--header-from", "Authorization=BANK"], "variable BANK, for the header"),
-        (&["--url", &url, "--header-from", "Mcp-Name=USER"], "cannot set mcp-name"),
         (&["--url", &url, "--", "cat"], "cannot be used with"),
         (&["--listen", "127.0.0.1:0"], "required"),
     ] {

@@ -1,8 +1,8 @@
 //! Which headers pass the proxy, and what it reads from them.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use axum::http::header::{
-    AUTHORIZATION, CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, USER_AGENT,
+    AUTHORIZATION, CONNECTION, CONTENT_ENCODING, CONTENT_TYPE, COOKIE, ORIGIN, USER_AGENT,
 };
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use blake3::Hasher;
@@ -10,6 +10,8 @@ use tallygate_core::text::among;
 
 use crate::mcp::calls::Client;
 use crate::mcp::message::Message;
+use crate::mcp::routing::is_routing;
+use crate::tell;
 
 pub(super) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(super) const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -54,10 +56,11 @@ pub(super) fn from_environment(sources: &[String]) -> Result<HeaderMap> {
             .context(
                 "--header-from takes a header and a variable, as in Authorization=BANK_AUTH",
             )?;
-        let is_own = ["mcp-method", "mcp-name", "mcp-param-", "content-type"]
-            .iter()
-            .any(|own| name.as_str().starts_with(own));
-        ensure!(passes(&name) && !is_own, "--header-from cannot set {name}: the proxy does");
+        // Clients' settings often hold a needless Content-Type, which is no reason not to start.
+        if is_routing(&name) || name == CONTENT_TYPE || !(passes(&name) || name == ORIGIN) {
+            tell(format_args!("--header-from leaves out {name}, which is the proxy's to set"));
+            continue;
+        }
         let is_name = variable.chars().all(|it| matches!(it, 'A'..='Z' | '0'..='9' | '_'));
         let shown = if is_name { variable } else { "that --header-from names" };
         let described = || format!("the variable {shown}, for the header {name},");
