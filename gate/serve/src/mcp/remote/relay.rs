@@ -154,7 +154,10 @@ impl Relay {
                 responses(&ids, &error(INTERNAL_ERROR, &format!("Tallygate: {}.", reply.cause)));
             return reply;
         }
-        reply.body = self.gating.observe(conversation, on_one_line(reply.body)).await;
+        // A gateway's error page is no message, however long it is.
+        if !reply.body.trim_ascii_start().starts_with(b"<") {
+            reply.body = self.gating.observe(conversation, on_one_line(reply.body)).await;
+        }
         if !conversation.awaits_answer() {
             return reply;
         }
