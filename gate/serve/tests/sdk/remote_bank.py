@@ -38,9 +38,7 @@ class Verifier:
 
 
 settings = {"issuer_url": origin, "resource_server_url": url, "validate_token_resource": True}
-server = MCPServer(
-    "bank", token_verifier=Verifier(), auth=AuthSettings.model_validate(settings)
-)
+server = MCPServer("bank", token_verifier=Verifier(), auth=AuthSettings.model_validate(settings))
 server.add_tool(bank.pay)
 server.add_tool(bank.pay_in_rounds)
 
