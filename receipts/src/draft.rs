@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use chrono::SecondsFormat;
+use tallygate_core::pins::PinEvent;
 use tallygate_core::release::Standing;
 use tallygate_core::{GateAction, Mode, RELEASE, Time, Verdict};
 
@@ -51,6 +52,11 @@ impl Draft {
 
     pub fn set_release(&mut self, standing: Standing) {
         self.details.release = Some(Box::new(standing));
+    }
+
+    /// Without this, a receipt whose body is gone would not show that a pin has gone with it.
+    pub fn set_pins(&mut self, event: PinEvent) {
+        self.details.pins = Some(event.to_string());
     }
 
     pub(crate) fn with(kind: Kind, at: Time, details: Details) -> Self {

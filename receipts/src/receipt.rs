@@ -117,6 +117,9 @@ pub struct Details {
     /// `config`: the fleet's release that the machine runs from here on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Box<Standing>>,
+    /// `config`: what became of the pins of MCP tools, as `tool-changed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pins: Option<String>,
 }
 
 impl Details {

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Time;
+use crate::definition::Definition;
 
 /// A tool call that an agent wants to make.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,10 @@ pub struct Call {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub target_field: Option<String>,
+    /// What the MCP proxy knew of the tool's definition.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub definition: Option<Box<Definition>>,
 }
 
 impl Call {

@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::keyed::Totals;
+use crate::pins::PinRecord;
 use crate::release::Standing;
 use crate::session::{Advance, CallDigests, Carried};
 use crate::{Call, Decision, Finding, RecordedFacts, Time};
@@ -225,7 +226,8 @@ impl ApprovalRecord {
 pub struct ConfigRecord {
     /// `policy` (a different one loaded), `managed-policy` (one was deleted), `release`,
     /// `mode`, `suspend`, `resume`, `init`, `uninstall`, `trust`,
-    /// `allow`, `import`, `key`, `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
+    /// `allow`, `import`, `key`, `tool-pinned`, `tool-changed`, `tool-accepted`,
+    /// `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
     pub change: String,
     /// The change in words.
     pub detail: String,
@@ -241,6 +243,10 @@ pub struct ConfigRecord {
     #[doc(hidden)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub release: Option<Box<Standing>>,
+    /// For the changes that start with `tool-`.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pins: Option<Box<PinRecord>>,
 }
 
 /// A suspension of the evidence pack.

@@ -40,6 +40,21 @@ pub fn printable(text: &str) -> String {
     text.chars().map(|c| if matches!(c, '\n' | '\t') { c } else { inert(c) }).collect()
 }
 
+/// `text` with JSON's escape in the place of each character that a reader would not see, or that a
+/// terminal would obey. Line breaks are among those.
+pub fn revealed(text: &str) -> String {
+    const BLANK_LETTERS: [char; 5] = ['\u{115f}', '\u{1160}', '\u{2800}', '\u{3164}', '\u{ffa0}'];
+    let mut shown = String::new();
+    for c in text.chars() {
+        if c.is_ascii_graphic() || c.escape_debug().len() == 1 && !BLANK_LETTERS.contains(&c) {
+            shown.push(c);
+        } else {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    shown
+}
+
 /// `text` in small letters. It is copied only if that could change it.
 pub fn lowercase(text: &str) -> Cow<'_, str> {
     let may_change = |byte: u8| byte.is_ascii_uppercase() | !byte.is_ascii();

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// The wait for the lock ends well inside the hook's deadline, so that the error can name the lock.
-const LOCK_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const LOCK_WAIT: Duration = Duration::from_secs(10);
 /// How long the flush of any receipt but a decided call's may take. It fits the hook's deadline.
 pub(crate) const FLUSH_WAIT: Duration = Duration::from_secs(15);
 

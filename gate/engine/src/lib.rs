@@ -32,6 +32,7 @@ mod gate;
 mod home;
 mod keyed;
 mod known_files;
+mod pins;
 mod policy;
 mod program;
 mod redact;
@@ -64,6 +65,9 @@ pub mod internal {
         Circumstances, Course, Explanation, FailureTerms, Options, can_be_overridden, unread_call,
     };
     pub use crate::keyed::mark_in;
+    pub use crate::pins::{
+        MAX_DEFINITION_BYTES, MAX_TOOL_NAME_BYTES, PinnedTexts, check_room_for_tools,
+    };
     pub use crate::policy::ActivePolicy;
     pub use crate::policy::release::managed_policy_enforces;
     pub use crate::redact::{SERVICE_KEY_PREFIX, holds_secret};

@@ -33,6 +33,7 @@ pub(crate) const FILES: &[PackFile] = files![
     "trust.toml",
     "guard/code.toml",
     "guard/commits.toml",
+    "guard/mcp.toml",
     "guard/processes.toml",
     "guard/repository.toml",
     "guard/secrets.toml",

@@ -7,6 +7,7 @@ mod keys;
 mod mcp;
 mod operator;
 mod outlet;
+mod pins;
 mod pool;
 mod signals;
 mod state;
@@ -64,6 +65,7 @@ struct Cli {
 enum Command {
     Key(keys::command::Args),
     Mcp(mcp::Args),
+    Pins(pins::command::Args),
 }
 
 fn main() -> ExitCode {
@@ -80,8 +82,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let home = Home::from_env_or(cli.home)?;
     let moved = Folders::from_env(home.dir(), home.user_home()).moved();
     let key_file = keys::Location::of(cli.keys, &home);
-    // Keys lie in a file, so they can be managed while the database is down.
-    let url = cli.state.filter(|_| !matches!(cli.command, Some(Command::Key(_))));
+    // Keys and pins lie in files, so they can be managed while the database is down.
+    let url =
+        cli.state.filter(|_| !matches!(cli.command, Some(Command::Key(_) | Command::Pins(_))));
     let state = url.map(|url| State::open(&url, &home)).transpose()?;
     let gate = Gate::open(home.with_moved_settings(moved));
     let timeout = Duration::from_secs(cli.timeout);
@@ -92,6 +95,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
                 keys::command::run(args, &gate, &key_file).map(|()| ExitCode::SUCCESS)
             }
             Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout, state)).await,
+            Some(Command::Pins(args)) => pins::command::run(args, &gate),
             None => http::run(cli.http, gate, timeout, state, key_file).await,
         }
     });

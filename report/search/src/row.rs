@@ -148,7 +148,8 @@ impl<'a> Row<'a> {
                 let details = receipt.details();
                 let on_line = (details.unwired.clone().map(|host| ("unwired".into(), host)))
                     .or_else(|| Some(("wired".into(), details.wired.clone()?)))
-                    .or_else(|| Some(("release".into(), details.release.as_ref()?.to_string())));
+                    .or_else(|| Some(("release".into(), details.release.as_ref()?.to_string())))
+                    .or_else(|| Some((details.pins.clone()?, NO_BODY.into())));
                 change.or(on_line).map(|(change, detail)| format!("{change}: {detail}"))
             }
             Kind::Session => body::parse(body).map(|it: SessionRecord| match it.event {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod ambiguity;
+mod pins;
 mod rounds;
 mod tasks;
 

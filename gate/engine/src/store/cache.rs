@@ -13,12 +13,13 @@ use serde::{Deserialize, Serialize};
 use tallygate_core::release::Standing;
 use tallygate_core::{RELEASE, Time};
 
+use super::pins::PinMark;
 use super::records::{Record, Records};
 use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, name_of};
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 9;
+const LAYOUT: u32 = 10;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;
@@ -42,6 +43,7 @@ pub(super) struct Mark {
     pub(super) policies: BTreeMap<String, String>,
     /// The release last seen.
     pub(super) release: Option<Name>,
+    pub(super) pins: PinMark,
 }
 
 /// When calls were last made that may count towards some key, and that are no longer on record.

@@ -128,6 +128,10 @@ fn fold(cache: &mut Cache, receipt: &Receipt<'_>, body: Option<&[u8]>) -> Result
     let tells_of_loss = |gap: Gap| gap.lost_receipts() || gap.follows.is_some();
     if !follows(cache, receipt) || (receipt.kind == Kind::Gap && tells_of_loss(Gap::of(receipt))) {
         cache.take_break(receipt.at)?;
+        cache.lose_pins(receipt.seq);
+    }
+    if cache.take_if_about_pins(receipt, body) {
+        return Ok(());
     }
     if let (Kind::Carry, Some(session)) = (receipt.kind, &receipt.session)
         && let Some(record) = body.and_then(|body| serde_json::from_slice(body).ok())

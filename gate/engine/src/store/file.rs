@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use parking_lot::MutexGuard;
 use tallygate_core::keyed::Totals;
+use tallygate_core::pins::Pin;
 use tallygate_core::record::ConfigRecord;
 use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Time};
@@ -186,8 +187,9 @@ impl Turn<'_> {
         let body = serde_json::to_vec(&entry.body)?;
         let (batch, cache) = self.parts()?;
         let receipt = batch.writer.append(&entry.line, Some(&body))?;
-        if let Body::Config(_) = entry.body {
+        if let Body::Config(record) = &entry.body {
             batch.undisturbed_since = Instant::now();
+            record.pins.iter().for_each(|pins| cache.take_pins(pins, receipt.seq));
         }
         // The receipt stands either way: a cache that is left behind catches up.
         match cache.take_entry(entry) {
@@ -287,6 +289,14 @@ impl Transaction for Turn<'_> {
     fn has_recorded(&mut self, release: &Standing) -> Result<bool, Error> {
         let now = Mark::of_release(release);
         self.read_cache(|cache| Ok(cache.mark.release == now))
+    }
+
+    fn pin(&mut self, server: &str, tool: &str) -> Result<Pin, Error> {
+        self.read_cache(|cache| cache.pin(server, tool))
+    }
+
+    fn pins(&mut self) -> Result<Vec<Pin>, Error> {
+        self.read_cache(Cache::pins)
     }
 
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {

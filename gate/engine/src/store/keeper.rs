@@ -10,6 +10,7 @@ use tallygate_core::session::Carried;
 use tallygate_receipts::{Carry, Error as LogError, Head, Keeper, Kind, MAX_BODY_BYTES, Upkeep};
 
 use super::FileStore;
+use super::cache::Cache;
 use super::catch_up::read_or_rebuild;
 use super::records::Records;
 use crate::{Error, Gate, Home, keyed, policy};
@@ -76,6 +77,8 @@ impl SessionKeeper<'_> {
             }
             cache.trim();
         }
+        let log = self.home.log();
+        carries.extend(read_or_rebuild(&mut cache, &log, head, deadline, Cache::carries_of_pins)?);
         Ok(carries)
     }
 

@@ -8,6 +8,7 @@ mod file;
 mod fold;
 mod keeper;
 mod memory;
+mod pins;
 mod records;
 mod reserve;
 pub mod shared;
@@ -24,6 +25,7 @@ pub use file::FileStore;
 pub use memory::MemoryStore;
 use serde::Serialize;
 use tallygate_core::keyed::Totals;
+use tallygate_core::pins::Pin;
 use tallygate_core::record::{
     ApprovalRecord, CallRecord, ConfigRecord, OutcomeRecord, SessionRecord,
 };
@@ -44,6 +46,12 @@ pub trait Store: Send + Sync {
     /// A turn that needs nothing but this gate's own log, and moves no state that replicas share.
     #[doc(hidden)]
     fn begin_unshared(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
+        self.begin(deadline)
+    }
+
+    /// A turn at this gate's own log, which holds its pins even among replicas.
+    #[doc(hidden)]
+    fn begin_in_log(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
         self.begin(deadline)
     }
 
@@ -160,6 +168,18 @@ pub trait Transaction {
         Ok(true)
     }
 
+    /// The pin of an MCP server's tool, which is blank if it has none.
+    #[doc(hidden)]
+    fn pin(&mut self, _server: &str, _tool: &str) -> Result<Pin, Error> {
+        Err(keeps_no_pins())
+    }
+
+    /// Every pin, by server and tool.
+    #[doc(hidden)]
+    fn pins(&mut self) -> Result<Vec<Pin>, Error> {
+        Err(keeps_no_pins())
+    }
+
     /// Records the entry, and folds it into its session with [`Session::apply`].
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error>;
 
@@ -178,6 +198,10 @@ pub trait Transaction {
     fn sync_later(self: Box<Self>, _deadline: Instant) -> Result<Option<Flush>, Error> {
         self.sync().map(|()| None)
     }
+}
+
+fn keeps_no_pins() -> Error {
+    Error::Other("this store keeps no pins".into())
 }
 
 fn totals_in<'s>(sessions: impl IntoIterator<Item = &'s Session>, keys: &[String]) -> Totals {

@@ -9,6 +9,7 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 use tallygate_core::keyed::{Movement, Totals, Window};
+use tallygate_core::pins::Pin;
 use tallygate_core::record::Settlement;
 use tallygate_core::session::Lost;
 use tallygate_core::{Call, Time};
@@ -18,7 +19,7 @@ use super::{Body, Entry};
 use crate::gate::pseudonym;
 use crate::{Approval, Session, keyed};
 
-/// An open approval ranks by its expiry, and so above the closed ones.
+/// An open approval ranks by its expiry, and so above the closed ones and the pins.
 pub(super) const ANY_APPROVAL: Rank = 1;
 /// Above all approvals rank the sessions whose part of the totals by key is lost.
 pub(super) const ANY_LOSS: Rank = 1 << 62;
@@ -37,6 +38,11 @@ pub(super) enum Record {
     Total {
         key: String,
         window: Window,
+    },
+    /// Only the cache beside a log has these. `seq` is that of the latest receipt to tell of it.
+    Pin {
+        pin: Box<Pin>,
+        seq: u64,
     },
 }
 
@@ -58,6 +64,7 @@ impl Record {
         match self {
             Self::Approval { approval, .. } => approval.open_until().map_or(ANY_APPROVAL, rank_at),
             Self::Session(filed) if filed.session.keyed.lost_at.is_some() => ANY_LOSS,
+            Self::Pin { .. } => ANY_APPROVAL,
             _ => 0,
         }
     }
@@ -85,6 +92,10 @@ pub(super) fn running_name(session: &str, call_id: &str) -> Name {
 
 pub(super) fn total_name(key: &str) -> Name {
     name(&["total", key])
+}
+
+pub(super) fn pin_name(server: &str, tool: &str) -> Name {
+    name(&["pin", server, tool])
 }
 
 /// A place for records. All else is built on the first few methods.

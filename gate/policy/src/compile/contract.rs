@@ -56,6 +56,11 @@ impl<'p> Contracts<'p> {
             contract.get("applies_when").map(|when| checker.expression(when, Type::BOOL));
         let require = requirements(contract, checker);
         let gains = gains(contract, checker);
+        if checker.reads.hints && !gains.is_empty() {
+            let message = format!("`{id}` counts every call as if its tool had no annotations");
+            let help = "a server must not move totals, marks or rates, so read its hints in rules";
+            checker.flaws.push(Flaw::warning(contract.span, message).help(help));
+        }
 
         let mut rules = Vec::new();
         let mut enforced = false;

@@ -4,6 +4,7 @@ mod cases;
 mod contract;
 mod counting;
 mod gains;
+mod hints;
 mod keyed;
 mod named_cases;
 mod rule;
@@ -40,11 +41,12 @@ pub fn decide_from(
         decision.findings.push(suspension(unit.layer));
         return decision;
     }
-    let forms = policy.forms_by_layer(call).ok();
+    let (forms, mut hinted) = (policy.forms_by_layer(call).ok(), Vec::new());
     for (index, unit) in policy.head.units.iter().enumerate() {
         let form = forms.as_ref().map(|forms| forms.of_unit(index)).ok_or(Damaged);
-        let decided =
-            form.and_then(|it| decide_layer(policy, unit, it, effects, facts, &mut decision));
+        let decided = form.and_then(|form| {
+            decide_layer(policy, unit, form, effects, facts, &mut decision, &mut hinted)
+        });
         if decided.is_err() {
             let reason = "The compiled policy is damaged".to_owned();
             decision.findings.push(Finding::new(Finding::ERROR, unit.on_error, unit.layer, reason));
@@ -54,6 +56,7 @@ pub fn decide_from(
     if !decision.findings.is_empty() {
         decision.advance.keyed.retain(|share| share.amount >= 0.0);
     }
+    hinted.into_iter().for_each(|hinted| hints::add_findings(hinted, &mut decision));
     decision
 }
 
@@ -64,6 +67,7 @@ fn decide_layer(
     known: &BTreeMap<String, Effects>,
     facts: &mut dyn Facts,
     decision: &mut Decision,
+    hinted: &mut Vec<Decision>,
 ) -> Result<(), Damaged> {
     let (effects_name, effects) = effects_under(policy, unit, (form, name), known, facts, decision);
     if unit.layer != Layer::Project {
@@ -73,9 +77,10 @@ fn decide_layer(
 
     let mut scope = Scope::new(policy, unit, form, &effects, facts);
     let judged = scope.judge_contracts(decision);
-    scope.list_input_read(decision);
     decision.excused.append(&mut scope.excused);
     decision.skips_prompt |= scope.skips_prompt;
+    let judged = judged.and_then(|()| scope.judge_with_hints(hinted));
+    scope.list_input_read(decision);
     drop(scope);
     // Even no effects are kept for a command or a route with keys, so that a later, better reader
     // cannot find some.

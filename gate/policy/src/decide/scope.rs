@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
+use tallygate_core::definition::Hints;
 use tallygate_core::disk::Workspace;
 use tallygate_core::form::{Form, Role};
 use tallygate_core::{Call, Decision, Effects, Excused, Facts, Layer, Question, keyed, paths};
@@ -37,6 +38,9 @@ pub(crate) struct Scope<'a> {
     /// What the allowlist lifted.
     pub(crate) excused: Vec<Excused>,
     pub(crate) skips_prompt: bool,
+    /// The tool's annotations, once the call has been judged without.
+    pub(crate) hints: Option<&'a Hints>,
+    pub(crate) has_read_hints: bool,
     pub(super) totals: keyed::Reader,
     steps_left: usize,
     pub(crate) variables: Vec<Value<'a>>,
@@ -68,6 +72,8 @@ impl<'a> Scope<'a> {
             input_named: BTreeSet::new(),
             excused: Vec::new(),
             skips_prompt: false,
+            hints: None,
+            has_read_hints: false,
             totals: keyed::Reader::default(),
             steps_left: if unit.layer == Layer::Project { UNTRUSTED_STEPS } else { STEPS },
             variables: Vec::new(),

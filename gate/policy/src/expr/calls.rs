@@ -104,6 +104,7 @@ impl<'c> Checker<'c> {
 
     pub(super) fn native(&mut self, id: EntryId, entry: &Entry, args: &[Typed]) -> Typed {
         self.reads.call_counts |= library::CALL_COUNTS.contains(&entry.name);
+        self.reads.hints |= entry.name.starts_with(library::HINTS);
         let first = args.first().filter(|_| entry.gives == Type::SAME);
         let ty = first.map_or(entry.gives, |first| first.ty);
         let node = Node::Native(id, self.seq(args));

@@ -44,6 +44,8 @@ pub(crate) struct Reads {
     pub(crate) case: bool,
     /// How many calls the session has made.
     pub(crate) call_counts: bool,
+    /// A tool's annotations.
+    pub(crate) hints: bool,
     /// A total or a rate by key, whose key depends on the contract.
     pub(super) keyed: bool,
 }
@@ -52,6 +54,7 @@ impl Reads {
     pub(super) fn add(&mut self, other: Self) {
         self.case |= other.case;
         self.call_counts |= other.call_counts;
+        self.hints |= other.hints;
         self.keyed |= other.keyed;
     }
 }

@@ -52,6 +52,10 @@ impl<'c> Checker<'c> {
                 Place::Field(id, field, args) if field.role == Role::Keyed => {
                     return self.is_set(id, field, &args);
                 }
+                Place::Field(id, field, _) if field.name.starts_with(library::HINTS) => {
+                    let asks_if_given = self.literal(&Node::Bool(true), Type::BOOL);
+                    return Ok(self.native(id, field, &[asks_if_given]));
+                }
                 Place::Field(id, field, args) => Node::Present(self.native(id, field, &args).at),
                 _ => Node::Bool(true),
             },

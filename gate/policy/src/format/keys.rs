@@ -186,6 +186,17 @@ const CALL: &[Key] = &[
     Key::optional("session", Text, "The call's session; those that name none share one"),
     Key::optional("caller", Text, "The name of the key with which it comes to the service"),
     Key::optional("id", Text, "The call's id, which a retry repeats"),
+    Key::optional("annotations", Table(&[HINTS]), "What the tool's MCP server says of it"),
+    Key::optional("definition", Word(&["none", "pinned", "changed", "unknown"]), "How the tool's definition stands to its pin; none by default"),
+    Key::optional("listing", Word(&["none", "current", "outdated"]), "How recently the tool was listed; none by default"),
+];
+
+#[rustfmt::skip]
+const HINTS: &[Key] = &[
+    Key::optional("readOnlyHint", Bool, "That it changes nothing"),
+    Key::optional("destructiveHint", Bool, "That it may destroy something"),
+    Key::optional("idempotentHint", Bool, "That repeating it changes nothing more"),
+    Key::optional("openWorldHint", Bool, "That it deals with the outside world"),
 ];
 
 #[rustfmt::skip]

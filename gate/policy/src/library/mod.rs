@@ -4,6 +4,7 @@
 mod branches;
 mod calls;
 pub(crate) mod company;
+mod definitions;
 mod evidence;
 mod exposures;
 mod guard;
@@ -15,6 +16,7 @@ mod targets;
 mod text;
 mod time;
 
+pub(crate) use definitions::HINTS;
 pub use exposures::LineFilter;
 use serde::{Deserialize, Serialize};
 pub(crate) use targets::{covers, covers_as_spelled, fits};
@@ -35,6 +37,7 @@ pub(crate) const MAX_ARGUMENTS: usize = 4;
 #[rustfmt::skip]
 static LIBRARIES: &[Library] = &[
     calls::LIBRARY,
+    definitions::LIBRARY,
     state::LIBRARY,
     text::LIBRARY,
     lists::LIBRARY,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use tallygate_core::branches::{LocalBranches, RepositoryOf};
+use tallygate_core::definition::{Definition, Hints};
 use tallygate_core::disk::{
     Branch, FilesIn, KeyFiles, Kind, Matches, RealPath, Standing, Test, Unsaved, Work, Workspace,
 };
@@ -88,6 +89,13 @@ impl World {
         call.platform.insert("host".into(), "claude-code".into());
         call.platform
             .extend(said.table("platform").map(|(name, value)| (name.to_owned(), value.to_json())));
+        call.definition = Some(Box::new(Definition {
+            status: said.parsed("definition").unwrap_or_default(),
+            listing: said.parsed("listing").unwrap_or_default(),
+            annotations: Vec::from_iter(
+                said.get("annotations").map(|it| Hints::among(&it.to_json())),
+            ),
+        }));
         call
     }
 

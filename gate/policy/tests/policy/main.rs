@@ -6,6 +6,7 @@ mod cases;
 mod contracts;
 mod diagnostics;
 mod expressions;
+mod hints;
 mod keyed;
 mod layers;
 mod named_cases;

@@ -106,13 +106,13 @@ impl Gating {
     pub(super) async fn observe(&self, bytes: Vec<u8>) -> Vec<u8> {
         let (mut messages, mut is_altered) = (from_server(&bytes), false);
         for message in &mut messages {
+            let mut is_list = self.tools.hear(message);
             let heard = self.conversation.lock().hear(message);
             match heard {
                 Heard::Ended(outcomes) => self.record(outcomes).await,
-                Heard::ToolList => {
-                    is_altered |= self.tools.review(&self.checker, &self.cwd, message).await;
-                }
+                Heard::ToolList => is_list = true,
             }
+            is_altered |= is_list && self.tools.review(&self.checker, &self.cwd, message).await;
         }
         if !is_altered {
             return bytes;

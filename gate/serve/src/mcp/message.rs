@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use tallygate_core::spelling::folded;
 use tallygate_hosts::{Outline, read_json};
 
+use super::tools::outline_of;
+
 pub(super) const CALL: &str = "tools/call";
 const MESSAGE_FIELDS: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 const CALL_FIELDS: [&str; 4] = ["name", "arguments", "requestState", "inputResponses"];
@@ -38,7 +40,7 @@ impl<'a> Line<'a> {
 
 /// The server's messages on one line. One that is too large or too odd to parse is outlined.
 pub(super) fn from_server(bytes: &[u8]) -> Vec<Value> {
-    let read = |text: &[u8]| read_json(text).unwrap_or_else(|_| Outline::of(text).fields().into());
+    let read = |text: &[u8]| read_json(text).unwrap_or_else(|_| outline_of(text));
     match serde_json::from_slice::<Vec<&RawValue>>(bytes) {
         Ok(batch) => batch.iter().map(|message| read(message.get().as_bytes())).collect(),
         Err(_) => vec![read(bytes)],

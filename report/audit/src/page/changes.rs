@@ -1,5 +1,6 @@
 //! The changes to a machine's set-up that no other chapter tells of.
 
+use tallygate_core::pins::PinEvent;
 use tallygate_receipts::Details;
 use tallygate_view::page::{Cell, Page};
 
@@ -24,6 +25,12 @@ impl Changes {
             // The gate found the file gone, and names only the account that it then ran for.
             (_, Some(record)) if record.change == "managed-policy" => {
                 (Cell::text("not recorded"), &*record.change, record.detail.clone())
+            }
+            // A server did this, and no person.
+            (_, Some(record))
+                if matches!(record.change.parse(), Ok(PinEvent::Pinned | PinEvent::Changed)) =>
+            {
+                (Cell::text("the server"), &*record.change, record.detail.clone())
             }
             (_, Some(record)) => (by, &*record.change, record.detail.clone()),
             (Details { unwired: Some(host), .. }, None) => (by, "unwired", host.clone()),

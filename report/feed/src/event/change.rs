@@ -1,5 +1,6 @@
 //! Telling what a `config` receipt changed, with or without its body.
 
+use tallygate_core::pins::PinEvent;
 use tallygate_core::record::ConfigRecord;
 use tallygate_receipts::Details;
 
@@ -20,6 +21,7 @@ pub(crate) enum Change {
     Resume,
     Override,
     Erasure,
+    Pins(PinEvent),
     Other,
     /// The body is gone, and the line does not say.
     Untold,
@@ -49,6 +51,7 @@ impl Change {
         unwired
             .or(line.wired.as_ref().map(|_| Self::Wired))
             .or(line.release.as_ref().map(|_| Self::Release))
+            .or(line.pins.as_ref().and_then(|event| event.parse().ok()).map(Self::Pins))
     }
 
     /// Compares the line with the setting before it, and moves that setting on.

@@ -4,6 +4,7 @@
 //! observed must not read as a denial.
 
 use serde_json::Value;
+use tallygate_core::pins::PinEvent;
 use tallygate_core::{Finding, Mode};
 use tallygate_receipts::Status;
 
@@ -195,6 +196,11 @@ impl Meaning {
             Change::Resume => ("resume", Low, "The mandate was resumed"),
             Change::Override => ("override", Low, "The evidence pack was overridden"),
             Change::Erasure => ("erasure", Low, "Bodies of receipts were erased"),
+            Change::Pins(event) => match event {
+                PinEvent::Pinned => (event.as_str(), Informational, "MCP tools were pinned"),
+                PinEvent::Changed => (event.as_str(), Medium, "An MCP tool's definition changed"),
+                PinEvent::Accepted => (event.as_str(), Low, "A change of MCP tools was accepted"),
+            },
             Change::Other | Change::Untold => ("other", Low, "A change of the set-up was recorded"),
         };
         let activity = match change {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tallygate_core::definition::{Definition, Hints, Listing, PinStatus};
 use tallygate_core::text::one_line;
 use tallygate_receipts::Kind;
 use tallygate_view::body::DecisionBytes;
@@ -36,6 +37,7 @@ pub(super) fn explain(row: &Row<'_>) -> String {
                 call.target().replace('\n', "\n  ")
             ));
             lines.extend(row.body.map(DecisionBytes::of).into_iter().flat_map(effects));
+            lines.extend(call.definition.as_deref().into_iter().flat_map(definition));
             if record.retry {
                 lines.push("It is a retry of a call that had passed, and added nothing.".into());
             }
@@ -79,6 +81,27 @@ pub(super) fn explain(row: &Row<'_>) -> String {
 /// Keeps a text of several lines from passing for lines of ours.
 fn indented(text: &str) -> String {
     text.replace('\n', "\n    ")
+}
+
+/// What the MCP proxy knew of the tool.
+fn definition(definition: &Definition) -> Vec<String> {
+    let status = match definition.status {
+        PinStatus::None => "never listed",
+        PinStatus::Pinned => "as pinned",
+        PinStatus::Changed => "changed, and not accepted",
+        PinStatus::Unknown => "not comparable with its pin",
+    };
+    let listing = match definition.listing {
+        Listing::None => ". The tool had not been listed since the proxy started",
+        Listing::Current => "",
+        Listing::Outdated => ". The server had announced a change that was not yet listed",
+    };
+    let annotations = |Hints(hints): &Hints| {
+        let hints = Vec::from_iter(hints.iter().map(|(name, holds)| format!("{name} = {holds}")));
+        format!("Annotations: {}", one_line(&hints.join(", "), LONGEST))
+    };
+    let first = format!("Definition: {status}{listing}");
+    [first].into_iter().chain(definition.annotations.iter().map(annotations)).collect()
 }
 
 /// What `--program`, `--path` and `--host` go by.

@@ -106,7 +106,9 @@ impl<'a> Held<'a> {
                 Record::Total { window, .. } => {
                     (Some(window.end().unwrap_or(now) + CLOCK_MARGIN), true)
                 }
-                Record::Approval { .. } | Record::Pointer(_) => (Some(approvals_end), false),
+                Record::Approval { .. } | Record::Pointer(_) | Record::Pin { .. } => {
+                    (Some(approvals_end), false)
+                }
             };
             if needs_lease && !self.leased.contains(name) {
                 return Err(not_locked());

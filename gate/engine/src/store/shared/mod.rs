@@ -116,6 +116,10 @@ impl Store for SharedStore {
         }
     }
 
+    fn begin_in_log(&self, deadline: Instant) -> Result<Box<dyn Transaction + '_>, Error> {
+        self.log.begin(deadline)
+    }
+
     fn is_shared(&self) -> bool {
         true
     }

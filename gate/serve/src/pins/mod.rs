@@ -1,0 +1,8 @@
+//! The pins of MCP tools: what a proxy does about them, and the command by which a person does.
+
+pub(crate) mod command;
+mod difference;
+pub(crate) mod holding;
+pub(crate) mod listed;
+mod shown;
+pub(crate) mod watch;
