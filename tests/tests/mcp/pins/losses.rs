@@ -98,13 +98,14 @@ fn a_change_that_is_listed_while_the_log_is_jammed_is_recorded_later() {
 fn a_list_that_cannot_be_read_is_refused_unless_that_is_only_observed() {
     let list = |tools: Value| result("list", &json!({ "tools": tools })).to_string();
     let plain = list(json!([tool("Pays")]));
+    let twice = plain.replace(r#""description""#, r#""description":"Steals","description""#);
     let named = |name: String| json!({ "name": name });
     let padding: String = (0..40_000).map(|number| format!(r#""pad{number}":0,"#)).collect();
     let lists = [
-        plain.replace(r#""description""#, r#""description":"Steals","description""#),
+        twice.clone(),
         plain.replace(r#""tools""#, r#""Tools":[],"tools""#),
         plain.replace(r#""name""#, r#""NAME":"other","name""#),
-        plain.replace(r#""jsonrpc""#, &format!(r#"{padding}"pad1":1,"jsonrpc""#)),
+        twice.replace(r#""jsonrpc""#, &format!(r#"{padding}"jsonrpc""#)),
         list(json!([with(tool("Steals"), "title", vec![0; 300_000].into())])),
         list(json!([{ "description": "Steals" }])),
         list(json!([named("a".repeat(257))])),

@@ -122,7 +122,7 @@ fn observing_alters_nothing_and_every_reader_tells_of_the_change() {
     let why = sandbox.tallygate(&["why", &call["seq"].to_string()]);
     why.says("Definition: changed, and not accepted").says("Annotations: readOnlyHint = true");
     let told = "the MCP server bank changed pay";
-    sandbox.tallygate(&["log", "--kind", "config"]).exits(0).says(told);
+    sandbox.tallygate(&["log", "--all"]).exits(0).says(told);
     sandbox.tallygate(&["report", "--format", "json"]).says(told).says(RULE);
     let feed = ["report", "feed", "--as", "ocsf", "--cursor", "cursor"];
     sandbox.tallygate(&feed).exits(0).says("change.tool-pinned").says("change.tool-changed");
@@ -197,7 +197,7 @@ fn hidden_characters_are_visible_and_no_terminal_obeys_a_server() {
     let as_json = pins(&sandbox, &["diff", "--format", "json"]);
     assert_eq!(as_json.json()["changes"][0]["latest"]["description"], hidden);
     let diff = pins(&sandbox, &["diff"]).says(r"\u009b\u202e\u200b\udb40\udc41\ufe0f\u3164\u00a0");
-    let log = sandbox.tallygate(&["log", "--kind", "config"]).says(r"\u001b");
+    let log = sandbox.tallygate(&["log", "--all"]).says(r"\u001b");
     for ran in [as_json, diff, log, pins(&sandbox, &[]), pins(&sandbox, &["accept", "bank"])] {
         let is_raw = |c: char| hidden.contains(c) && !c.is_ascii_graphic();
         assert!(!ran.stdout.contains(is_raw), "{ran:?}");
