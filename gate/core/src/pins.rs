@@ -11,6 +11,8 @@ use crate::Time;
 use crate::definition::{Hints, PinStatus};
 use crate::session::digest_of;
 
+/// What the line of a `carry` receipt that holds pins has in the place of a session's pseudonym.
+pub const PIN_CARRIER: &str = "0000000000000000";
 /// After this many changes that nobody has accepted, a tool's further ones get no receipt.
 const MAX_CHANGES: u32 = 32;
 /// These fields of a tool are for the client's own use, and may differ in every answer.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tallygate_core::keyed::KeyedTotal;
+use tallygate_core::pins::PIN_CARRIER;
 use tallygate_core::{Finding, GateAction, NoAnswer, Question, Time};
 use tallygate_policy::STACK_BYTES;
 use tallygate_receipts::{Body, Gap, Kind, Reader, Receipt, Store};
@@ -74,6 +75,7 @@ impl<'a> Reader for &'a TrialReader<'a> {
             Kind::Call => Event::Call(Box::new(self.call(segment, receipt, body)?)),
             Kind::Outcome => body::parse(body.bytes()).map_or(Event::LostStep, Event::Outcome),
             Kind::Session => body::parse(body.bytes()).map_or(Event::LostStep, Event::Turn),
+            Kind::Carry if receipt.session.as_deref() == Some(PIN_CARRIER) => return Ok(()),
             // A carry sums up calls whose bodies are gone, so another policy cannot judge them.
             Kind::Carry => Event::LostCalls,
             _ => return Ok(()),

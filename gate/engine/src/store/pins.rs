@@ -2,12 +2,12 @@
 //! any definition, so that a hook's call reads none of them.
 
 use serde::{Deserialize, Serialize};
-use tallygate_core::pins::{CarriedPins, Pin, PinRecord};
+use tallygate_core::pins::{CarriedPins, PIN_CARRIER, Pin, PinRecord};
 use tallygate_core::record::ConfigRecord;
 use tallygate_receipts::{Carry, Kind, Receipt};
 
 use super::cache::Cache;
-use super::records::{ANY_APPROVAL, Record, Records, pin_name, session_pseudonym};
+use super::records::{ANY_APPROVAL, Record, Records, pin_name};
 use super::tree::Stale;
 
 const PINS_PER_CARRY: usize = 128;
@@ -17,11 +17,6 @@ pub(super) struct PinMark {
     has_any: bool,
     /// The latest receipt at or before which a pin may have been lost.
     lost_at: Option<u64>,
-}
-
-/// What the lines of the carries have for a session. It needs no key, since that may be replaced.
-fn carrier() -> String {
-    session_pseudonym(&[0; 32], "\0pins")
 }
 
 impl Cache {
@@ -59,7 +54,7 @@ impl Cache {
         let carry = |(index, pins)| {
             let part = CarriedPins { pins, has_lost: (index == 0).then_some(has_lost) };
             let body = serde_json::to_vec(&part).map_err(|_| Stale)?;
-            Ok(Carry { session: carrier(), body: Some(body) })
+            Ok(Carry { session: PIN_CARRIER.into(), body: Some(body) })
         };
         parts.enumerate().map(carry).collect()
     }
@@ -74,7 +69,7 @@ impl Cache {
         let taken = if receipt.details().pins.is_some() {
             let record = serde_json::from_slice(body).ok().and_then(|it: ConfigRecord| it.pins);
             record.map(|record| self.take_pins(&record, seq))
-        } else if receipt.kind == Kind::Carry && receipt.session.as_deref() == Some(&carrier()) {
+        } else if receipt.kind == Kind::Carry && receipt.session.as_deref() == Some(PIN_CARRIER) {
             serde_json::from_slice(body).ok().map(|carried| self.take_carried_pins(carried, seq))
         } else {
             return false;

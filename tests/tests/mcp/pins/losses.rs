@@ -78,6 +78,18 @@ fn erasing_and_pruning_remove_the_texts_and_keep_the_pins() {
 }
 
 #[test]
+fn carried_pins_leave_no_total_unknown_in_a_what_if() {
+    let sandbox = pinned(Sandbox::new());
+    sandbox.tallygate(&["erase", "--older-than", "0s"]).exits(0);
+    Proxy::start(&sandbox).passes(&pay(1, 5));
+    let limit = "[[contract]]\nid = 'c'\nrates.r = { window = '1d', by = 'tool.name' }\n\
+                 constraint = [{ id = 'few', holds = 'rates.r < 5' }]";
+    sandbox.write("project/next.toml", limit);
+    let replayed = sandbox.tallygate(&["replay", "--policy", "next.toml", "--format", "json"]);
+    assert_eq!(replayed.exits(0).json()["unchanged"], 1);
+}
+
+#[test]
 fn a_change_that_is_listed_while_the_log_is_jammed_is_recorded_later() {
     for (sandbox, enforces) in [(Sandbox::enforcing(), true), (Sandbox::new(), false)] {
         let sandbox = pinned(sandbox);
