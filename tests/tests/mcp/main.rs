@@ -4,6 +4,7 @@
 
 mod ambiguity;
 mod http;
+mod pins;
 mod rounds;
 mod tasks;
 

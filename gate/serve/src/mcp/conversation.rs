@@ -54,8 +54,6 @@ impl Conversation {
                 unfinished.task_answered(self.client, &task, message)
             }
             Some(Request::ToolList) => return Heard::ToolList,
-            // Clients also take an answer that comes on another stream, or under another id.
-            None if result["tools"].is_array() => return Heard::ToolList,
             // `tasks/get` and `tasks/cancel` tell of one task, and `tasks/list` of several.
             Some(Request::Other) | None => {
                 let reports = result["tasks"].as_array().into_iter().flatten().chain([result]);

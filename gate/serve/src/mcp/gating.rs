@@ -110,13 +110,15 @@ impl Gating {
     pub(super) async fn observe(&self, conversation: &Conversation, bytes: Vec<u8>) -> Vec<u8> {
         let (mut messages, mut is_altered) = (from_server(&bytes), false);
         for message in &mut messages {
+            let mut is_list = self.tools.hear(message);
             let heard = conversation.hear(message, &mut self.unfinished.lock());
             match heard {
                 Heard::Ended(outcomes) => self.record(outcomes).await,
-                Heard::ToolList => {
-                    self.routing.learn(message);
-                    is_altered |= self.tools.review(&self.checker, &self.cwd, message).await;
-                }
+                Heard::ToolList => is_list = true,
+            }
+            if is_list {
+                self.routing.learn(message);
+                is_altered |= self.tools.review(&self.checker, &self.cwd, message).await;
             }
         }
         if !is_altered {

@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 use tallygate_core::spelling::folded;
 use tallygate_hosts::{Outline, read_json};
 
+use super::tools::outline_of;
+
 pub(super) const CALL: &str = "tools/call";
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 pub(super) const PARSE_ERROR: i32 = -32700;
@@ -49,7 +51,7 @@ pub(super) fn on_one_line(mut json: Vec<u8>) -> Vec<u8> {
 
 /// The server's messages on one line. One that is too large or too odd to parse is outlined.
 pub(super) fn from_server(bytes: &[u8]) -> Vec<Value> {
-    let read = |text: &[u8]| read_json(text).unwrap_or_else(|_| Outline::of(text).fields().into());
+    let read = |text: &[u8]| read_json(text).unwrap_or_else(|_| outline_of(text));
     match serde_json::from_slice::<Vec<&RawValue>>(bytes) {
         Ok(batch) => batch.iter().map(|message| read(message.get().as_bytes())).collect(),
         Err(_) => vec![read(bytes)],
