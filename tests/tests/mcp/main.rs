@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod ambiguity;
+mod http;
+mod pins;
 mod rounds;
 mod tasks;
 
