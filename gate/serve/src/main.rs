@@ -10,6 +10,7 @@ mod outlet;
 mod pool;
 mod signals;
 mod state;
+mod wrap;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ use state::State;
 use tallygate_engine::internal::shared::URL_VARIABLE;
 use tallygate_engine::{Gate, Home};
 use tallygate_hosts::Folders;
+use wrap::Direction;
 
 #[global_allocator]
 static ALLOCATOR: jemallocator::Jemalloc = jemallocator::Jemalloc;
@@ -32,6 +34,7 @@ Example:
   tallygate-serve --listen 127.0.0.1:8787
   tallygate-serve key add support-bot --role caller --platform tenant=acme
   tallygate-serve mcp --name billing -- ./billing-server
+  tallygate-serve wrap ~/.cursor/mcp.json
 
 Environment:
   TALLYGATE_API_KEY       a shared key for checks; beyond loopback, it or a named key is required
@@ -58,12 +61,19 @@ struct Cli {
     /// Share sessions, totals and approvals with other replicas, in the database at postgres://…
     #[arg(long, global = true, value_name = "URL", env = URL_VARIABLE, hide_env_values = true)]
     state: Option<String>,
+    /// A note that `wrap` leaves among the proxy's arguments, and that only `unwrap` reads
+    #[arg(long = "was", global = true, hide = true)]
+    _was: Vec<String>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     Key(keys::command::Args),
     Mcp(mcp::Args),
+    /// Put the proxy before every server in an MCP client's settings
+    Wrap(wrap::Args),
+    /// Take the proxy out of an MCP client's settings again
+    Unwrap(wrap::Args),
 }
 
 fn main() -> ExitCode {
@@ -77,11 +87,13 @@ fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
+    let has_home = cli.home.is_some();
     let home = Home::from_env_or(cli.home)?;
     let moved = Folders::from_env(home.dir(), home.user_home()).moved();
     let key_file = keys::Location::of(cli.keys, &home);
     // Keys lie in a file, so they can be managed while the database is down.
     let url = cli.state.filter(|_| !matches!(cli.command, Some(Command::Key(_))));
+    let url = url.filter(|_| !matches!(cli.command, Some(Command::Wrap(_) | Command::Unwrap(_))));
     let state = url.map(|url| State::open(&url, &home)).transpose()?;
     let gate = Gate::open(home.with_moved_settings(moved));
     let timeout = Duration::from_secs(cli.timeout);
@@ -92,6 +104,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
                 keys::command::run(args, &gate, &key_file).map(|()| ExitCode::SUCCESS)
             }
             Some(Command::Mcp(args)) => mcp::run(args, Checker::new(gate, timeout, state)).await,
+            Some(Command::Wrap(args)) => wrap::run(Direction::Wrap, &args, &gate, has_home),
+            Some(Command::Unwrap(args)) => wrap::run(Direction::Unwrap, &args, &gate, has_home),
             None => http::run(cli.http, gate, timeout, state, key_file).await,
         }
     });

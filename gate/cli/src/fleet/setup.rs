@@ -12,12 +12,12 @@ use tallygate_core::text;
 use tallygate_engine::internal::managed_policy_enforces;
 use tallygate_hosts::Host;
 use tallygate_hosts::managed::{Content, MARK, Machine, Os, Plan, Step, Wanted};
+use tallygate_hosts::wiring::own_path;
 use tallygate_receipts::PublicKey;
 use tallygate_view::files::read_if_there;
 
 use super::timers::{self, Job};
 use crate::output::{FormatFlag, say, say_json, warn};
-use crate::wiring::own_path;
 
 /// The keys whose releases the machine takes, from its root.
 const TRUSTED_KEYS: &str = "etc/tallygate/trusted.keys";

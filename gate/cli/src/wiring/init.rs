@@ -1,16 +1,15 @@
 //! `init`: wire a host, starting in observe mode.
 
-use std::env;
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use tallygate_engine::{Gate, Layer, Policy};
 use tallygate_hosts::Host;
-use tallygate_hosts::wiring::{Install, Scope, Wiring};
+use tallygate_hosts::wiring::{Install, Scope, Wiring, own_path};
 
 use super::{ScopeArgs, enforcement, record, registries, show, wiring_here};
 use crate::output::{say, warn};
@@ -134,20 +133,4 @@ fn advise(args: &Args, gate: &Gate, wiring: &Wiring, fails_closed: bool) {
     for flaw in args.host.iter().flat_map(|host| wiring.inspect(*host, enforcement(gate))) {
         warn(format_args!("{}. {}.", flaw.what, flaw.remedy));
     }
-}
-
-/// The path by which this program was started, if it leads here: a package manager's link outlives
-/// the versioned file behind it.
-pub(crate) fn own_path() -> Result<PathBuf> {
-    let real = env::current_exe()
-        .and_then(|path| path.canonicalize())
-        .context("cannot find this program's path")?;
-    let typed = PathBuf::from(env::args_os().next().unwrap_or_default());
-    let folders = env::var_os("PATH").unwrap_or_default();
-    let leads_here =
-        |path: &PathBuf| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == real);
-    let is_bare = typed.parent() == Some(Path::new(""));
-    let on_path = env::split_paths(&folders).map(|folder| folder.join(&typed)).filter(|_| is_bare);
-    let found = on_path.chain([typed.clone()]).find(leads_here);
-    Ok(found.unwrap_or(real))
 }

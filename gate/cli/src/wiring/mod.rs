@@ -14,7 +14,6 @@ use tallygate_engine::{Error, Gate, Home};
 use tallygate_hosts::wiring::{Change, Enforcement, Plan, Scope, Site, Wiring};
 use tallygate_hosts::{Folders, Host};
 
-pub(crate) use self::init::own_path;
 use crate::output::say;
 
 #[derive(clap::Subcommand)]

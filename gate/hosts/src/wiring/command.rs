@@ -1,5 +1,6 @@
 //! The command line that a host runs.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -96,6 +97,22 @@ fn quoted(word: &str) -> String {
         return word.to_owned();
     }
     format!("'{}'", word.replace('\'', r"'\''").replace('$', "$''"))
+}
+
+/// The path by which this program was started, if it leads here: a package manager's link outlives
+/// the versioned file behind it.
+pub fn own_path() -> Result<PathBuf, WiringError> {
+    let real = env::current_exe()
+        .and_then(|path| path.canonicalize())
+        .map_err(|cause| WiringError(format!("cannot find this program's path: {cause}")))?;
+    let typed = PathBuf::from(env::args_os().next().unwrap_or_default());
+    let folders = env::var_os("PATH").unwrap_or_default();
+    let leads_here =
+        |path: &PathBuf| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == real);
+    let is_bare = typed.parent() == Some(Path::new(""));
+    let on_path = env::split_paths(&folders).map(|folder| folder.join(&typed)).filter(|_| is_bare);
+    let found = on_path.chain([typed.clone()]).find(leads_here);
+    Ok(found.unwrap_or(real))
 }
 
 #[cfg(test)]

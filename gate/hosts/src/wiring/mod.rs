@@ -13,7 +13,7 @@ mod site;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-pub use command::HookCommand;
+pub use command::{HookCommand, own_path};
 use deny_list::DenyList;
 pub(crate) use inspect::Inspection;
 pub use inspect::{Enforcement, Flaw, Severity};
@@ -25,6 +25,7 @@ use serde_json::Value;
 pub(crate) use settings::Settings;
 pub use site::{Scope, Site};
 
+pub use crate::files::read_text;
 use crate::{Folders, Host, files};
 
 /// Where a host takes its hooks from, and what keeps it from running them.

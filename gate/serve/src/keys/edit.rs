@@ -87,7 +87,7 @@ fn folder_for(path: &Path) -> io::Result<&Path> {
 }
 
 /// Replaces a file in one step that survives a power cut. Whoever could read it still can.
-pub(super) fn replace(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn replace(path: &Path, text: &str) -> io::Result<()> {
     let folder = folder_for(path)?;
     let mut draft = NamedTempFile::new_in(folder)?;
     draft.write_all(text.as_bytes())?;

@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use blake3::Hash;
+pub(crate) use edit::replace;
 use tallygate_core::Time;
 use tallygate_engine::Home;
 use tallygate_engine::internal::SERVICE_KEY_PREFIX;

@@ -1,0 +1,142 @@
+//! Turning an entry on Streamable HTTP into one on stdio, with no credential among its arguments.
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::http::HeaderName;
+use tallygate_engine::internal::holds_secret;
+
+use super::document::{Document, Field, Kind, Node, Syntax};
+use super::edit::{Edit, quoted};
+use super::proxy::Words;
+use super::wrapped::NOTHING;
+
+pub(super) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
+pub(super) const TRANSPORT_KEYS: [&str; 3] = ["type", "transportType", "transport"];
+pub(super) const USUAL_TRANSPORT: &str = "http";
+/// Codex's headers whose values are in its own environment.
+pub(super) const PASSED_HEADERS: &str = "env_http_headers";
+/// The variables that Codex passes on to a server on stdio.
+pub(super) const PASSED_VARIABLES: &str = "env_vars";
+
+const STREAMABLE: [&str; 4] =
+    [USUAL_TRANSPORT, "streamable-http", "streamableHttp", "streamable_http"];
+/// Parts of the keys that have the client sign in or make headers, such as `oauth` or `headersHelper`.
+const SIGN_IN_MARKS: [&str; 5] = ["auth", "oidc", "scopes", "header", "token"];
+/// Parts of the names of headers, parameters and variables that hold a credential.
+const CREDENTIAL_MARKS: [&str; 9] =
+    ["auth", "key", "token", "secret", "pass", "cookie", "credential", "sig", "jwt"];
+/// A word of this length with a digit in it is taken for a token.
+const TOKEN_LENGTH: usize = 20;
+
+pub(super) fn headers_key(syntax: Syntax) -> &'static str {
+    if syntax == Syntax::Toml { "http_headers" } else { "headers" }
+}
+
+/// Adds the proxy's options to `words`, and returns the edits besides the command and its arguments.
+pub(super) fn wrap(
+    document: &Document<'_>,
+    entry: &Node,
+    url: &Field,
+    words: &mut Words,
+) -> Result<Vec<Edit>> {
+    let headers = entry.field(headers_key(document.syntax));
+    let passed = entry.field(PASSED_HEADERS).filter(|_| document.syntax == Syntax::Toml);
+    for name in entry.fields().iter().map(|field| &field.name) {
+        let is_carried = headers.iter().chain(&passed).any(|field| field.name == *name);
+        ensure!(
+            is_carried || !has_mark(name, &SIGN_IN_MARKS),
+            "its `{name}` has the client sign in, which a client does not do for a server on stdio"
+        );
+        let is_for_stdio = ["args", PASSED_VARIABLES].contains(&name.as_str());
+        let is_in_the_way = is_for_stdio || name == "env" && headers.is_some();
+        ensure!(!is_in_the_way, "it has `{name}` beside an address; remove that first");
+    }
+    let mut edits = vec![document.reword(&url.key, "command")];
+    for field in TRANSPORT_KEYS.iter().filter_map(|key| entry.field(key)) {
+        match field.value.text() {
+            Some(USUAL_TRANSPORT) => {}
+            Some(transport) if STREAMABLE.contains(&transport) => words.was(&field.name, transport),
+            Some("sse") => bail!("it uses the old SSE transport"),
+            _ => bail!("its `{}` is not Streamable HTTP", field.name),
+        }
+        edits.push(document.reword(&field.value.span, "stdio"));
+    }
+    check_address(url.value.text().context("its address is not text")?)?;
+    if url.name != "url" {
+        words.was("url", &url.name);
+    }
+    words.as_written("--url", document.written(&url.value).to_owned());
+
+    if let Some(headers) = headers {
+        let pairs = pairs_in(headers)?;
+        if pairs.is_empty() {
+            words.was("headers", NOTHING);
+        }
+        // The values stay where they are, so the client still fills in their variables.
+        edits.push(document.reword(&headers.key, "env"));
+        for (number, (header, _)) in (1..).zip(pairs) {
+            let variable = format!("MCP_HEADER_{number}");
+            words.option("--header-from", &format!("{}={variable}", header.name));
+            edits.push(document.reword(&header.key, &variable));
+        }
+    }
+    if let Some(passed) = passed {
+        let table = document.written(&passed.value);
+        ensure!(table.starts_with('{'), "its `{PASSED_HEADERS}` must be written as {{ … }}");
+        let mut variables = Vec::new();
+        for (header, variable) in pairs_in(passed)? {
+            words.option("--header-from", &format!("{}={variable}", header.name));
+            variables.push(quoted(variable));
+        }
+        words.was(PASSED_HEADERS, table);
+        edits.push(document.reword(&passed.key, PASSED_VARIABLES));
+        edits.push(Edit::replace(&passed.value.span, format!("[{}]", variables.join(", "))));
+    }
+    Ok(edits)
+}
+
+/// Whether the entry has an address and no credential, so that its client may sign in by itself.
+pub(super) fn may_sign_in(entry: &Node, syntax: Syntax) -> bool {
+    let lists = [headers_key(syntax), PASSED_HEADERS].map(|key| entry.field(key));
+    let mut headers = lists.iter().flatten().flat_map(|list| list.value.fields());
+    entry.field("command").is_none() && !headers.any(|it| has_mark(&it.name, &CREDENTIAL_MARKS))
+}
+
+fn pairs_in(headers: &Field) -> Result<Vec<(&Field, &str)>> {
+    let unfit = || format!("its `{}` is not a table of header names and text", headers.name);
+    let Kind::Table(fields) = &headers.value.kind else { bail!(unfit()) };
+    let pairs = fields.iter().map(|field| {
+        let is_header = HeaderName::from_bytes(field.name.as_bytes()).is_ok();
+        Some((field, field.value.text().filter(|_| is_header)?))
+    });
+    pairs.collect::<Option<_>>().with_context(unfit)
+}
+
+/// The address may hold variables, so it cannot be parsed.
+fn check_address(url: &str) -> Result<()> {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    let is_http = ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it));
+    ensure!(is_http || url.starts_with('$'), "its address is not one of HTTP");
+    let (place, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
+    let is_sse = place.trim_end_matches('/').ends_with("/sse");
+    ensure!(!is_sse, "its address is one of the old SSE transport");
+
+    let (host, path) = place.split_once('/').unwrap_or((place, ""));
+    let parameters = query.split('&').filter_map(|pair| pair.split('=').next());
+    let variables = url.split('$').skip(1).filter_map(|rest| rest.split(['}', '/']).next());
+    let is_token = |word: &str| word.len() >= TOKEN_LENGTH && word.contains(char::is_numeric);
+    let may_be_secret = host.contains('@')
+        || parameters.chain(variables).any(|name| has_mark(name, &CREDENTIAL_MARKS))
+        || path.split('/').chain(query.split(['&', '='])).any(is_token)
+        || holds_secret(url, None);
+    ensure!(
+        !may_be_secret,
+        "its address seems to hold a credential, which every user of this machine could read \
+         among the proxy's arguments; send it in a header"
+    );
+    Ok(())
+}
+
+fn has_mark(name: &str, marks: &[&str]) -> bool {
+    let name = name.to_ascii_lowercase();
+    marks.iter().any(|mark| name.contains(mark))
+}
