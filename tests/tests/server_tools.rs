@@ -93,6 +93,8 @@ fn file_tools_touch_the_files_that_they_name() {
             ("read_text_file", json!({ "path": ".env", "head": 1 }), SECRET),
             ("read_text_file", json!({ "path": "README.md" }), RUNS),
             ("read_multiple_files", json!({ "paths": ["README.md", ".env"] }), SECRET),
+            ("read_multiple_files", json!({ "paths": r#"["README.md", ".env"]"# }), SECRET),
+            ("edit_file", json!({ "path": ".env", "edits": edits }), SECRET),
             ("read_file", json!({ "relative_path": ".env" }), SECRET),
             ("get_file_text_by_path", json!({ "pathInProject": ".env" }), SECRET),
             (
@@ -194,6 +196,12 @@ fn git_tools_are_read_as_their_commands() {
     );
     let staging = effects(&sandbox, "git_add", json!({ "repo_path": ".", "files": [".env"] }));
     assert_eq!(staging["runs"][0]["args"], json!(["add", "--force", "--", ".env"]));
+    for (tool, input, args) in [
+        ("git_diff_staged", json!({}), json!(["diff", "--cached", "--"])),
+        ("git_branch", json!({ "branch_type": "all" }), json!(["branch", "--list"])),
+    ] {
+        assert_eq!(effects(&sandbox, tool, input)["runs"][0]["args"], args);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod equivalents;
 mod handed;
 
 use tallygate_core::effects::{How, Unreadable};
-use tallygate_core::form::{Form, Role};
+use tallygate_core::form::{Form, Role, with_listed};
 use tallygate_core::patch::{self, Action};
 
 use crate::limits::MAX_LENGTH;
@@ -111,7 +111,8 @@ fn touch_files(walker: &mut Walker, form: &Form<'_>) {
             names_a_file = true;
             match role {
                 Role::Patch => apply_patch(walker, text),
-                role => touch_path(walker, form, text, &touch_of(role)),
+                role => with_listed(text)
+                    .for_each(|path| touch_path(walker, form, &path, &touch_of(role))),
             }
         }
     }

@@ -8,6 +8,8 @@ mod key;
 mod shown;
 mod template;
 
+use std::borrow::Cow;
+
 pub use change::Change;
 pub use contents::Withholding;
 pub use key::{Role, RouteKey};
@@ -207,6 +209,14 @@ fn find<'a>(
         Some(rest) => items(value).iter().for_each(|item| find(key, rest, item, &place, found)),
         None => found.push(Argument { key, place, value }),
     }
+}
+
+/// `text`, and its items if it is a list in JSON. Models often send a list so, and servers on the
+/// official Python SDK read it as one.
+pub fn with_listed(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let may_be_list = text.trim_start().starts_with('[');
+    let listed = may_be_list.then(|| serde_json::from_str::<Vec<String>>(text).ok()).flatten();
+    std::iter::once(text.into()).chain(listed.into_iter().flatten().map(Cow::Owned))
 }
 
 /// The elements of a list, or any other value alone.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Form, Role, items};
+use super::{Form, Role, items, with_listed};
 
 enum Word<'t> {
     Plain(&'t str),
@@ -66,10 +66,10 @@ impl Form<'_> {
         match *word {
             Word::Plain(text) => vec![text.to_owned()],
             Word::Filled { before, names, default } => {
-                let texts = self.operands(names).filter_map(Value::as_str);
+                let texts = self.operands(names).filter_map(Value::as_str).flat_map(with_listed);
                 let mut texts = texts.filter(|text| !text.is_empty());
-                let first = texts.next().or(default);
-                first.into_iter().chain(texts).map(|text| [before, text].concat()).collect()
+                let first = texts.next().or(default.map(Into::into));
+                first.into_iter().chain(texts).map(|text| [before, &text].concat()).collect()
             }
             Word::Switched { names, word } => {
                 let is_on = self.operands(names).any(|value| value == true || value == "true");
