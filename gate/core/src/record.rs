@@ -224,7 +224,7 @@ impl ApprovalRecord {
 #[non_exhaustive]
 pub struct ConfigRecord {
     /// `policy` (a different one loaded), `managed-policy` (one was deleted), `release`,
-    /// `mode`, `suspend`, `resume`, `init`, `uninstall`, `trust`,
+    /// `mode`, `suspend`, `resume`, `init`, `uninstall`, `wrap`, `unwrap`, `trust`,
     /// `allow`, `import`, `key`, `override` or `override-claim` (a prompt asks for it, and its author is not yet known).
     pub change: String,
     /// The change in words.

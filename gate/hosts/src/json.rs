@@ -88,8 +88,9 @@ impl<'de> Visitor<'de> for UniqueKeys {
     }
 }
 
-/// `text` with U+FFFD for each half of a surrogate pair, or `None` if it has no such half.
-fn without_lone_surrogates(text: &str) -> Option<Vec<u8>> {
+/// `text` with U+FFFD for each half of a surrogate pair, or `None` if it has no such half. Every
+/// byte keeps its place.
+pub fn without_lone_surrogates(text: &str) -> Option<Vec<u8>> {
     const ESCAPE: usize = r"\u0000".len();
     let unit_at = |at: usize| {
         let digits = text.get(at..at + ESCAPE)?.strip_prefix(r"\u")?;

@@ -3,7 +3,6 @@
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
+use tallygate_hosts::without_lone_surrogates;
 use toml::de::{DeTable, DeValue};
 
 /// Stands for each of Claude Code's projects.
@@ -79,8 +80,11 @@ impl<'t> Document<'t> {
     pub(super) fn parse(text: &'t str, syntax: Syntax) -> Result<Self> {
         let root = match syntax {
             Syntax::Json => {
-                let parsed = parse_to_ast(text, &CollectOptions::default(), &JSON)
-                    .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
+                let mended = without_lone_surrogates(text);
+                let mended = mended.as_deref().map(str::from_utf8).transpose()?;
+                let parsed =
+                    parse_to_ast(mended.unwrap_or(text), &CollectOptions::default(), &JSON)
+                        .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
                 parsed.value.as_ref().map_or(Node { span: 0..0, kind: Kind::Other }, from_json)
             }
             Syntax::Toml => {

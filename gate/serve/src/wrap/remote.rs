@@ -73,9 +73,14 @@ pub(super) fn wrap(
         }
         // The values stay where they are, so the client still fills in their variables.
         edits.push(document.reword(&headers.key, "env"));
-        for (number, (header, _)) in (1..).zip(pairs) {
+        for (number, (header, value)) in (1..).zip(pairs) {
             let variable = format!("MCP_HEADER_{number}");
-            words.option("--header-from", &format!("{}={variable}", header.name));
+            let source = format!("{}={variable}", header.name);
+            // The proxy tells the type of its own messages, and takes an empty value for a mistake.
+            match header.name.eq_ignore_ascii_case("content-type") || value.trim().is_empty() {
+                true => words.was("header", &source),
+                false => words.option("--header-from", &source),
+            }
             edits.push(document.reword(&header.key, &variable));
         }
     }

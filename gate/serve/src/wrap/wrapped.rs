@@ -61,8 +61,12 @@ impl<'d> Wrapped<'d> {
         self.options.iter().filter(move |(name, ..)| *name == option).map(|(_, value, _)| *value)
     }
 
+    fn notes(&self, key: &str) -> impl Iterator<Item = &'d str> {
+        self.values(WAS).filter_map(move |note| note.strip_prefix(key)?.strip_prefix('='))
+    }
+
     fn was(&self, key: &str) -> Option<&'d str> {
-        self.values(WAS).find_map(|note| note.strip_prefix(key)?.strip_prefix('='))
+        self.notes(key).next()
     }
 
     /// The edits that take the proxy out.
@@ -92,8 +96,8 @@ impl<'d> Wrapped<'d> {
             let transport = self.was(&field.name).unwrap_or(USUAL_TRANSPORT);
             edits.push(document.reword(&field.value.span, transport));
         }
-        let mut headers: Vec<_> =
-            self.values("--header-from").filter_map(|it| it.split_once('=')).collect();
+        let sources = self.values("--header-from").chain(self.notes("header"));
+        let mut headers: Vec<_> = sources.filter_map(|it| it.split_once('=')).collect();
         edits.extend(self.undo_env(document, &mut headers)?);
         edits.extend(self.undo_passed(document, &headers)?);
         Ok(edits)
