@@ -1,6 +1,12 @@
 //! Each client's way to write a server, and each person's way to lay out a file.
 
+use std::io::Write;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::Stdio;
+
 use serde_json::{Value, json};
+use tallygate_tests::eventually;
 
 use crate::{Settings, TOKEN, URL, program};
 
@@ -112,6 +118,49 @@ fn codex_gets_only_keys_that_it_allows_on_stdio() {
     assert!(servers.as_object().unwrap().values().all(|entry| entry["command"] == program()));
 }
 
+/// The head of the first request that the proxy of a wrapped entry sends, with Codex's variables.
+fn first_request(name: &str, text: &str, list: &str, server: &str) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    let settings = Settings::new(name, &text.replace(URL, &url));
+    settings.run("wrap", &[]).exits(0);
+    let text = settings.text().replace("\\ud83d", "");
+    let value: Value = text.parse().or_else(|_| toml::from_str(&text)).unwrap();
+    let entry = &value[list][server];
+    let mut command = settings.command_of(entry);
+    let passed = entry["env_vars"].as_array().into_iter().flatten();
+    command.envs(passed.map(|name| (name.as_str().unwrap(), "passed")));
+
+    let mut proxy = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let ping = json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" });
+    writeln!(proxy.stdin.as_mut().unwrap(), "{ping}").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let mut accepted = None;
+    eventually(|| {
+        accepted = listener.accept().ok();
+        accepted.is_some()
+    });
+    let (stream, _) = accepted.unwrap();
+    stream.set_nonblocking(false).unwrap();
+    let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+    let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+    proxy.kill().and_then(|()| proxy.wait()).unwrap();
+    head.join("\n")
+}
+
+#[test]
+fn a_remote_server_gets_the_headers_that_it_got_before() {
+    for (name, text, list, server, header) in [
+        ("a.json", CLAUDE_CODE, "mcpServers", "billing", "authorization: Bearer lighthouse"),
+        ("config.toml", CODEX, "mcp_servers", "billing", "x-region: eu"),
+        ("config.toml", CODEX, "mcp_servers", "billing", "x-api-key: passed"),
+        ("config.toml", CODEX, "mcp_servers", "tickets", "authorization: Bearer passed"),
+    ] {
+        let head = first_request(name, text, list, server);
+        assert!(head.starts_with("POST /mcp ") && head.lines().any(|it| it == header), "{head}");
+    }
+}
+
 #[test]
 fn a_file_comes_back_byte_for_byte_however_it_was_saved() {
     let ways: [fn(&str) -> String; 4] = [
@@ -183,6 +232,7 @@ fn what_would_break_is_left_alone_and_named_with_its_reason() {
         (json!({ "url": "https://a.example/${env:A_TOKEN}/mcp" }), secret),
         (json!({ "url": URL, "headers": [format!("Key: {TOKEN}")] }), "table of header names"),
         (json!({ "url": URL, "headers": { "A": "1" }, "env": {} }), "`env` beside an address"),
+        (json!({ "url": URL, "headers": { "Host": "a" } }), "does not pass on its header Host"),
         (json!({ "url": URL, "command": "x" }), "more than one"),
         (json!({ "command": format!("npx server {TOKEN}") }), "has spaces"),
         (json!({ "command": "~/bin/server" }), "starts with `~`"),
@@ -206,7 +256,10 @@ fn what_only_a_files_text_or_name_shows_is_left_alone_too() {
         format!("[mcp_servers.a]\nurl = '{URL}'\nhttp_headers.A = '1'\nhttp_headers.B = '2'");
     let twice = r#"{"mcpServers": {"a": {"command": "x", "args": [], "args": ["y"]}}}"#;
     let untold = json!({ "mcpServers": { "a": { "url": URL } } }).to_string();
+    let misplaced =
+        format!("[mcp_servers.a]\nurl = '{URL}'\nenv_http_headers = {{ A = 'Bearer {TOKEN}' }}");
     for (name, text, reason) in [
+        ("config.toml", misplaced.as_str(), "other than the name of a variable"),
         ("config.toml", dotted.as_str(), "could not be restored"),
         ("mcp.json", twice, "`args` twice"),
         ("cline_mcp_settings.json", &untold, "old SSE"),

@@ -6,6 +6,7 @@ mod formats;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value, json};
 use tallygate_tests::{Ran, Sandbox, binary};
@@ -65,13 +66,17 @@ impl Settings {
         fs::write(&self.path, text).unwrap();
     }
 
-    /// Starts a server as a client would, and asks it for a secret file.
-    fn read_dotenv_through(&self, server: &str) -> Ran {
-        let entry = &self.json()["mcpServers"][server];
+    /// What a client would start for an entry.
+    fn command_of(&self, entry: &Value) -> Command {
         let mut command = self.sandbox.program(Path::new(entry["command"].as_str().unwrap()));
         command.args(entry["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap()));
         let env = entry["env"].as_object().into_iter().flatten();
         command.envs(env.map(|(name, value)| (name, value.as_str().unwrap())));
+        command
+    }
+
+    fn read_dotenv_through(&self, server: &str) -> Ran {
+        let mut command = self.command_of(&self.json()["mcpServers"][server]);
         let params = json!({ "name": "read_text_file", "arguments": { "path": ".env" } });
         let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
         Ran::of(&mut command, format!("{call}\n").as_bytes())

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use gating::Gating;
+pub(crate) use remote::may_be_given;
 
 use crate::checker::Checker;
 use crate::signals::Stop;
@@ -49,6 +50,9 @@ pub(crate) struct Args {
     /// Send this header to the server, with the value of this environment variable
     #[arg(long, value_name = "NAME=VARIABLE", conflicts_with_all = ["server", "listen"])]
     header_from: Vec<String>,
+    /// Send the token in this environment variable as `Authorization: Bearer`
+    #[arg(long, value_name = "VARIABLE", conflicts_with_all = ["server", "listen"])]
+    bearer_from: Option<String>,
     /// Serve clients over HTTP at this loopback address, and not on stdio
     #[arg(long, value_name = "ADDR", conflicts_with = "server")]
     listen: Option<String>,
@@ -62,7 +66,17 @@ pub(crate) async fn run(args: Args, checker: Checker) -> Result<ExitCode> {
     checker.state.iter().for_each(State::start_telling);
     let gating = Gating::new(checker, args.name, args.session)?;
     match args.url {
-        Some(url) => remote::run(gating, &url, &args.header_from, args.listen, stop).await,
+        Some(url) => {
+            remote::run(
+                gating,
+                &url,
+                &args.header_from,
+                args.bearer_from.as_deref(),
+                args.listen,
+                stop,
+            )
+            .await
+        }
         None => child::run(gating, &args.server, stop).await,
     }
 }

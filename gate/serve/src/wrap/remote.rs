@@ -8,12 +8,15 @@ use super::document::{Document, Field, Kind, Node, Syntax};
 use super::edit::{Edit, quoted};
 use super::proxy::Words;
 use super::wrapped::NOTHING;
+use crate::mcp::may_be_given;
 
 pub(super) const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 pub(super) const TRANSPORT_KEYS: [&str; 3] = ["type", "transportType", "transport"];
 pub(super) const USUAL_TRANSPORT: &str = "http";
 /// Codex's headers whose values are in its own environment.
 pub(super) const PASSED_HEADERS: &str = "env_http_headers";
+/// Codex's name of a variable that holds a bearer token.
+pub(super) const PASSED_TOKEN: &str = "bearer_token_env_var";
 /// The variables that Codex passes on to a server on stdio.
 pub(super) const PASSED_VARIABLES: &str = "env_vars";
 
@@ -39,7 +42,12 @@ pub(super) fn wrap(
     words: &mut Words,
 ) -> Result<Vec<Edit>> {
     let headers = entry.field(headers_key(document.syntax));
-    let passed = entry.field(PASSED_HEADERS).filter(|_| document.syntax == Syntax::Toml);
+    let passed = entry.field(PASSED_HEADERS).or(entry.field(PASSED_TOKEN));
+    let passed = passed.filter(|_| document.syntax == Syntax::Toml);
+    ensure!(
+        entry.field(PASSED_HEADERS).and(entry.field(PASSED_TOKEN)).is_none(),
+        "it has both `{PASSED_HEADERS}` and `{PASSED_TOKEN}`; keep one of them"
+    );
     for name in entry.fields().iter().map(|field| &field.name) {
         let is_carried = headers.iter().chain(&passed).any(|field| field.name == *name);
         ensure!(
@@ -67,43 +75,79 @@ pub(super) fn wrap(
     words.as_written("--url", document.written(&url.value).to_owned());
 
     if let Some(headers) = headers {
-        let pairs = pairs_in(headers)?;
-        if pairs.is_empty() {
-            words.was("headers", NOTHING);
-        }
-        // The values stay where they are, so the client still fills in their variables.
-        edits.push(document.reword(&headers.key, "env"));
-        for (number, (header, value)) in (1..).zip(pairs) {
-            let variable = format!("MCP_HEADER_{number}");
-            let source = format!("{}={variable}", header.name);
-            // The proxy tells the type of its own messages, and takes an empty value for a mistake.
-            match header.name.eq_ignore_ascii_case("content-type") || value.trim().is_empty() {
-                true => words.was("header", &source),
-                false => words.option("--header-from", &source),
-            }
-            edits.push(document.reword(&header.key, &variable));
-        }
+        edits.extend(move_headers(document, headers, words)?);
     }
     if let Some(passed) = passed {
-        let table = document.written(&passed.value);
-        ensure!(table.starts_with('{'), "its `{PASSED_HEADERS}` must be written as {{ … }}");
-        let mut variables = Vec::new();
-        for (header, variable) in pairs_in(passed)? {
-            words.option("--header-from", &format!("{}={variable}", header.name));
-            variables.push(quoted(variable));
-        }
-        words.was(PASSED_HEADERS, table);
+        let variables = pass_variables(document, passed, words)?;
         edits.push(document.reword(&passed.key, PASSED_VARIABLES));
         edits.push(Edit::replace(&passed.value.span, format!("[{}]", variables.join(", "))));
     }
     Ok(edits)
 }
 
+/// The values stay where they are, so the client still fills in their variables.
+fn move_headers(document: &Document<'_>, headers: &Field, words: &mut Words) -> Result<Vec<Edit>> {
+    let (pairs, mut edits) = (pairs_in(headers)?, vec![document.reword(&headers.key, "env")]);
+    if pairs.is_empty() {
+        words.was("headers", NOTHING);
+    }
+    for (number, (header, value)) in (1..).zip(pairs) {
+        let variable = format!("MCP_HEADER_{number}");
+        // The proxy tells the type of its own messages, and takes an empty value for a mistake.
+        match header.name.eq_ignore_ascii_case("content-type") || value.trim().is_empty() {
+            true => words.was("header", &format!("{}={variable}", header.name)),
+            false => send(header, &variable, words)?,
+        }
+        edits.push(document.reword(&header.key, &variable));
+    }
+    Ok(edits)
+}
+
+/// Returns the variables that the proxy needs from Codex, as strings of the document.
+fn pass_variables(
+    document: &Document<'_>,
+    passed: &Field,
+    words: &mut Words,
+) -> Result<Vec<String>> {
+    let written = document.written(&passed.value);
+    if passed.name == PASSED_TOKEN {
+        let variable = passed.value.text().filter(|it| is_variable(it));
+        words.option("--bearer-from", variable.with_context(|| names_no_variable(passed))?);
+        return Ok(vec![written.to_owned()]);
+    }
+    ensure!(written.starts_with('{'), "its `{PASSED_HEADERS}` must be written as {{ … }}");
+    let mut variables = Vec::new();
+    for (header, variable) in pairs_in(passed)? {
+        ensure!(is_variable(variable), names_no_variable(passed));
+        send(header, variable, words)?;
+        variables.push(quoted(variable));
+    }
+    words.was(PASSED_HEADERS, written);
+    Ok(variables)
+}
+
+fn send(header: &Field, variable: &str, words: &mut Words) -> Result<()> {
+    let name = &header.name;
+    ensure!(may_be_given(&name.parse()?), "the proxy does not pass on its header {name}");
+    words.option("--header-from", &format!("{name}={variable}"));
+    Ok(())
+}
+
+/// People do put the credential itself in the place of a variable's name.
+fn is_variable(text: &str) -> bool {
+    text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') && !holds_secret(text, None)
+}
+
+fn names_no_variable(field: &Field) -> String {
+    format!("its `{}` holds something other than the name of a variable", field.name)
+}
+
 /// Whether the entry has an address and no credential, so that its client may sign in by itself.
 pub(super) fn may_sign_in(entry: &Node, syntax: Syntax) -> bool {
     let lists = [headers_key(syntax), PASSED_HEADERS].map(|key| entry.field(key));
     let mut headers = lists.iter().flatten().flat_map(|list| list.value.fields());
-    entry.field("command").is_none() && !headers.any(|it| has_mark(&it.name, &CREDENTIAL_MARKS))
+    entry.field("command").or(entry.field(PASSED_TOKEN)).is_none()
+        && !headers.any(|it| has_mark(&it.name, &CREDENTIAL_MARKS))
 }
 
 fn pairs_in(headers: &Field) -> Result<Vec<(&Field, &str)>> {

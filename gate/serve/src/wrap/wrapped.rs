@@ -6,7 +6,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::document::{Document, Field, Node, Syntax};
 use super::edit::{Edit, quoted};
-use super::remote::{self, PASSED_HEADERS, PASSED_VARIABLES, TRANSPORT_KEYS, USUAL_TRANSPORT};
+use super::remote::{
+    self, PASSED_HEADERS, PASSED_TOKEN, PASSED_VARIABLES, TRANSPORT_KEYS, USUAL_TRANSPORT,
+};
 
 const PROGRAM: &str = "tallygate-serve";
 /// The option that holds, as `KEY=VALUE`, what the entry no longer shows of its old form. So the
@@ -128,14 +130,24 @@ impl<'d> Wrapped<'d> {
 
     /// Only Codex has a way to take a header from the client's own environment.
     fn undo_passed(&self, document: &Document<'_>, headers: &[(&str, &str)]) -> Result<Vec<Edit>> {
-        let (passed, noted) = (self.entry.field(PASSED_VARIABLES), self.was(PASSED_HEADERS));
-        let Some(passed) = passed.filter(|_| document.syntax == Syntax::Toml) else {
+        let (noted, token) = (self.was(PASSED_HEADERS), self.values("--bearer-from").next());
+        if headers.is_empty() && noted.or(token).is_none() {
+            return Ok(Vec::new());
+        }
+        let passed = self.entry.field(PASSED_VARIABLES).filter(|_| document.syntax == Syntax::Toml);
+        let passed =
+            passed.context("a header of its comes from a variable that it does not set")?;
+        if let Some(token) = token {
             ensure!(
                 headers.is_empty(),
-                "a header of its comes from a variable that it does not set"
+                "it has both a token and headers from `{PASSED_VARIABLES}`"
             );
-            return Ok(Vec::new());
-        };
+            let listed =
+                passed.value.items().into_iter().flatten().find(|it| it.text() == Some(token));
+            let variable = listed.map_or_else(|| quoted(token), |it| document.written(it).into());
+            let key = document.reword(&passed.key, PASSED_TOKEN);
+            return Ok(vec![key, Edit::replace(&passed.value.span, variable)]);
+        }
         let table = noted.filter(|noted| lists_exactly(noted, headers)).map_or_else(
             || {
                 let pairs = headers.iter().map(|(a, b)| format!("{} = {}", quoted(a), quoted(b)));

@@ -46,10 +46,18 @@ fn passes(name: &HeaderName) -> bool {
         && !WITHHELD_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// Reads each `NAME=VARIABLE`. No error repeats what may be a credential in the wrong place.
-pub(super) fn from_environment(sources: &[String]) -> Result<HeaderMap> {
+/// Whether a person may give this header's value.
+pub(crate) fn may_be_given(name: &HeaderName) -> bool {
+    !is_routing(name) && name != CONTENT_TYPE && (passes(name) || name == ORIGIN)
+}
+
+/// Reads each `NAME=VARIABLE`, and the variable with a bearer token. No error repeats what may be a
+/// credential in the wrong place.
+pub(super) fn from_environment(sources: &[String], bearer: Option<&str>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
-    for source in sources {
+    let bearer = bearer.map(|variable| format!("{AUTHORIZATION}={variable}"));
+    let sources = sources.iter().map(|source| (source, ""));
+    for (source, scheme) in sources.chain(bearer.iter().map(|source| (source, "Bearer "))) {
         let (name, variable) = source
             .split_once('=')
             .and_then(|(name, variable)| Some((name.parse::<HeaderName>().ok()?, variable)))
@@ -57,7 +65,7 @@ pub(super) fn from_environment(sources: &[String]) -> Result<HeaderMap> {
                 "--header-from takes a header and a variable, as in Authorization=BANK_AUTH",
             )?;
         // Clients' settings often hold a needless Content-Type, which is no reason not to start.
-        if is_routing(&name) || name == CONTENT_TYPE || !(passes(&name) || name == ORIGIN) {
+        if !may_be_given(&name) {
             tell(format_args!("--header-from leaves out {name}, which is the proxy's to set"));
             continue;
         }
@@ -66,7 +74,7 @@ pub(super) fn from_environment(sources: &[String]) -> Result<HeaderMap> {
         let described = || format!("the variable {shown}, for the header {name},");
         let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
         let value = value.with_context(|| format!("{} is empty or not set", described()))?;
-        let mut value = HeaderValue::from_str(value.trim())
+        let mut value = HeaderValue::from_str(&[scheme, value.trim()].concat())
             .with_context(|| format!("{} holds a control character", described()))?;
         value.set_sensitive(true);
         headers.append(name, value);

@@ -23,6 +23,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
+pub(crate) use headers::may_be_given;
 use relay::Relay;
 use upstream::Upstream;
 
@@ -33,10 +34,11 @@ pub(super) async fn run(
     gating: Gating,
     url: &str,
     header_sources: &[String],
+    bearer_source: Option<&str>,
     listen: Option<String>,
     stop: Stop,
 ) -> Result<ExitCode> {
-    let upstream = Upstream::at(url, headers::from_environment(header_sources)?)?;
+    let upstream = Upstream::at(url, headers::from_environment(header_sources, bearer_source)?)?;
     let relay = Arc::new(Relay::new(gating, upstream));
     match listen {
         Some(address) => listener::run(relay, &address, stop).await?,
