@@ -3,7 +3,9 @@
 import asyncio
 import uuid
 from dataclasses import replace
+from functools import partial
 
+from ._encoding import Encoded, encode
 from ._ruling import Ruling, Stopped
 from ._service import Call, Service
 from ._threads import in_thread
@@ -28,7 +30,13 @@ class Admission:
             self.ruling = service.judge(call)
         self._service = service
         self._declined = declined
-        self._unreported = [call] if self.ruling.proceed else []
+        # The outcome of a run that the service does not know could close another under its id.
+        self._unreported = [call] if self.ruling.proceed and self.was_judged else []
+
+    @property
+    def was_judged(self) -> bool:
+        """False if the service gave no ruling, or could record none."""
+        return self.ruling.verdict != "BLOCK" or self.ruling.receipt is not None
 
     @classmethod
     async def start(cls, service: Service, call: Call, declined: Errors) -> "Admission":
@@ -41,17 +49,25 @@ class Admission:
             in_thread(lambda: check.result().report(succeeded=False, interrupted=False))
             raise
 
-    def report(self, *, succeeded: bool, interrupted: bool = True) -> None:
-        """Sends the outcome. A failure is `interrupted` unless it is known to have done nothing."""
+    def report(self, *, succeeded: bool, interrupted: bool = True, output: object = None) -> None:
+        """Sends the outcome. A failure is `interrupted` unless it is known to have done nothing.
+
+        The default packs learn from `output` what the agent has read and looked up.
+        """
         try:
             call = self._unreported.pop()
         except IndexError:
             return
+        if output is not None:
+            further = encode({"tool_response": output}).text
+            call = replace(call, fields=Encoded(f"{call.fields.text[:-1]},{further[1:]}"))
         self._service.report(call, succeeded=succeeded, interrupted=interrupted and not succeeded)
 
-    async def report_async(self, *, succeeded: bool, interrupted: bool = True) -> None:
-        sent = in_thread(lambda: self.report(succeeded=succeeded, interrupted=interrupted))
-        await asyncio.wrap_future(sent)
+    async def report_async(
+        self, *, succeeded: bool, interrupted: bool = True, output: object = None
+    ) -> None:
+        send = partial(self.report, succeeded=succeeded, interrupted=interrupted, output=output)
+        await asyncio.wrap_future(in_thread(send))
 
     def finish(self, error: BaseException | None) -> None:
         """Reports a run that returned, or that raised `error`, which may be a declined one."""

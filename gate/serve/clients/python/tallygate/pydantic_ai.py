@@ -9,6 +9,7 @@ from pydantic_ai import (
     ApprovalRequired,
     DeferredToolRequests,
     DeferredToolResults,
+    ModelResponse,
     RunContext,
     ToolCallPart,
     ToolDefinition,
@@ -23,7 +24,7 @@ from pydantic_ai.capabilities import (
 from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.models import ModelRequestContext
 
-from ._adapter import Admission, Errors, admit_async, mcp_name, pause_for
+from ._adapter import Admission, Check, Errors, mcp_name, pause_for
 from ._client import Client
 
 __all__ = ["Tallygate"]
@@ -113,21 +114,23 @@ class Tallygate(AbstractCapability[Any]):
         if tool_def.tool_kind in REVEALING_KINDS or self.gate in execution.admissions:
             return args
         declined = self.declined if isinstance(self.declined, tuple) else (self.declined,)
-        admission = execution.admissions[self.gate] = await admit_async(
+        check = Check(
             self.gate,
             _name(tool_def),
             args,
             call_id=call.tool_call_id,
+            position=_position(ctx),
             conversation=execution.conversation,
             declined=(*declined, ApprovalRequired),
         )
-        ruling = admission.ruling
-        if ruling.proceed:
+        admission = execution.admissions[self.gate] = await check.admit_async()
+        if admission.ruling.proceed:
             return args
+        pause = pause_for(admission, resumed=ctx.tool_call_approved)
         # The framework offers a call to its inline handlers only once.
-        if (pause := pause_for(ruling)) and (_can_pause(ctx) or not ctx.tool_call_approved):
+        if pause and (_can_pause(ctx) or not ctx.tool_call_approved):
             raise ApprovalRequired(pause)
-        raise ToolFailed(ruling.reason)
+        raise ToolFailed(admission.ruling.reason)
 
     async def on_tool_execute_error(
         self, ctx: RunContext[Any], *, error: Exception, **_call: Any
@@ -158,6 +161,15 @@ def _name(tool: ToolDefinition) -> str:
     if MCP_METADATA.issubset(tool.metadata or ()):
         return mcp_name(tool.toolset_id or "", tool.name)
     return tool.name
+
+
+def _position(ctx: RunContext[Any]) -> object:
+    """The reply that made the call, and the program's answer, by which a tool tells its passes."""
+    reply = next((m for m in reversed(ctx.messages) if isinstance(m, ModelResponse)), None)
+    if reply is None:
+        return None
+    made = reply.timestamp.timestamp()
+    return reply.run_id, made, ctx.tool_call_approved, ctx.tool_call_metadata
 
 
 def _can_pause(ctx: RunContext[Any]) -> bool:

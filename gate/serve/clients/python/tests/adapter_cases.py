@@ -15,6 +15,8 @@ from support import CALLER_KEY, Service, run_apart
 
 from tallygate import Client
 
+SPENT = "is spent: an approval lets a call through once"
+
 
 class Declined(Exception):
     pass
@@ -125,6 +127,26 @@ class Cases(unittest.TestCase):
                 self.assert_read("paid 300")
                 self.go(state=paused.state, stream=stream)
                 self.assertEqual(self.bank.paid, [300])
+
+    def test_a_state_that_is_resumed_again_reads_that_its_approval_is_spent(self) -> None:
+        self.script(pay(210))
+        paused = self.go()
+        self.service.answer(paused.approval)
+        self.go(state=paused.state)
+        places = (self.service.url, str(self.service.home), self.model.url)
+        printed = run_apart(resume_here, type(self).__module__, *places, paused.state)
+        ending, paid = json.loads(printed)
+        self.assertEqual((ending["output"], paid, self.bank.paid), ("done", [], [210]))
+        self.assert_read(SPENT)
+
+    def test_a_later_call_with_the_same_id_gets_its_own_approval(self) -> None:
+        self.gate = self.service.client("chat")
+        self.script(pay(210, id="same"), "Paid.", pay(210, id="same"))
+        for _ in range(2):
+            paused = self.go()
+            self.service.answer(paused.approval)
+            self.go(state=paused.state)
+        self.assertEqual(self.bank.paid, [210, 210])
 
     def test_another_process_resumes_without_repeating_the_calls_beside(self) -> None:
         self.script([pay(5), pay(300), pay(900), pay(7)])

@@ -117,6 +117,7 @@ class Case(unittest.TestCase):
         # The CLI inherits this process's environment, which may name a real account.
         environment = {
             "PATH": os.environ["PATH"],
+            "TALLYGATE_SERVE": os.environ["TALLYGATE_SERVE"],
             "HOME": str(self.scratch / "home"),
             "CLAUDE_CONFIG_DIR": str(self.scratch / "home/.claude"),
             "CLAUDE_CODE_TMPDIR": str(self.scratch),

@@ -9,6 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 import claude_agent_sdk
+from adapter_cases import SPENT
 from claude_agent_sdk import (
     ClaudeAgentOptions,
     HookMatcher,
@@ -126,6 +127,26 @@ class Pausing(Case):
         self.assertEqual(self.paid, [1, 2, 300])
         self.assertEqual(self.model.results(), ["paid 1", "paid 300", "paid 2"])
         self.assertEqual((len(self.checked()), self.service.outcomes()), (5, ["succeeded"] * 3))
+
+    def test_a_resume_while_the_service_is_down_stays_paused(self) -> None:
+        paused = self.go(payment(300))
+        self.service.answer(self.pause(paused)["approval"])
+        self.service.stop()
+        self.options = gated(self.gate, options_with_bank(self.paid, self.project))
+        self.assertEqual([*self.pause(self.go_on(paused))], ["reason"])
+        self.service.start()
+        self.assertEqual((self.go_on(paused).result, self.paid), ("done", [300]))
+
+    def test_a_session_that_is_resumed_again_runs_and_stages_nothing(self) -> None:
+        paused = self.go(payment(210))
+        self.service.answer(self.pause(paused)["approval"])
+        [transcript] = (self.scratch / "home").rglob(f"{paused.session_id}.jsonl")
+        saved = transcript.read_bytes()
+        self.go_on(paused)
+        self.assertRaisesRegex(LookupError, "has no paused call", self.go_on, paused)
+        transcript.write_bytes(saved)
+        self.assertEqual((self.go_on(paused).result, self.paid), ("done", [210]))
+        self.assertIn(SPENT, self.model.results()[0])
 
     def test_after_a_cd_no_call_pauses_that_would_resume_in_another_folder(self) -> None:
         (self.project / "app").mkdir()

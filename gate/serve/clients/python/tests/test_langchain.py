@@ -7,11 +7,11 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import InjectedState, ToolRuntime
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import StructuredTool, tool
+from langchain_core.tools import BaseTool, StructuredTool, tool
 from langchain_support import ASK, Case, Declined, chat, graph_of, payment
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 from scripted_model import ScriptedModel, ToolCall
 from support import examples, run_examples
 
@@ -84,6 +84,35 @@ class Agent(Case):
         self.assertCountEqual(self.checked(), [{"amount": n, "to": "shop"} for n in (100, 900)])
         self.assertEqual(self.model.results()[0], "100 to shop after 2 messages")
         self.assertIn("500 in all", self.model.results()[1])
+
+    def test_validators_run_once_and_with_what_is_injected(self) -> None:
+        seen: list[int] = []
+
+        class Order(BaseModel):
+            amount: int
+            state: Annotated[Any, InjectedState]
+
+            @model_validator(mode="after")
+            def numbered(self) -> "Order":
+                seen.append(self.amount)
+                if seen.count(self.amount) > 1:
+                    raise ValueError("a repeated order")
+                self.amount += len(self.state["messages"])
+                return self
+
+        class Pay(BaseTool):
+            runs: int = 0
+
+            def _run(self, amount: int, state: Any) -> str:
+                self.runs += 1
+                return f"paid {amount}"
+
+        self.tools = [Pay(name="pay", description="Pays.", args_schema=Order)]
+        self.script(payment(10), payment(10))
+        self.go()
+        self.assertEqual((seen, self.checked()[0]), ([10, 10], {"amount": 12}))
+        self.assertEqual((self.model.results()[0], self.tools[0].runs), ("paid 12", 1))
+        self.assertIn("Error invoking tool", self.model.results()[1])
 
     def test_an_mcp_tool_is_judged_under_its_servers_name(self) -> None:
         schema = {"type": "object", "properties": {"amount": {"type": "number"}}}
@@ -174,6 +203,12 @@ class OtherMiddleware(Case):
         with self.assertRaisesRegex(RuntimeError, "must be the last"):
             self.run_with(GateMiddleware(self.gate), wrap_tool_call(tenfold))
         self.assertEqual((self.paid, self.checked()), ([], []))
+
+    def test_a_stop_of_a_tool_that_returns_directly_ends_the_run_with_an_error(self) -> None:
+        self.tools[0].return_direct = True
+        self.script(payment(900))
+        last = self.agent.invoke(ASK, self.config)["messages"][-1]
+        self.assertEqual((last.type, last.status, self.paid), ("tool", "error", []))
 
     def test_each_retry_is_checked(self) -> None:
         retry = ToolRetryMiddleware(max_retries=1, initial_delay=0)

@@ -1,9 +1,13 @@
 """LangChain and LangGraph: pausing for a person, in a framework that runs a node again."""
 
+import copy
 import pickle
+from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from adapter_cases import SPENT
 from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
@@ -66,39 +70,125 @@ class Agent(Case):
         self.assertCountEqual(self.model.results(), [f"paid {n}" for n in self.paid])
         self.assertEqual(self.service.outcomes(), ["succeeded"] * 4)
 
-    def test_a_tools_own_question_gets_its_own_answer_and_no_second_check(self) -> None:
+    def asking(self, *questions: str) -> Any:
         @tool
         def pay(amount: int) -> str:
             """Pays."""
-            return f"{amount} from {interrupt('Account?')} on {interrupt('Day?')}"
+            answers = [interrupt(question) for question in questions]
+            self.paid.append(amount)
+            return " ".join([str(amount), *answers])
 
-        self.tools = [pay]
+        return pay
+
+    def test_each_pass_of_a_tool_that_asks_gets_an_approval_and_only_its_own_answers(self) -> None:
+        styles: dict[str, Callable[[Any, str], Command[Any]]] = {
+            "plain": lambda _, value: Command(resume=value),
+            "by id": lambda pause, value: Command(resume={pause.id: value}),
+        }
+        policy = self.service.home / "policy.toml"
+        policy.write_text(policy.read_text().replace("<= 500", "<= 900"))
+        self.tools = [self.asking("Account?", "Day?")]
+        for to_gate, to_tool in product(styles, styles):
+            with self.subTest(to_gate=to_gate, to_tool=to_tool):
+                self.config["configurable"]["thread_id"] = f"{to_gate}/{to_tool}"
+                self.script(payment(210))
+                pauses = self.go()
+                for question, answer in (("Account?", "savings"), ("Day?", "Monday")):
+                    self.approve(pauses)
+                    [asked] = self.go(styles[to_gate](pauses[0], "for the gate"))
+                    self.assertEqual(asked.value, question)
+                    pauses = self.go(styles[to_tool](asked, answer))
+                    pauses = self.go(styles[to_gate](pauses[0], "too early"))
+                self.approve(pauses)
+                self.assertEqual(self.go(styles[to_gate](pauses[0], "for the gate")), [])
+                self.assertEqual(self.model.results(), ["210 savings Monday"])
+        self.assertEqual(self.service.outcomes(), ["declined", "declined", "succeeded"] * 4)
+
+    def test_a_resume_without_a_value_gives_a_tool_none_that_was_for_the_gate(self) -> None:
+        self.tools = [self.asking("Account?")]
+        self.script(payment(210))
+        self.approve(self.go())
+        self.go(Command(resume="for the gate"))
+        self.service.observe()
+        self.assertEqual([pause.value for pause in self.go(None)], ["Account?"])
+
+    def test_a_tool_that_has_asked_is_judged_and_charged_again(self) -> None:
+        self.tools = [self.asking("Account?", "Day?")]
+        self.script(payment(200))
+        self.go()
+        self.go(Command(resume="savings"))
+        self.assertEqual((self.go(Command(resume="Monday")), self.paid), ([], []))
+        self.assertIn("500 in all", self.model.results()[0])
+
+    def test_a_resume_while_the_service_is_down_stays_paused_and_keeps_its_answer(self) -> None:
+        self.tools = [self.asking("Account?")]
+        self.script(payment(100))
+        self.go()
+        self.service.stop()
+        [pause] = self.go(Command(resume="savings"))
+        self.assertEqual(([*pause.value], self.paid), (["reason"], []))
+        self.service.start()
+        self.assertEqual((self.go(None), self.model.results()), ([], ["100 savings"]))
+
+    def test_an_approval_outlasts_a_resume_while_the_service_is_down(self) -> None:
         self.script(payment(300))
         self.approve(self.go())
-        self.assertEqual([pause.value for pause in self.go(RESUME)], ["Account?"])
-        self.assertEqual([pause.value for pause in self.go(Command(resume="savings"))], ["Day?"])
-        self.assertEqual(self.go(Command(resume="Monday")), [])
-        self.assertEqual(self.model.results(), ["300 from savings on Monday"])
-        self.assertEqual((len(self.checked()), self.service.outcomes()), (2, ["succeeded"]))
+        self.service.stop()
+        [pause] = self.go(RESUME)
+        self.assertIn("[gate.error]", pause.value["reason"])
+        self.service.start()
+        self.assertEqual((self.go(RESUME), self.paid), ([], [300]))
 
-    def test_a_run_after_a_failed_one_needs_a_new_approval(self) -> None:
+    def test_a_state_that_is_resumed_again_reads_that_its_approval_is_spent(self) -> None:
+        self.script(payment(210))
+        self.approve(self.go())
+        earlier = self.agent.get_state(self.config).config
+        twin = self.build(self.tools, copy.deepcopy(self.checkpointer))
+        self.go(RESUME)
+        for agent, config in ((twin, self.config), (self.agent, earlier)):
+            self.agent, self.config = agent, config
+            self.assertEqual((self.go(None), self.paid), ([], [210]))
+            self.assertIn(SPENT, self.model.results()[0])
+
+    def test_a_later_call_with_the_same_id_gets_its_own_approval(self) -> None:
+        self.script(payment(210, "same"), payment(210, "same"))
+        self.approve(self.go())
+        self.approve(self.go(RESUME))
+        self.assertEqual((self.go(RESUME), self.paid), ([], [210, 210]))
+
+    def test_a_run_after_a_failed_one_reads_that_the_approval_is_spent(self) -> None:
         @tool
         def pay(amount: int) -> str:
             """Pays."""
-            interrupt("Sure?")
             self.paid.append(amount)
             raise TimeoutError
 
         self.tools = [pay]
         self.script(payment(210))
         self.approve(self.go())
-        self.go(RESUME)
         self.assertRaises(TimeoutError, self.go, RESUME)
-        [pause] = self.go(None)
-        self.assertIn("needs a person", pause.value["reason"])
+        self.assertEqual(self.go(None), [])
+        self.assertIn(SPENT, self.model.results()[0])
         self.assertEqual((self.paid, self.service.outcomes()), ([210], ["interrupted"]))
 
-    def test_a_subagents_pause_reaches_the_program_and_charges_its_caller_once(self) -> None:
+    def test_a_subagent_gets_its_answer_though_its_caller_needs_another_approval(self) -> None:
+        @tool
+        def delegate(amount: int) -> str:
+            """Asks a subagent."""
+            return str(subagent.invoke(ASK)["messages"][-2].content)
+
+        pay = self.asking("Account?")
+        self.tools = [delegate]
+        for by_id in (False, True):
+            self.config["configurable"]["thread_id"] = f"by-id-{by_id}"
+            self.script(ToolCall("delegate", {"amount": 210}), payment(1))
+            subagent = self.build([pay], None)
+            self.approve(self.go())
+            [asked] = self.go(RESUME)
+            self.approve(self.go(Command(resume={asked.id: "savings"} if by_id else "savings")))
+            self.assertEqual((self.go(RESUME), self.model.results()), ([], ["1 savings"]))
+
+    def test_a_subagents_pause_reaches_the_program_and_its_caller_is_checked_again(self) -> None:
         @tool
         def delegate(amount: int) -> str:
             """Asks a subagent."""
@@ -111,9 +201,9 @@ class Agent(Case):
         self.approve(self.go())
         self.assertEqual((self.go(RESUME), self.paid), ([], [1, 300]))
         self.assertEqual(self.model.results(), ["paid 1", "It is paid."])
-        self.assertEqual(self.checked().count(FEE), 1)
+        self.assertEqual(self.checked().count(FEE), 2)
         self.assertEqual({call["session"] for call in self.service.checks()}, {"thread-7"})
-        self.assertEqual(self.service.outcomes(), ["succeeded"] * 3)
+        self.assertCountEqual(self.service.outcomes(), ["declined"] + ["succeeded"] * 3)
 
     def test_a_handoff_beside_a_paused_call_reaches_the_parent_graph(self) -> None:
         @tool

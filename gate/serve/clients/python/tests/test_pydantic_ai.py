@@ -32,6 +32,7 @@ async def run_agent(
     *,
     state: str = "",
     approve: bool = True,
+    answers: Any = None,
     stream: bool = False,
     speaking: Any = OpenAIChatModel,
     **options: Any,
@@ -42,7 +43,9 @@ async def run_agent(
         ids = [part.tool_call_id for part in parts if hasattr(part, "tool_call_id")]
         unanswered = {id_: approve for id_ in ids if ids.count(id_) == 1}
         options["message_history"] = history
-        options["deferred_tool_results"] = DeferredToolResults(approvals={**unanswered})
+        options["deferred_tool_results"] = DeferredToolResults(
+            approvals={**unanswered}, metadata=answers or {}
+        )
     async with AsyncOpenAI(base_url=model_url, api_key="unused") as client:
         options["model"] = speaking("scripted", provider=OpenAIProvider(openai_client=client))
         result: Any
@@ -86,6 +89,35 @@ class Adapter(adapter_cases.Cases):
         self.assertEqual(again.pauses[0] and again.approval, paused.approval)
         self.service.answer(again.approval)
         self.assertEqual((self.go(state=again.state).output, self.bank.paid), ("done", [300]))
+
+    def test_a_resume_while_the_service_is_down_stays_paused(self) -> None:
+        self.script(pay(300))
+        paused = self.go()
+        self.service.answer(paused.approval)
+        self.service.stop()
+        again = self.go(state=paused.state)
+        self.assertRegex(str(again.pauses), r"^\[\{'reason': .\[gate\.error\]")
+        self.service.start()
+        self.assertEqual((self.go(state=again.state).output, self.bank.paid), ("done", [300]))
+
+    def test_a_tool_that_pauses_after_spending_an_approval_can_get_another(self) -> None:
+        agent = Agent(output_type=PAUSING, capabilities=[Tallygate(self.gate)])
+
+        @agent.tool(name="pay")
+        def ask(context: pydantic_ai.RunContext[Any], to: str, amount: int) -> str:
+            if not context.tool_call_metadata:
+                raise pydantic_ai.ApprovalRequired
+            return f"paid from {context.tool_call_metadata['account']}"
+
+        self.script(pay(210, id="call"))
+        paused = self.drive(agent)
+        self.service.answer(paused.approval)
+        asked = self.drive(agent, state=paused.state)
+        answer = {"call": {"account": "savings"}}
+        again = self.drive(agent, state=asked.state, answers=answer)
+        self.service.answer(again.approval)
+        self.drive(agent, state=again.state, answers=answer)
+        self.assert_read("paid from savings")
 
     def test_a_run_that_cannot_pause_reads_the_reason(self) -> None:
         for stream in (False, True):

@@ -1,50 +1,32 @@
 """A tool call of Claude Code, from its check to its outcome."""
 
-import asyncio
-import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from .._adapter import Admission
-from .._admission import unique_id
+from .._adapter import Admission, Check
 from .._client import Client
-from .._encoding import Encoded, encode
-from .._ruling import Ruling
-from .._scope import Scope
-from .._service import Call, Service
-from .._threads import in_thread
 from ._answers import Json
 
 
 @dataclass(frozen=True)
 class Checked:
     event: Json
-    ruling: Ruling
-    _call: Call
-    _service: Service
+    admission: Admission
 
     @classmethod
-    async def of(cls, gate: Client, event: Json) -> "Checked":
+    async def of(cls, gate: Client, event: Json, *, may_resume: bool = False) -> "Checked":
         """Has the event's call judged in the event's folder, not in the client's."""
-        there = copy.copy(gate)
-        there._place = {**gate._place, "cwd": event["cwd"]}
-        call = there._call(
+        check = Check(
+            gate,
             event["tool_name"],
             event["tool_input"],
-            Scope(call_id=unique_id(event["tool_use_id"])),
-            Scope(event["session_id"], platform=_platform_of(event)),
+            call_id=event["tool_use_id"],
+            # The Messages API takes no conversation in which a call's id repeats.
+            position=event["session_id"] if may_resume else None,
+            conversation=event["session_id"],
+            platform=_platform_of(event),
+            cwd=event["cwd"],
         )
-        admission = await Admission.start(gate._service, call, ())
-        return cls(event, admission.ruling, call, gate._service)
-
-    async def report(self, *, succeeded: bool, interrupted: bool, output: object = None) -> None:
-        """The default packs learn from `output` what the agent has read and looked up."""
-        further = encode({"tool_response": output}).text
-        call = replace(self._call, fields=Encoded(f"{self._call.fields.text[:-1]},{further[1:]}"))
-        await asyncio.wrap_future(
-            in_thread(
-                lambda: self._service.report(call, succeeded=succeeded, interrupted=interrupted)
-            )
-        )
+        return cls(event, await check.admit_async())
 
 
 def _platform_of(event: Json) -> Json:

@@ -1,6 +1,7 @@
 """The gate's hooks, and its watch over the program's own callbacks, which can change a call."""
 
 import asyncio
+import itertools
 from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
@@ -33,26 +34,37 @@ class Hooks:
         self._first_folders: dict[str, str] = {}
         self.pauses: dict[CallKey, dict[str, str]] = {}
 
-    async def before_tool(self, event: Json, call: str | None, _context: object) -> Json:
+    async def before_tool(
+        self, event: Json, call: str | None, _context: object, *, resumed: bool = False
+    ) -> Json:
         key = CallKey.of(event, call)
         self.pauses.pop(key, None)
         self._open[key] = None
         try:
             others = await asyncio.gather(*self._other_answers.pop(key, []))
-            return await self._decide(key, event, others)
+            return await self._decide(key, event, others, resumed)
         finally:
             if not self._open.get(key):
                 self._open.pop(key, None)
 
+    def on_resume(self, hook: Hook) -> Hook:
+        """Stands for `hook` in one run without a prompt, whose first call is the paused one."""
+        calls = itertools.count()
+
+        async def before_tool(event: Json, call: str | None, context: object) -> Json:
+            return await self.before_tool(event, call, context, resumed=next(calls) == 0)
+
+        return before_tool if hook == self.before_tool else hook
+
     async def before_skill_command(self, event: Json, _call: str | None, _context: object) -> Json:
         """No hook tells how such a command ends, and it cannot be deferred."""
-        ruling = (await Checked.of(self._gate, event)).ruling
+        ruling = (await Checked.of(self._gate, event)).admission.ruling
         return {} if ruling.proceed else {"decision": "block", "reason": ruling.reason}
 
     async def after_tool(self, event: Json, call: str | None, _context: object) -> Json:
         if checked := self._open.pop(CallKey.of(event, call), None):
             output = event.get("tool_response")
-            await checked.report(succeeded=True, interrupted=False, output=output)
+            await checked.admission.report_async(succeeded=True, output=output)
         return {}
 
     async def after_failure(self, event: Json, call: str | None, _context: object) -> Json:
@@ -61,7 +73,7 @@ class Hooks:
             try:
                 did_nothing = not event.get("is_interrupt") and self._declined(event)
             finally:
-                await checked.report(succeeded=False, interrupted=not did_nothing)
+                await checked.admission.report_async(succeeded=False, interrupted=not did_nothing)
         return {}
 
     async def after_batch(self, event: Json, _call: str | None, _context: object) -> Json:
@@ -125,7 +137,7 @@ class Hooks:
 
         return watched
 
-    async def _decide(self, key: CallKey, event: Json, others: list[object]) -> Json:
+    async def _decide(self, key: CallKey, event: Json, others: list[object], resumed: bool) -> Json:
         if stop := next(filter(None, map(stop_in, others)), None):
             # The call will not run now, so it must use no budget and no approval.
             return stop
@@ -137,15 +149,15 @@ class Hooks:
         # An MCP server does not follow the agent's `cd`.
         folder = first_folder if event["tool_name"].startswith("mcp__") else event["cwd"]
         judged = {"cwd": folder, "tool_input": inputs[0] if inputs else event["tool_input"]}
-        checked = await Checked.of(self._gate, {**event, **judged})
-        if checked.ruling.proceed:
+        checked = await Checked.of(self._gate, {**event, **judged}, may_resume=not key.agent)
+        if checked.admission.ruling.proceed:
             self._open[key] = checked
             # An "allow" would override the SDK's own permissions.
             return before_tool(updatedInput=inputs[0]) if inputs else {}
-        pause = pause_for(checked.ruling)
+        pause = pause_for(checked.admission, resumed=resumed)
         # A resume repeats no call of a subagent, and would run any other in the first folder.
         if not pause or not self._can_pause or key.agent or folder != first_folder:
-            return deny(checked.ruling.reason)
+            return deny(checked.admission.ruling.reason)
         _remember(self.pauses, key, pause)
         return before_tool(permissionDecision="defer", permissionDecisionReason=pause["reason"])
 
@@ -154,10 +166,10 @@ class Hooks:
         first = self._open.pop(keys[0], None) if len(keys) == 1 else None
         if not first:
             return UNCLEAR_INPUT
-        await first.report(succeeded=False, interrupted=False)
+        await first.admission.report_async(succeeded=False, interrupted=False)
         checked = await Checked.of(self._gate, {**first.event, "tool_input": changed})
-        if not checked.ruling.proceed:
-            return checked.ruling.reason or UNCLEAR_INPUT
+        if not checked.admission.ruling.proceed:
+            return checked.admission.ruling.reason or UNCLEAR_INPUT
         self._open[keys[0]] = checked
         return None
 

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Mapping
-from copy import deepcopy
+from concurrent.futures import Future
 from typing import Any
 
+from langchain_core.messages import ToolCall, ToolMessage
 from langchain_core.tools import BaseTool
-from pydantic import BaseModel, RootModel, create_model
+from pydantic import BaseModel, RootModel
 
 from .._encoding import encode
 
@@ -14,43 +15,90 @@ from .._encoding import encode
 STEADY_FACTORIES = (None, dict, frozenset, list, set, tuple)
 
 
-def as_run(tool: BaseTool, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
-    """With the schema's defaults, aliases and conversions, and without what is injected."""
-    schema = tool.args_schema
-    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        return arguments
-    offered = getattr(tool.tool_call_schema, "model_fields", schema.model_fields)
-    injected = frozenset(schema.model_fields.keys() - offered.keys())
-    given = {name: value for name, value in arguments.items() if name not in injected}
-    try:
-        parsed = _fields(_without(schema, injected).model_validate(deepcopy(given)))
-    except Exception:  # The tool refuses these too, in words that the model can use.
-        return given
-    judged = {}
-    for name, value in parsed.items():
-        if name not in injected and not encode(value).unreadable:
-            judged[name] = value
-        elif name in given:
-            judged[name] = given[name]
-    return judged
+class Arguments:
+    """They are validated once, and the tool gets the very objects that were judged.
+
+    Have the ToolNode run `probe` first, since a validator may read what the node injects.
+    """
+
+    def __init__(self, tool: BaseTool, asked: Mapping[str, Any]) -> None:
+        self._tool = tool
+        self._asked = asked
+        self._call: ToolCall
+
+    def probe(self) -> BaseTool:
+        """Stands for the tool, and only notes the call."""
+
+        def invoke(call: ToolCall, _config: object) -> ToolMessage:
+            self._call = call
+            return ToolMessage("", tool_call_id=call["id"] or "")
+
+        async def ainvoke(call: ToolCall, config: object) -> ToolMessage:
+            return invoke(call, config)
+
+        return _copy(self._tool, invoke=invoke, ainvoke=ainvoke)
+
+    def validate(self) -> tuple[BaseTool, dict[str, Any]]:
+        """The tool to run, and what to judge: all that it gets but for what is injected."""
+        tool, whole, schema = self._tool, _Input(self._call["args"]), self._tool.args_schema
+        injected = {n for n in whole if n not in self._asked or whole[n] is not self._asked[n]}
+        if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+            return tool, {name: whole[name] for name in whole if name not in injected}
+        offered = getattr(tool.tool_call_schema, "model_fields", schema.model_fields)
+        injected |= tool._injected_args_keys | (schema.model_fields.keys() - offered.keys())
+        given = {name: whole[name] for name in whole if name not in injected}
+        parsed: Future[Any] = Future()
+        # The copy runs the original's own code, which may keep state.
+        ready = _copy(tool, _run=tool._run, _arun=tool._arun)
+        vars(ready)["_parse_input"] = lambda *_: parsed.result()
+        try:
+            parser = _copy(tool, args_schema=_noting(schema))
+            parsed.set_result(parser._parse_input(whole, self._call["id"]))
+        except Exception as error:  # The tool raises it, in words that the model can use.
+            parsed.set_exception(error)
+            return ready, given
+        values = parsed.result()
+        if not isinstance(values, dict):
+            return ready, given
+        judged = {}
+        for name in (name for name in values if not _is_made_anew(whole.model, name)):
+            if name not in injected and not encode(value := _steady(values[name])).unreadable:
+                judged[name] = value
+            elif name in given:
+                judged[name] = given[name]
+        return ready, judged
+
+
+class _Input(dict[str, Any]):
+    model: BaseModel | None = None
 
 
 @functools.lru_cache(maxsize=1024)
-def _without(schema: type[BaseModel], injected: frozenset[str]) -> type[BaseModel]:
-    """The schema that the model is offered would do, but it lacks the validators and aliases."""
-    optional: dict[str, Any] = dict.fromkeys(injected, (Any, None))
-    return create_model(schema.__name__, __base__=schema, **optional) if injected else schema
+def _noting(schema: type[BaseModel]) -> type[BaseModel]:
+    """A tool keeps only the values of its model, which alone knows those that are defaults."""
+
+    def model_validate(given: Any, **options: Any) -> BaseModel:
+        if not isinstance(given, _Input):
+            return schema.model_validate(given, **options)
+        given.model = schema.model_validate(dict(given), **options)
+        return given.model
+
+    body = {"model_validate": staticmethod(model_validate), "__module__": schema.__module__}
+    return type(schema.__name__, (schema,), body)
 
 
-def _fields(model: BaseModel) -> dict[str, Any]:
-    declared = type(model).model_fields
-    return {
-        name: _steady(value)
-        for name, value in model
-        if name in model.model_fields_set
-        or name not in declared
-        or declared[name].default_factory in STEADY_FACTORIES
-    }
+def _copy(tool: BaseTool, **members: object) -> BaseTool:
+    """The tool itself may serve other calls meanwhile."""
+    copy = tool.model_copy()
+    vars(copy).update(members)
+    return copy
+
+
+def _is_made_anew(model: BaseModel | None, name: str) -> bool:
+    if model is None or name in model.model_fields_set:
+        return False
+    field = type(model).model_fields.get(name)
+    return field is not None and field.default_factory not in STEADY_FACTORIES
 
 
 def _steady(value: object) -> object:
@@ -58,7 +106,7 @@ def _steady(value: object) -> object:
         case RootModel():
             return _steady(value.root)
         case BaseModel():
-            return _fields(value)
+            return {name: _steady(item) for name, item in value if not _is_made_anew(value, name)}
         case list() | tuple():
             return [_steady(item) for item in value]
         case dict():

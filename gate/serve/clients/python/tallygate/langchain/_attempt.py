@@ -1,27 +1,21 @@
 """One pass of a task through a tool call: its check, then a pause or the tool, then its outcome."""
 
-import hashlib
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import ToolMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables.config import merge_configs
 from langchain_core.tools import BaseTool
-from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.prebuilt.tool_node import ToolCallRequest
-from langgraph.types import Command, interrupt
+from langgraph.types import Command
 
-from .._adapter import Admission, Errors, mcp_name, pause_for
-from .._admission import unique_id
+from .._adapter import Admission, Check, Errors, mcp_name, pause_for
 from .._client import Client
-from .._ruling import Ruling
-from .._scope import Scope
-from .._service import Call, Service
-from ._arguments import as_run
+from ._arguments import Arguments
 from ._notes import Note, Notes
+from ._resumes import pause, restore_answers, take_answers
 
 Result = ToolMessage | Command[Any]
 Run = Callable[[ToolCallRequest], Result]
@@ -32,90 +26,84 @@ class Attempt:
     def __init__(
         self, gate: Client, request: ToolCallRequest, tool: BaseTool, declined: Errors
     ) -> None:
+        self._gate = gate
         self._request = request
-        self._service = gate._service
-        self._declined = declined
-        self._notes = Notes(request)
-        self._spent = 0
-        config, asked = request.runtime.config, request.tool_call
-        self._call = gate._call(
-            _name_of(tool),
-            as_run(tool, asked["args"]),
-            Scope(call_id=unique_id(asked["id"])),
-            Scope(config.get("configurable", {}).get("thread_id")),
+        self._name = _name_of(tool)
+        self._arguments = Arguments(tool, request.tool_call["args"])
+        self._declined = (
+            *(declined if isinstance(declined, tuple) else (declined,)),
+            GraphBubbleUp,
         )
-        self._watch = _ErrorWatch(asked["id"])
+        self._notes = Notes(request)
+        self._own_pauses = 0
+        self._watch = _ErrorWatch(request.tool_call["id"])
+        self._config = config = request.runtime.config
         config["callbacks"] = merge_configs(config, {"callbacks": [self._watch]})["callbacks"]
 
     def run(self, run_tool: Run) -> Result:
-        if note := self._notes.read():
-            # If this pass fails, the next one is a further run.
-            self._notes.write({})
-        admission = self._take_up(note) or Admission(self._service, self._call, self._declined)
+        self._take_up(note := self._notes.read())
+        run_tool(self._request.override(tool=self._arguments.probe()))
+        tool, arguments = self._arguments.validate()
+        admission = self._check(arguments).admit()
+        if self._notes.are_kept and (waiting := pause_for(admission, resumed=bool(note))):
+            self._notes.write(Note(own_pauses=self._own_pauses, held=take_answers(self._config)))
+            pause(self._config, waiting, self._own_pauses)
         if not admission.ruling.proceed:
-            if self._notes.are_kept and (pause := pause_for(admission.ruling)):
-                self._notes.write({})
-                _pause(pause)
             return self._refusal(admission)
         try:
-            result = run_tool(self._request)
+            if note and "held" in note:
+                self._notes.write(Note(own_pauses=self._own_pauses))
+            result = run_tool(self._request.override(tool=tool))
         except BaseException as error:
-            if self._is_pause(error):
-                self._notes.write(self._note_on(admission))
-            else:
-                admission.finish(None if isinstance(error, ParentCommand) else error)
+            admission.finish(None if isinstance(error, ParentCommand) else error)
+            if _is_pause(error):
+                self._notes.write(Note(own_pauses=self._own_pauses + 1))
             raise
         admission.finish(self._error_in(result))
         return result
 
     async def run_async(self, run_tool: RunAsync) -> Result:
-        if note := await self._notes.read_async():
-            await self._notes.write_async({})
-        admission = self._take_up(note) or await Admission.start(
-            self._service, self._call, self._declined
-        )
+        self._take_up(note := await self._notes.read_async())
+        await run_tool(self._request.override(tool=self._arguments.probe()))
+        tool, arguments = self._arguments.validate()
+        admission = await self._check(arguments).admit_async()
+        if self._notes.are_kept and (waiting := pause_for(admission, resumed=bool(note))):
+            held = take_answers(self._config)
+            await self._notes.write_async(Note(own_pauses=self._own_pauses, held=held))
+            pause(self._config, waiting, self._own_pauses)
         if not admission.ruling.proceed:
-            if self._notes.are_kept and (pause := pause_for(admission.ruling)):
-                await self._notes.write_async({})
-                _pause(pause)
             return self._refusal(admission)
         try:
-            result = await run_tool(self._request)
+            if note and "held" in note:
+                await self._notes.write_async(Note(own_pauses=self._own_pauses))
+            result = await run_tool(self._request.override(tool=tool))
         except BaseException as error:
-            if self._is_pause(error):
-                await self._notes.write_async(self._note_on(admission))
-            else:
-                await admission.finish_async(None if isinstance(error, ParentCommand) else error)
+            await admission.finish_async(None if isinstance(error, ParentCommand) else error)
+            if _is_pause(error):
+                await self._notes.write_async(Note(own_pauses=self._own_pauses + 1))
             raise
         await admission.finish_async(self._error_in(result))
         return result
 
-    def _take_up(self, note: Note | None) -> Admission | None:
-        """The admission of a tool that was paused from within, as by a subagent's approval.
+    def _take_up(self, note: Note | None) -> None:
+        if note:
+            self._own_pauses = note["own_pauses"]
+            if "held" in note:
+                restore_answers(self._config, note["held"])
 
-        Resume values go to `interrupt` calls by order, so those that resumed the gate's own pauses
-        are used up here. A tool that asks a question would else take one for its answer.
-        """
-        if note is None:
-            return None
-        goes_on = note.get("digest") == self._digest()
-        with suppress(GraphInterrupt):
-            while not goes_on or self._spent < note["spent"]:
-                interrupt(None)
-                self._spent += 1
-        if not goes_on:
-            return None
-        return _Passed(self._service, replace(self._call, id=note["call_id"]), self._declined)
-
-    def _note_on(self, admission: Admission) -> Note:
-        return Note(call_id=admission.ruling.call_id, digest=self._digest(), spent=self._spent)
-
-    def _digest(self) -> str:
-        return hashlib.sha256(self._call.fields.text.encode()).hexdigest()
-
-    def _is_pause(self, error: BaseException) -> bool:
-        bubbles_up = isinstance(error, GraphBubbleUp) and not isinstance(error, ParentCommand)
-        return bubbles_up and self._notes.are_kept
+    def _check(self, arguments: dict[str, Any]) -> Check:
+        thread = self._config.get("configurable", {}).get("thread_id")
+        # The pass after a tool's own pause may need another approval, and so another id.
+        position = (thread, _origin_of(self._request), self._own_pauses)
+        return Check(
+            self._gate,
+            self._name,
+            arguments,
+            call_id=self._request.tool_call["id"],
+            position=position if self._notes.are_kept else None,
+            conversation=thread,
+            declined=self._declined,
+        )
 
     def _refusal(self, admission: Admission) -> ToolMessage:
         asked, reason = self._request.tool_call, admission.ruling.reason
@@ -125,14 +113,6 @@ class Attempt:
         own = (m for m in _messages(result) if m.tool_call_id == self._request.tool_call["id"])
         failed = any(message.status == "error" for message in own)
         return self._watch.error or (_UnknownFailure() if failed else None)
-
-
-class _Passed(Admission):
-    """A call that an earlier pass has had checked, and whose outcome is still owed."""
-
-    def __init__(self, service: Service, call: Call, declined: Errors) -> None:
-        self.ruling = Ruling("ALLOW", True, "", "enforce", call.id)
-        self._service, self._declined, self._unreported = service, declined, [call]
 
 
 class _UnknownFailure(BaseException):
@@ -164,10 +144,23 @@ def _name_of(tool: BaseTool) -> str:
     return tool.name
 
 
-def _pause(value: dict[str, str]) -> NoReturn:
-    # Only the gate can let the call pass, so no resume value ends this.
-    while True:
-        interrupt(value)
+def _is_pause(error: BaseException) -> bool:
+    return isinstance(error, GraphBubbleUp) and not isinstance(error, ParentCommand)
+
+
+def _origin_of(request: ToolCallRequest) -> object:
+    """The message that made the call, if that tells it from others. Else it is the task.
+
+    A task's id changes on a replay from an earlier checkpoint, and a message's does not.
+    """
+    messages = request.state.get("messages") if isinstance(request.state, dict) else None
+    replies = (m for m in reversed(messages or ()) if isinstance(m, AIMessage))
+    if (reply := next(replies, None)) and reply.id:
+        ids = [call["id"] for call in reply.tool_calls]
+        if ids.count(request.tool_call["id"]) == 1:
+            return reply.id
+    task = request.runtime.execution_info
+    return task and task.task_id
 
 
 def _messages(result: object) -> Iterator[ToolMessage]:

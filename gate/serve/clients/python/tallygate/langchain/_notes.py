@@ -4,22 +4,26 @@ import uuid
 from typing import Any, TypedDict
 
 from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import NULL_TASK_ID, RESUME
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
+from ._resumes import Answers
+
 CHANNEL = "tallygate"
+# LangGraph keeps the latest `Command(resume=value)`, and hands it out again on a resume that has
+# no such value. Each note erases it, or a tool would be answered with what was meant for the gate.
+NO_RESUME = [(RESUME, None)]
 
 
 class Note(TypedDict, total=False):
-    """It is empty unless the tool has begun, and has been paused from within."""
+    """It lets nothing pass: the gate is asked on every pass."""
 
-    call_id: str
-    """The id under which the call has passed."""
-    digest: str
-    """Of the call that has passed."""
-    spent: int
-    """How many of the task's first resume values are not the tool's."""
+    own_pauses: int
+    """How often the tool has been paused from within."""
+    held: Answers
+    """What the tool had been answered, if the latest pause is the gate's."""
 
 
 def checkpointer_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
@@ -43,6 +47,9 @@ class Notes:
             graph, _, _ = task.checkpoint_ns.rpartition("|")
             place = {"checkpoint_ns": graph, "checkpoint_id": task.checkpoint_id}
             self._checkpoint = RunnableConfig(configurable={**config["configurable"], **place})
+            root, its_id = min(config["configurable"]["checkpoint_map"].items())
+            place = {"checkpoint_ns": root, "checkpoint_id": its_id}
+            self._root = RunnableConfig(configurable={**config["configurable"], **place})
 
     @property
     def are_kept(self) -> bool:
@@ -57,13 +64,15 @@ class Notes:
         return self._latest(await saver.aget_tuple(self._checkpoint) if saver else None)
 
     def write(self, note: Note) -> None:
-        if self._checkpointer:
-            self._checkpointer.put_writes(self._checkpoint, [(CHANNEL, note)], self._next_id())
+        if saver := self._checkpointer:
+            saver.put_writes(self._checkpoint, [(CHANNEL, note)], self._next_id())
+            saver.put_writes(self._root, NO_RESUME, NULL_TASK_ID)
             self._count += 1
 
     async def write_async(self, note: Note) -> None:
         if saver := self._checkpointer:
             await saver.aput_writes(self._checkpoint, [(CHANNEL, note)], self._next_id())
+            await saver.aput_writes(self._root, NO_RESUME, NULL_TASK_ID)
             self._count += 1
 
     def _latest(self, saved: CheckpointTuple | None) -> Note | None:

@@ -25,7 +25,7 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from .._adapter import mcp_name
 from .._arguments import Parameters
-from ._runs import Gating, ToolCall, report
+from ._runs import Gating, ToolCall, position_of, report
 
 Invoke = Callable[[ToolContext[Any], str], Awaitable[Any]]
 
@@ -38,20 +38,23 @@ def gated_function(tool: FunctionTool, gating: Gating) -> FunctionTool:
     binding = tool._mcp_tool_binding
     name = mcp_name(binding[0], binding[1]) if binding else tool.qualified_name
 
-    def call_of(call_id: str, text: str) -> ToolCall:
-        return ToolCall(name, call_id, _Arguments(tool, text))
+    def call_of(context: ToolContext[Any], text: str) -> ToolCall:
+        position = position_of(context, context.tool_call)
+        return ToolCall(name, context.tool_call_id, _Arguments(tool, text), position)
 
     async def needs_approval(context: RunContextWrapper[Any], raw: Any, call_id: str) -> bool:
         text = json.dumps(raw)
         own = await evaluate_function_tool_approval(tool, context, text, call_id)
         pauses = own.outcome != "invoke"
+        position = position_of(context, gating.turn(context).calls.get(call_id))
+        call = ToolCall(name, call_id, _Arguments(tool, text), position)
         with suppress(Exception):
-            pauses = pauses or await gating.pauses(context, call_of(call_id, text))
+            pauses = pauses or await gating.pauses(context, call)
         _pausing.set(pauses)
         return pauses
 
     async def before(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        call = call_of(data.context.tool_call_id, data.context.tool_arguments)
+        call = call_of(data.context, data.context.tool_arguments)
         with suppress(Exception):
             if not _pausing.get() and not (ruling := (await gating.run_of(call)).admission.ruling):
                 return ToolGuardrailFunctionOutput.reject_content(ruling.reason)
@@ -59,7 +62,7 @@ def gated_function(tool: FunctionTool, gating: Gating) -> FunctionTool:
 
     def watched(invoke: Invoke) -> Invoke:
         async def run_tool(context: ToolContext[Any], text: str) -> Any:
-            run = await gating.run_of(call_of(context.tool_call_id, text))
+            run = await gating.run_of(call_of(context, text))
             with run.running():
                 if isinstance(judged := run.call.arguments, _Arguments) and judged.validated:
                     # The function gets the very objects that were judged.
@@ -71,7 +74,7 @@ def gated_function(tool: FunctionTool, gating: Gating) -> FunctionTool:
 
     async def after(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
         # Here the report does not count towards the tool's own timeout.
-        await report(call_of(data.context.tool_call_id, data.context.tool_arguments))
+        await report(call_of(data.context, data.context.tool_arguments))
         return ToolGuardrailFunctionOutput.allow()
 
     gated = copy.copy(tool)

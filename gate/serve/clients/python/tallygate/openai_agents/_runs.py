@@ -16,7 +16,7 @@ from agents import FunctionTool, ModelResponse, RunContextWrapper, ToolApprovalI
 from agents.util._approvals import parse_function_tool_arguments
 from openai.types.responses import ResponseFunctionToolCall
 
-from .._adapter import Admission, Errors, admit_async, pause_for
+from .._adapter import Admission, Check, Errors, pause_for
 from .._client import Client
 from .._threads import in_thread
 
@@ -38,11 +38,20 @@ def pause_of(interruption: ToolApprovalItem) -> dict[str, str] | None:
     return _pauses.get(id(call), (None, None))[1]
 
 
+def position_of(context: RunContextWrapper[Any] | None, item: object = None) -> object:
+    """How far the run has come, and the ids of the model's `item` and reply. A state keeps all."""
+    if context is None:
+        return None
+    reply = (getattr(item, "provider_data", None) or {}).get("response_id")
+    return len(context.turn_input), context.usage.requests, getattr(item, "id", None), reply
+
+
 @dataclass(frozen=True)
 class ToolCall:
     tool: str
     id: str | None
     arguments: Callable[[], Mapping[str, Any]] = field(compare=False)
+    position: object = field(compare=False)
     part: str = ""
     """Tells the operations of one call apart."""
 
@@ -124,7 +133,7 @@ class Gating:
         if item is None:
             return False
         admission = await self._admit(call)
-        if pause := pause_for(admission.ruling):
+        if pause := pause_for(admission):
             _pauses[id(item)] = (call.id, pause)
             weakref.finalize(item, _pauses.pop, id(item), None)
             return True
@@ -137,9 +146,14 @@ class Gating:
         return earlier or _keep(Run(call, await self._admit(call)))
 
     async def _admit(self, call: ToolCall) -> Admission:
-        return await admit_async(
-            self.gate, call.tool, call.arguments(), call_id=call.id, declined=self._declined
-        )
+        return await Check(
+            self.gate,
+            call.tool,
+            call.arguments(),
+            call_id=call.id,
+            position=call.position,
+            declined=self._declined,
+        ).admit_async()
 
 
 async def report(call: ToolCall) -> None:

@@ -22,9 +22,9 @@ from agents import (
 from agents.util._approvals import evaluate_needs_approval_setting
 
 from ._functions import gated_function
-from ._runs import Gating, ToolCall, Turn
+from ._runs import Gating, ToolCall, Turn, position_of
 
-CallOf = Callable[[Any, str | None], ToolCall]
+CallOf = Callable[[Any, str | None, object], ToolCall]
 PATCH_HEADERS = {"create_file": "Add", "update_file": "Update", "delete_file": "Delete"}
 
 
@@ -68,11 +68,11 @@ def gated_tools(
 
 
 def _gated_custom(tool: CustomTool, gating: Gating) -> Tool:
-    def call_of(text: str, call_id: str | None) -> ToolCall:
-        return ToolCall(tool.name, call_id, lambda: {"input": text}, text)
+    def call_of(text: str, call_id: str | None, position: object) -> ToolCall:
+        return ToolCall(tool.name, call_id, lambda: {"input": text}, position, text)
 
     async def invoke(context: Any, text: str) -> Any:
-        call = call_of(text, context.tool_call_id)
+        call = call_of(text, context.tool_call_id, position_of(context))
         return await _run(gating, call, lambda: tool.on_invoke_tool(context, text))
 
     gated = copy.copy(tool)
@@ -83,16 +83,16 @@ def _gated_custom(tool: CustomTool, gating: Gating) -> Tool:
 
 
 def _gated_shell(tool: ShellTool, gating: Gating) -> Tool:
-    def call_of(action: ShellActionRequest, call_id: str | None) -> ToolCall:
+    def call_of(action: ShellActionRequest, call_id: str | None, position: object) -> ToolCall:
         commands = action.commands
         if len(commands) > 1:
             # Each runs by itself, so an open quote in one must not hide the next from the rules.
             commands = [f"bash -c {shlex.quote(command)}" for command in commands]
         command = "\n".join(commands)
-        return ToolCall(tool.name, call_id, lambda: {"command": command}, command)
+        return ToolCall(tool.name, call_id, lambda: {"command": command}, position, command)
 
     async def execute(request: Any) -> Any:
-        call = call_of(request.data.action, request.data.call_id)
+        call = call_of(request.data.action, request.data.call_id, position_of(request.ctx_wrapper))
         return await _run(gating, call, lambda: tool.executor and tool.executor(request))
 
     gated = copy.copy(tool)
@@ -102,7 +102,7 @@ def _gated_shell(tool: ShellTool, gating: Gating) -> Tool:
 
 
 def _gated_patcher(tool: ApplyPatchTool, gating: Gating) -> Tool:
-    def call_of(operation: ApplyPatchOperation, call_id: str | None) -> ToolCall:
+    def call_of(operation: ApplyPatchOperation, call_id: str | None, position: object) -> ToolCall:
         lines = [
             "*** Begin Patch",
             f"*** {PATCH_HEADERS[operation.type]} File: {operation.path}",
@@ -111,12 +111,12 @@ def _gated_patcher(tool: ApplyPatchTool, gating: Gating) -> Tool:
             "*** End Patch",
         ]
         patch = "\n".join(filter(None, lines))
-        return ToolCall(tool.name, call_id, lambda: {"input": patch}, patch)
+        return ToolCall(tool.name, call_id, lambda: {"input": patch}, position, patch)
 
     class Editor:
         async def apply(self, operation: ApplyPatchOperation) -> Any:
             edit = getattr(tool.editor, operation.type)
-            call = call_of(operation, operation.call_id)
+            call = call_of(operation, operation.call_id, position_of(operation.ctx_wrapper))
             return await _run(gating, call, lambda: edit(operation))
 
         create_file = update_file = delete_file = apply
@@ -131,7 +131,7 @@ def _needs_approval(own: Callable[[], Any], gating: Gating, call_of: CallOf) -> 
     async def hook(context: RunContextWrapper[Any], action: object, call_id: str) -> bool:
         if await evaluate_needs_approval_setting(own(), context, action, call_id):
             return True
-        return await gating.pauses(context, call_of(action, call_id))
+        return await gating.pauses(context, call_of(action, call_id, position_of(context)))
 
     return hook
 
