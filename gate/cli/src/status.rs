@@ -129,6 +129,12 @@ impl Status {
             format!("{waiting} waiting; see `tallygate list`")
         };
         self.add("Approvals", text, json!({ "waiting": waiting }));
+        let changed = gate.pins()?.iter().filter(|pin| pin.pending.is_some()).count();
+        self.fields.insert("changed_tools".into(), changed.into());
+        if changed > 0 {
+            self.lines
+                .push(("MCP tools", format!("{changed} changed; see `tallygate-serve pins`")));
+        }
         Ok(())
     }
 

@@ -78,6 +78,7 @@ fn a_change_is_held_back_and_is_a_finding_until_a_person_accepts_it() {
 
     let listed = pins(&sandbox, &["--format", "json"]).exits(1).json();
     assert_eq!(listed["pins"][0]["status"], "changed");
+    sandbox.tallygate(&["status"]).says("1 changed");
     accept(&sandbox);
     proxy.passes(&pay(3, 5));
     cached.passes(&pay(3, 5));
