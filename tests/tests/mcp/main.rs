@@ -20,8 +20,16 @@ struct Proxy(Child, BufReader<ChildStdout>);
 
 impl Proxy {
     fn start(sandbox: &Sandbox) -> Self {
+        Self::with_options(sandbox, &[])
+    }
+
+    fn with_options(sandbox: &Sandbox, options: &[&str]) -> Self {
         let mut command = sandbox.command("tallygate-serve");
-        command.args(["mcp", "--name", "bank", "--", "cat"]).stderr(Stdio::null());
+        command
+            .args(["mcp", "--name", "bank"])
+            .args(options)
+            .args(["--", "cat"])
+            .stderr(Stdio::null());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         Self(child, output)

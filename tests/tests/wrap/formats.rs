@@ -8,7 +8,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tallygate_tests::eventually;
 
-use crate::{Settings, TOKEN, URL, program};
+use crate::{Settings, TOKEN, URL, program, unmarked};
 
 const VS_CODE: &str = include_str!("../../fixtures/mcp-settings/vscode.jsonc");
 const CLAUDE_CODE: &str = include_str!("../../fixtures/mcp-settings/claude.json");
@@ -16,10 +16,11 @@ const CODEX: &str = include_str!("../../fixtures/mcp-settings/codex.toml");
 
 /// The entry as `wrap` leaves it. It must come back from there, even once a client has sorted it.
 #[track_caller]
-fn wrapped(entry: &Value) -> Value {
+pub(crate) fn wrapped(entry: &Value) -> Value {
     let settings = Settings::listing(&json!({ "a": entry }));
     settings.run("wrap", &[]).exits(0);
-    let (text, mut value) = (settings.text(), settings.json());
+    let text = unmarked(&settings.text());
+    let mut value: Value = text.parse().unwrap();
     settings.run("unwrap", &[]).exits(0);
     assert_eq!(settings.text(), settings.first_text);
 
@@ -34,24 +35,24 @@ fn wrapped(entry: &Value) -> Value {
 fn a_command_moves_behind_the_proxy_and_all_else_stays() {
     let env = json!({ "KEY": TOKEN });
     let entry = json!({ "type": "local", "command": "npx", "args": ["-y", "x"], "env": env });
-    let args = ["mcp", "--name", "a", "--", "npx", "-y", "x"];
+    let args = ["mcp", "--name", "a", "--pin-as", "a@", "--", "npx", "-y", "x"];
     let expected = json!({ "type": "local", "command": program(), "args": args, "env": env });
     assert_eq!(wrapped(&entry), expected);
 
     let args = |entry| wrapped(&entry)["args"].take();
     assert_eq!(
         args(json!({ "command": "x", "args": [] })),
-        json!(["mcp", "--name", "a", "--", "x"])
+        json!(["mcp", "--name", "a", "--pin-as", "a@", "--", "x"])
     );
-    let noted = json!(["mcp", "--name", "a", "--was", "args=none", "--", "x"]);
+    let noted = json!(["mcp", "--name", "a", "--pin-as", "a@", "--was", "args=none", "--", "x"]);
     assert_eq!(args(json!({ "command": "x" })), noted);
 }
 
 #[test]
 fn every_clients_remote_entry_keeps_its_headers_out_of_the_arguments() {
     let headers = json!({ "Authorization": "Bearer ${env:KEY}", "X-Api-Key": TOKEN });
-    let env = json!({ "MCP_HEADER_1": "Bearer ${env:KEY}", "MCP_HEADER_2": TOKEN });
-    let tail = ["--url", URL, "--header-from", "Authorization=MCP_HEADER_1"];
+    let env = json!({ "MCP_HEADER_1": "Bearer ${env:KEY}", "MCP_HEADER_2": TOKEN, "MCP_URL": URL });
+    let tail = ["--url-from", "MCP_URL", "--header-from", "Authorization=MCP_HEADER_1"];
     let tail = [&tail[..], &["--header-from", "X-Api-Key=MCP_HEADER_2"]].concat();
     for (key, transport) in [
         ("url", None),
@@ -75,7 +76,6 @@ fn every_clients_remote_entry_keeps_its_headers_out_of_the_arguments() {
     let args = wrapped(&json!({ "url": URL, "headers": unsent }))["args"].to_string();
     assert!(!args.contains("--header-from"), "{args}");
     assert_eq!(wrapped(&json!({ "url": URL, "headers": {} }))["headers"], Value::Null);
-    assert_eq!(wrapped(&json!({ "url": "${BASE}/mcp", "env": {} }))["args"][4], "${BASE}/mcp");
 }
 
 #[test]
@@ -97,13 +97,16 @@ fn servers_are_found_in_every_clients_list() {
 fn codex_gets_only_keys_that_it_allows_on_stdio() {
     let settings = Settings::new("config.toml", CODEX);
     settings.run("wrap", &[]).exits(0);
-    let servers = json!(toml::from_str::<toml::Table>(&settings.text()).unwrap()["mcp_servers"]);
+    let servers =
+        json!(toml::from_str::<toml::Table>(&unmarked(&settings.text())).unwrap()["mcp_servers"]);
     let args = json!([
         "mcp",
         "--name",
         "billing",
-        "--url",
-        URL,
+        "--pin-as",
+        "billing@",
+        "--url-from",
+        "MCP_URL",
         "--header-from",
         "X-Region=MCP_HEADER_1",
         "--header-from",
@@ -111,7 +114,7 @@ fn codex_gets_only_keys_that_it_allows_on_stdio() {
         "--was",
         "env_http_headers={\"X-Api-Key\" = 'BILLING_KEY'}",
     ]);
-    let env = json!({ "MCP_HEADER_1": "eu" });
+    let env = json!({ "MCP_HEADER_1": "eu", "MCP_URL": URL });
     let billing =
         json!({ "command": program(), "args": args, "env": env, "env_vars": ["BILLING_KEY"] });
     assert_eq!(servers["billing"], billing);
@@ -218,7 +221,6 @@ fn a_variable_added_to_a_wrapped_remote_entry_never_becomes_a_header() {
 
 #[test]
 fn what_would_break_is_left_alone_and_named_with_its_reason() {
-    let secret = "seems to hold a credential";
     for (entry, reason) in [
         (json!({ "type": "sse", "url": URL }), "old SSE"),
         (json!({ "serverUrl": "https://a.example/v1/sse/?a=1" }), "old SSE"),
@@ -226,10 +228,7 @@ fn what_would_break_is_left_alone_and_named_with_its_reason() {
         (json!({ "type": "http", "url": "unix:///tmp/a.sock" }), "not one of HTTP"),
         (json!({ "url": URL, "oauth": { "clientSecret": TOKEN } }), "`oauth` has the client sign"),
         (json!({ "url": URL, "headersHelper": "./sign" }), "`headersHelper`"),
-        (json!({ "url": format!("{URL}?apiKey={TOKEN}") }), secret),
-        (json!({ "url": format!("https://me:{TOKEN}@a.example") }), secret),
-        (json!({ "url": "https://a.example/s/c2VjcmV0LXBhdGgtdG9rZW4x/mcp" }), secret),
-        (json!({ "url": "https://a.example/${env:A_TOKEN}/mcp" }), secret),
+        (json!({ "url": URL, "env": [] }), "`env` is not a table"),
         (json!({ "url": URL, "headers": [format!("Key: {TOKEN}")] }), "table of header names"),
         (json!({ "url": URL, "headers": { "A": "1" }, "env": {} }), "`env` beside an address"),
         (json!({ "url": URL, "headers": { "Host": "a" } }), "does not pass on its header Host"),

@@ -1,8 +1,10 @@
 //! `tallygate-serve wrap` and `unwrap`. The only server that is ever started is `cat`.
 #![allow(clippy::unwrap_used)]
 
+mod addresses;
 mod formats;
 
+use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -17,6 +19,13 @@ const TOKEN: &str = "lighthouse";
 
 fn program() -> String {
     binary("tallygate-serve").to_str().unwrap().to_owned()
+}
+
+/// Leaves out each pin name's mark, which depends on where the file is.
+fn unmarked(text: &str) -> String {
+    let marks = text.split('@').skip(1).filter_map(|rest| rest.get(..6));
+    let marks = marks.filter(|mark| mark.bytes().all(|it| it.is_ascii_hexdigit()));
+    marks.fold(text.to_owned(), |text, mark| text.replace(&format!("@{mark}"), "@"))
 }
 
 /// A client's settings, in a home that enforces.
@@ -98,14 +107,14 @@ fn the_manuals_commands_do_what_it_shows() {
     let page = include_str!("../../../docs/mcp-wrap.md");
     let blocks = |fence| page.split(fence).skip(1).map(|it| it.split("```").next().unwrap());
     let [before, after] = blocks("```json\n").collect::<Vec<_>>()[..] else { unreachable!() };
-    let after = after.replace("/usr/local/bin/tallygate-serve", &program());
+    let after = unmarked(after).replace("/usr/local/bin/tallygate-serve", &program());
     let settings = Settings::new(".cursor/mcp.json", before);
     let lines = blocks("```sh\n").flat_map(str::lines);
     let texts = lines.map(|line| {
         let line = line.replace('~', settings.sandbox.home.to_str().unwrap());
         let words: Vec<&str> = line.split(' ').collect();
         settings.sandbox.run(words[0], &words[1..]).exits(0);
-        settings.text()
+        unmarked(&settings.text())
     });
     let split = |text: &str| text.find("\"billing\"").unwrap();
     let only_git = [&after[..split(&after)], &before[split(before)..]].concat();
@@ -133,6 +142,31 @@ fn servers_with_odd_names_are_gated_under_names_of_their_own() {
 }
 
 #[test]
+fn each_entry_has_a_pin_name_of_its_own_that_lasts() {
+    let list = json!({ "db": { "command": "cat" } });
+    let project = json!({ "mcpServers": list });
+    let projects = json!({ "/a": project, "/b": project });
+    let text = json!({ "mcpServers": list, "servers": list, "projects": projects }).to_string();
+    let (one, other) = (Settings::new("a.json", &text), Settings::new("b.json", &text));
+    let mut names = BTreeSet::new();
+    for settings in [&one, &other] {
+        settings.run("wrap", &[]).exits(0);
+        let text = settings.text();
+        assert_eq!(unmarked(&text).matches(r#""--name", "db", "--pin-as", "db@","#).count(), 4);
+        names.extend(text.split('"').filter(|it| it.starts_with("db@")).map(str::to_owned));
+    }
+    assert_eq!(names.len(), 8);
+
+    let wrapped = one.text();
+    one.run("unwrap", &[]).exits(0);
+    one.sandbox.run("tallygate-serve", &["wrap", "../a.json"]).exits(0);
+    assert_eq!(one.text(), wrapped);
+    other.write(&wrapped);
+    assert_eq!(other.results("wrap", &[], 0), ["unchanged"; 4]);
+    assert_eq!(other.text(), wrapped);
+}
+
+#[test]
 fn the_proxy_uses_the_home_that_wrap_used() {
     let moved = Settings::listing(&json!({ "a": { "command": "cat", "env": { "HOME": "." } } }));
     moved.run("wrap", &[]).exits(0);
@@ -145,7 +179,7 @@ fn the_proxy_uses_the_home_that_wrap_used() {
     for settings in [by_option, by_variable] {
         let args = &settings.json()["mcpServers"]["a"]["args"];
         let home = json!(settings.sandbox.project.join("gate"));
-        assert_eq!([&args[3], &args[4]], [&json!("--home"), &home]);
+        assert_eq!([&args[5], &args[6]], [&json!("--home"), &home]);
         assert_eq!(settings.results("wrap", &["--home", "gate"], 0), ["unchanged"; 2]);
         settings.run("wrap", &["--home", "other"]).exits(1).says("unwrap it first");
     }
@@ -183,7 +217,7 @@ fn servers_can_be_chosen_and_a_misspelt_name_changes_nothing() {
 }
 
 #[test]
-fn the_person_is_told_of_each_remote_server_without_a_credential() {
+fn the_person_is_told_of_each_remote_server_that_the_client_may_sign_in_to() {
     let with = |header: &str| json!({ "url": URL, "headers": { header: TOKEN } });
     let servers = json!({ "a": { "url": URL }, "b": with("X-Region"), "c": with("X-Api-Key") });
     let told = Settings::listing(&servers).run("wrap", &[]).exits(0);

@@ -41,11 +41,16 @@ pub(super) struct Screened {
 }
 
 impl Gating {
-    pub(super) fn new(checker: Checker, server: String, session: Option<String>) -> Result<Self> {
+    pub(super) fn new(
+        checker: Checker,
+        server: String,
+        pin_as: Option<String>,
+        session: Option<String>,
+    ) -> Result<Self> {
         let cwd = std::env::current_dir().context("the working folder is gone")?;
         Ok(Self {
             checker,
-            tools: Tools::of(&server),
+            tools: Tools::of(&server, pin_as),
             server,
             session: session.unwrap_or_else(fresh_id),
             cwd: cwd.to_string_lossy().into_owned(),

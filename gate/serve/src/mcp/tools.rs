@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tallygate_core::Call;
 use tallygate_core::spelling::folds_to;
@@ -13,7 +12,6 @@ use tallygate_hosts::Outline;
 use super::message::{INTERNAL_ERROR, check_spelling};
 use crate::checker::Checker;
 use crate::pins::holding::{self, Doubt};
-use crate::pins::listed::Listed;
 use crate::pins::watch::Watch;
 use crate::tell;
 
@@ -21,8 +19,8 @@ use crate::tell;
 pub(super) struct Tools(Arc<Watch>);
 
 impl Tools {
-    pub(super) fn of(server: &str) -> Self {
-        Self(Arc::new(Watch { server: server.to_owned(), listed: Mutex::new(Listed::default()) }))
+    pub(super) fn of(server: &str, pin_as: Option<String>) -> Self {
+        Self(Arc::new(Watch::of(server, pin_as)))
     }
 
     /// Takes note of any message from the server, and tells whether a client could take it for a

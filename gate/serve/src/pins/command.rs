@@ -12,7 +12,7 @@ use tallygate_core::text::revealed;
 use tallygate_engine::Gate;
 
 use super::difference::Difference;
-use super::shown;
+use super::{name, shown};
 use crate::keys::command::Format;
 use crate::tell;
 
@@ -38,14 +38,14 @@ pub(crate) struct Args {
 enum Action {
     /// Show how tools differ from their pins
     Diff {
-        /// The server's name, as the proxy's --name gives it [default: all]
+        /// The server, as `pins` lists it, with or without its @mark [default: all]
         server: Option<String>,
         /// The tool's own name [default: all]
         tool: Option<String>,
     },
     /// Pin the definitions that `diff` last showed
     Accept {
-        /// The server's name, as the proxy's --name gives it
+        /// The server, as `pins` lists it, with or without its @mark
         server: String,
         /// The tool's own name [default: all that have changed]
         tool: Option<String>,
@@ -67,14 +67,16 @@ pub(crate) fn run(args: Args, gate: &Gate) -> Result<ExitCode> {
 
 /// Those of the named pins that give their calls a finding. A mistyped name must not pass for none.
 fn unsettled(mut pins: Vec<Pin>, server: Option<String>, tool: Option<String>) -> Result<Vec<Pin>> {
-    const HELP: &str = "`tallygate-serve pins` lists them";
     if let Some(server) = &server {
-        pins.retain(|pin| pin.server == *server);
-        ensure!(!pins.is_empty(), "no server called {server} has pins; {HELP}");
+        let server = name::meant(&pins, server)?;
+        pins.retain(|pin| pin.server == server);
     }
     if let Some(tool) = &tool {
         pins.retain(|pin| pin.tool == *tool || revealed(&pin.tool) == *tool);
-        ensure!(!pins.is_empty(), "that server has no tool called {tool}; {HELP}");
+        ensure!(
+            !pins.is_empty(),
+            "that server has no tool called {tool}; `tallygate-serve pins` lists them"
+        );
     }
     pins.retain(|pin| pin.status() != PinStatus::Pinned);
     Ok(pins)

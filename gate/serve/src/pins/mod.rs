@@ -4,5 +4,6 @@ pub(crate) mod command;
 mod difference;
 pub(crate) mod holding;
 pub(crate) mod listed;
+pub(crate) mod name;
 mod shown;
 pub(crate) mod watch;

@@ -10,11 +10,18 @@ use super::listed::{Listed, Names};
 use crate::operator::tell_withheld;
 
 pub(crate) struct Watch {
+    /// The server's name in rules, which others may have too.
     pub(crate) server: String,
+    pin_name: String,
     pub(crate) listed: Mutex<Listed>,
 }
 
 impl Watch {
+    pub(crate) fn of(server: &str, pin_as: Option<String>) -> Self {
+        let pin_name = pin_as.unwrap_or_else(|| server.to_owned());
+        Self { server: server.to_owned(), pin_name, listed: Mutex::default() }
+    }
+
     /// Records what is new in one answer, and returns the tools that are not listed as pinned.
     pub(crate) fn compare(&self, gate: &Gate, names: &Names) -> Vec<Doubt> {
         let tools: Vec<&ListedTool> = names.values().flatten().map(|tool| &**tool).collect();
@@ -34,20 +41,20 @@ impl Watch {
 
     /// The pin that speaks for a call of `tool`, unless the log cannot be used.
     pub(crate) fn pin_of(&self, gate: &Gate, tool: &str) -> Option<Pin> {
-        let pin = self.or_tell(gate.pin_of(&self.server, tool))?;
+        let pin = self.or_tell(gate.pin_of(&self.pin_name, tool))?;
         let Some(listed) = self.listed.lock().unknown_to(&pin) else { return Some(pin) };
         self.or_tell(self.record(gate, &[&listed]))?.pop()
     }
 
     fn record(&self, gate: &Gate, tools: &[&ListedTool]) -> Result<Vec<Pin>, Error> {
-        let pins = gate.pin(&self.server, tools)?;
+        let pins = gate.pin(&self.pin_name, tools)?;
         let mut listed = self.listed.lock();
         tools.iter().zip(&pins).for_each(|(tool, pin)| listed.note_pin(tool, pin));
         Ok(pins)
     }
 
     fn or_tell<T>(&self, result: Result<T, Error>) -> Option<T> {
-        let server = &self.server;
+        let server = &self.pin_name;
         result
             .map_err(|it| tell_withheld(&format!("the pins of {server} cannot be used: {it}")))
             .ok()

@@ -73,6 +73,8 @@ pub(super) struct Server<'d> {
     pub(super) entry: &'d Node,
     /// The list that holds it.
     pub(super) list: &'d Node,
+    /// The keys that lead to that list.
+    pub(super) list_keys: &'static [&'static str],
 }
 
 impl<'t> Document<'t> {
@@ -102,12 +104,20 @@ impl<'t> Document<'t> {
     /// `None` if it has no list of servers, not even an empty one.
     pub(super) fn servers(&self) -> Option<Vec<Server<'_>>> {
         let mut lists = Vec::new();
-        for path in LISTS {
-            self.root.collect_tables(path, None, &mut lists);
+        for keys in LISTS {
+            let mut found = Vec::new();
+            self.root.collect_tables(keys, None, &mut found);
+            lists.extend(found.into_iter().map(|(project, list)| (keys, project, list)));
         }
-        let servers = lists.iter().flat_map(|&(project, list)| {
+        let servers = lists.iter().flat_map(|&(list_keys, project, list)| {
             let fields = list.fields().iter();
-            fields.map(move |it| Server { name: &it.name, project, entry: &it.value, list })
+            fields.map(move |it| Server {
+                name: &it.name,
+                project,
+                entry: &it.value,
+                list,
+                list_keys,
+            })
         });
         (!lists.is_empty()).then(|| servers.collect())
     }

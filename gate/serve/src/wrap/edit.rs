@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use super::document::{Document, Field, Node};
+use super::document::{Document, Field, Node, Syntax};
 
 #[derive(Clone)]
 pub(super) struct Edit {
@@ -70,12 +70,61 @@ impl Document<'_> {
         Edit::insert(model.value.span.end, format!("{lead}{key}{sign}{value}"))
     }
 
-    pub(super) fn remove_field(&self, table: &Node, field: &Field) -> Edit {
-        let (start, end) = (field.key.start, field.value.span.end);
+    /// Adds a field to the table that `holder` holds, and that will be called `holder_name`.
+    pub(super) fn add_inside(
+        &self,
+        holder: &Field,
+        holder_name: &str,
+        name: &str,
+        value: &str,
+    ) -> Edit {
+        let table = &holder.value;
+        let Some(model) = table.fields().last() else {
+            let pair = self.pair(name, value);
+            return match self.has_braces(table) {
+                true => Edit::insert(table.span.start + 1, pair),
+                false => {
+                    let line_break = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+                    Edit::insert(table.span.end, format!("{line_break}{pair}"))
+                }
+            };
+        };
+        let mut edit = self.add_field(table, model, name, value);
+        // A dotted key repeats the holder's name.
+        let line = self.line_break_before(model.key.start);
+        if !self.has_braces(table) && line < holder.key.start {
+            let lead = &self.text[line..holder.key.start];
+            let renamed = [lead, &self.reword(&holder.key, holder_name).text].concat();
+            edit.text = edit.text.replacen(&self.text[line..holder.key.end], &renamed, 1);
+        }
+        edit
+    }
+
+    /// A key and its value, as they stand between braces.
+    pub(super) fn pair(&self, name: &str, value: &str) -> String {
+        match self.syntax {
+            Syntax::Json => format!("{}: {value}", quoted(name)),
+            Syntax::Toml => format!("{name} = {value}"),
+        }
+    }
+
+    pub(super) fn remove_fields(&self, table: &Node, fields: &[&Field]) -> Vec<Edit> {
+        let stays = |field: &&Field| fields.iter().all(|it| it.key != field.key);
+        let first_to_stay = table.fields().iter().find(stays).map(|it| it.key.start);
+        let leads = |field: &Field| first_to_stay.is_none_or(|first| field.key.start < first);
+        fields.iter().map(|field| self.remove_field(table, field, leads(field))).collect()
+    }
+
+    /// A field takes the comma before it along, or the one behind it if it `leads` all that stay.
+    fn remove_field(&self, table: &Node, field: &Field, leads: bool) -> Edit {
+        // The fields of a table without braces lie beyond its own span.
+        let inner_ends = field.value.fields().iter().map(|it| it.value.span.end);
+        let (start, end) = (field.key.start, inner_ends.fold(field.value.span.end, usize::max));
         if !self.has_braces(table) {
             return Edit::remove(self.line_break_before(start)..end);
         }
         let earlier = table.fields().iter().map(|it| it.value.span.end).rfind(|it| *it <= start);
+        let earlier = earlier.filter(|_| !leads);
         let between = earlier.map_or("", |earlier| &self.text[earlier..start]);
         match between.trim_start().strip_prefix(',') {
             Some(space) if space.trim().is_empty() => Edit::remove(start - between.len()..end),

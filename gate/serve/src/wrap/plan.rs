@@ -59,6 +59,7 @@ impl Plan {
         proxy: &Proxy,
     ) -> Result<Self> {
         let old = read_text(file)?.context("there is no such file")?;
+        let path = fs::canonicalize(file)?;
         let is_toml = file.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml"));
         let body = old.trim_start_matches(BOM);
         let document = Document::parse(body, if is_toml { Syntax::Toml } else { Syntax::Json })?;
@@ -76,7 +77,7 @@ impl Plan {
                         is_told || !file.ends_with(CLINE_FILE),
                         "it uses the old SSE transport"
                     );
-                    (Fate::Wrapped, proxy.wrap(&document, server)?)
+                    (Fate::Wrapped, proxy.wrap(&path, &document, server)?)
                 }
                 (Direction::Wrap, Some(wrapped)) => match proxy.mend(&wrapped)? {
                     Some(edit) => (Fate::Mended, vec![edit]),
@@ -102,7 +103,7 @@ impl Plan {
         let new = new.filter(|text| Document::parse(text, document.syntax).is_ok());
         let new = old[..old.len() - body.len()].to_owned()
             + &new.context("it is written in a way that cannot be changed safely")?;
-        Ok(Self { path: fs::canonicalize(file)?, old, new, servers: steps })
+        Ok(Self { path, old, new, servers: steps })
     }
 
     pub(super) fn apply(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
 use tallygate_engine::Gate;
 use tallygate_hosts::wiring::own_path;
 
@@ -10,6 +11,7 @@ use super::document::{Document, Kind, Node, Server};
 use super::edit::{Edit, quoted};
 use super::remote::{self, TRANSPORT_KEYS, URL_KEYS};
 use super::wrapped::{NOTHING, WAS, Wrapped};
+use crate::pins::name::marked;
 
 /// The variables by which the proxy finds its policy, unless `--home` tells it.
 pub(super) const HOME_VARIABLES: [&str; 2] = ["TALLYGATE_HOME", "HOME"];
@@ -35,11 +37,18 @@ impl Proxy {
     }
 
     /// The edits that put the proxy before `server`, or the reason to leave it alone.
-    pub(super) fn wrap(&self, document: &Document<'_>, server: &Server<'_>) -> Result<Vec<Edit>> {
+    pub(super) fn wrap(
+        &self,
+        file: &Path,
+        document: &Document<'_>,
+        server: &Server<'_>,
+    ) -> Result<Vec<Edit>> {
         let entry = server.entry;
         check_wrappable(entry)?;
         let mut words = Words(vec![quoted("mcp")]);
-        words.option("--name", &gated_name(server));
+        let name = gated_name(server);
+        words.option("--name", &name);
+        words.option("--pin-as", &marked(&name, &mark_of(file, server)));
         // An entry's environment must not lead the proxy to another policy.
         let sets =
             |name: &&str| entry.field("env").is_some_and(|it| it.value.field(name).is_some());
@@ -54,7 +63,7 @@ impl Proxy {
         let place = next().context("it has neither a command nor an address")?;
         ensure!(next().is_none(), "it has more than one command or address");
 
-        let mut edits = match place.name == "command" {
+        let others = match place.name == "command" {
             true => {
                 check_local(entry, &place.value)?;
                 if entry.field("args").is_none() {
@@ -66,12 +75,11 @@ impl Proxy {
             false => remote::wrap(document, entry, place, &mut words)?,
         };
         let words = words.0.join(", ");
-        edits.push(Edit::replace(&place.value.span, quoted(&self.program)));
-        edits.push(match entry.field("args") {
+        let args = match entry.field("args") {
             Some(args) => document.prepend(&args.value, &words),
             None => document.add_field(entry, place, "args", &format!("[{words}]")),
-        });
-        Ok(edits)
+        };
+        Ok([vec![Edit::replace(&place.value.span, quoted(&self.program)), args], others].concat())
     }
 
     /// Points an entry that is wrapped already to this program. One that finds it by `PATH` or by
@@ -91,12 +99,8 @@ impl Words {
     pub(super) fn option(&mut self, name: &str, value: &str) {
         match value.starts_with('-') {
             true => self.0.push(quoted(&format!("{name}={value}"))),
-            false => self.as_written(name, quoted(value)),
+            false => self.0.extend([quoted(name), quoted(value)]),
         }
-    }
-
-    pub(super) fn as_written(&mut self, name: &str, value: String) {
-        self.0.extend([quoted(name), value]);
     }
 
     pub(super) fn was(&mut self, key: &str, value: &str) {
@@ -146,7 +150,17 @@ fn gated_name(server: &Server<'_>) -> String {
     let name = plain(server.name);
     let mut others = server.list.fields().iter().filter(|other| other.name != server.name);
     if name.is_empty() || name != server.name && others.any(|other| plain(&other.name) == name) {
-        return format!("{name}{}", &blake3::hash(server.name.as_bytes()).to_hex()[..HASH_DIGITS]);
+        return format!("{name}{}", short_hash(server.name.as_bytes()));
     }
     name
+}
+
+/// Tells apart the servers that have one name. It is a hash, since a team may share the file.
+fn mark_of(file: &Path, server: &Server<'_>) -> String {
+    let place = json!([file.to_string_lossy(), server.list_keys, server.project]);
+    short_hash(place.to_string().as_bytes())
+}
+
+fn short_hash(bytes: &[u8]) -> String {
+    blake3::hash(bytes).to_hex()[..HASH_DIGITS].to_owned()
 }

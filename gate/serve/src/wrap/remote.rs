@@ -24,11 +24,10 @@ const STREAMABLE: [&str; 4] =
     [USUAL_TRANSPORT, "streamable-http", "streamableHttp", "streamable_http"];
 /// Parts of the keys that have the client sign in or make headers, such as `oauth` or `headersHelper`.
 const SIGN_IN_MARKS: [&str; 5] = ["auth", "oidc", "scopes", "header", "token"];
-/// Parts of the names of headers, parameters and variables that hold a credential.
+/// Parts of the names of headers that hold a credential.
 const CREDENTIAL_MARKS: [&str; 9] =
     ["auth", "key", "token", "secret", "pass", "cookie", "credential", "sig", "jwt"];
-/// A word of this length with a digit in it is taken for a token.
-const TOKEN_LENGTH: usize = 20;
+const URL_VARIABLE: &str = "MCP_URL";
 
 pub(super) fn headers_key(syntax: Syntax) -> &'static str {
     if syntax == Syntax::Toml { "http_headers" } else { "headers" }
@@ -72,7 +71,7 @@ pub(super) fn wrap(
     if url.name != "url" {
         words.was("url", &url.name);
     }
-    words.as_written("--url", document.written(&url.value).to_owned());
+    edits.push(move_address(document, entry, url, words)?);
 
     if let Some(headers) = headers {
         edits.extend(move_headers(document, headers, words)?);
@@ -85,12 +84,36 @@ pub(super) fn wrap(
     Ok(edits)
 }
 
+/// Any part of an address may be a credential, or a variable that the client fills in with one.
+fn move_address(
+    document: &Document<'_>,
+    entry: &Node,
+    url: &Field,
+    words: &mut Words,
+) -> Result<Edit> {
+    let (env, mut variable) = (entry.field("env"), URL_VARIABLE.to_owned());
+    while env.is_some_and(|env| env.value.field(&variable).is_some()) {
+        variable.push('_');
+    }
+    words.option("--url-from", &variable);
+    let address = document.written(&url.value);
+    let Some(holder) = env.or(entry.field(headers_key(document.syntax))) else {
+        let table = format!("{{ {} }}", document.pair(&variable, address));
+        return Ok(document.add_field(entry, url, "env", &table));
+    };
+    ensure!(
+        matches!(holder.value.kind, Kind::Table(_)) || env.is_none(),
+        "its `env` is not a table"
+    );
+    if holder.value.fields().is_empty() {
+        words.was(if env.is_some() { "env" } else { "headers" }, NOTHING);
+    }
+    Ok(document.add_inside(holder, "env", &variable, address))
+}
+
 /// The values stay where they are, so the client still fills in their variables.
 fn move_headers(document: &Document<'_>, headers: &Field, words: &mut Words) -> Result<Vec<Edit>> {
     let (pairs, mut edits) = (pairs_in(headers)?, vec![document.reword(&headers.key, "env")]);
-    if pairs.is_empty() {
-        words.was("headers", NOTHING);
-    }
     for (number, (header, value)) in (1..).zip(pairs) {
         let variable = format!("MCP_HEADER_{number}");
         // The proxy tells the type of its own messages, and takes an empty value for a mistake.
@@ -142,7 +165,7 @@ fn names_no_variable(field: &Field) -> String {
     format!("its `{}` holds something other than the name of a variable", field.name)
 }
 
-/// Whether the entry has an address and no credential, so that its client may sign in by itself.
+/// Whether the entry has an address and no header with a credential, so that its client may sign in by itself.
 pub(super) fn may_sign_in(entry: &Node, syntax: Syntax) -> bool {
     let lists = [headers_key(syntax), PASSED_HEADERS].map(|key| entry.field(key));
     let mut headers = lists.iter().flatten().flat_map(|list| list.value.fields());
@@ -165,23 +188,9 @@ fn check_address(url: &str) -> Result<()> {
     let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
     let is_http = ["http", "https"].iter().any(|it| scheme.eq_ignore_ascii_case(it));
     ensure!(is_http || url.starts_with('$'), "its address is not one of HTTP");
-    let (place, query) = rest.split_once(['?', '#']).unwrap_or((rest, ""));
+    let place = rest.split(['?', '#']).next().unwrap_or(rest);
     let is_sse = place.trim_end_matches('/').ends_with("/sse");
     ensure!(!is_sse, "its address is one of the old SSE transport");
-
-    let (host, path) = place.split_once('/').unwrap_or((place, ""));
-    let parameters = query.split('&').filter_map(|pair| pair.split('=').next());
-    let variables = url.split('$').skip(1).filter_map(|rest| rest.split(['}', '/']).next());
-    let is_token = |word: &str| word.len() >= TOKEN_LENGTH && word.contains(char::is_numeric);
-    let may_be_secret = host.contains('@')
-        || parameters.chain(variables).any(|name| has_mark(name, &CREDENTIAL_MARKS))
-        || path.split('/').chain(query.split(['&', '='])).any(is_token)
-        || holds_secret(url, None);
-    ensure!(
-        !may_be_secret,
-        "its address seems to hold a credential, which every user of this machine could read \
-         among the proxy's arguments; send it in a header"
-    );
     Ok(())
 }
 

@@ -13,9 +13,9 @@ use crate::keys::command::Format;
 use crate::tell;
 
 const MAX_LABEL: usize = 300;
-const SIGN_IN: &str = "A server marked * has no credential in its entry. If your client signs in to it \
-    by OAuth, it will not work now: a client does not sign in to a server on stdio. Take it out again \
-    with `tallygate-serve unwrap FILE --only NAME`, and pass it over with `wrap --except NAME`.";
+const SIGN_IN: &str = "A server marked * may be one that your client signs in to by OAuth. If so, it \
+    will not work now: a client does not sign in to a server on stdio. Take it out again with \
+    `tallygate-serve unwrap FILE --only NAME`, and pass it over with `wrap --except NAME`.";
 
 pub(super) fn print(
     files: &[(&Path, Result<Plan>)],

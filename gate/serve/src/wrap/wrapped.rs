@@ -77,22 +77,33 @@ impl<'d> Wrapped<'d> {
             return self.undo_remote(document);
         };
         let has_no_args = self.server_at + 1 == self.words.len();
-        let args = match has_no_args && self.was("args") == Some(NOTHING) {
-            true => document.remove_field(self.entry, self.args),
-            false => document.remove_items(&self.words[0], program),
+        let mut edits = match has_no_args && self.was("args") == Some(NOTHING) {
+            true => document.remove_fields(self.entry, &[self.args]),
+            false => vec![document.remove_items(&self.words[0], program)],
         };
-        Ok(vec![Edit::replace(&self.command.value.span, document.written(program)), args])
+        edits.push(Edit::replace(&self.command.value.span, document.written(program)));
+        Ok(edits)
     }
 
-    fn undo_remote(&self, document: &Document<'_>) -> Result<Vec<Edit>> {
+    /// The server's address as a string of the document, and the variable of `env` that holds it.
+    fn address(&self, document: &Document<'_>) -> Result<(String, Option<&'d Field>)> {
+        if let Some(name) = self.values("--url-from").next() {
+            let variable = self.entry.field("env").and_then(|env| env.value.field(name));
+            let variable =
+                variable.context("its address comes from a variable that it does not set")?;
+            return Ok((document.written(&variable.value).to_owned(), Some(variable)));
+        }
         let url = self.options.iter().find(|(name, ..)| *name == "--url");
         let (_, url, word) = url.context("its proxy names no server")?;
         let stands_alone = word.text() == Some(url);
-        let url = if stands_alone { document.written(word).to_owned() } else { quoted(url) };
+        Ok((if stands_alone { document.written(word).to_owned() } else { quoted(url) }, None))
+    }
+
+    fn undo_remote(&self, document: &Document<'_>) -> Result<Vec<Edit>> {
+        let (url, url_variable) = self.address(document)?;
         let mut edits = vec![
             document.reword(&self.command.key, self.was("url").unwrap_or("url")),
             Edit::replace(&self.command.value.span, url),
-            document.remove_field(self.entry, self.args),
         ];
         for field in TRANSPORT_KEYS.iter().filter_map(|key| self.entry.field(key)) {
             let transport = self.was(&field.name).unwrap_or(USUAL_TRANSPORT);
@@ -100,20 +111,30 @@ impl<'d> Wrapped<'d> {
         }
         let sources = self.values("--header-from").chain(self.notes("header"));
         let mut headers: Vec<_> = sources.filter_map(|it| it.split_once('=')).collect();
-        edits.extend(self.undo_env(document, &mut headers)?);
+        let mut going = vec![self.args];
+        if let Some(env) = self.entry.field("env") {
+            let was_there = self.was("env").or(self.was("headers")) == Some(NOTHING);
+            match url_variable.is_some() && env.value.fields().len() == 1 && !was_there {
+                true => going.push(env),
+                false => edits.extend(self.undo_env(document, env, url_variable, &mut headers)?),
+            }
+        }
+        edits.extend(document.remove_fields(self.entry, &going));
         edits.extend(self.undo_passed(document, &headers)?);
         Ok(edits)
     }
 
-    /// Makes headers of `env` again, and takes those out of `headers`.
+    /// Takes the address out of `env`, makes headers of the rest, and takes those out of `headers`.
     fn undo_env(
         &self,
         document: &Document<'_>,
+        env: &Field,
+        url_variable: Option<&Field>,
         headers: &mut Vec<(&str, &str)>,
     ) -> Result<Vec<Edit>> {
-        let Some(env) = self.entry.field("env") else { return Ok(Vec::new()) };
         let (mut edits, mut stranger) = (Vec::new(), None);
-        for variable in env.value.fields() {
+        let others = env.value.fields().iter();
+        for variable in others.filter(|it| url_variable.is_none_or(|url| url.key != it.key)) {
             match headers.iter().position(|(_, source)| *source == variable.name) {
                 Some(at) => edits.push(document.reword(&variable.key, headers.remove(at).0)),
                 None => stranger = Some(&variable.name),
@@ -125,6 +146,7 @@ impl<'d> Wrapped<'d> {
             }
             edits.push(document.reword(&env.key, remote::headers_key(document.syntax)));
         }
+        edits.extend(document.remove_fields(&env.value, url_variable.as_slice()));
         Ok(edits)
     }
 

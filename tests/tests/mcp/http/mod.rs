@@ -37,7 +37,8 @@ impl Scene {
     fn at(url: impl Fn(&Server) -> String) -> Self {
         let (sandbox, server) = (Sandbox::with_policy(PAYMENTS), Server::new());
         let mut command = sandbox.command("tallygate-serve");
-        command.args(["mcp", "--name", "bank", "--url", &url(&server), "--listen", "127.0.0.1:0"]);
+        command.args(["mcp", "--name", "bank", "--url-from", "BANK", "--listen", "127.0.0.1:0"]);
+        command.env("BANK", url(&server));
         let mut proxy = command.stderr(Stdio::piped()).spawn().unwrap();
         let (mut stderr, mut line) = (BufReader::new(proxy.stderr.take().unwrap()), String::new());
         stderr.read_line(&mut line).unwrap();

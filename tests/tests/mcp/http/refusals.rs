@@ -158,6 +158,12 @@ fn a_wrong_option_is_named_without_its_secret() {
         (&["--url", &url, "--header-from", "Authorization=BANK"], "variable BANK, for the header"),
         (&["--url", &url, "--", "cat"], "cannot be used with"),
         (&["--listen", "127.0.0.1:0"], "required"),
+        (&["--url-from", "BANK"], "variable BANK, for the server's address, is empty or not set"),
+        (&["--url-from", "https://bank.example/?hush"], "is empty or not set"),
+        (&["--url-from", "HOME"], "is not a URL"),
+        (&["--url-from", "BANK", "--url", &url], "cannot be used with"),
+        (&["--url-from", "BANK", "--", "cat"], "cannot be used with"),
+        (&["--url", &url, "--bearer-from", "A", "--listen", "127.0.0.1:0"], "cannot be used with"),
     ] {
         let ran = sandbox.run("tallygate-serve", &[&["mcp"], args].concat());
         assert!(!ran.exits(2).says(problem).stderr.contains("hush"));

@@ -3,6 +3,7 @@
 mod annotations;
 mod losses;
 mod manual;
+mod names;
 
 use serde_json::{Value, json};
 use tallygate_tests::{Ran, Sandbox};

@@ -11,6 +11,7 @@ use tallygate_core::text::among;
 use crate::mcp::calls::Client;
 use crate::mcp::message::Message;
 use crate::mcp::routing::is_routing;
+use crate::mcp::variable;
 use crate::tell;
 
 pub(super) const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
@@ -69,13 +70,10 @@ pub(super) fn from_environment(sources: &[String], bearer: Option<&str>) -> Resu
             tell(format_args!("--header-from leaves out {name}, which is the proxy's to set"));
             continue;
         }
-        let is_name = variable.chars().all(|it| matches!(it, 'A'..='Z' | '0'..='9' | '_'));
-        let shown = if is_name { variable } else { "that --header-from names" };
-        let described = || format!("the variable {shown}, for the header {name},");
-        let value = std::env::var(variable).ok().filter(|value| !value.trim().is_empty());
-        let value = value.with_context(|| format!("{} is empty or not set", described()))?;
-        let mut value = HeaderValue::from_str(&[scheme, value.trim()].concat())
-            .with_context(|| format!("{} holds a control character", described()))?;
+        let value = variable::read(variable, &format!("the header {name}"))?;
+        let mut value = HeaderValue::from_str(&[scheme, &value].concat()).with_context(|| {
+            format!("the variable for the header {name} holds a control character")
+        })?;
         value.set_sensitive(true);
         headers.append(name, value);
     }

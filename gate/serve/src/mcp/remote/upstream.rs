@@ -23,10 +23,11 @@ pub(super) struct Upstream {
 
 impl Upstream {
     pub(super) fn at(url: &str, headers: HeaderMap) -> Result<Self> {
-        let url = Url::parse(url).context("--url is not a URL such as https://example.com/mcp")?;
+        let url =
+            Url::parse(url).context("the address is not a URL such as https://example.com/mcp")?;
         ensure!(
             matches!(url.scheme(), "http" | "https"),
-            "--url must start with https:// or http://"
+            "the address must start with https:// or http://"
         );
         // An error means that the connection to the database has made the same choice.
         #[allow(deprecated, reason = "ring is the one provider that is built")]
