@@ -23,6 +23,10 @@ pub struct Call {
     /// The folder that the host started in, when it says so.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub started_in: Option<String>,
+    /// Whether `cwd` is a folder of an MCP server's own, and so says nothing of the project.
+    #[serde(skip_serializing_if = "crate::effects::is_default")]
+    #[doc(hidden)]
+    pub is_in_server_folder: bool,
     pub at: Time,
     /// The name of the key with which the call came to the service.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,6 +70,18 @@ impl Call {
 
 #[doc(hidden)]
 impl Call {
+    /// The same call, as a server reads it whose relative paths start from `folder`.
+    #[must_use]
+    pub fn in_server_folder(&self, folder: &str) -> Self {
+        let started_in = Some(self.host_folder().to_owned());
+        Self { cwd: folder.to_owned(), started_in, is_in_server_folder: true, ..self.clone() }
+    }
+
+    /// The folder that the host is in, from which the project is found.
+    pub fn host_folder(&self) -> &str {
+        self.started_in.as_deref().filter(|_| self.is_in_server_folder).unwrap_or(&self.cwd)
+    }
+
     /// Whether this field of `input` was not stored whole.
     pub fn withholds(&self, field: &str) -> bool {
         self.withheld.iter().any(|withheld| withheld == field || withheld == "*")

@@ -55,7 +55,7 @@ impl Gate {
 
     fn note_outcome(&self, outcome: &Outcome) -> Result<(), Error> {
         let call = &outcome.call;
-        let project = self.project_of(&call.cwd, call.started_in.as_deref());
+        let project = self.project_of(call.host_folder(), call.started_in.as_deref());
         // A broken policy is reported on calls; what ran is recorded all the same.
         let policy = self.load_policy(project.as_deref()).ok();
         let mut record = OutcomeRecord::default();

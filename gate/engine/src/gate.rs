@@ -128,7 +128,7 @@ impl Gate {
 
     /// The policy that judges `call`.
     pub fn policy_for(&self, call: &tallygate_core::Call) -> Result<Arc<ActivePolicy>, Error> {
-        let project = self.project_of(&call.cwd, call.started_in.as_deref());
+        let project = self.project_of(call.host_folder(), call.started_in.as_deref());
         self.load_policy(project.as_deref())
     }
 

@@ -32,7 +32,8 @@ pub(crate) fn read(walker: &mut Walker, form: &Form<'_>) {
 
 pub(crate) fn enter_folder(walker: &mut Walker, form: &Form<'_>) {
     // A server stays where the host started it, wherever the agent's shell has gone since.
-    if let Some(start) = form.call.started_in.as_deref().filter(|_| form.has(Role::Guessed)) {
+    let is_with_host = form.has(Role::Guessed) && !form.call.is_in_server_folder;
+    if let Some(start) = form.call.started_in.as_deref().filter(|_| is_with_host) {
         let start = local_path(walker, form, start);
         walker.enter(&start);
     }

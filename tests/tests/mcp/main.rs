@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod ambiguity;
+mod endings;
+mod folders;
 mod http;
 mod pins;
 mod rounds;
@@ -12,7 +14,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
-use tallygate_tests::{Ran, Sandbox, signal};
+use tallygate_tests::{Ran, Sandbox, eventually, signal};
 
 const PAYMENTS: &str = include_str!("../../../gate/serve/clients/policy.toml");
 
@@ -24,12 +26,13 @@ impl Proxy {
     }
 
     fn with_options(sandbox: &Sandbox, options: &[&str]) -> Self {
+        Self::before(sandbox, options, &["cat"])
+    }
+
+    fn before(sandbox: &Sandbox, options: &[&str], server: &[&str]) -> Self {
         let mut command = sandbox.command("tallygate-serve");
-        command
-            .args(["mcp", "--name", "bank"])
-            .args(options)
-            .args(["--", "cat"])
-            .stderr(Stdio::null());
+        command.args(["mcp", "--name", "bank"]).args(options).arg("--").args(server);
+        command.stderr(Stdio::null());
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let output = BufReader::new(child.stdout.take().unwrap());
         Self(child, output)
@@ -82,6 +85,30 @@ fn paid(id: impl Into<Value>) -> Value {
 /// Whether each call that has ended succeeded.
 fn outcomes(sandbox: &Sandbox) -> Vec<bool> {
     sandbox.bodies().iter().filter_map(|body| body["succeeded"].as_bool()).collect()
+}
+
+/// Waits until as many calls have ended, and checks how.
+#[track_caller]
+fn ended(sandbox: &Sandbox, expected: &[&str]) {
+    let outcomes = || {
+        let bodies = sandbox.bodies().into_iter();
+        let named = bodies.filter_map(|body| match body["succeeded"].as_bool()? {
+            true => Some("succeeded"),
+            false if body["interrupted"] == true => Some("interrupted"),
+            false => Some("failed"),
+        });
+        named.collect::<Vec<_>>()
+    };
+    eventually(|| outcomes().len() >= expected.len());
+    assert_eq!(outcomes(), expected);
+}
+
+fn error_in(response: &Value) -> &str {
+    response["error"]["message"].as_str().unwrap()
+}
+
+fn cancel(id: u32) -> Value {
+    json!({ "method": "notifications/cancelled", "params": { "requestId": id } })
 }
 
 fn approve(sandbox: &Sandbox) {

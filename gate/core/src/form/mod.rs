@@ -124,6 +124,27 @@ impl<'a> Form<'a> {
         roles.any(|role| role.changes_files() || (role.holds_code() && role != Role::Sql))
     }
 
+    /// Whether the call could mean something else in another folder.
+    pub fn depends_on_folder(&self) -> bool {
+        let is_relative = |path: &str| {
+            let path = path.trim();
+            path != "~" && !["/", "~/", "file:///"].iter().any(|start| path.starts_with(start))
+        };
+        if let Some(folder) = self.texts(Role::Folder).find(|folder| !folder.trim().is_empty()) {
+            return is_relative(folder);
+        }
+        let roles = self.keys.iter().map(|key| key.role).filter(|role| match role {
+            Role::HandedIfAbsolute | Role::Globs | Role::Filters => false,
+            role => role.names_files() || matches!(role, Role::Operand | Role::Patch),
+        });
+        roles.flat_map(|role| self.texts(role)).flat_map(with_listed).any(|it| is_relative(&it))
+            || self.commands().next().is_some()
+            || self.keystrokes().is_some()
+            || self.has(Role::AlwaysReads)
+            || self.has(Role::Searches) && self.text(Role::Searches).is_none()
+            || self.has(Role::Runs) && self.text(Role::Operand).is_none()
+    }
+
     /// Whether the host reports the call when it starts, and not when it ends.
     pub fn is_detached(&self) -> bool {
         self.has(Role::Watches)

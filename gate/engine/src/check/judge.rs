@@ -52,6 +52,18 @@ impl DecidedCall {
     }
 }
 
+pub(super) fn answer_in_session(
+    name: &str,
+    subject: &str,
+    world: &mut World<'_>,
+    view: &mut StateView<'_>,
+) -> Answer<Value> {
+    match SessionState::covers(name) {
+        true => view.answer(Track::Policy, name, subject),
+        false => answer_of_disk(name, subject, world, view),
+    }
+}
+
 impl Check<'_> {
     pub(super) fn judge(
         &self,
@@ -61,10 +73,7 @@ impl Check<'_> {
         view: &mut StateView<'_>,
     ) -> DecidedCall {
         let call = self.call;
-        let mut live = |name: &str, subject: &str| match SessionState::covers(name) {
-            true => view.answer(Track::Policy, name, subject),
-            false => answer_of_disk(name, subject, world, view),
-        };
+        let mut live = |name: &str, subject: &str| answer_in_session(name, subject, world, view);
         let mut recorder = Recorder::new(&mut live);
         // Recorded even if no rule asks, so that a what-if can place the call's paths.
         let workspace = Workspace::ask(&mut recorder, "");

@@ -35,7 +35,8 @@ use tallygate_core::record::Settlement;
 use tallygate_core::session::SessionState;
 use tallygate_core::spelling::rival_keys;
 use tallygate_core::{
-    Call, Decision, Facts, Finding, GateAction, Question, RecordedFacts, Recorder, Ruling, Verdict,
+    Answer, Call, Decision, Facts, Finding, GateAction, Question, RecordedFacts, Recorder, Ruling,
+    Verdict,
 };
 use tallygate_policy::{STACK_BYTES, decide};
 use world::{FactSource, World};
@@ -141,19 +142,33 @@ impl Gate {
     /// Decides a call as if it opened a session, with the totals by key as they stand, and records
     /// nothing. It runs on this thread, which needs a stack of [`STACK_BYTES`].
     pub fn explain(&self, call: &Call) -> Result<Explanation, Error> {
+        self.rehearse(call, |name, subject, world, view| match name {
+            Lookup::NAME => view.answer(Track::Policy, name, subject),
+            _ if SessionState::covers(name) => {
+                SessionState::default().answer(name, subject, call.at)
+            }
+            _ => world.answer(name, subject),
+        })
+    }
+
+    /// Like [`Gate::explain`], but in the call's session as it stands.
+    pub fn foresee(&self, call: &Call) -> Result<Explanation, Error> {
+        self.rehearse(call, judge::answer_in_session)
+    }
+
+    fn rehearse(
+        &self,
+        call: &Call,
+        answer: impl Fn(&str, &str, &mut World<'_>, &mut StateView<'_>) -> Answer<Value>,
+    ) -> Result<Explanation, Error> {
         let policy = self.policy_for(call)?;
         let routed_by = OnceCell::from(policy.clone());
         let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
         let mut view = StateView::on_demand(self, call);
         let has_state = self.store.is_shared() || self.home.store_dir().exists();
         view.start(if has_state { Source::Store } else { Source::Guess });
-        let mut live = |name: &str, subject: &str| match name {
-            Lookup::NAME => view.answer(Track::Policy, name, subject),
-            _ if SessionState::covers(name) => {
-                SessionState::default().answer(name, subject, call.at)
-            }
-            _ => disk.answer(name, subject),
-        };
+        let mut world = World::new(FactSource::ThisMachine(&mut disk));
+        let mut live = |name: &str, subject: &str| answer(name, subject, &mut world, &mut view);
         let mut recorder = Recorder::new(&mut live);
         let decision = decide(&policy, call, &mut recorder);
         Ok(Explanation { decision, facts: recorder.finish(), policy })
@@ -178,8 +193,9 @@ impl Gate {
             )));
         }
         let on_disk = options.facts.is_none();
-        let project =
-            on_disk.then(|| self.project_of(&call.cwd, call.started_in.as_deref())).flatten();
+        let project = on_disk
+            .then(|| self.project_of(call.host_folder(), call.started_in.as_deref()))
+            .flatten();
         let routed_by = OnceCell::new();
         let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
         let mut world = World::new(match options.facts {

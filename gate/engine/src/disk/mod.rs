@@ -65,7 +65,8 @@ impl<'a> Disk<'a> {
 
     fn project(&mut self) -> String {
         let Self { call, home, links, project, .. } = self;
-        let find = || project_root(&call.cwd, call.started_in.as_deref(), home.user_home());
+        let find =
+            || project_root(call.host_folder(), call.started_in.as_deref(), home.user_home());
         project.get_or_insert_with(|| links.real(&find())).clone()
     }
 

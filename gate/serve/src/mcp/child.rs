@@ -11,19 +11,26 @@ use rustix::process::{Pid, Signal, kill_process};
 use tallygate_engine::internal::shared::URL_VARIABLE;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use super::GRACE;
 use super::conversation::Conversation;
-use super::gating::Gating;
+use super::folders::Folders;
+use super::gating::{Gating, Screened};
+use super::message::{CANCELLED, Message, no_answer, response};
+use super::requests::Request;
 use super::stdio::{Input, Output, Read};
 use crate::signals::Stop;
 use crate::state::State;
+use crate::tell;
 
 struct Proxy {
     gating: Gating,
     conversation: Conversation,
     client: Output,
+    /// Whether the client has closed stdin. It is locked while a line is screened.
+    has_left: Mutex<bool>,
 }
 
 /// Ends when the server does, and with its exit code.
@@ -43,8 +50,9 @@ pub(super) async fn run(gating: Gating, server: &[OsString], mut stop: Stop) -> 
     let (input, output) =
         server.stdin.take().zip(server.stdout.take()).context("the server has no pipes")?;
 
-    let proxy =
-        Arc::new(Proxy { gating, conversation: Conversation::default(), client: Output::new() });
+    *gating.folders.lock() = Folders::among(arguments);
+    let (conversation, has_left) = Default::default();
+    let proxy = Arc::new(Proxy { gating, conversation, client: Output::new(), has_left });
     tokio::spawn(proxy.clone().relay_to_server(input));
     let answers = tokio::spawn(proxy.clone().relay_to_client(output));
     let status = tokio::select! {
@@ -56,6 +64,9 @@ pub(super) async fn run(gating: Gating, server: &[OsString], mut stop: Stop) -> 
         _ = timeout(proxy.gating.checker.timeout, answers) => {}
         () = stop.requested() => {}
     }
+    // A call that is being judged is let in first, and none after it.
+    let has_left = proxy.has_left.lock().await;
+    proxy.give_up_all(status, *has_left && status.success()).await;
     proxy.gating.end().await;
     let code = status.code().or(status.signal().map(|signal| 128 + signal));
     Ok(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(2).into())
@@ -67,16 +78,45 @@ impl Proxy {
     async fn relay_to_server(self: Arc<Self>, mut server: ChildStdin) -> io::Result<()> {
         let mut client = Input::new();
         while let Some(read) = client.next().await? {
-            let screened = match read {
-                Read::Line(line) => self.gating.screen(&self.conversation, line).await,
-                Read::Overlong(outline) => self.gating.refuse_overlong(&outline).await,
-            };
+            let screened = self.screen(read).await;
             if let Some(refusal) = screened.refusal {
                 self.client.send(format!("{refusal}\n").as_bytes()).await?;
             }
             server.write_all(&screened.forward).await?;
         }
+        *self.has_left.lock().await = true;
         Ok(())
+    }
+
+    async fn screen(&self, read: Read) -> Screened {
+        let _screening = self.has_left.lock().await;
+        let line = match read {
+            Read::Line(line) => line,
+            Read::Overlong(outline) => return self.gating.refuse_overlong(&outline).await,
+        };
+        Message::all_in(&line).iter().for_each(|it| self.gating.folders.lock().hear(it));
+        let screened = self.gating.screen(&self.conversation, line).await;
+        // A server need not answer what is cancelled.
+        let forwarded = Message::all_in(&screened.forward);
+        let cancelled = forwarded.iter().filter_map(|it| self.conversation.cancel(&it.cancels()?));
+        self.gating.give_up(cancelled.collect(), &no_answer(CANCELLED)).await;
+        screened
+    }
+
+    /// Ends the requests that the server has left open. After an orderly end nobody waits for them.
+    async fn give_up_all(&self, status: ExitStatus, is_orderly: bool) {
+        let cause = format!("the server has ended ({status})");
+        let error = no_answer(&cause);
+        let (ids, requests) = self.conversation.withdraw(None);
+        let awaited = ids.iter().zip(&requests).filter(|(_, it)| !matches!(it, Request::Cancelled));
+        let errors: String = awaited
+            .map(|(id, _)| response(Some(&id.to_string()), "error", &error) + "\n")
+            .collect();
+        self.gating.give_up(requests, &error).await;
+        if !is_orderly && !errors.is_empty() {
+            tell(format_args!("{cause} before it had answered"));
+            let _ = timeout(GRACE, self.client.send(errors.as_bytes())).await;
+        }
     }
 
     async fn relay_to_client(self: Arc<Self>, server: ChildStdout) -> io::Result<()> {

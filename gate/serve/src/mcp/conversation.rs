@@ -38,6 +38,10 @@ impl Conversation {
         self.requests.lock().withdraw(id).into_iter().unzip()
     }
 
+    pub(super) fn cancel(&self, id: &Value) -> Option<Request> {
+        self.requests.lock().cancel(id)
+    }
+
     pub(super) fn hear(&self, message: &Value, unfinished: &mut Unfinished) -> Heard {
         match message["method"].as_str() {
             Some("notifications/tasks" | "notifications/tasks/status") => {
@@ -55,7 +59,7 @@ impl Conversation {
             }
             Some(Request::ToolList) => return Heard::ToolList,
             // `tasks/get` and `tasks/cancel` tell of one task, and `tasks/list` of several.
-            Some(Request::Other) | None => {
+            Some(Request::Other | Request::Cancelled) | None => {
                 let reports = result["tasks"].as_array().into_iter().flatten().chain([result]);
                 reports.flat_map(|report| unfinished.task_reported(self.client, report)).collect()
             }

@@ -7,12 +7,15 @@ use anyhow::{Context, Result};
 use chrono::Utc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tallygate_core::form::Form;
 use tallygate_core::{Call, Event, Mode, Outcome, Ruling};
-use tallygate_engine::internal::unread_call;
+use tallygate_engine::Gate;
+use tallygate_engine::internal::{Explanation, unread_call};
 use tallygate_hosts::Outline;
 
 use super::calls::{Admitted, Client, Objections, Unfinished, cut_short};
 use super::conversation::{Conversation, Heard};
+use super::folders::Folders;
 use super::message::{
     INVALID_REQUEST, Line, MAX_MESSAGE_BYTES, Message, PARSE_ERROR, ToolCall, error_response,
     from_server, request_id_in, response,
@@ -27,6 +30,8 @@ use crate::tell;
 pub(super) struct Gating {
     pub(super) checker: Checker,
     pub(super) routing: Routing,
+    /// Only a server on stdio has any.
+    pub(super) folders: Mutex<Folders>,
     server: String,
     session: String,
     cwd: String,
@@ -55,6 +60,7 @@ impl Gating {
             session: session.unwrap_or_else(fresh_id),
             cwd: cwd.to_string_lossy().into_owned(),
             routing: Routing::default(),
+            folders: Mutex::default(),
             unfinished: Mutex::default(),
         })
     }
@@ -187,24 +193,42 @@ impl Gating {
         call.platform.insert("host".into(), "mcp".into());
         let spelling = self.tools.describe(&self.checker, &asked.name, &mut call).await;
 
-        let objections = self.objections(call.clone()).await;
+        let (objections, placing) = match self.preview(call.clone()).await {
+            Ok((placed, objections)) => {
+                call = placed;
+                (objections, Ok(()))
+            }
+            Err(cause) => (None, Err(cause)),
+        };
         let round = Admitted { call, client, state: asked.continues, objections };
         if let Some(resumed) = self.unfinished.lock().resume(&round) {
             return Ok(resumed);
         }
-        match spelling {
+        match spelling.and(placing) {
             Ok(()) => heed(self.checker.check(round.call.clone(), false, None).await)?,
             Err(cause) => self.fail(round.call.clone(), cause).await?,
         }
         Ok(round)
     }
 
-    /// It records and spends nothing, so it can be asked again before each round.
-    async fn objections(&self, call: Call) -> Option<Objections> {
-        let explained = self.checker.run(move |gate| gate.explain(&call)).await.ok()?.ok()?;
-        let findings = explained.decision.findings.iter();
-        let enforced = findings.filter(|it| explained.policy.mode_of(it) == Mode::Enforce);
-        Some(enforced.map(|finding| (finding.rule.clone(), finding.verdict)).collect())
+    /// The call in the folder that it is to be checked in, and the objections to it there. It
+    /// records and spends nothing, so it can be asked again before each round.
+    async fn preview(&self, call: Call) -> Result<(Call, Option<Objections>), String> {
+        let folders = self.folders.lock().clone();
+        let preview = move |gate: &Gate| {
+            // Its check will say what is wrong with the policy.
+            let Ok(here) = gate.explain(&call) else { return Ok((call, None)) };
+            let may_move =
+                !folders.is_empty() && here.policy.forms(&call).iter().any(Form::depends_on_folder);
+            Ok(match may_move.then(|| folders.strictest(gate, &call)).transpose()?.flatten() {
+                Some(moved) => {
+                    let there = gate.explain(&moved).ok();
+                    (moved, there.as_ref().map(objections_in))
+                }
+                None => (call, Some(objections_in(&here))),
+            })
+        };
+        self.checker.run(preview).await?
     }
 
     async fn fail(&self, call: Call, cause: String) -> Result<(), String> {
@@ -220,6 +244,12 @@ impl Gating {
     async fn note(&self, event: Event) {
         self.checker.note(event).await.iter().for_each(tell);
     }
+}
+
+fn objections_in(explained: &Explanation) -> Objections {
+    let findings = explained.decision.findings.iter();
+    let enforced = findings.filter(|it| explained.policy.mode_of(it) == Mode::Enforce);
+    enforced.map(|finding| (finding.rule.clone(), finding.verdict)).collect()
 }
 
 /// Passes on a ruling's warnings, and its reason if it stops the call.
@@ -249,7 +279,7 @@ fn refused(line: &Outline, code: i32, reason: &str) -> Screened {
     Screened { forward: Vec::new(), refusal: Some(refusal) }
 }
 
-fn fresh_id() -> String {
+pub(super) fn fresh_id() -> String {
     // Calls that are judged side by side may start in the same microsecond.
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let count = COUNT.fetch_add(1, Ordering::Relaxed);

@@ -12,6 +12,7 @@ use tallygate_hosts::{Outline, read_json};
 use super::tools::outline_of;
 
 pub(super) const CALL: &str = "tools/call";
+pub(super) const CANCELLED: &str = "the client has cancelled the request";
 pub(super) const MAX_MESSAGE_BYTES: usize = 32 << 20;
 pub(super) const PARSE_ERROR: i32 = -32700;
 pub(super) const INVALID_REQUEST: i32 = -32600;
@@ -224,6 +225,12 @@ pub(super) fn response(id: Option<&str>, field: &str, content: &Value) -> String
 
 pub(super) fn error_response(id: Option<&str>, code: i32, reason: &str) -> String {
     response(id, "error", &error(code, reason))
+}
+
+/// The error for a request whose answer will not come.
+pub(super) fn no_answer(cause: &str) -> Value {
+    let text = format!("Tallygate has no answer: {cause}. It does not send a request twice.");
+    error(INTERNAL_ERROR, &text)
 }
 
 pub(super) fn error(code: i32, reason: &str) -> Value {

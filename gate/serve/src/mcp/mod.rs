@@ -3,6 +3,7 @@
 mod calls;
 mod child;
 mod conversation;
+mod folders;
 mod gating;
 mod message;
 mod remote;

@@ -12,6 +12,8 @@ pub(super) enum Request {
     /// `tasks/result` for the task with this id.
     TaskResult(Value),
     ToolList,
+    /// A call that has been given up. Its answer may still come, and must not pass for another's.
+    Cancelled,
     Other,
 }
 
@@ -64,6 +66,13 @@ impl Requests {
         taken
     }
 
+    /// Takes out the call with this `id`.
+    pub(super) fn cancel(&mut self, id: &Value) -> Option<Request> {
+        let mut alike = self.0.get_mut(&loosely(id))?.iter_mut();
+        let (_, call) = alike.find(|(own, it)| own == id && matches!(it, Request::Call(_)))?;
+        Some(std::mem::replace(call, Request::Cancelled))
+    }
+
     /// The request that `response` answers.
     pub(super) fn close(&mut self, response: &Value) -> Option<Request> {
         let (id, result) = (response.get("id")?, &response["result"]);
@@ -74,7 +83,7 @@ impl Requests {
             (
                 own.is_string() != id.is_string(),
                 own != id,
-                matches!(request, Request::Call(_)) != is_of_a_tool,
+                matches!(request, Request::Call(_) | Request::Cancelled) != is_of_a_tool,
             )
         };
         let best = (0..alike.len()).min_by_key(|index| misfit(&alike[*index]))?;

@@ -132,6 +132,8 @@ class Filesystem(BeforeAServer):
         # The answer to an edit holds the lines around it.
         edits = [{"oldText": "DEBUG=1", "newText": "DEBUG=0"}]
         spellings = [".env", "~/project/.env", f"{root}/docs/../.env", f"{dotenv}/", str(link)]
+        # The server takes it from the folder that it was given, and not from the proxy's.
+        spellings.append(link.name)
         steps: list[Step] = [
             *(("read_text_file", {"path": path}, read) for path in spellings),
             ("read_text_file", {"path": dotenv, "head": 2}, read),

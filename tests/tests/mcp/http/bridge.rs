@@ -54,6 +54,15 @@ impl Scene {
         self.server.asked()
     }
 
+    /// The proxy's own ping in the session `one`, with its id.
+    fn pinged(&self) -> (Wire, Value) {
+        let mut server = self.server.asked();
+        let ping = server.json();
+        assert_eq!(ping["method"], "ping");
+        assert_eq!(server.header("mcp-session-id").unwrap(), "one");
+        (server, ping["id"].clone())
+    }
+
     fn welcome(&self, session: &str) {
         let [initialize, initialized] = greetings();
         let mut server = self.receives(&initialize);
@@ -166,23 +175,42 @@ fn a_broken_stream_is_resumed_for_as_long_as_the_server_plays_along() {
 
 #[test]
 fn an_expired_session_is_renewed_for_the_next_call_and_the_last_is_not_repeated() {
+    for status in [404, 400] {
+        let mut scene = Scene::new();
+        scene.greet().respond(405, &[], "");
+        let lost = json!({ "id": null, "error": { "code": -32600, "message": "No such session" } });
+        scene.passes(&pay(1, 5)).respond(status, &[JSON], &lost);
+        if status == 400 {
+            scene.pinged().0.respond(status, &[JSON], &lost);
+        }
+        let answer = scene.proxy.next();
+        assert_eq!((&answer["id"], error_in(&answer)), (&json!(1), "No such session"));
+
+        scene.send(&pay(2, 6));
+        scene.welcome("two");
+        for mut server in [scene.server.asked(), scene.server.asked()] {
+            assert_eq!(server.header("mcp-session-id").unwrap(), "two");
+            match server.body().parse::<Value>() {
+                Ok(call) => server.answer(&paid(call["id"].clone())),
+                Err(_) => server.respond(405, &[], ""),
+            }
+        }
+        assert_eq!(scene.proxy.next(), paid(2));
+        drop(scene.server);
+    }
+}
+
+#[test]
+fn an_ordinary_400_leaves_the_session_as_it_is() {
     let mut scene = Scene::new();
     scene.greet().respond(405, &[], "");
-    let lost = json!({ "id": null, "error": { "code": -32600, "message": "Session not found" } });
-    scene.passes(&pay(1, 5)).respond(404, &[JSON], lost);
-    let answer = scene.proxy.next();
-    assert_eq!((&answer["id"], error_in(&answer)), (&json!(1), "Session not found"));
-
-    scene.send(&pay(2, 6));
-    scene.welcome("two");
-    for mut server in [scene.server.asked(), scene.server.asked()] {
-        assert_eq!(server.header("mcp-session-id").unwrap(), "two");
-        match server.body().parse::<Value>() {
-            Ok(call) => server.answer(&paid(call["id"].clone())),
-            Err(_) => server.respond(405, &[], ""),
-        }
+    for status in [200, 503] {
+        scene.passes(&pay(1, 5)).respond(400, &[], "");
+        let (server, id) = scene.pinged();
+        server.respond(status, &[JSON], result(id, &json!({})));
+        assert!(error_in(&scene.proxy.next()).contains("400 Bad Request"));
     }
-    assert_eq!(scene.proxy.next(), paid(2));
+    assert_eq!(scene.passes(&pay(2, 6)).header("mcp-session-id").unwrap(), "one");
     drop(scene.server);
 }
 

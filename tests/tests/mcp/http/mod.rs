@@ -11,10 +11,10 @@ use std::net::TcpStream;
 use std::process::{Child, ChildStderr, Stdio};
 
 use serde_json::{Value, json};
-use tallygate_tests::{Sandbox, eventually, files_under, signal};
+use tallygate_tests::{Sandbox, files_under, signal};
 use wire::{Server, Wire};
 
-use crate::{PAYMENTS, paid};
+use crate::{PAYMENTS, cancel, ended, error_in, paid};
 
 const JSON: &str = "Content-Type: application/json";
 const STATELESS: &str = "MCP-Protocol-Version: 2026-07-28";
@@ -113,32 +113,8 @@ fn stored(sandbox: &Sandbox) -> String {
     files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
 }
 
-/// Waits until as many calls have ended, and checks how.
-#[track_caller]
-fn ended(sandbox: &Sandbox, expected: &[&str]) {
-    let outcomes = || {
-        let bodies = sandbox.bodies().into_iter();
-        let named = bodies.filter_map(|body| match body["succeeded"].as_bool()? {
-            true => Some("succeeded"),
-            false if body["interrupted"] == true => Some("interrupted"),
-            false => Some("failed"),
-        });
-        named.collect::<Vec<_>>()
-    };
-    eventually(|| outcomes().len() >= expected.len());
-    assert_eq!(outcomes(), expected);
-}
-
-fn error_in(response: &Value) -> &str {
-    response["error"]["message"].as_str().unwrap()
-}
-
 fn progress() -> Value {
     json!({ "method": "notifications/progress", "params": { "progress": 1 } })
-}
-
-fn cancel(id: u32) -> Value {
-    json!({ "method": "notifications/cancelled", "params": { "requestId": id } })
 }
 
 /// A list in which `pay` has its `account.region` repeated in a header.

@@ -2,8 +2,7 @@
 
 use super::exchange::Exchange;
 use super::room::NoRoom;
-
-pub(super) const CANCELLED: &str = "the client has cancelled the request";
+pub(super) use crate::mcp::message::CANCELLED;
 
 /// Why no more is read.
 pub(super) enum Cut {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
+use serde_json::json;
 use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
@@ -15,12 +16,14 @@ use super::headers::{JSON, LAST_EVENT, SESSION, has_type};
 use super::relay::{Outgoing, RESUME_WITHIN, Relay, Reply};
 use super::room::Share;
 use crate::mcp::calls::Client;
+use crate::mcp::gating::fresh_id;
 use crate::mcp::message::on_one_line;
 use crate::mcp::stdio::Output;
 use crate::tell;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const PING_WITHIN: Duration = Duration::from_secs(5);
 /// After so many attempts in a row that bring no event, an answer is given up.
 const MAX_FAILURES: u32 = 4;
 
@@ -107,9 +110,10 @@ impl Follower {
         tokio::spawn(self.relay.clone().carry(outgoing, answer));
         let mut reply = reply.await.unwrap_or_default();
         position.failures += 1;
+        let is_forgotten = is_post && session.is_some() && self.is_forgotten(reply.status).await;
         {
             let mut handshake = self.handshake.lock();
-            if is_post && reply.status == StatusCode::NOT_FOUND && session.is_some() {
+            if is_forgotten {
                 handshake.is_expired |= handshake.session == session;
             }
             if is_post && purpose != Purpose::Other {
@@ -139,6 +143,25 @@ impl Follower {
             }
         }
         reply
+    }
+
+    /// Whether the `status` of a POST means that the server no longer knows the session. Many say
+    /// so with 400, which only a request that cannot be at fault tells from an ordinary one.
+    async fn is_forgotten(&self, status: StatusCode) -> bool {
+        if status != StatusCode::BAD_REQUEST {
+            return status == StatusCode::NOT_FOUND;
+        }
+        let headers = self.handshake.lock().headers();
+        let ping = json!({ "jsonrpc": "2.0", "id": fresh_id(), "method": "ping" }).to_string();
+        let refused = async {
+            let mut answer =
+                self.relay.upstream.send(Method::POST, headers, ping.into()).await.ok()?;
+            let status = answer.status();
+            // Some servers take it badly if nobody reads their answer.
+            while status.is_success() && answer.chunk().await.ok()?.is_some() {}
+            Some(matches!(status, StatusCode::BAD_REQUEST | StatusCode::NOT_FOUND))
+        };
+        timeout(PING_WITHIN, refused).await == Ok(Some(true))
     }
 
     async fn deliver(&self, message: Vec<u8>, purpose: Purpose) {

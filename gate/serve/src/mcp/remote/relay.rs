@@ -19,7 +19,7 @@ use super::headers::{EVENT_STREAM, has_type, is_stateless, passing};
 use super::room::Share;
 use super::upstream::Upstream;
 use crate::mcp::gating::Gating;
-use crate::mcp::message::{INTERNAL_ERROR, error, on_one_line, response};
+use crate::mcp::message::{INTERNAL_ERROR, error, no_answer, on_one_line, response};
 
 /// How long a client has to resume a stream that was closed before its answer.
 pub(super) const RESUME_WITHIN: Duration = Duration::from_secs(120);
@@ -105,8 +105,7 @@ impl Relay {
         id: Option<&Value>,
         cause: &str,
     ) -> Vec<String> {
-        let text = format!("Tallygate has no answer: {cause}. It does not send a request twice.");
-        self.give_up_with(exchange, id, &error(INTERNAL_ERROR, &text)).await
+        self.give_up_with(exchange, id, &no_answer(cause)).await
     }
 
     async fn give_up_with(
