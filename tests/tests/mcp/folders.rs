@@ -63,7 +63,7 @@ fn every_way_to_give_a_relative_path_is_followed() {
     for (tool, arguments) in [
         ("read_multiple_files", json!({ "paths": [beside, "notes.txt"] })),
         ("copy_file", json!({ "source": "notes.txt", "destination": beside })),
-        ("summarize", json!({ "path": "notes.txt" })),
+        ("upload_file", json!({ "filePath": "notes.txt" })),
         ("execute_command", json!({ "command": "cat notes.txt" })),
         ("execute_command", json!({ "command": "cat notes.txt", "cwd": "." })),
     ] {
@@ -113,8 +113,9 @@ fn the_project_and_its_policy_stay_the_proxys() {
     sandbox.write("project/.tallygate/policy.toml", PAYMENTS);
     sandbox.write("my work/.tallygate/policy.toml", "mode = ");
     let mut proxy = start(&sandbox, &["~/my work"]);
-    proxy.passes(&read("a.txt"));
-    proxy.passes(&read("/a.txt"));
+    for path in ["a.txt", "/a.txt"] {
+        assert!(proxy.refusal(read(path)).contains("payments.require"), "{path}");
+    }
     assert_eq!(folders(&sandbox), ["my work", "project"]);
     let (receipts, bodies) = (sandbox.receipts("call"), sandbox.bodies());
     assert_eq!(receipts[0]["policy"], receipts[1]["policy"]);
