@@ -119,7 +119,8 @@ fn the_project_and_its_policy_stay_the_proxys() {
     assert_eq!(folders(&sandbox), ["my work", "project"]);
     let (receipts, bodies) = (sandbox.receipts("call"), sandbox.bodies());
     assert_eq!(receipts[0]["policy"], receipts[1]["policy"]);
-    let projects: Vec<_> = bodies.iter().filter_map(|body| body["project"].as_str()).collect();
+    let calls = bodies.iter().filter(|body| body["call"].is_object());
+    let projects: Vec<_> = calls.filter_map(|body| body["project"].as_str()).collect();
     assert_eq!(projects, [sandbox.project.to_str().unwrap(); 2]);
 }
 
