@@ -128,6 +128,12 @@ fn file_tools_touch_the_files_that_they_name() {
                 HOME,
             ),
             ("move_file", json!({ "source": POLICY, "destination": "old.toml" }), HOME),
+            (
+                "write_file",
+                json!({ "path": "../.tallygate/policy.toml", "projectPath": "/a/b", "content": TEXT }),
+                HOME,
+            ),
+            ("read_file", json!({ "path": "../.netrc", "projectPath": "/a/b" }), SECRET),
             ("move_file", json!({ "source": "README.md", "destination": POLICY }), HOME),
             ("move_file", json!({ "source": "README.md", "destination": "NEW.md" }), RUNS),
             ("copy_file", json!({ "source": ".env", "destination": "copy" }), SECRET),
