@@ -3,11 +3,26 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use jsonc_parser::ParseOptions;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use tallygate_core::text;
 
 pub(crate) const BOM: &str = "\u{feff}";
+
+/// JSON with none of the liberties that the parser of settings takes by default.
+pub const PLAIN_JSON: ParseOptions = ParseOptions {
+    allow_comments: false,
+    allow_loose_object_property_names: false,
+    allow_trailing_commas: false,
+    allow_missing_commas: false,
+    allow_single_quoted_strings: false,
+    allow_hexadecimal_numbers: false,
+    allow_unary_plus_numbers: false,
+    allow_bare_decimal_point_numbers: false,
+    allow_non_finite_numbers: false,
+    allow_extended_string_escapes: false,
+};
 
 /// Parses `text`, which may start with a BOM and hold half of a surrogate pair. JavaScript writes
 /// such halves when it cuts a string, and turns them into U+FFFD when it uses one.

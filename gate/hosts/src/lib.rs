@@ -32,7 +32,7 @@ pub use event::{
 };
 pub use folders::Folders;
 pub use host::{Host, claude_code};
-pub use json::without_lone_surrogates;
+pub use json::{PLAIN_JSON, without_lone_surrogates};
 pub use outline::Outline;
 pub use payload::platform_of;
 pub use wiring::managed;

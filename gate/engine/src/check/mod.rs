@@ -35,8 +35,8 @@ use tallygate_core::record::Settlement;
 use tallygate_core::session::SessionState;
 use tallygate_core::spelling::rival_keys;
 use tallygate_core::{
-    Answer, Call, Decision, Facts, Finding, GateAction, Question, RecordedFacts, Recorder, Ruling,
-    Verdict,
+    Answer, Call, Decision, Facts, Finding, GateAction, Mode, Question, RecordedFacts, Recorder,
+    Ruling, Verdict,
 };
 use tallygate_policy::{STACK_BYTES, decide};
 use world::{FactSource, World};
@@ -87,6 +87,13 @@ pub struct Explanation {
     pub decision: Decision,
     pub facts: RecordedFacts,
     pub policy: Arc<ActivePolicy>,
+}
+
+impl Explanation {
+    /// The findings that would be acted on.
+    pub fn enforced(&self) -> impl Iterator<Item = &Finding> {
+        self.decision.findings.iter().filter(|it| self.policy.mode_of(it) == Mode::Enforce)
+    }
 }
 
 /// What one call needs at each step of its check.

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Change, WiringError};
 use crate::files;
-use crate::json::BOM;
+use crate::json::{BOM, PLAIN_JSON};
 
 pub(crate) struct Settings {
     path: PathBuf,
@@ -65,18 +65,7 @@ impl Settings {
 
 /// Plain JSON, with comments for the hosts that allow them.
 fn syntax(allow_comments: bool) -> ParseOptions {
-    ParseOptions {
-        allow_comments,
-        allow_loose_object_property_names: false,
-        allow_trailing_commas: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        allow_hexadecimal_numbers: false,
-        allow_unary_plus_numbers: false,
-        allow_bare_decimal_point_numbers: false,
-        allow_non_finite_numbers: false,
-        allow_extended_string_escapes: false,
-    }
+    ParseOptions { allow_comments, ..PLAIN_JSON }
 }
 
 fn parse(text: &str, options: &ParseOptions) -> Result<(CstRootNode, Value), String> {

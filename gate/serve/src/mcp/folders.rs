@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use reqwest::Url;
 use serde_json::Value;
-use tallygate_core::{Call, Mode, Verdict};
+use tallygate_core::{Call, Verdict};
 use tallygate_engine::Gate;
 use tallygate_engine::internal::Explanation;
 
@@ -110,8 +110,7 @@ impl Folders {
 /// What would be enforced counts first, and then what would only be recorded.
 fn severity(reading: &Explanation) -> (Option<Verdict>, Option<Verdict>) {
     let findings = reading.decision.findings.iter();
-    let enforced = findings.clone().filter(|it| reading.policy.mode_of(it) == Mode::Enforce);
-    (enforced.map(|it| it.verdict).max(), findings.map(|it| it.verdict).max())
+    (reading.enforced().map(|it| it.verdict).max(), findings.map(|it| it.verdict).max())
 }
 
 fn path_in(text: &str) -> Option<PathBuf> {

@@ -8,7 +8,7 @@ use chrono::Utc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tallygate_core::form::Form;
-use tallygate_core::{Call, Event, Mode, Outcome, Ruling};
+use tallygate_core::{Call, Event, Outcome, Ruling};
 use tallygate_engine::Gate;
 use tallygate_engine::internal::{Explanation, unread_call};
 use tallygate_hosts::Outline;
@@ -247,9 +247,7 @@ impl Gating {
 }
 
 fn objections_in(explained: &Explanation) -> Objections {
-    let findings = explained.decision.findings.iter();
-    let enforced = findings.filter(|it| explained.policy.mode_of(it) == Mode::Enforce);
-    enforced.map(|finding| (finding.rule.clone(), finding.verdict)).collect()
+    explained.enforced().map(|finding| (finding.rule.clone(), finding.verdict)).collect()
 }
 
 /// Passes on a ruling's warnings, and its reason if it stops the call.

@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
-use tallygate_hosts::without_lone_surrogates;
+use tallygate_hosts::{PLAIN_JSON, without_lone_surrogates};
 use toml::de::{DeTable, DeValue};
 
 /// Stands for each of Claude Code's projects.
@@ -23,18 +23,8 @@ const LISTS: [&[&str]; 7] = [
 ];
 
 /// VS Code's JSON, which has comments and trailing commas.
-const JSON: ParseOptions = ParseOptions {
-    allow_comments: true,
-    allow_trailing_commas: true,
-    allow_loose_object_property_names: false,
-    allow_missing_commas: false,
-    allow_single_quoted_strings: false,
-    allow_hexadecimal_numbers: false,
-    allow_unary_plus_numbers: false,
-    allow_bare_decimal_point_numbers: false,
-    allow_non_finite_numbers: false,
-    allow_extended_string_escapes: false,
-};
+const JSON: ParseOptions =
+    ParseOptions { allow_comments: true, allow_trailing_commas: true, ..PLAIN_JSON };
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Syntax {

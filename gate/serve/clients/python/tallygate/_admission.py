@@ -5,7 +5,6 @@ import uuid
 from dataclasses import replace
 from functools import partial
 
-from ._encoding import Encoded, encode
 from ._ruling import Ruling, Stopped
 from ._service import Call, Service
 from ._threads import in_thread
@@ -58,10 +57,8 @@ class Admission:
             call = self._unreported.pop()
         except IndexError:
             return
-        if output is not None:
-            further = encode({"tool_response": output}).text
-            call = replace(call, fields=Encoded(f"{call.fields.text[:-1]},{further[1:]}"))
-        self._service.report(call, succeeded=succeeded, interrupted=interrupted and not succeeded)
+        interrupted = interrupted and not succeeded
+        self._service.report(call, succeeded=succeeded, interrupted=interrupted, output=output)
 
     async def report_async(
         self, *, succeeded: bool, interrupted: bool = True, output: object = None

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, replace
 
-from ._encoding import Encoded
+from ._encoding import Encoded, encode
 from ._ruling import Ruling, closed, read_ruling
 from ._transport import Unreachable, request
 from ._trial import Trial, log
@@ -19,8 +19,8 @@ class Call:
     fields: Encoded
     """A JSON object with all but the id."""
 
-    def body(self, **outcome: bool) -> str:
-        further = json.dumps({"tool_use_id": self.id, **outcome})
+    def body(self, **outcome: object) -> str:
+        further = encode({"tool_use_id": self.id, **outcome}).text
         return f"{self.fields.text[:-1]},{further[1:]}"
 
 
@@ -45,12 +45,17 @@ class Service:
             return ruling
         return self._with_unreadable(call, ruling) if call.fields.unreadable else ruling
 
-    def report(self, call: Call, *, succeeded: bool, interrupted: bool = False) -> bool:
+    def report(
+        self, call: Call, *, succeeded: bool, interrupted: bool = False, output: object = None
+    ) -> bool:
         """Returns whether the outcome is now on record. Never raises."""
         if self.trial.has_let_run(call.id):
             return False
+        outcome: dict[str, object] = {"succeeded": succeeded, "is_interrupt": interrupted}
+        if output is not None:
+            outcome["tool_response"] = output
         try:
-            self._post("/v1/outcomes", call.body(succeeded=succeeded, is_interrupt=interrupted))
+            self._post("/v1/outcomes", call.body(**outcome))
         except Exception as error:
             log.warning("Tallygate has no record of the outcome of %r: %s", call.id, error)
             return False
