@@ -1,8 +1,10 @@
 //! The recipes that `just` would run.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::Part;
+use super::allowance::{Allowance, ITEM_BYTES};
 use crate::programs::Started;
 use crate::walk::Walker;
 use crate::{marks, paths};
@@ -10,7 +12,7 @@ use crate::{marks, paths};
 const NAMES: [&str; 3] = ["justfile", "Justfile", ".justfile"];
 /// What a shell takes for any text at all.
 const UNKNOWN: &str = "${_}";
-const MAX_IMPORTS: usize = 16;
+const MAX_IMPORTS: usize = 64;
 
 #[derive(Default)]
 struct Justfile {
@@ -19,13 +21,18 @@ struct Justfile {
     aliases: BTreeMap<String, String>,
     /// In the order of the file, since the first is the default.
     recipes: Vec<Recipe>,
+    /// Where the first recipe of each name is among those.
+    places: BTreeMap<String, usize>,
     imports: usize,
+    allowance: Allowance,
 }
 
 #[derive(Default)]
 struct Recipe {
     name: String,
-    path: String,
+    path: Rc<str>,
+    /// The length of its first line.
+    head_bytes: usize,
     /// Each as it is written: `name`, `name="default"`, `*rest` or `$exported`.
     parameters: Vec<String>,
     /// The recipes before and after it, each with its arguments.
@@ -37,8 +44,8 @@ struct Recipe {
 
 impl Justfile {
     fn read(&mut self, walker: &mut Walker<'_>, path: &str) {
-        let Some(file) = walker.file_text(path) else { return };
-        walker.charge(file.text.len());
+        let Some(file) = walker.text_to_parse(path).filter(|_| !walker.halted) else { return };
+        let own_path: Rc<str> = path.into();
         let (mut folder, mut is_in_recipe) = (None, false);
         for line in file.text.lines().filter(|line| !line.trim().is_empty()) {
             if line.starts_with([' ', '\t']) {
@@ -59,10 +66,15 @@ impl Justfile {
                 ["alias", name, ":=", recipe] => {
                     drop(self.aliases.insert(name.into(), recipe.into()))
                 }
-                ["set", "working-directory", ":=", value] => {
+                ["set", "working-directory", ":=", value]
+                    if self.allowance.covers(self.folder.len()) =>
+                {
                     self.folder = paths::join(&self.folder, &self.value(value, &BTreeMap::new()))
                 }
-                ["import" | "import?", file] if self.imports < MAX_IMPORTS => {
+                ["import" | "import?", _] if self.imports == MAX_IMPORTS => {
+                    self.allowance.note_excess("it imports more than 64 files")
+                }
+                ["import" | "import?", file] => {
                     self.imports += 1;
                     self.read(
                         walker,
@@ -83,7 +95,8 @@ impl Justfile {
                         words.iter().position(|word| *word == ":").filter(|at| *at > 0) =>
                 {
                     let mut recipe = Recipe {
-                        path: path.to_owned(),
+                        path: Rc::clone(&own_path),
+                        head_bytes: line.len(),
                         folder: folder.take(),
                         ..Recipe::default()
                     };
@@ -93,6 +106,7 @@ impl Justfile {
                     let needs = words[colon + 1..].iter().filter(|word| **word != "&&");
                     recipe.needs =
                         needs.map(|need| words_of(need.trim_matches(['(', ')']))).collect();
+                    self.places.entry(recipe.name.clone()).or_insert(self.recipes.len());
                     self.recipes.push(recipe);
                     is_in_recipe = true;
                 }
@@ -103,7 +117,7 @@ impl Justfile {
 
     fn recipe(&self, name: &str) -> Option<&Recipe> {
         let name = self.aliases.get(name).map_or(name, String::as_str);
-        self.recipes.iter().find(|recipe| recipe.name == name)
+        self.recipes.get(*self.places.get(name)?)
     }
 
     /// What an expression of strings and names comes to, as text for a shell.
@@ -123,9 +137,12 @@ impl Justfile {
                 .map_or(UNKNOWN, String::as_str)
                 .to_owned(),
         };
-        let value: String = words_of(expression).iter().map(term).collect();
-        let is_told =
-            !expression.trim_start().starts_with("if ") && value.len() <= crate::limits::MAX_PATH;
+        let words = words_of(expression);
+        let value: String =
+            words.iter().map(term).take_while(|term| self.allowance.covers(term.len())).collect();
+        let is_told = !expression.trim_start().starts_with("if ")
+            && value.len() <= crate::limits::MAX_PATH
+            && !self.allowance.is_spent();
         if is_told { value } else { UNKNOWN.to_owned() }
     }
 
@@ -195,7 +212,7 @@ impl Walker<'_> {
             for folder in folders.iter().filter(|folder| !marks::has_marks(folder)) {
                 let named =
                     args.value("-f --justfile").map(|file| paths::tidy(&paths::join(folder, file)));
-                let Some(path) = named.or_else(|| Some(walker.nearest(folder, &NAMES)?.0)) else {
+                let Some(path) = named.or_else(|| walker.nearest(folder, &NAMES)) else {
                     continue;
                 };
                 let own = args.value("-d --working-directory").map(|own| paths::join(folder, own));
@@ -207,7 +224,7 @@ impl Walker<'_> {
                     .iter()
                     .for_each(|(name, value)| walker.scripts.note_setting(name, value));
 
-                let first = justfile.recipes.iter().find(|recipe| recipe.path == path);
+                let first = justfile.recipes.iter().find(|recipe| *recipe.path == path);
                 let default: Vec<String> =
                     first.map(|recipe| recipe.name.clone()).into_iter().collect();
                 let mut rest = if words.is_empty() { &default[..] } else { &words };
@@ -227,6 +244,7 @@ impl Walker<'_> {
                         folder,
                     );
                 }
+                justfile.allowance.report(walker);
             }
             output
         });
@@ -240,6 +258,11 @@ impl Walker<'_> {
         given: &[String],
         called_in: &str,
     ) -> String {
+        let items = recipe.parameters.len() + recipe.needs.len();
+        self.charge(recipe.head_bytes + items * ITEM_BYTES + justfile.folder.len());
+        if self.halted {
+            return String::new();
+        }
         let locals = justfile.bind(recipe, given);
         let folder = match recipe.folder.as_deref() {
             Some("") => called_in.to_owned(),

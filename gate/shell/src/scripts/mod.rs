@@ -4,6 +4,7 @@
 //! Its effects are then one fact, so replay needs no text and still reads the command line afresh.
 
 mod aliases;
+mod allowance;
 mod files;
 mod just;
 mod make;
@@ -24,6 +25,10 @@ use crate::trace::Printed;
 use crate::walk::Walker;
 use crate::{marks, paths};
 
+/// Bytes of committed files that are searched for the lines of recipes. Past that, a recipe in a
+/// changed file counts as changed.
+const MAX_COMPARED: usize = 64 << 20;
+
 /// Reads something that is started, and gives its output.
 type Read<'r> = &'r dyn Fn(&mut Walker<'_>) -> String;
 
@@ -33,7 +38,12 @@ pub(crate) struct Scripts {
     /// The parts that are being read, the outermost first.
     open: Vec<Open>,
     texts: BTreeMap<String, Option<Rc<FileText>>>,
+    /// How many of those files are there.
+    found: usize,
+    /// The manifests of packages, by their paths.
+    manifests: BTreeMap<String, Rc<serde_json::Value>>,
     committed: BTreeMap<String, Option<Rc<str>>>,
+    compared_bytes: usize,
     /// The way to the first part that was read.
     first_way: String,
     /// The values that scripts give to their variables, each with the name.
@@ -142,7 +152,7 @@ impl Walker<'_> {
         if self.halted {
             return String::new();
         } else if self.scripts.is_inside {
-            return read(self);
+            return self.claiming_limits(read);
         }
         self.scripts.starts += 1;
         if self.scripts.started.len() >= MAX_SCRIPT_STARTS {
@@ -156,7 +166,7 @@ impl Walker<'_> {
             self.facts.derive(ScriptEffects::NAME, &subject, &mut |facts: &mut dyn Facts| {
                 let mut walker = fork.walker(facts);
                 let output = walker.subshell(|walker| {
-                    let output = read(walker);
+                    let output = walker.claiming_limits(read);
                     walker.ended(output)
                 });
                 walker.deliver(&output.output, Some(Outlet::Shown));
@@ -175,6 +185,35 @@ impl Walker<'_> {
             Err(_) => self.unreadable(Unreadable::CODE, &format!("what {by} would run")),
         }
         output
+    }
+
+    /// A limit that is passed between the parts has none to claim it. It counts if a file is changed.
+    fn claiming_limits(&mut self, read: Read<'_>) -> String {
+        let before = self.effects.unreadable.len();
+        let output = read(self);
+        let is_unclaimed = |it: &Unreadable| it.kind == Unreadable::LIMIT && it.script.is_empty();
+        if self.effects.unreadable[before..].iter().any(is_unclaimed)
+            && let Some(path) = self.first_changed_file()
+        {
+            let way = self.way_to(Part { path: &path, entry: "", text: "" });
+            let doubts = self.effects.unreadable[before..].iter_mut();
+            doubts.filter(|it| is_unclaimed(it)).for_each(|it| it.script.clone_from(&way));
+            if self.scripts.first_way.is_empty() {
+                self.scripts.first_way = way;
+            }
+        }
+        output
+    }
+
+    /// Of the files that have been read, the first that is not as a commit holds it.
+    fn first_changed_file(&mut self) -> Option<String> {
+        let files = self.scripts.texts.iter();
+        let files: Vec<_> =
+            files.filter_map(|(path, it)| Some((path.clone(), it.clone()?))).collect();
+        let is_changed = |(path, file): &(String, Rc<FileText>)| {
+            self.committed_text(path).is_none_or(|old| *old != *file.text)
+        };
+        files.into_iter().find(is_changed).map(|(path, _)| path)
     }
 
     /// Adds the effects of the scripts to those of the call.
@@ -207,7 +246,7 @@ impl Walker<'_> {
             return known.clone();
         } else if marks::has_marks(path) {
             return None;
-        } else if self.scripts.texts.values().flatten().count() >= MAX_SCRIPT_FILES {
+        } else if self.scripts.found >= MAX_SCRIPT_FILES {
             self.give_up("it leads to more than 128 files");
             return None;
         }
@@ -215,8 +254,20 @@ impl Walker<'_> {
             file.text = plain(&file.text);
             Rc::new(file)
         });
+        self.scripts.found += usize::from(file.is_some());
         self.scripts.texts.insert(path.to_owned(), file.clone());
         file
+    }
+
+    /// As [`Self::file_text`], for a file that is about to be searched for its recipes or scripts.
+    fn text_to_parse(&mut self, path: &str) -> Option<Rc<FileText>> {
+        let file = self.file_text(path)?;
+        if file.is_cut {
+            let cause = format!("{} is longer than 512 KiB", paths::name(path));
+            self.unreadable(Unreadable::LIMIT, &cause);
+        }
+        self.charge(file.text.len());
+        Some(file)
     }
 
     fn committed_text(&mut self, path: &str) -> Option<Rc<str>> {
@@ -224,14 +275,13 @@ impl Walker<'_> {
         self.scripts.committed.entry(path.to_owned()).or_insert_with(ask).clone()
     }
 
-    /// The nearest file with one of these names, from `folder` upwards.
-    fn nearest(&mut self, folder: &str, names: &[&str]) -> Option<(String, Rc<FileText>)> {
+    /// The path of the nearest file with one of these names, from `folder` upwards.
+    fn nearest(&mut self, folder: &str, names: &[&str]) -> Option<String> {
         let mut folder = folder;
         loop {
-            for path in names.iter().map(|name| paths::join(folder, name)) {
-                if let Some(file) = self.file_text(&path) {
-                    return Some((path, file));
-                }
+            let mut paths = names.iter().map(|name| paths::join(folder, name));
+            if let Some(path) = paths.find(|path| self.file_text(path).is_some()) {
+                return Some(path);
             }
             folder = Some(paths::parent(folder))
                 .filter(|parent| *parent != folder && parent.starts_with('/'))?;
@@ -244,6 +294,10 @@ impl Walker<'_> {
         part: Part<'_>,
         read: &dyn Fn(&mut Walker<'_>, &str) -> String,
     ) -> String {
+        if !part.entry.is_empty() {
+            // Its text has been put together, even if it is open already.
+            self.charge(part.text.len());
+        }
         let open = &self.scripts.open;
         if self.halted || open.iter().any(|it| it.path == part.path && it.entry == part.entry) {
             return marks::unknown("");
@@ -295,9 +349,9 @@ impl Walker<'_> {
             let mut walker = fork.walker(self.facts);
             walker.scripts.open.push(opened());
             read(&mut walker, &old);
-            for old in walker.effects.unreadable {
-                self.effects.unreadable.retain(|doubt| !doubt.script.is_empty() || doubt != &old);
-            }
+            let old = walker.effects.unreadable;
+            let is_old = |doubt: &mut Unreadable| doubt.script.is_empty() && old.contains(doubt);
+            self.effects.unreadable.extract_if(before.unreadable.., is_old).for_each(drop);
         }
         self.claim(&before, &way, is_committed);
         output.output
@@ -347,8 +401,12 @@ impl Walker<'_> {
         let bare = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '\\', "");
         self.file_text(part.path).is_some_and(|file| *file.text == *old)
             || !part.entry.is_empty() && {
-                let old = bare(&old);
-                part.text.lines().all(|line| old.contains(&bare(line)))
+                let compared = &mut self.scripts.compared_bytes;
+                *compared += old.len() * (part.text.lines().count() + 1);
+                *compared <= MAX_COMPARED && {
+                    let old = bare(&old);
+                    part.text.lines().all(|line| old.contains(&bare(line)))
+                }
             }
     }
 

@@ -1,18 +1,24 @@
 //! The scripts of a `package.json`, and those of Deno and Composer.
 
+use std::rc::Rc;
+
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tallygate_catalogue::{Level, own_operands};
+use tallygate_core::effects::Unreadable;
 use tallygate_core::text::among;
 use tallygate_core::wildcard::like;
 
 use super::Part;
+use super::allowance::ITEM_BYTES;
 use crate::inline::Language;
-use crate::limits::MAX_MATCHES;
 use crate::programs::{Started, with_words};
 use crate::walk::{Input, Walker};
 use crate::{marks, paths};
 
 const MANIFEST: &str = "package.json";
+/// The packages of a workspace, and the globs that name them. Their scripts need files too.
+const MAX_MEMBERS: usize = crate::limits::MAX_SCRIPT_FILES - 8;
 
 /// A manager's own commands, which no script of the same name replaces.
 const OWN_COMMANDS: &str = "add audit bin cache config create dedupe dlx exec help import info init \
@@ -136,24 +142,39 @@ impl Walker<'_> {
         self.also_prints(&output);
     }
 
+    /// What the manifest at `path` holds. One that is no JSON holds nothing, as npm refuses it too.
+    fn manifest(&mut self, path: &str) -> Rc<Value> {
+        if let Some(known) = self.scripts.manifests.get(path) {
+            return Rc::clone(known);
+        }
+        let Some(file) = self.text_to_parse(path) else { return Rc::default() };
+        let manifest = Rc::new(serde_json::from_str(&file.text).unwrap_or_else(|error| {
+            // Node takes any depth, any number and half of a surrogate pair, and Deno takes comments.
+            let name = paths::name(path);
+            if name == "deno.json" || serde_json::from_str::<&RawValue>(&file.text).is_ok() {
+                self.unreadable(Unreadable::LIMIT, &format!("{name} cannot be read: {error}"));
+            }
+            Value::Null
+        }));
+        self.scripts.manifests.insert(path.to_owned(), Rc::clone(&manifest));
+        manifest
+    }
+
     /// The nearest manifest, or those of the workspace's `members`.
-    fn manifests(&mut self, by: &str, folder: &str, members: &[&str]) -> Vec<(String, Value)> {
+    fn manifests(&mut self, by: &str, folder: &str, members: &[&str]) -> Vec<(String, Rc<Value>)> {
         let names: &[&str] = match by {
             "deno" => &["deno.json", MANIFEST],
             "composer" => &["composer.json"],
             _ => &[MANIFEST],
         };
-        let parsed = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
         if members.is_empty() {
-            return self
-                .nearest(folder, names)
-                .map(|(path, file)| (path, parsed(&file.text)))
-                .into_iter()
-                .collect();
+            let nearest = self.nearest(folder, names);
+            return nearest.map(|path| (path.clone(), self.manifest(&path))).into_iter().collect();
         }
         let (root, globs) = self.workspace_of(folder).unwrap_or_default();
         let mut found = Vec::new();
-        for glob in globs.iter().filter(|glob| !glob.starts_with('!')) {
+        self.charge(globs.iter().map(|glob| glob.len() + ITEM_BYTES).sum());
+        for glob in globs.iter().take(MAX_MEMBERS).filter(|glob| !glob.starts_with('!')) {
             // `**` would go through every `node_modules`.
             let depths = if glob.contains("**") { &["*", "*/*"][..] } else { &["*"] };
             for glob in depths.iter().map(|depth| {
@@ -162,9 +183,12 @@ impl Walker<'_> {
                 found.extend(self.matches(&marks::active(&paths::tidy(&glob))).unwrap_or_default());
             }
         }
-        found.truncate(2 * MAX_MATCHES - 8);
+        if found.len().max(globs.len()) > MAX_MEMBERS {
+            self.unreadable(Unreadable::LIMIT, "its workspace has more than 120 packages");
+            found.truncate(MAX_MEMBERS);
+        }
         let manifest = |path: String| {
-            let manifest = parsed(&self.file_text(&path)?.text);
+            let manifest = self.manifest(&path);
             let own_name = manifest["name"].as_str().unwrap_or_default();
             let is_meant = |member: &&str| {
                 let member = marks::shown(member).replace("...", "").replace(['{', '}', '^'], "");
@@ -179,7 +203,8 @@ impl Walker<'_> {
 
     /// The root of the workspace that `folder` lies in, and the globs of its packages.
     fn workspace_of(&mut self, folder: &str) -> Option<(String, Vec<String>)> {
-        if let Some((path, file)) = self.nearest(folder, &["pnpm-workspace.yaml"]) {
+        if let Some(path) = self.nearest(folder, &["pnpm-workspace.yaml"]) {
+            let file = self.text_to_parse(&path)?;
             let listed =
                 file.text.lines().skip_while(|line| !line.starts_with("packages:")).skip(1);
             let items = listed.take_while(|line| !line.starts_with(char::is_alphabetic));
@@ -190,9 +215,8 @@ impl Walker<'_> {
         }
         let mut folder = folder.to_owned();
         loop {
-            let (path, file) = self.nearest(&folder, &[MANIFEST])?;
-            let (root, manifest) =
-                (paths::parent(&path), serde_json::from_str::<Value>(&file.text).ok()?);
+            let path = self.nearest(&folder, &[MANIFEST])?;
+            let (root, manifest) = (paths::parent(&path), self.manifest(&path));
             let listed = &manifest["workspaces"];
             if let Some(globs) = listed.as_array().or(listed["packages"].as_array()) {
                 return Some((
@@ -218,8 +242,14 @@ impl Walker<'_> {
         let mut output = String::new();
         for pattern in &request.names {
             let matching = scripts.keys().map(String::as_str).filter(|name| like(pattern, name));
-            let names: Vec<&str> =
-                if pattern.contains('*') { matching.collect() } else { vec![pattern] };
+            let names: Vec<&str> = if self.halted {
+                break;
+            } else if pattern.contains('*') {
+                self.charge(scripts.keys().map(|name| name.len() + pattern.len()).sum());
+                matching.collect()
+            } else {
+                vec![pattern]
+            };
             // Only an install has steps around a script that is not there.
             for name in
                 names.into_iter().filter(|name| *name == "install" || scripts.contains_key(*name))
@@ -229,7 +259,9 @@ impl Walker<'_> {
                     .filter(|step| request.has_steps || step.is_empty())
                 {
                     let entry = [step, name].concat();
-                    let Some(script) = scripts.get(&entry) else { continue };
+                    let Some(script) = scripts.get(&entry).filter(|_| !self.halted) else {
+                        continue;
+                    };
                     let lines = tallygate_catalogue::texts(script.get("command").unwrap_or(script));
                     let text = super::plain(&lines.join("\n"));
                     let words = if step.is_empty() { request.words } else { &[] };

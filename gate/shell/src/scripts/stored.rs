@@ -79,17 +79,7 @@ impl Walker<'_> {
             }
             is_cut = true;
         }
-        let files: Vec<_> = self
-            .scripts
-            .texts
-            .iter()
-            .filter_map(|(path, it)| Some((path.clone(), it.clone()?)))
-            .collect();
-        if is_cut
-            && !files
-                .iter()
-                .all(|(path, file)| self.committed_text(path).is_some_and(|old| *old == *file.text))
-        {
+        if is_cut && self.first_changed_file().is_some() {
             let mut doubt =
                 Unreadable::new(Unreadable::LIMIT, "its scripts do more than a receipt can hold");
             doubt.script.clone_from(&self.scripts.first_way);

@@ -3,12 +3,12 @@
 //! What make would take from the environment or from `$(shell …)` is left for the shell's reader
 //! to work out, as `${NAME}` or `$(…)`.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use tallygate_core::text::among;
-use tallygate_core::wildcard::like;
 
+use crate::scripts::allowance::Allowance;
 use crate::syntax::is_name;
 use crate::walk::Walker;
 use crate::{marks, paths};
@@ -17,8 +17,10 @@ use crate::{marks, paths};
 const UNKNOWN: &str = "${_}";
 /// Levels of variables that name others, and of included files.
 const MAX_DEPTH: usize = 16;
-/// Bytes that all of one Makefile's variables may expand to.
-const MAX_EXPANDED: usize = 4 << 20;
+/// Levels of conditionals.
+const MAX_BRANCHES: usize = 64;
+/// Names after `include`, whether or not their files are there.
+const MAX_INCLUDES: usize = 1_024;
 
 #[derive(Default)]
 pub(super) struct Makefile {
@@ -27,14 +29,18 @@ pub(super) struct Makefile {
     /// The variables that the command line sets, which the file cannot change.
     given: BTreeSet<String>,
     rules: BTreeMap<String, Rule>,
+    phony: BTreeSet<String>,
+    /// The targets such as `deploy-%`, which name jobs. Those such as `%.o` compile files.
+    pub(super) job_patterns: BTreeSet<String>,
     first_goal: Option<String>,
     depth: usize,
-    expanded: Cell<usize>,
+    includes: usize,
+    pub(super) allowance: Allowance,
 }
 
 #[derive(Default)]
 pub(super) struct Rule {
-    pub(super) path: String,
+    pub(super) path: Rc<str>,
     pub(super) needs: Vec<String>,
     pub(super) lines: Vec<String>,
 }
@@ -68,23 +74,21 @@ impl Makefile {
 
     /// Reads one file, and tells whether it is there.
     pub(super) fn read(&mut self, walker: &mut Walker<'_>, name: &str, is_included: bool) -> bool {
-        let path = paths::tidy(&paths::join(&self.folder, name));
+        let path: Rc<str> = paths::tidy(&paths::join(&self.folder, name)).into();
         // The values in an included file of settings may be secrets, and must not get into the effects.
         let is_settings =
             is_included && !name.ends_with(".mk") && walker.committed_text(&path).is_none();
-        let Some(file) =
-            (!is_settings && self.depth < MAX_DEPTH).then(|| walker.file_text(&path)).flatten()
-        else {
+        let Some(file) = (!is_settings).then(|| walker.text_to_parse(&path)).flatten() else {
             return false;
         };
-        walker.charge(file.text.len());
         let text = file.text.replace("\\\n\t", " ").replace("\\\n", " ");
         let (mut lines, mut branches, mut targets) =
             (text.lines(), Vec::<Branch>::new(), Vec::<String>::new());
-        while let Some(line) = lines.next().filter(|_| !walker.halted) {
+        while let Some(line) = lines.next().filter(|_| !walker.halted && !self.allowance.is_spent())
+        {
             let is_read = !branches.iter().any(|branch| branch.holds == Some(false));
             if let Some(command) = line.strip_prefix('\t').filter(|_| !targets.is_empty()) {
-                for target in targets.iter().filter(|_| is_read) {
+                for target in targets.iter().take_while(|_| is_read) {
                     self.add_line(target, &path, command);
                 }
                 continue;
@@ -94,8 +98,15 @@ impl Makefile {
             let (word, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));
             let is_certain = branches.iter().all(|branch| branch.holds.is_some());
             match word {
-                "ifeq" | "ifneq" | "ifdef" | "ifndef" => branches
-                    .push(Branch { holds: self.holds(walker, line), earlier_held: Some(false) }),
+                "ifeq" | "ifneq" | "ifdef" | "ifndef" => {
+                    if branches.len() == MAX_BRANCHES {
+                        self.allowance
+                            .note_excess("its conditionals nest more than 64 levels deep");
+                        break;
+                    }
+                    let holds = self.holds(walker, line);
+                    branches.push(Branch { holds, earlier_held: Some(false) });
+                }
                 "else" => branches
                     .last_mut()
                     .into_iter()
@@ -115,21 +126,32 @@ impl Makefile {
                     }
                 }
                 _ if !is_read || line.is_empty() => {}
-                "include" | "-include" | "sinclude" => {
-                    self.depth += 1;
-                    for name in self
-                        .expand(rest, &[], 0)
-                        .split_whitespace()
-                        .filter(|name| !name.contains('$'))
-                    {
-                        self.read(walker, name, true);
-                    }
-                    self.depth -= 1;
-                }
+                "include" | "-include" | "sinclude" => self.include(walker, rest),
                 _ => targets = self.statement(walker, line, &path, is_certain),
             }
         }
         true
+    }
+
+    fn include(&mut self, walker: &mut Walker<'_>, names: &str) {
+        for name in self.words(names) {
+            self.includes += 1;
+            if self.includes > MAX_INCLUDES {
+                return self.allowance.note_excess("it includes more than 1,024 files");
+            } else if self.depth == MAX_DEPTH {
+                return self.allowance.note_excess("its includes nest more than 16 levels deep");
+            }
+            self.depth += 1;
+            self.read(walker, &name, true);
+            self.depth -= 1;
+        }
+    }
+
+    /// The names that `text` expands to, as far as they can be told.
+    fn words(&self, text: &str) -> Vec<String> {
+        let expanded = self.expand(text, &[], 0);
+        let words = expanded.split_whitespace().filter(|word| *word != "|" && !word.contains('$'));
+        words.take_while(|_| self.allowance.covers(0)).map(str::to_owned).collect()
     }
 
     /// Reads an assignment or the head of a rule, and gives the targets whose recipe follows.
@@ -137,41 +159,43 @@ impl Makefile {
         &mut self,
         walker: &Walker<'_>,
         line: &str,
-        path: &str,
+        path: &Rc<str>,
         is_certain: bool,
     ) -> Vec<String> {
-        let Some(at) = outside_brackets(line, &[':', '=']).next() else { return Vec::new() };
-        let (left, right) = line.split_at(at);
-        if let Some(value) = right.trim_start_matches(':').strip_prefix('=') {
-            let name = left.trim_end_matches(['?', '+', '!']);
-            let kind = if right.starts_with(':') { ":" } else { &left[name.len()..] };
-            self.assign(walker, name.trim(), kind, value.trim(), is_certain);
+        if let Some((name, kind, value)) = assignment(line) {
+            self.assign(walker, name, kind, value, is_certain);
             return Vec::new();
         }
+        let Some(at) = outside_brackets(line, &[':']).next() else { return Vec::new() };
+        let (left, right) = line.split_at(at);
         let (needs, command) = right
             .trim_start_matches(':')
             .split_once(';')
             .unwrap_or((right.trim_start_matches(':'), ""));
         // `target: NAME = value` sets a variable, here for all targets.
         if outside_brackets(needs, &['=']).next().is_some() {
-            return self.statement(walker, needs.trim().trim_start_matches("export "), path, false);
-        }
-        let words = |text| -> Vec<String> {
-            let expanded = self.expand(text, &[], 0);
-            expanded
-                .split_whitespace()
-                .filter(|word| *word != "|" && !word.contains('$'))
-                .map(str::to_owned)
-                .collect()
-        };
-        let (targets, needs) = (words(left), words(needs));
-        for target in &targets {
-            let rule = self.rules.entry(target.clone()).or_default();
-            rule.needs.extend(needs.iter().take(crate::limits::MAX_MATCHES * 4).cloned());
-            if rule.path.is_empty() {
-                path.clone_into(&mut rule.path);
+            if let Some((name, kind, value)) =
+                assignment(needs.trim().trim_start_matches("export "))
+            {
+                self.assign(walker, name, kind, value, false);
             }
-            if !command.trim().is_empty() {
+            return Vec::new();
+        }
+        let (targets, needs) = (self.words(left), self.words(needs));
+        let has_command = !command.trim().is_empty();
+        for target in &targets {
+            let needs = needs.iter().take_while(|need| self.allowance.covers(need.len())).cloned();
+            let new = || Rule { path: Rc::clone(path), ..Rule::default() };
+            let rule = self.rules.entry(target.clone()).or_insert_with(new);
+            if target == ".PHONY" {
+                self.phony.extend(needs);
+            } else {
+                rule.needs.extend(needs);
+            }
+            if target.strip_suffix('%').is_some_and(|it| !it.is_empty() && !it.contains('/')) {
+                self.job_patterns.insert(target.clone());
+            }
+            if has_command {
                 self.add_line(target, path, command);
             }
         }
@@ -180,13 +204,12 @@ impl Makefile {
         targets
     }
 
-    fn add_line(&mut self, target: &str, path: &str, command: &str) {
-        self.expanded.set(self.expanded.get() + command.len());
-        if let Some(rule) =
-            self.rules.get_mut(target).filter(|_| self.expanded.get() < MAX_EXPANDED)
+    fn add_line(&mut self, target: &str, path: &Rc<str>, command: &str) {
+        if self.allowance.covers(target.len() + command.len())
+            && let Some(rule) = self.rules.get_mut(target)
         {
             rule.lines.push(command.to_owned());
-            path.clone_into(&mut rule.path);
+            rule.path = Rc::clone(path);
         }
     }
 
@@ -199,17 +222,16 @@ impl Makefile {
         value: &str,
         is_certain: bool,
     ) {
-        let old = self.variables.get(name);
-        let value = match (kind, old) {
+        let value = match kind {
             _ if self.given.contains(name) => return,
-            ("?", _) if old.is_some() || walker.exported(name).is_some() => return,
-            ("+", old) => {
+            "?" if self.variables.contains_key(name) || walker.exported(name).is_some() => return,
+            "+" => {
                 let added = if is_certain { value } else { UNKNOWN };
-                format!("{} {added}", old.map_or("", String::as_str))
+                self.variables.remove(name).unwrap_or_default() + " " + added
             }
             _ if !is_certain => UNKNOWN.replace('$', "$$"),
-            (":", _) => self.expand(value, &[], 0).replace('$', "$$"),
-            ("!", _) => format!("$(shell {value})"),
+            ":" => self.expand(value, &[], 0).replace('$', "$$"),
+            "!" => format!("$(shell {value})"),
             _ => value.to_owned(),
         };
         self.variables.insert(name.to_owned(), value);
@@ -237,7 +259,8 @@ impl Makefile {
                         [walker.exported(name).unwrap_or_default(), rest].concat()
                     })
                 });
-                Some(one == other).filter(|_| !one.contains('$') && !other.contains('$'))?
+                let is_told = |side: &str| self.allowance.covers(side.len()) && !side.contains('$');
+                Some(one == other).filter(|_| is_told(&one) && is_told(&other))?
             }
         };
         Some(holds != word.starts_with("ifn"))
@@ -249,7 +272,7 @@ impl Makefile {
     }
 
     pub(super) fn is_phony(&self, name: &str) -> bool {
-        self.rules.get(".PHONY").is_some_and(|rule| rule.needs.iter().any(|need| need == name))
+        self.phony.contains(name)
     }
 
     /// The rule that makes `name`, and what its `%` stands for.
@@ -257,12 +280,9 @@ impl Makefile {
         if let Some(rule) = self.rules.get(name) {
             return Some((rule, ""));
         }
-        // Patterns such as `%.o` compile files, and only those such as `deploy-%` name jobs.
-        self.rules.iter().find_map(|(pattern, rule)| {
-            let start = pattern
-                .strip_suffix('%')
-                .filter(|start| !start.is_empty() && !start.contains('/'))?;
-            like(&format!("{start}*"), name).then(|| (rule, &name[start.len()..]))
+        self.job_patterns.iter().find_map(|pattern| {
+            let stem = name.strip_prefix(pattern.strip_suffix('%')?)?;
+            Some((self.rules.get(pattern)?, stem))
         })
     }
 
@@ -293,6 +313,7 @@ impl Makefile {
     }
 
     fn expand(&self, mut text: &str, locals: Locals<'_>, depth: usize) -> String {
+        self.allowance.covers(text.len());
         let mut expanded = String::new();
         while let Some((before, after)) = text.split_once('$') {
             expanded += before;
@@ -304,8 +325,7 @@ impl Makefile {
                 },
                 false => (&after[..first], first),
             };
-            self.expanded.set(self.expanded.get() + expanded.len().min(64) + length);
-            let is_affordable = depth < MAX_DEPTH && self.expanded.get() < MAX_EXPANDED;
+            let is_affordable = depth < MAX_DEPTH && !self.allowance.is_spent();
             expanded += &match inside {
                 "$" => "$".to_owned(),
                 _ if is_affordable => self.reference(inside, locals, depth + 1),
@@ -313,7 +333,6 @@ impl Makefile {
             };
             text = &after[length..];
         }
-        self.expanded.set(self.expanded.get() + text.len());
         expanded + text
     }
 
@@ -326,7 +345,8 @@ impl Makefile {
                 locals.iter().find(|(local, _)| *local == name),
                 self.variables.get(&name),
             ) {
-                (Some((_, value)), _) => (*value).to_owned(),
+                (Some((_, value)), _) if self.allowance.covers(value.len()) => (*value).to_owned(),
+                (Some(_), _) => UNKNOWN.to_owned(),
                 (_, Some(value)) => expand(value),
                 _ if is_name(&name) && !marks::has_marks(&name) => format!("${{{name}}}"),
                 _ => UNKNOWN.to_owned(),
@@ -348,6 +368,9 @@ impl Makefile {
                         format!("{word}{added}")
                     }
                 };
+                if !words.split_whitespace().all(|_| self.allowance.covers(added.len())) {
+                    return UNKNOWN.to_owned();
+                }
                 words.split_whitespace().map(join).collect::<Vec<_>>().join(" ")
             }
             ("call", [name, given @ ..]) if let Some(body) = self.variables.get(name.trim()) => {
@@ -381,6 +404,15 @@ impl Branch {
             (None, _) => None,
         };
     }
+}
+
+/// The name, what stands before the `=`, and the value, if the line sets a variable.
+fn assignment(line: &str) -> Option<(&str, &str, &str)> {
+    let (left, right) = line.split_at(outside_brackets(line, &[':', '=']).next()?);
+    let value = right.trim_start_matches(':').strip_prefix('=')?;
+    let name = left.trim_end_matches(['?', '+', '!']);
+    let kind = if right.starts_with(':') { ":" } else { &left[name.len()..] };
+    Some((name.trim(), kind, value.trim()))
 }
 
 /// The name in the `${NAME}` that `text` starts with, and what follows it.

@@ -8,6 +8,7 @@ use tallygate_core::Question;
 use tallygate_core::disk::Kind;
 
 use super::Part;
+use super::allowance::ITEM_BYTES;
 use crate::programs::Started;
 use crate::walk::Walker;
 use crate::{marks, paths};
@@ -46,6 +47,7 @@ impl Walker<'_> {
                 for goal in goals {
                     output += &walker.make_target(&makefile, &goal, &mut made);
                 }
+                makefile.allowance.report(walker);
             }
             output
         });
@@ -58,6 +60,10 @@ impl Walker<'_> {
         name: &str,
         made: &mut BTreeSet<String>,
     ) -> String {
+        self.charge(name.len() + ITEM_BYTES + makefile.job_patterns.len());
+        if self.halted {
+            return String::new();
+        }
         let Some((rule, stem)) = makefile.rule_for(name).filter(|_| made.insert(name.to_owned()))
         else {
             return String::new();
