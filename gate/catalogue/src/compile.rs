@@ -1,6 +1,6 @@
 //! From `[[program]]` tables to a catalogue. The built-in ones and a policy's go the same way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::value::MapDeserializer;
@@ -13,6 +13,15 @@ use crate::program::{Input, PackageUse, Program, Starts};
 
 /// The key that takes the place of `name` in an entry that only redaction reads.
 const RECOGNISED_BY: &str = "recognised_by";
+
+/// Bytes in an option, a phrase, or a name with those of the programs above it.
+const MAX_LENGTH: usize = 256;
+/// Levels of subcommands.
+const MAX_DEPTH: usize = 16;
+/// Options and phrases of one entry, with the options that it inherits.
+const MAX_ENTRY_ITEMS: usize = 1_000;
+/// Names, options and phrases of all entries. What is inherited or has several parents counts each time.
+const MAX_ITEMS: usize = 100_000;
 
 /// What is wrong with an entry.
 #[derive(Debug)]
@@ -37,6 +46,7 @@ struct Draft<'a> {
 struct Drafts<'a> {
     drafts: Vec<Draft<'a>>,
     names: BTreeMap<String, usize>,
+    items: usize,
 }
 
 /// An entry may be a subcommand of an earlier one, or of a program in `base`.
@@ -91,13 +101,43 @@ impl<'a> Drafts<'a> {
 
         let parents = texts(&entry["subcommand_of"]);
         if parents.is_empty() {
+            self.admit(None, &names, &program)?;
             return self.place(None, &names, program, shared);
         }
         for parent in parents {
             let parent = self.position("subcommand_of", parent, base)?;
+            self.admit(Some(parent), &names, &program)?;
             self.place(Some(parent), &names, program.clone(), shared.clone())?;
         }
         Ok(())
+    }
+
+    /// Holds an entry to the limits, before anything is copied for it.
+    fn admit(
+        &mut self,
+        parent: Option<usize>,
+        names: &[&str],
+        program: &Program,
+    ) -> Result<(), Refusal> {
+        let parent = parent.map(|at| &self.drafts[at]);
+        let (above, inherited) = parent.map_or(("", 0), |it| (&*it.path, it.shared_options.len()));
+        let options = program.options.iter().map(|(name, _)| name);
+        let items = options.chain(&program.contacts).chain(&program.publishes);
+        let count = items.clone().count() + inherited;
+        self.items += names.len() + count;
+        let paths = names.iter().map(|name| above.len() + name.len());
+        let message = if count > MAX_ENTRY_ITEMS {
+            "it has more than 1,000 options and phrases, with the options that it inherits"
+        } else if self.items > MAX_ITEMS {
+            "the entries up to here have more than 100,000 names, options and phrases"
+        } else if above.split(' ').count() > MAX_DEPTH {
+            "its subcommands nest more than 16 levels deep"
+        } else if paths.chain(items.map(|item| item.len())).any(|length| length > MAX_LENGTH) {
+            "it has an option, a phrase or a full name that is longer than 256 bytes"
+        } else {
+            return Ok(());
+        };
+        Err(("name", message.to_owned()))
     }
 
     /// Such an entry lies below [`ANY`], where the reader never looks. So it can neither change how a
@@ -260,7 +300,7 @@ fn check_keys(program: &Program) -> Result<(), Refusal> {
 
 /// Each key of the table names options, parted by spaces, and its value says what they mean.
 fn options<'a>(entry: &'a Value, key: &'static str) -> Result<Options<'a>, Refusal> {
-    let mut options = Options::new();
+    let (mut options, mut listed) = (Options::new(), BTreeSet::new());
     for (names, words) in entry[key].as_object().into_iter().flatten() {
         let meanings = texts(words).into_iter().map(|word| Meaning::deserialize(Value::from(word)));
         let meanings: Meanings =
@@ -270,7 +310,7 @@ fn options<'a>(entry: &'a Value, key: &'static str) -> Result<Options<'a>, Refus
             return Err((key, format!("`{names}` must either be a `flag` or take a value")));
         }
         for name in names.split_whitespace() {
-            if options.iter().any(|(earlier, _)| *earlier == name) {
+            if !listed.insert(name) {
                 return Err((key, format!("`{name}` is listed twice: give it a list of words")));
             }
             if !name.starts_with('-') || name == "-" || name.contains(['=', ',', '|', '/']) {
