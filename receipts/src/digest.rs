@@ -45,6 +45,9 @@ pub struct DigestedLog {
 }
 
 impl Digest {
+    /// Enough for 100,000 machines.
+    pub const MAX_BYTES: usize = 16 << 20;
+
     pub fn sign(
         at: Time,
         previous: Option<DigestLink>,
@@ -102,6 +105,9 @@ impl FromStr for Digest {
     type Err = Error;
 
     fn from_str(note: &str) -> Result<Self> {
+        if note.len() > Self::MAX_BYTES {
+            return Err(Error::BadDigest("it is over 16 MiB"));
+        }
         let mut lines = signed::lines_of(note);
         let [ORIGIN, at, link, count] = *Vec::from_iter(lines.by_ref().take(OPENING_LINES)) else {
             return Err(Error::BadDigest("its first line is not tallygate-digest/v1"));
@@ -114,8 +120,7 @@ impl FromStr for Digest {
         Ok(Self {
             at: at.parse().map_err(|_| Error::BadDigest("the second line is no time"))?,
             previous: previous.transpose()?,
-            signed: Signed::parse(note, OPENING_LINES + logs.len())
-                .ok_or(Error::BadDigest("its signature is missing or unreadable"))?,
+            signed: Signed::parse(note, OPENING_LINES + logs.len()).map_err(Error::BadDigest)?,
             logs,
         })
     }
@@ -127,7 +132,7 @@ fn link_of(line: &str) -> Option<DigestLink> {
 }
 
 fn log_of(line: &str) -> Option<DigestedLog> {
-    let [log, count, hash, key] = *Vec::from_iter(line.split(' ')) else { return None };
+    let [log, count, hash, key] = *Vec::from_iter(line.splitn(5, ' ')) else { return None };
     let count = count.parse().ok().filter(|count| *count > 0 && layout::is_hash(hash))?;
     Some(DigestedLog { head: Head { log: log.into(), count, hash: hash.into() }, key: key.into() })
 }

@@ -71,8 +71,7 @@ impl FromStr for Note {
         Ok(Self {
             head: Head { log: log.to_owned(), count, hash: hash.to_owned() },
             at: at.parse().map_err(|_| Error::BadNote("the fifth line is no time"))?,
-            signed: Signed::parse(note, lines.len())
-                .ok_or(Error::BadNote("its signature is missing or unreadable"))?,
+            signed: Signed::parse(note, lines.len()).map_err(Error::BadNote)?,
         })
     }
 }

@@ -9,6 +9,8 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use crate::key::{PublicKey, SigningKey};
 
 const SIGNATURE: &str = "— ";
+/// As many as C2SP asks every verifier to take. Checking one means hashing the whole text.
+const MAX_SIGNATURES: usize = 16;
 
 /// Lines of text with their signatures. It prints as its file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,12 +30,17 @@ impl Signed {
     }
 
     /// Takes a note that went through mail or an editor too: no line of one has spaces around it.
-    /// Whatever follows the first `lines` lines must be signatures, and one at least.
-    pub fn parse(note: &str, lines: usize) -> Option<Self> {
+    /// Whatever follows the first `lines` lines must be signatures, and one at least. The error says why not.
+    pub fn parse(note: &str, lines: usize) -> Result<Self, &'static str> {
         let mut all = lines_of(note);
         let text = all.by_ref().take(lines).flat_map(|line| [line, "\n"]).collect();
-        let signatures: Vec<_> = all.map(signature).collect::<Option<_>>()?;
-        (!signatures.is_empty()).then_some(Self { text, signatures })
+        let signatures: Option<Vec<_>> = all.by_ref().take(MAX_SIGNATURES).map(signature).collect();
+        let signatures = signatures.filter(|signatures| !signatures.is_empty());
+        let signatures = signatures.ok_or("its signature is missing or unreadable")?;
+        match all.next() {
+            Some(_) => Err("it has more than 16 signatures"),
+            None => Ok(Self { text, signatures }),
+        }
     }
 
     pub fn text(&self) -> &str {

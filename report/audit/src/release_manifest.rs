@@ -80,7 +80,7 @@ impl Manifest {
 
     pub fn verify(note: &[u8], trusted: &[PublicKey]) -> Result<Verified, Refused> {
         let altered = |what| Refused::new(Cause::Altered, format!("it was altered: {what}"));
-        let signed = Self::envelope(note).ok_or_else(|| altered("it is no signed note"))?;
+        let signed = Self::envelope(note).map_err(altered)?;
         let Some(signer) = trusted.iter().find(|key| signed.is_signed_by(key)) else {
             return Err(match trusted.iter().any(|key| signed.names(key)) {
                 true => altered("its signature does not fit its text"),
@@ -97,11 +97,14 @@ impl Manifest {
 
     /// What a note says, whoever signed it.
     pub fn claimed_by(note: &[u8]) -> Option<Self> {
-        Self::within(&Self::envelope(note)?)
+        Self::within(&Self::envelope(note).ok()?)
     }
 
-    fn envelope(note: &[u8]) -> Option<Signed> {
-        Signed::parse(str::from_utf8(note).ok().filter(|_| note.len() <= Self::MAX_BYTES)?, LINES)
+    fn envelope(note: &[u8]) -> Result<Signed, &'static str> {
+        if note.len() > Self::MAX_BYTES {
+            return Err("it is over 16 KiB");
+        }
+        Signed::parse(str::from_utf8(note).map_err(|_| "it is not UTF-8")?, LINES)
     }
 
     fn within(signed: &Signed) -> Option<Self> {

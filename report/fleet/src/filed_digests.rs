@@ -5,13 +5,10 @@ use std::path::Path;
 use anyhow::Result;
 use chrono::NaiveDate;
 use tallygate_audit::{Asked, Digests, Filed};
-use tallygate_receipts::KeyFile;
+use tallygate_receipts::{Digest, KeyFile};
 
 use crate::bucket::{Bucket, names};
 use crate::origin::Origin;
-
-/// Enough for 100,000 machines. What is longer is cut, and so fails its signature.
-const LARGEST: usize = 16 << 20;
 
 /// Those that bear on a period, one by one and in order.
 pub(crate) fn read(bucket: &Bucket, asked: &Asked) -> Result<impl Iterator<Item = Result<Filed>>> {
@@ -21,7 +18,9 @@ pub(crate) fn read(bucket: &Bucket, asked: &Asked) -> Result<impl Iterator<Item 
 }
 
 pub(crate) fn of_day(bucket: &Bucket, day: NaiveDate) -> Result<Filed> {
-    Filed::read(day, |name| bucket.get_up_to(&format!("{}/{name}", names::DIGESTS), LARGEST))
+    Filed::read(day, |name| {
+        bucket.get_up_to(&format!("{}/{name}", names::DIGESTS), Digest::MAX_BYTES)
+    })
 }
 
 /// Checks those in the bucket at `place`.

@@ -51,7 +51,9 @@ pub(super) fn seal(manifest: &[u8], key: &SigningKey) -> Signed {
 /// The signatures in `note`, if it is a seal of the manifest with these bytes.
 pub(super) fn seal_in(note: &[u8], manifest: &[u8]) -> Option<Signed> {
     let text = sealed_text(manifest);
-    Signed::parse(str::from_utf8(note).ok()?, text.lines().count()).filter(|it| it.text() == text)
+    Signed::parse(str::from_utf8(note).ok()?, text.lines().count())
+        .ok()
+        .filter(|it| it.text() == text)
 }
 
 fn sealed_text(manifest: &[u8]) -> String {
