@@ -7,10 +7,15 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use super::Files;
+use tallygate_core::text::one_line;
+
+use super::{Files, LARGEST_WHOLE_FILE};
 use crate::error::{Doing, Error, Result};
 use crate::files::Handle;
 use crate::layout;
+
+/// No system unpacks a longer path.
+const LONGEST_PATH: usize = 4_096;
 
 pub(super) struct Archive {
     file: File,
@@ -27,8 +32,11 @@ impl Archive {
             let name = path.rsplit('/').next()?;
             layout::first_of(name).and(path.strip_suffix(name))
         });
+        // What fails before its first file is most likely no archive at all.
+        if !entries.is_empty() {
+            indexed.doing("read", path)?;
+        }
         let root = root.ok_or_else(|| Error::NotAStore(path.to_owned()))?;
-        indexed.doing("read", path)?;
         let inside = |(path, bytes): (&String, &Range<u64>)| {
             Some((path.strip_prefix(root)?.to_owned(), bytes.clone()))
         };
@@ -42,8 +50,18 @@ fn index(file: &File, len: u64, entries: &mut BTreeMap<String, Range<u64>>) -> i
         let entry = entry?;
         let start = entry.raw_file_position();
         let end = start.saturating_add(entry.size());
+        let path = entry.path_bytes();
+        if path.len() > LONGEST_PATH {
+            return Err(io::Error::other("a path in it is longer than 4,096 bytes"));
+        }
+        let path = String::from_utf8_lossy(&path).into_owned();
+        // Only segments are read in pieces.
+        if entry.size() > LARGEST_WHOLE_FILE && !path.ends_with(".jsonl") {
+            let (path, limit) = (one_line(&path, 200), LARGEST_WHOLE_FILE >> 20);
+            return Err(io::Error::other(format!("{path} is over {limit} MiB")));
+        }
         if entry.header().entry_type().is_file() {
-            entries.insert(String::from_utf8_lossy(&entry.path_bytes()).into_owned(), start..end);
+            entries.insert(path, start..end);
         }
         if end > len {
             return Err(io::Error::other("the archive is cut short"));

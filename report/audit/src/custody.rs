@@ -1,5 +1,6 @@
 //! What vouches for a fleet's logs besides their own keys, and what is left unproved.
 
+use chrono::Datelike;
 use serde::Serialize;
 use tallygate_receipts::{KeyFile, Problem};
 use tallygate_view::page::{count, counted};
@@ -135,14 +136,10 @@ impl Custody {
     /// The days of the period that lie between two digests.
     fn days_without_digest(&self) -> u64 {
         let period = self.asked.range();
-        let (first, last) = (period.start.date_naive(), period.end.date_naive());
+        let [first, last] = [period.start, period.end].map(|at| at.date_naive().num_days_from_ce());
         let between = |pair: &[tallygate_core::Time]| {
-            let days = pair[0]
-                .date_naive()
-                .iter_days()
-                .skip(1)
-                .take_while(|day| *day < pair[1].date_naive());
-            days.filter(|day| (first..=last).contains(day)).count() as u64
+            let [from, to] = [pair[0], pair[1]].map(|at| at.date_naive().num_days_from_ce());
+            u64::try_from(to.min(last + 1) - first.max(from + 1)).unwrap_or(0)
         };
         self.digests.signed.windows(2).map(between).sum()
     }

@@ -87,7 +87,7 @@ impl Review {
     }
 
     /// The web page for the auditor. `stores` are the logs of `bundle`, of which this is the review.
-    pub(crate) fn auditors_page(&self, stores: &Stores, bundle: &Bundle) -> Result<String> {
+    pub fn auditors_page(&self, stores: &Stores, bundle: &Bundle) -> Result<String> {
         let Manifest { since, until, made, .. } = bundle.manifest;
         let excerpts = stores.all().iter().filter_map(|store| store.excerpt());
         let later =

@@ -12,10 +12,12 @@ use tallygate_receipts::OffsetReader;
 use walkdir::WalkDir;
 use zip::{CompressionMethod, ZipArchive};
 
-use super::names::{FOLDER, MANIFEST};
+use super::names::{FOLDER, MANIFEST, log_of_segment};
 
 /// The most that is read of any file but a segment.
 const LARGEST_MIB: u64 = 64;
+/// How many times the archive's size such files may come to together, beyond one of the largest.
+const MAX_EXPANSION: u64 = 100;
 /// Unpacking or packing again on a desktop leaves these.
 const LITTER: [&str; 4] = [".DS_Store", "Thumbs.db", "__MACOSX", "__pycache__"];
 
@@ -28,7 +30,8 @@ pub(super) struct Archive {
 enum Entry {
     Unpacked(PathBuf),
     Stored(Range<u64>),
-    Deflated(Range<u64>),
+    /// With its size when unpacked, beyond which it is not read.
+    Deflated(Range<u64>, u64),
 }
 
 impl Archive {
@@ -58,6 +61,8 @@ impl Archive {
             Ok(zip) => zip,
             Err(error) => bail!("it is cut short or damaged: {error}"),
         };
+        // One packed stream could otherwise stand for any number of files.
+        ensure!(!zip.has_overlapping_files()?, "it is damaged: its files overlap");
         for place in 0..zip.len() {
             let entry = zip.by_index_raw(place)?;
             let (name, start) = (entry.name()?.into_owned(), entry.data_start().unwrap_or(0));
@@ -66,7 +71,9 @@ impl Archive {
             match entry.compression() {
                 _ if entry.is_dir() || is_litter(&name) => None,
                 CompressionMethod::Stored => entries.insert(name, Entry::Stored(bytes)),
-                CompressionMethod::Deflated => entries.insert(name, Entry::Deflated(bytes)),
+                CompressionMethod::Deflated => {
+                    entries.insert(name, Entry::Deflated(bytes, entry.size()))
+                }
                 _ => bail!("it is not packed with deflate; unpack it, and give the folder"),
             };
         }
@@ -77,6 +84,15 @@ impl Archive {
             entries =
                 entries.into_iter().map(|(name, it)| (name[folder.len()..].into(), it)).collect();
         }
+        let sizes = entries.iter().filter_map(|(name, entry)| match entry {
+            Entry::Deflated(_, size) if log_of_segment(name).is_none() => Some(*size),
+            _ => None,
+        });
+        let limit = (LARGEST_MIB << 20) + file.metadata()?.len().saturating_mul(MAX_EXPANSION);
+        ensure!(
+            sizes.fold(0, u64::saturating_add) <= limit,
+            "it would unpack to more than {MAX_EXPANSION} times its size"
+        );
         Ok(Self { zip: Some(file), entries })
     }
 
@@ -93,8 +109,8 @@ impl Archive {
         Ok(match (self.entries.get(name), &self.zip) {
             (Some(Entry::Unpacked(path)), _) => Box::new(File::open(path)?),
             (Some(Entry::Stored(bytes)), Some(zip)) => Box::new(part(zip, bytes)),
-            (Some(Entry::Deflated(bytes)), Some(zip)) => {
-                Box::new(UpToDamage(DeflateDecoder::new(part(zip, bytes))))
+            (Some(Entry::Deflated(bytes, size)), Some(zip)) => {
+                Box::new(UpToDamage(DeflateDecoder::new(part(zip, bytes)).take(*size)))
             }
             _ => return Err(io::ErrorKind::NotFound.into()),
         })

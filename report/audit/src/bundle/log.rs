@@ -12,6 +12,9 @@ use super::names::{self, POLICIES};
 /// How the line that ends a checkpoint starts.
 const SIGNATURE: &str = "— ";
 
+/// Further unreadable checkpoints of one log would tell nothing new, and fill the memory.
+const MAX_UNREADABLE: usize = 100;
+
 pub(super) struct LogFiles {
     archive: Arc<Archive>,
     log: String,
@@ -34,17 +37,19 @@ impl LogFiles {
     /// every log's, so that it is reported with the last segment.
     fn checkpoints(&self) -> io::Result<BTreeMap<String, String>> {
         let file = self.archive.read(&names::in_log(&self.log, names::CHECKPOINTS))?;
-        let (mut notes, mut text) = (BTreeMap::new(), String::new());
+        let (mut notes, mut text, mut unreadable) = (BTreeMap::new(), String::new(), 0);
         let file = String::from_utf8_lossy(file.as_deref().unwrap_or_default());
         let mut lines = file.split_inclusive('\n').peekable();
-        while let Some(line) = lines.next() {
+        while let Some(line) = lines.next().filter(|_| unreadable < MAX_UNREADABLE) {
             text += line;
             if lines
                 .peek()
                 .is_none_or(|next| line.starts_with(SIGNATURE) && !next.starts_with(SIGNATURE))
             {
-                let unreadable = |_| format!("{}-unreadable.note", u64::MAX);
-                let name = text.parse().map_or_else(unreadable, |note: Note| note.file_name());
+                let name = text.parse().map(|note: Note| note.file_name()).unwrap_or_else(|_| {
+                    unreadable += 1;
+                    format!("{}-unreadable.note", u64::MAX)
+                });
                 let mut path = format!("checkpoints/{name}");
                 if notes.contains_key(&path) {
                     path = path.replace(".note", &format!("-{}.note", notes.len()));

@@ -6,14 +6,16 @@ mod manifest;
 pub mod names;
 mod packer;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use tallygate_analysis::{ListedLog, Stores, UNKNOWN_KEY};
-use tallygate_receipts::{Enrolled, Excerpt, Head, KeyFile, Problem, Signed, Status, Store};
+use tallygate_receipts::{
+    Enrolled, Excerpt, Head, KeyFile, Problem, Receipt, Signed, Status, Store,
+};
 
 use self::archive::Archive;
 use self::log::LogFiles;
@@ -62,6 +64,8 @@ impl Bundle {
         );
         let manifest: Manifest = serde_json::from_slice(&bytes).with_context(unreadable)?;
         ensure!(manifest.since < manifest.until, "{}: its period is empty", unreadable());
+        let logs = BTreeSet::from_iter(manifest.logs.iter().map(|it| &it.log));
+        ensure!(logs.len() == manifest.logs.len(), "{}: it lists a log twice", unreadable());
         let signature = match archive.read(names::SEAL)? {
             Some(note) => {
                 manifest::seal_in(&note, &bytes).map_or(Signature::Astray, Signature::Present)
@@ -77,14 +81,17 @@ impl Bundle {
         let manifest = &self.manifest;
         let has_keys = !stores.keys().is_empty();
         let keys = if has_keys { stores.key_file() } else { &manifest.keys }.clone();
+        let (enrolled, as_bundled) = (by_label(&keys.machines), by_label(&manifest.keys.machines));
         for log in &manifest.logs {
-            self.add_log(log, &keys.machines, stores)?;
+            let [signer, claimed] = [&enrolled, &as_bundled].map(|it| it.get(&log.key).copied());
+            self.add_log(log, signer, claimed, stores)?;
         }
         let asked =
             Asked { since: Some(manifest.since), until: Some(manifest.until), now: manifest.made };
         let mut digests = Digests::check(self.digests(), &keys, &asked, authority)?;
         let present = manifest.logs.iter().map(|it| it.log.clone()).collect();
-        digests.apply(stores, &present, &keys, &asked, |heads| self.leave_out_later(heads));
+        let logs = manifest.logs.iter().map(|it| (it.log.as_str(), it)).collect();
+        digests.apply(stores, &present, &keys, &asked, |heads| leave_out_later(&logs, heads));
         let (seal, mut faults) = self.seal(&keys);
         faults.extend(self.altered_files()?);
         stores.report(&self.name, faults.clone());
@@ -102,8 +109,14 @@ impl Bundle {
         })
     }
 
-    fn add_log(&self, log: &BundledLog, machines: &[Enrolled], stores: &mut Stores) -> Result<()> {
-        let signer = machines.iter().find(|enrolled| enrolled.key.has_label(&log.key));
+    /// `claimed` is the machine that the bundle's own keys name for the log.
+    fn add_log(
+        &self,
+        log: &BundledLog,
+        signer: Option<&Enrolled>,
+        claimed: Option<&Enrolled>,
+        stores: &mut Stores,
+    ) -> Result<()> {
         let files = LogFiles::new(self.archive.clone(), &log.log);
         let mut problems = log.problems.clone();
         if signer.is_none() {
@@ -112,11 +125,9 @@ impl Bundle {
         if !files.has_segments() {
             problems.push(Problem::new(Status::Shorter, 0, "none of its receipts is there"));
         }
-        let as_bundled =
-            || self.manifest.keys.machines.iter().find(|it| it.key.has_label(&log.key));
         let listed = ListedLog {
             log: log.log.clone(),
-            name: signer.or_else(as_bundled).map_or(&*log.key, Enrolled::name).to_owned(),
+            name: signer.or(claimed).map_or(&*log.key, Enrolled::name).to_owned(),
             signer: signer.cloned(),
             heard: log.heard.map(|heard| heard.min(self.manifest.made)),
             end: log.end,
@@ -134,19 +145,6 @@ impl Bundle {
         });
         stores.add_shipped(Arc::new(listed), store, None);
         Ok(())
-    }
-
-    /// Digests go on after a log's part has ended. They may, once one has covered a receipt from
-    /// after the period: then the part cannot have been cut short.
-    fn leave_out_later<T>(&self, heads: &mut Vec<(T, Head)>) {
-        let log = heads
-            .first()
-            .and_then(|(_, head)| self.manifest.logs.iter().find(|it| it.log == head.log));
-        if let Some(log) = log
-            && heads.iter().any(|(_, head)| log.to < head.count && head.count <= log.end)
-        {
-            heads.retain(|(_, head)| head.count <= log.end);
-        }
     }
 
     fn digests(&self) -> impl Iterator<Item = Result<Filed>> {
@@ -206,7 +204,9 @@ impl Bundle {
 
     fn outside(&self, log: &BundledLog) -> Result<Vec<String>> {
         let file = self.archive.read(&names::in_log(&log.log, names::OUTSIDE))?.unwrap_or_default();
-        Ok(String::from_utf8_lossy(&file).split_inclusive('\n').map(str::to_owned).collect())
+        let is_receipt = |line: &&str| Receipt::parse(line.as_bytes()).is_some();
+        let text = String::from_utf8_lossy(&file);
+        Ok(text.split_inclusive('\n').filter(is_receipt).map(str::to_owned).collect())
     }
 
     /// The text of each release.
@@ -220,5 +220,20 @@ impl Bundle {
     /// The page as the bundle holds it.
     pub(crate) fn page(&self) -> Result<Option<Vec<u8>>> {
         Ok(self.archive.read(names::PAGE)?)
+    }
+}
+
+/// Of two rows with one key, the first counts.
+fn by_label(machines: &[Enrolled]) -> BTreeMap<String, &Enrolled> {
+    machines.iter().rev().map(|enrolled| (enrolled.key.label(), enrolled)).collect()
+}
+
+/// Digests go on after a log's part has ended. They may, once one has covered a receipt from
+/// after the period: then the part cannot have been cut short.
+fn leave_out_later<T>(logs: &BTreeMap<&str, &BundledLog>, heads: &mut Vec<(T, Head)>) {
+    if let Some(log) = heads.first().and_then(|(_, head)| logs.get(head.log.as_str()))
+        && heads.iter().any(|(_, head)| log.to < head.count && head.count <= log.end)
+    {
+        heads.retain(|(_, head)| head.count <= log.end);
     }
 }

@@ -53,6 +53,9 @@ pub(super) enum Event {
     Other,
 }
 
+/// How far back a receipt's policy is looked for. One that is not found is only listed again.
+const POLICIES_RECALLED: usize = 64;
+
 impl Reader for Outlining {
     type Segment = Outline;
     type Error = anyhow::Error;
@@ -80,7 +83,8 @@ impl Reader for Outlining {
             None => receipt.at,
         };
         let policy = receipt.policy.as_deref().map(|hash| {
-            outline.policies.iter().rposition(|known| known == hash).unwrap_or_else(|| {
+            let mut recent = outline.policies.iter().enumerate().rev().take(POLICIES_RECALLED);
+            recent.find(|(_, known)| *known == hash).map(|(place, _)| place).unwrap_or_else(|| {
                 outline.policies.push(hash.to_owned());
                 outline.policies.len() - 1
             })
