@@ -3,13 +3,13 @@
 
 use libfuzzer_sys::fuzz_target;
 use serde_json::json;
-use tallygate_core::form::{Form, Role, RouteKey};
-use tallygate_core::{Call, Effects, NoAnswer, Recorder, Time};
+use tallygate_core::{Effects, NoAnswer, Recorder};
+use tallygate_fuzz::scripts::{call_of, form_of};
 use tallygate_shell::effects_of;
 
 fuzz_target!(|command: &str| {
-    let call = Call::new("Bash", json!({ "command": command }), "s", "/h/p", Time::default());
-    let form = Form::new(&call, "command", vec![RouteKey::built_in(Role::Command, "command")]);
+    let call = call_of(command);
+    let form = form_of(&call);
     let mut disk = |name: &str, subject: &str| match (name, subject.len() % 4) {
         ("workspace", _) => Ok(json!({ "project": "/h/p", "home": "/h", "temp": ["/tmp"] })),
         ("real", 1..) => Ok(json!(subject)),
