@@ -21,5 +21,5 @@ pub use duckdb::documented_queries;
 pub use files::{files_ending, files_under};
 pub use race::{Entrant, print_race};
 pub use ran::Ran;
-pub use sandbox::{Sandbox, binary};
+pub use sandbox::{ONLY_GIT_ANSWERS, Sandbox, binary};
 pub use service::{Service, eventually, signal};

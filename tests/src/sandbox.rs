@@ -10,6 +10,9 @@ use tempfile::TempDir;
 
 use crate::Ran;
 
+/// A variable under which the gate asks git, and does not read the repository's files itself.
+pub const ONLY_GIT_ANSWERS: (&str, &str) = ("GIT_NO_REPLACE_OBJECTS", "1");
+
 /// The built program called `name`. `cargo test --workspace` builds them all before any test runs.
 /// `TALLYGATE_PROGRAMS` names a folder with another build, such as the release archive's.
 pub fn binary(name: &str) -> PathBuf {

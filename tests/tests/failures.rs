@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tallygate_receipts::Log;
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{ONLY_GIT_ANSWERS, Ran, Sandbox};
 
 const BROKEN: &str = "mode = \"enforce\"\n[[contract\n";
 
@@ -193,6 +193,7 @@ fn a_git_that_hangs_counts_as_unsaved_work() {
     fs::set_permissions(&git, fs::Permissions::from_mode(0o755)).unwrap();
     let path = format!("{}/bin:/usr/bin:/bin", sandbox.home.display());
     let mut hook = sandbox.command("tallygate");
+    hook.envs([ONLY_GIT_ANSWERS]);
     Ran::of(hook.arg("hook").env("PATH", path), &event(&sandbox, "rm -r src")).host("asks");
     assert_eq!(sandbox.receipts("call").len(), 1);
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use serde_json::{Value, json};
-use tallygate_tests::{Ran, Sandbox};
+use tallygate_tests::{ONLY_GIT_ANSWERS, Ran, Sandbox};
 
 /// The home that `datasets/cases/README.md` describes.
 fn home() -> Sandbox {
@@ -285,7 +285,8 @@ fn judged_with_git(sandbox: &Sandbox, script: &str, command: &str) -> Ran {
     fs::set_permissions(&git, fs::Permissions::from_mode(0o755)).unwrap();
     let path = format!("{}/bin:{}", sandbox.home.display(), std::env::var("PATH").unwrap());
     let event = sandbox.event("Bash", json!({ "command": command })).to_string();
-    Ran::of(sandbox.command("tallygate").env("PATH", path).arg("hook"), event.as_bytes())
+    let mut hook = sandbox.command("tallygate");
+    Ran::of(hook.env("PATH", path).envs([ONLY_GIT_ANSWERS]).arg("hook"), event.as_bytes())
 }
 
 #[test]
