@@ -9,6 +9,7 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process_group};
+use tallygate_git::Environment;
 
 const MAX_OUTPUT: usize = 32 << 20;
 
@@ -36,6 +37,13 @@ pub(super) fn command(root: &Path) -> Command {
         git.env_remove(name);
     }
     git
+}
+
+/// The variables that [`command`] passes on.
+pub(super) fn environment() -> Environment {
+    std::env::vars_os()
+        .filter(|(name, _)| !REPOSITORY_VARIABLES.iter().any(|it| name == it))
+        .collect()
 }
 
 /// The exit code and output of `git`, unless it cannot start or is not done by `deadline`.

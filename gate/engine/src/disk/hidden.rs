@@ -5,7 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use super::files::bytes_of;
+use tallygate_git::Index;
+
 use super::git;
 use super::repository::Repository;
 
@@ -14,8 +15,9 @@ const BATCH: usize = 500;
 
 /// `None` if git fails or is too slow.
 pub(super) fn changes(repository: &Repository, deadline: Instant) -> Option<Vec<PathBuf>> {
-    let index = bytes_of(&repository.data().join("index"), u64::MAX);
-    if index.is_none_or(|index| has_marked_entry(&index) == Some(false)) {
+    // The flags in the index spare most calls a second run of git.
+    let index = repository.data().join("index");
+    if !index.is_file() || Index::open(&index).is_some_and(|index| !index.hides_changes()) {
         return Some(Vec::new());
     }
     let mut list = git::command(&repository.root);
@@ -42,23 +44,4 @@ pub(super) fn changes(repository: &Repository, deadline: Instant) -> Option<Vec<
             .extend(pairs.filter(|((_, old), new)| old != new).map(|((path, _), _)| path.clone()));
     }
     Some(changed)
-}
-
-/// Looks at the flags in git's index, which spares most calls a second run of git. `None` for an
-/// index that is not of version 2 with SHA-1, the only kind in which no entry can be `skip-worktree`.
-fn has_marked_entry(index: &[u8]) -> Option<bool> {
-    const FLAGS_AT: usize = 60;
-    const ASSUME_UNCHANGED: u16 = 0x8000;
-    const NAME_LENGTH: u16 = 0x0fff;
-    let (count, mut entries) = index.strip_prefix(b"DIRC\0\0\0\x02")?.split_first_chunk()?;
-    for _ in 0..u32::from_be_bytes(*count) {
-        let (flags, name) = entries.get(FLAGS_AT..)?.split_first_chunk()?;
-        let (flags, length) = (u16::from_be_bytes(*flags), memchr::memchr(0, name)?);
-        if flags & ASSUME_UNCHANGED != 0 {
-            return Some(true);
-        }
-        (usize::from(flags & NAME_LENGTH) == length).then_some(())?;
-        entries = entries.get((FLAGS_AT + 2 + length + 1).next_multiple_of(8)..)?;
-    }
-    Some(false)
 }

@@ -12,6 +12,7 @@ use tallygate_core::disk::Standing;
 use tallygate_core::exposure::Among;
 use tallygate_core::scripts::FileText;
 use tallygate_core::text;
+use tallygate_git::{Checkout, Listing, Location};
 
 use super::files::{ignores_case, start_of};
 use super::{git, hidden};
@@ -19,6 +20,8 @@ use super::{git, hidden};
 /// How long git may take over all the questions of one call.
 pub(super) const TIME_LIMIT: Duration = Duration::from_secs(5);
 const MAX_SETTINGS: u64 = 1 << 20;
+/// After this many paths of one repository, as from a glob, it is quicker to look at all of it once.
+const MAX_PARTS: usize = 32;
 
 pub(super) struct Repository {
     pub(super) root: PathBuf,
@@ -27,11 +30,23 @@ pub(super) struct Repository {
 /// What no commit holds, sorted by path. An untracked or ignored folder stands for all in it.
 pub(super) type Status = Rc<[(PathBuf, Standing)]>;
 
-/// Asks git about each repository once.
+/// Answers from a repository's own files where that is certain, and else asks git, once for each.
 #[derive(Default)]
 pub(super) struct Repositories {
-    statuses: BTreeMap<PathBuf, Option<Status>>,
+    known: BTreeMap<PathBuf, Known>,
     deadline: Option<Instant>,
+}
+
+struct Known {
+    /// `None` if only git can answer.
+    checkout: Option<Checkout>,
+    /// Each is whole for its path: it has all that lies at, under or above that.
+    statuses: Vec<(PathBuf, Option<Status>)>,
+}
+
+fn sorted(mut status: Vec<(PathBuf, Standing)>) -> Status {
+    status.sort_by(|one, other| one.0.cmp(&other.0));
+    status.into()
 }
 
 impl Repositories {
@@ -39,11 +54,31 @@ impl Repositories {
         *self.deadline.get_or_insert_with(|| Instant::now() + TIME_LIMIT)
     }
 
-    /// `None` if git fails or is too slow.
-    pub(super) fn status(&mut self, repository: &Repository) -> Option<Status> {
-        let deadline = self.deadline();
-        let known = self.statuses.entry(repository.root.clone());
-        known.or_insert_with(|| repository.status(deadline)).clone()
+    fn known(&mut self, repository: &Repository) -> &mut Known {
+        self.known.entry(repository.root.clone()).or_insert_with_key(|root| {
+            let (data, shared) = (repository.data(), repository.shared_data());
+            let location = Location { root: root.clone(), data, shared };
+            Known { checkout: Checkout::open(location, &git::environment()), statuses: Vec::new() }
+        })
+    }
+
+    fn checkout(&mut self, repository: &Repository) -> Option<&Checkout> {
+        self.known(repository).checkout.as_ref()
+    }
+
+    /// A status that has at least what lies at, under or above `path`. `None` if git fails or is too slow.
+    pub(super) fn status(&mut self, repository: &Repository, path: &Path) -> Option<Status> {
+        let (root, Known { checkout, statuses }) = (&repository.root, self.known(repository));
+        let part = if path.starts_with(root) && statuses.len() < MAX_PARTS { path } else { root };
+        if let Some((_, status)) = statuses.iter().find(|(other, _)| part.starts_with(other)) {
+            return status.clone();
+        }
+        let (part, status) = match checkout.as_ref().and_then(|checkout| checkout.status(part)) {
+            Some(status) => (part.to_owned(), Some(sorted(status))),
+            None => (root.clone(), repository.status(self.deadline())),
+        };
+        self.known(repository).statuses.push((part, status.clone()));
+        status
     }
 
     pub(super) fn has_stash(&mut self, repository: &Repository) -> Option<bool> {
@@ -59,15 +94,9 @@ impl Repositories {
 
     /// What the last commit holds of `file`, as far as a file's text is read.
     pub(super) fn committed_text(&mut self, file: &Path) -> Option<String> {
-        let root = Repository::holding(file.parent()?)?.root;
-        let mut name = std::ffi::OsString::from("HEAD:");
-        name.push(file.strip_prefix(&root).ok()?);
-        let mut git = git::command(&root);
-        let (0, mut bytes) =
-            git::output(git.args(["cat-file", "blob"]).arg(name), self.deadline())?
-        else {
-            return None;
-        };
+        let repository = Repository::holding(file.parent()?)?;
+        let read = self.checkout(&repository).and_then(|checkout| checkout.committed(file));
+        let mut bytes = read.unwrap_or_else(|| repository.committed(file, self.deadline()))?;
         FileText::cut(&mut bytes);
         Some(text::decode(&bytes).0)
     }
@@ -79,13 +108,24 @@ impl Repositories {
         mut files: Vec<PathBuf>,
         among: Among,
     ) -> Vec<PathBuf> {
-        let options: &[&str] = match among {
-            Among::All | Among::NotIgnored => &["--cached", "--others", "--exclude-standard"],
-            Among::Tracked => &["--cached"],
-            Among::Untracked => &["--others", "--exclude-standard"],
-            Among::NotTracked => &["--others"],
+        use Listing::{Ignored, Tracked, Untracked};
+        let (listings, options): (&[Listing], &[&str]) = match among {
+            Among::All | Among::NotIgnored => {
+                (&[Tracked, Untracked], &["--cached", "--others", "--exclude-standard"])
+            }
+            Among::Tracked => (&[Tracked], &["--cached"]),
+            Among::Untracked => (&[Untracked], &["--others", "--exclude-standard"]),
+            Among::NotTracked => (&[Untracked, Ignored], &["--others"]),
         };
-        let Some(Repository { root }) = Repository::holding(folder) else { return files };
+        let Some(repository) = Repository::holding(folder) else { return files };
+        let read: Option<Vec<_>> = self.checkout(&repository).and_then(|checkout| {
+            files.iter().map(|file| Some((file, checkout.listing(file)?))).collect()
+        });
+        if let Some(read) = read {
+            let wanted = read.into_iter().filter(|(_, listing)| listings.contains(listing));
+            return wanted.map(|(file, _)| file.clone()).collect();
+        }
+        let root = repository.root;
         let mut git = git::command(&root);
         git.args(["--literal-pathspecs", "ls-files", "-z"]).args(options).arg("--").args(&files);
         if let Some((0, listed)) = git::output(&mut git, self.deadline()) {
@@ -192,6 +232,10 @@ impl Repository {
             let standings = match (index, tree) {
                 (b'?', _) => [Some(Standing::Untracked), None],
                 (b'!', _) => [Some(Standing::Ignored), None],
+                // Git says nothing more of a folder that has taken a tracked file's place.
+                (_, b'D') if path.symlink_metadata().is_ok_and(|found| found.is_dir()) => {
+                    [Some(Standing::Untracked), (*index != b' ').then_some(Standing::Staged)]
+                }
                 // Undoing a deletion loses nothing.
                 _ => [(tree, Standing::Changed), (index, Standing::Staged)]
                     .map(|(letter, standing)| (!matches!(letter, b' ' | b'D')).then_some(standing)),
@@ -201,8 +245,15 @@ impl Repository {
         status.extend(
             hidden::changes(self, deadline)?.into_iter().map(|path| (path, Standing::Changed)),
         );
-        status.sort_by(|one, other| one.0.cmp(&other.0));
-        Some(status.into())
+        Some(sorted(status))
+    }
+
+    fn committed(&self, file: &Path, deadline: Instant) -> Option<Vec<u8>> {
+        let mut name = std::ffi::OsString::from("HEAD:");
+        name.push(file.strip_prefix(&self.root).ok()?);
+        let mut git = git::command(&self.root);
+        let (code, bytes) = git::output(git.args(["cat-file", "blob"]).arg(name), deadline)?;
+        (code == 0).then_some(bytes)
     }
 
     /// Git, with every filter switched off if the repository's settings could define one.

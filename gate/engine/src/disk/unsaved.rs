@@ -186,7 +186,7 @@ impl Search<'_> {
         // Git's status says nothing of its own data.
         let status = match path.starts_with(repository.root.join(".git")) {
             true => Some(Status::default()),
-            false => self.repositories.status(repository),
+            false => self.repositories.status(repository, path),
         };
         let Some(status) = status else { return self.note(path, Standing::Unchecked) };
         for path in spellings(path, repository, &status) {
