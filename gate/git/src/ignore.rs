@@ -74,9 +74,10 @@ fn fits_part(mut pattern: &[u8], mut name: &[u8]) -> Option<bool> {
                 (pattern, retry) = (rest, Some((rest, name)));
                 continue;
             }
+            // It may quote a slash.
+            ([b'\\'], _) => return None,
             (_, None) => return Some(pattern.is_empty()),
             ([], _) => None,
-            ([b'\\'], _) => return None,
             ([b'?', rest @ ..], _) => Some(rest),
             ([b'[', class @ ..], Some(byte)) => after_class(class, *byte)?,
             ([b'\\', wanted, rest @ ..] | [wanted, rest @ ..], Some(byte)) => {

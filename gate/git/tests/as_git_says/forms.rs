@@ -92,6 +92,16 @@ fn a_file_is_hashed_only_where_git_would_not_convert_it() {
 }
 
 #[test]
+fn rare_patterns_are_left_to_git() {
+    let scratch = Scratch::with(&["src/a"]);
+    scratch.write("src/b", "");
+    for pattern in ["src\\/b", "s**/b", "s[/r]c/b", "[[:alpha:]]", "[b-a]"] {
+        scratch.write(".gitignore", pattern);
+        assert!(!scratch.answers("src/b") && scratch.answers("src/a"), "{pattern}");
+    }
+}
+
+#[test]
 fn settings_are_read_as_git_reads_them() {
     let mut scratch = Scratch::with(&["a"]);
     fs::set_permissions(scratch.path("a"), Permissions::from_mode(0o755)).unwrap();

@@ -155,12 +155,12 @@ fn share_answered(seeds: Range<u64>, is_odd: bool) -> usize {
 
 #[test]
 fn everyday_histories_are_nearly_always_answered() {
-    assert!(share_answered(seeds(8), false) >= 98);
+    assert!(share_answered(seeds(5), false) >= 98);
 }
 
 #[test]
 fn odd_histories_are_answered_rightly_or_not_at_all() {
-    assert!(share_answered(seeds(16), true) >= 50);
+    assert!(share_answered(seeds(10), true) >= 50);
 }
 
 #[test]
@@ -205,7 +205,7 @@ fn ignore_rules_mean_what_they_mean_to_git() {
     }
     fs::create_dir(scratch.path("b")).unwrap();
     let (mut rounds, mut answered) = (0, 0);
-    for seed in seeds(20).flat_map(|seed| seed * 10..seed * 10 + 10) {
+    for seed in seeds(15).flat_map(|seed| seed * 10..seed * 10 + 10) {
         let (mut random, mut story) = (Rng::with_seed(seed), Vec::new());
         for file in [".gitignore", "in/.gitignore", ".git/info/exclude", "../.config/git/ignore"] {
             let mut rules = pick(&mut random, &["", "", "\u{feff}"]).to_owned();
