@@ -12,6 +12,8 @@ mod compile;
 mod index;
 #[path = "src/meaning.rs"]
 mod meaning;
+#[path = "src/options.rs"]
+mod options;
 #[path = "src/phrase.rs"]
 mod phrase;
 #[path = "src/program.rs"]

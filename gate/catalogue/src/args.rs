@@ -27,11 +27,12 @@ impl<W: AsRef<str>> Level<'_, W> {
 /// The subcommands and operands of all levels, without the options between them.
 pub fn own_operands<'a, W>(levels: &[Level<'a, W>]) -> Vec<&'a str> {
     // A level's operands end with the words of the levels below it.
-    let own = |(at, level): (usize, &Level<'a, W>)| {
+    let mut own = Vec::new();
+    for (at, level) in levels.iter().enumerate() {
         let below = levels.get(at + 1).map_or(0, |next| next.words.len());
-        level.args.operands[..level.args.operands.len().saturating_sub(below)].to_vec()
-    };
-    levels.iter().enumerate().flat_map(own).collect()
+        own.extend(&level.args.operands[..level.args.operands.len().saturating_sub(below)]);
+    }
+    own
 }
 
 impl<'a> Catalogue<'a> {
@@ -56,9 +57,7 @@ impl<'a> Catalogue<'a> {
         let count = args.operands.len().checked_sub(program.own_operands)?;
         let from_name = &words[words.len() - count..];
         let (name, rest) = from_name.split_first()?;
-        let entry = |name| self.get(&[program.path, " ", name].concat());
-        let listed = Some(name.as_ref()).filter(|name| !name.contains(' ')).and_then(entry);
-        let subcommand = listed.or_else(|| entry("*"))?;
+        let subcommand = self.subcommand_named(program, name.as_ref())?;
         let words = if subcommand.starts == Some(Starts::Itself) { from_name } else { rest };
         Some((subcommand, words))
     }
@@ -68,6 +67,8 @@ impl<'a> Catalogue<'a> {
 #[derive(Default)]
 pub struct Args<'a> {
     options: Vec<Given<'a>>,
+    /// What any of the options means.
+    meanings: Meanings,
     pub operands: Vec<&'a str>,
     /// How many operands come before `--`, if that is there.
     pub dashes: Option<usize>,
@@ -111,7 +112,8 @@ impl<'a> Args<'a> {
     }
 
     fn named(&self, names: &str) -> impl Iterator<Item = &Given<'a>> {
-        self.options.iter().filter(move |option| names.split(' ').any(|name| name == option.name))
+        let names = names.as_bytes().split(|byte| *byte == b' ');
+        self.options.iter().filter(move |it| names.clone().any(|name| name == it.name.as_bytes()))
     }
 
     /// Whether any of `names`, which are parted by spaces, is given.
@@ -128,11 +130,13 @@ impl<'a> Args<'a> {
     }
 
     /// Whether an option with this meaning is given.
+    #[inline]
     pub fn has_any(&self, meaning: Meaning) -> bool {
-        self.options.iter().any(|option| option.meanings.has(meaning))
+        self.meanings.has(meaning)
     }
 
     /// The values of the options that have this meaning.
+    #[inline]
     pub fn values_of(&self, meaning: Meaning) -> impl Iterator<Item = &'a str> {
         let options = self.options.iter().filter(move |option| option.meanings.has(meaning));
         options.filter_map(|option| option.value)
@@ -211,8 +215,8 @@ impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
         }
     }
 
-    fn listed(&self, name: &str) -> Option<(&'a str, Meanings)> {
-        self.program.options.iter().copied().find(|(listed, _)| *listed == name)
+    fn listed<'n>(&self, name: &'n str) -> Option<(&'n str, Meanings)> {
+        Some((name, self.program.options.get(name)?))
     }
 
     fn option(&mut self, word: &'a str) {
@@ -231,27 +235,30 @@ impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
         if let (None, Some((first, meanings))) = (listed, first.filter(may_attach)) {
             return self.push(first.into(), meanings, Some(&word[2..]));
         }
+        let listed = listed.map(|(name, meanings)| (name.into(), meanings));
         let (name, meanings) =
-            listed.or_else(|| self.in_full(name)).unwrap_or((name, Meanings::default()));
-        self.push(name.into(), meanings, attached);
+            listed.or_else(|| self.in_full(name)).unwrap_or((name.into(), Meanings::default()));
+        self.push(name, meanings, attached);
     }
 
     /// The flag that `start` abbreviates. A guess never makes a command harmless.
-    fn in_full(&self, start: &str) -> Option<(&'a str, Meanings)> {
-        self.program.options.iter().copied().find(|(name, meanings)| {
-            name.starts_with(start)
-                && start.len() > 2
-                && (!meanings.takes_value() || self.guesses_secrets && meanings.tells_of_secret())
-                && !meanings.has(Meaning::Harmless)
-                && !meanings.has(Meaning::Command)
-        })
+    fn in_full(&self, start: &str) -> Option<(Cow<'a, str>, Meanings)> {
+        let (name, meanings) =
+            self.program.options.starting_with(start).find(|(_, meanings)| {
+                start.len() > 2
+                    && (!meanings.takes_value()
+                        || self.guesses_secrets && meanings.tells_of_secret())
+                    && !meanings.has(Meaning::Harmless)
+                    && !meanings.has(Meaning::Command)
+            })?;
+        Some((name.to_owned().into(), meanings))
     }
 
     fn cluster(&mut self, word: &'a str) {
         let letters = word.char_indices().skip(1).take(LONGEST_CLUSTER);
         for (at, letter) in letters.take_while(|(_, letter)| letter.is_ascii()) {
             let name: Cow<str> =
-                if at == 1 { word[..2].into() } else { format!("-{letter}").into() };
+                if at == 1 { word[..2].into() } else { String::from_iter(['-', letter]).into() };
             let meanings = self.listed(&name).unwrap_or_default().1;
             if meanings.takes_value() || meanings.has(Meaning::Command) {
                 let attached = Some(&word[at + 1..]).filter(|it| !it.is_empty());
@@ -282,6 +289,7 @@ impl<'a, W: AsRef<str>> Parser<'a, '_, W> {
             let operands = std::mem::take(&mut self.rest).iter().map(W::as_ref);
             self.args.operands.extend(operands);
         }
+        self.args.meanings.add(meanings);
         self.args.options.push(Given { name, value, meanings });
     }
 }

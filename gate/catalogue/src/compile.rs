@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use crate::index::{self, ANY, Catalogue};
 use crate::meaning::{Meaning, Meanings};
+use crate::options::PackedOptions;
 use crate::phrase;
-use crate::program::{Input, PackageUse, Program, Starts};
+use crate::program::{PackageUse, Program, Starts};
 
 /// The key that takes the place of `name` in an entry that only redaction reads.
 const RECOGNISED_BY: &str = "recognised_by";
@@ -121,8 +122,8 @@ impl<'a> Drafts<'a> {
     ) -> Result<(), Refusal> {
         let parent = parent.map(|at| &self.drafts[at]);
         let (above, inherited) = parent.map_or(("", 0), |it| (&*it.path, it.shared_options.len()));
-        let options = program.options.iter().map(|(name, _)| name);
-        let items = options.chain(&program.contacts).chain(&program.publishes);
+        let options = program.options.starting_with("").map(|(name, _)| name);
+        let items = options.chain(program.contacts.iter().chain(&program.publishes).copied());
         let count = items.clone().count() + inherited;
         self.items += names.len() + count;
         let paths = names.iter().map(|name| above.len() + name.len());
@@ -177,15 +178,15 @@ impl<'a> Drafts<'a> {
             Some((parent, name)) => (Some(self.position(key, parent, base)?), name),
             None => (None, path),
         };
-        let options = known.options.iter().map(|(name, meanings)| {
+        let options = known.options.starting_with("").map(|(name, meanings)| {
             let kept = [
                 (Meaning::Value, meanings.takes_value()),
                 (Meaning::Folder, meanings.has(Meaning::Folder)),
             ];
-            (*name, kept.into_iter().filter_map(|(meaning, is)| is.then_some(meaning)).collect())
+            (name, kept.into_iter().filter_map(|(meaning, is)| is.then_some(meaning)).collect())
         });
         let program = Program {
-            options: options.collect(),
+            options: PackedOptions::of(&options.collect::<Options>()),
             single_dash: known.single_dash,
             own_operands: known.own_operands,
             ecosystem: known.ecosystem,
@@ -225,9 +226,7 @@ impl<'a> Drafts<'a> {
             let message = "`packages` needs `ecosystem` in the program's entry";
             return Err(("packages", message.to_owned()));
         }
-        let takes_secrets = program.input.is_some_and(|input| input != Input::Code)
-            || !program.usage.is_empty()
-            || program.options.iter().any(|(_, meanings)| meanings.tells_of_secret());
+        let takes_secrets = program.takes_own_secrets();
         let at = self.drafts.len();
         let path = prefix.clone() + names[0];
         self.drafts.push(Draft { path, program, shared_options, parent });
@@ -272,7 +271,7 @@ fn program_of(entry: &Value) -> Result<(Program<'_>, Options<'_>), Refusal> {
     let mut program = Program::deserialize(MapDeserializer::<_, serde_json::Error>::new(keys))
         .map_err(|error| ("name", error.to_string()))?;
     let shared = options(entry, "shared_options")?;
-    program.options = [options(entry, "options")?, shared.clone()].concat();
+    program.options = PackedOptions::of(&[options(entry, "options")?, shared.clone()].concat());
     check_keys(&program)?;
     for (key, phrases) in [("contacts", &program.contacts), ("publishes", &program.publishes)] {
         let check = |text: &&str| phrase::check(text, key == "contacts");

@@ -9,6 +9,7 @@ mod args;
 mod compile;
 mod index;
 mod meaning;
+mod options;
 mod phrase;
 mod program;
 mod reader;

@@ -1,6 +1,6 @@
 //! What an option can mean.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 /// One thing that an option means. It may have several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -114,12 +114,24 @@ impl Meaning {
 }
 
 /// All that one option means.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Meanings(u64);
 
 impl Meanings {
+    pub(crate) fn to_bytes(self) -> [u8; 8] {
+        self.0.to_le_bytes()
+    }
+
+    pub(crate) fn from_bytes(bytes: [u8; 8]) -> Self {
+        Self(u64::from_le_bytes(bytes))
+    }
+
     pub(crate) fn has(self, meaning: Meaning) -> bool {
         self.0 & 1 << meaning as u32 != 0
+    }
+
+    pub(crate) fn add(&mut self, others: Self) {
+        self.0 |= others.0;
     }
 
     pub(crate) fn takes_value(self) -> bool {

@@ -36,7 +36,8 @@ impl<'a> Term<'a> {
     }
 
     fn of(word: &'a str) -> Self {
-        let holding = word.rsplit_once('=').and_then(|(names, it)| Some((names, notation(it)?)));
+        let assignment = word.starts_with(['$', '-']).then(|| word.rsplit_once('=')).flatten();
+        let holding = assignment.and_then(|(names, it)| Some((names, notation(it)?)));
         match (word.as_bytes(), holding) {
             (b"...", _) => Self::Skip,
             (b"$", _) => Self::End,

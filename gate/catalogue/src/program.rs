@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::meaning::{Meaning, Meanings};
+use crate::options::PackedOptions;
 use crate::reader::{Prints, Reader};
 
 /// A program, or one of its subcommands. The default is a program of which nothing is known.
@@ -16,7 +17,8 @@ pub struct Program<'a> {
     pub takes_secrets: bool,
 
     /// Its own options, and then those that it shares with the programs above it.
-    pub(crate) options: Vec<(&'a str, Meanings)>,
+    #[serde(borrow)]
+    pub(crate) options: PackedOptions<'a>,
     /// Whether `-abc` is one option, and not three.
     pub(crate) single_dash: bool,
     /// Whether its options end at the first operand that is not its own.
@@ -95,7 +97,14 @@ impl Program<'_> {
     }
 
     pub fn has_option_that(&self, meaning: Meaning) -> bool {
-        self.options.iter().any(|(_, meanings)| meanings.has(meaning))
+        self.options.meanings().any(|meanings| meanings.has(meaning))
+    }
+
+    /// Whether it can be given a secret, apart from its subcommands.
+    pub(crate) fn takes_own_secrets(&self) -> bool {
+        self.input.is_some_and(|input| input != Input::Code)
+            || !self.usage.is_empty()
+            || self.options.meanings().any(Meanings::tells_of_secret)
     }
 }
 
