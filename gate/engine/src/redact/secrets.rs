@@ -67,7 +67,7 @@ impl<'a> Secrets<'a> {
     /// A secret in the `lines` that text was withheld from may stand elsewhere in the `input` too, with
     /// nothing to tell it by. This must come before anything else is learnt.
     pub(super) fn learn_from_withheld(&mut self, lines: &[&str], input: &Value) {
-        lines.iter().for_each(|line| _ = self.text(&mut (*line).to_owned()));
+        lines.iter().for_each(|line| _ = self.redacted(line, Vec::new()));
         if !self.any() {
             return;
         }
@@ -221,8 +221,13 @@ impl<'a> Secrets<'a> {
         changed
     }
 
-    fn text_with(&mut self, text: &mut String, mut found: Vec<Found>) -> bool {
-        found.extend(find::in_text(text, &self.taught));
+    fn text_with(&mut self, text: &mut String, found: Vec<Found>) -> bool {
+        self.redacted(text, found).map(|redacted| *text = redacted).is_some()
+    }
+
+    /// Learns the secrets in `text`. Once they are being replaced, gives the text without any that it has.
+    fn redacted(&mut self, text: &str, mut found: Vec<Found>) -> Option<String> {
+        found.append(&mut find::in_text(text, &self.taught));
         let identifiers = found.extract_if(.., |found| found.kind == Kind::Identifier);
         self.identifiers.extend(identifiers.map(|found| text[found.span].to_owned()));
         found
@@ -240,7 +245,7 @@ impl<'a> Secrets<'a> {
             }
         }
         if found.is_empty() {
-            return false;
+            return None;
         }
         let (mut redacted, mut copied) = (String::new(), 0);
         for Found { span, kind } in merged(found) {
@@ -248,10 +253,7 @@ impl<'a> Secrets<'a> {
             redacted.extend([&text[copied..span.start], &placeholder]);
             copied = span.end;
         }
-        if self.replacing {
-            *text = redacted + &text[copied..];
-        }
-        self.replacing
+        self.replacing.then(|| redacted + &text[copied..])
     }
 
     /// One plain word, so that a shell, a URL and JSON all read the text as they did before.

@@ -116,6 +116,9 @@ fn is_patch(text: &str) -> bool {
 
 /// The runs of lines between those that name the files of a patch or a diff.
 fn without_headings(text: &str) -> Vec<&str> {
+    if !["*** ", "diff --git ", "\n+++ ", "\n@@"].iter().any(|start| text.contains(start)) {
+        return vec![text];
+    }
     let outline = patch::outline(text);
     let mut of_patch = outline.lines().skip(1).peekable();
     let (mut pieces, mut start) = (Vec::new(), 0);

@@ -29,8 +29,9 @@ const GROUPINGS: &[&[usize]] =
 
 /// The card number that starts with `word`.
 pub(super) fn at(word: &Word<'_>) -> Option<Range<usize>> {
+    word.as_str().bytes().next().filter(u8::is_ascii_digit)?;
     let rest = &word.text[word.span.start..];
-    let first: u32 = rest.get(..4).filter(|it| it.starts_with(char::is_numeric))?.parse().ok()?;
+    let first: u32 = rest.get(..4)?.parse().ok()?;
     let is_fraction =
         word.before().strip_suffix('.').is_some_and(|it| it.ends_with(char::is_numeric));
     let number = GROUPINGS.iter().filter(|_| !is_fraction).find_map(|groups| {

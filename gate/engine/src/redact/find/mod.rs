@@ -70,6 +70,10 @@ pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
     let mut commands = programs::Commands::new(text, taught);
     let (mut at, mut previous) = (0, "");
     while at < bytes.len() {
+        if bytes[at] == b' ' {
+            at += 1;
+            continue;
+        }
         if !in_word(bytes[at]) {
             match bytes[at] {
                 // An escape, such as `\n`, is no part of the word after it.
@@ -85,20 +89,25 @@ pub(super) fn in_text(text: &str, taught: &[Catalogue]) -> Vec<Found> {
             at += 1;
             continue;
         }
-        let start = at;
-        at += bytes[at..].iter().take_while(|byte| in_word(**byte)).count();
-        let word = Word { text, span: start..at, previous };
+        let word = Word::at(text, at, previous);
+        at = word.span.end;
         let known = found.len();
         shapes::find(&word, &mut found);
-        found.extend(guessed(&word));
-        found.extend(named(&word));
+        if let Some(secret) = guessed(&word) {
+            found.push(secret);
+        }
+        if let Some(secret) = named(&word) {
+            found.push(secret);
+        }
         statements::find(&word, &mut found);
         commands.take_in(&word, &mut found);
         at = substitutions::find(&word, &mut found).unwrap_or(at);
         previous = word.as_str();
         // Going on after a secret keeps the pass linear. One that lies further ahead is met again.
-        let near = found[known..].iter().filter(|found| found.span.start <= at + 8);
-        at = near.map(|found| found.span.end).fold(at, usize::max);
+        if found.len() > known {
+            let near = found[known..].iter().filter(|found| found.span.start <= at + 8);
+            at = near.map(|found| found.span.end).fold(at, usize::max);
+        }
     }
     found
 }
@@ -158,19 +167,28 @@ struct Word<'a> {
     text: &'a str,
     span: Range<usize>,
     previous: &'a str,
+    /// The text before it, itself, and the text after it. Every finder looks at these.
+    parts: [&'a str; 3],
 }
 
 impl<'a> Word<'a> {
-    fn as_str(&self) -> &'a str {
-        &self.text[self.span.clone()]
+    fn at(text: &'a str, start: usize, previous: &'a str) -> Self {
+        let (before, rest) = text.split_at(start);
+        let size = rest.bytes().position(|byte| !in_word(byte)).unwrap_or(rest.len());
+        let (word, after) = rest.split_at(size);
+        Self { text, span: start..start + size, previous, parts: [before, word, after] }
     }
 
     fn before(&self) -> &'a str {
-        &self.text[..self.span.start]
+        self.parts[0]
+    }
+
+    fn as_str(&self) -> &'a str {
+        self.parts[1]
     }
 
     fn after(&self) -> &'a str {
-        &self.text[self.span.end..]
+        self.parts[2]
     }
 
     /// Where `rest`, which is an end of the text, starts.
@@ -179,11 +197,21 @@ impl<'a> Word<'a> {
     }
 }
 
+fn without_blanks(text: &str) -> &str {
+    &text[text.bytes().position(|byte| !matches!(byte, b' ' | b'\t')).unwrap_or(text.len())..]
+}
+
 /// The value that `word` names: `NAME=x`, `"name": "x"`, `--name x`, `set name x`, `PASSWORD 'x'`.
 fn named(word: &Word<'_>) -> Option<Found> {
     let after = word.after();
-    let unquoted = after.strip_prefix(['"', '\'']).or(after.strip_prefix("\\\"")).unwrap_or(after);
-    let rest = unquoted.strip_prefix(']').unwrap_or(unquoted).trim_start_matches([' ', '\t']);
+    let closers = match after.as_bytes() {
+        [b'\\', b'"', b']', ..] => 3,
+        [b'\\', b'"', ..] | [b'"' | b'\'', b']', ..] => 2,
+        [b'"' | b'\'' | b']', ..] => 1,
+        [b' ' | b'\t' | b'=' | b':' | b'>', ..] => 0,
+        _ => return None,
+    };
+    let rest = without_blanks(&after[closers..]);
     // `name: DB_PASSWORD` and then `value: x`, as Kubernetes has it.
     let is_value = matches!(word.as_str(), "value" | "Value" | "ParameterValue");
     let label = if is_value { word.previous } else { word.as_str() };
@@ -199,7 +227,7 @@ fn named(word: &Word<'_>) -> Option<Found> {
         _ if after.starts_with(' ') => Name::before_a_space(word, rest)?,
         _ => return None,
     };
-    let start = word.offset_of(value.trim_start_matches([' ', '\t']));
+    let start = word.offset_of(without_blanks(value));
     let span = match name {
         Name::Authorization | Name::Cookie => values::of_header(word, start, name)?,
         Name::Spoken => values::in_prose(word.text, start)?,

@@ -127,9 +127,9 @@ impl Name {
         if word.starts_with("--no-") {
             return None;
         }
-        if let Some((_, name)) =
-            ENDINGS.iter().find(|(ending, _)| strip_end(name, ending).is_some())
-        {
+        let last_letter = name.bytes().next_back()?.to_ascii_lowercase();
+        let mut endings = ENDINGS.iter().filter(|(it, _)| it.as_bytes().ends_with(&[last_letter]));
+        if let Some((_, name)) = endings.find(|(ending, _)| strip_end(name, ending).is_some()) {
             return Some(*name);
         }
         let in_capitals = !name.bytes().any(|byte| byte.is_ascii_lowercase());
@@ -274,6 +274,8 @@ fn is_of_gem_server(name: &str) -> bool {
 }
 
 fn strip_end<'a>(name: &'a str, ending: &str) -> Option<&'a str> {
-    let (rest, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-    end.eq_ignore_ascii_case(ending).then_some(rest)
+    let start = name.len().checked_sub(ending.len())?;
+    // From the end, the first byte settles nearly every case.
+    let mut pairs = name.bytes().rev().zip(ending.bytes().rev());
+    pairs.all(|(own, wanted)| own.eq_ignore_ascii_case(&wanted)).then(|| name.get(..start))?
 }

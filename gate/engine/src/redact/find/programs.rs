@@ -91,24 +91,35 @@ impl<'a> Commands<'a> {
             bytes.get(self.examined..end).and_then(|it| it.iter().position(|byte| !parts(byte)))
         {
             let rest = &self.text[self.examined + skipped..];
-            let name = &rest[..rest.as_bytes().iter().position(parts).unwrap_or(rest.len())];
+            let (name, after) =
+                rest.split_at(rest.as_bytes().iter().position(parts).unwrap_or(rest.len()));
             self.examined += skipped + name.len();
-            let after = &rest[name.len()..];
             if name.starts_with('-')
-                || after.starts_with(['/', '=', '('])
-                || after.starts_with("://")
+                || matches!(after.as_bytes(), [b'/' | b'=' | b'(', ..] | [b':', b'/', b'/', ..])
             {
                 continue;
             }
             let name = name.strip_suffix(".exe").unwrap_or(name);
-            let catalogues = [BUILT_IN].into_iter().chain(self.taught.iter().copied());
-            for catalogue in catalogues.filter(|it| it.may_take_secrets(name)) {
-                for program in catalogue.taking_secrets(name) {
-                    let spans = self.secrets_of(catalogue, program).into_iter();
-                    let literal = spans.filter(|span| may_be_password(&self.text[span.clone()]));
-                    found.extend(literal.map(|span| Found { span, kind: Kind::Password }));
-                }
+            if BUILT_IN.may_take_secrets(name) {
+                self.examine(BUILT_IN, name, found);
             }
+            for catalogue in self.taught.iter().filter(|it| it.may_take_secrets(name)) {
+                self.examine(*catalogue, name, found);
+            }
+        }
+    }
+
+    /// Few words get this far, and the loop over all of them is faster without it.
+    #[inline(never)]
+    fn examine(&mut self, catalogue: Catalogue, name: &str, found: &mut Vec<Found>) {
+        let first = values::plain_first_argument(&self.text[self.examined..]);
+        if first.is_some_and(|first| !catalogue.may_take_secrets_after(name, first)) {
+            return;
+        }
+        for program in catalogue.taking_secrets(name) {
+            let spans = self.secrets_of(catalogue, program).into_iter();
+            let literal = spans.filter(|span| may_be_password(&self.text[span.clone()]));
+            found.extend(literal.map(|span| Found { span, kind: Kind::Password }));
         }
     }
 

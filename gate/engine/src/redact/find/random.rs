@@ -44,7 +44,7 @@ const FOLLOWERS: [&str; 26] = [
 
 /// The key that starts with `word`, or is the end of it.
 pub(super) fn at(word: &Word<'_>) -> Option<Range<usize>> {
-    if word.span.len() < SHORTEST && !word.after().starts_with(['+', '/']) {
+    if word.span.len() < SHORTEST && !matches!(word.after().as_bytes(), [b'+' | b'/', ..]) {
         return None;
     }
     let is_digest =

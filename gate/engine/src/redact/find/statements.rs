@@ -20,7 +20,7 @@ pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) {
         ("FOR" | "for", _) if word.previous.eq_ignore_ascii_case("password") => assigned(word),
         (_, [b'(', b'"' | b'\'' | b'\\', ..] | [b'=', b'(', b'"' | b'\'', ..]) => in_call(word),
         (_, [b'"' | b'\'', b',', ..]) => after_quoted_name(word),
-        _ => None,
+        _ => return,
     };
     let literal = span.filter(|span| Name::Password.accepts(&word.text[span.clone()]));
     found.extend(literal.map(|span| Found { span, kind: Kind::Password }));

@@ -12,7 +12,7 @@ const GAPS: &[&str] = &["changeme", "changeit", "replaceme"];
 pub(super) fn find(word: &Word<'_>, found: &mut Vec<Found>) -> Option<usize> {
     let is_delimiter = |c: &char| matches!(c, '/' | '|' | '#' | '@' | ',' | '~');
     let delimiter =
-        word.after().chars().next().filter(|c| word.as_str() == "s" && is_delimiter(c))?;
+        (word.as_str() == "s").then(|| word.after().chars().next())?.filter(is_delimiter)?;
     let rest = &word.after()[1..];
     let (pattern, rest) = rest[..rest.floor_char_boundary(LONGEST)].split_once(delimiter)?;
     let (replacement, _) = rest.split_once(delimiter)?;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Word;
 use super::names::Name;
+use super::{Word, in_word};
 use crate::redact::data::WITHHELD;
 
 /// No value is looked for beyond this, which keeps the search linear.
@@ -139,6 +139,14 @@ pub(super) fn arguments(rest: &str) -> (Vec<&str>, usize) {
         words.push(quoted_whole.unwrap_or(&left[..end]));
         left = &left[end..];
     }
+}
+
+/// The first of the [`arguments`] in `rest`, if it is a plain word after one space.
+pub(super) fn plain_first_argument(rest: &str) -> Option<&str> {
+    let rest = rest.strip_prefix(' ')?;
+    let size = rest.bytes().position(|byte| !in_word(byte)).unwrap_or(rest.len());
+    let (word, after) = rest.split_at(size);
+    (size > 0 && matches!(after.as_bytes(), [] | [b' ' | b'\n', ..])).then_some(word)
 }
 
 /// The value in `"NAME=a;b"`, which the quotes around both let hold anything.
