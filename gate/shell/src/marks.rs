@@ -31,15 +31,24 @@ pub(crate) fn is_mark(c: char) -> bool {
 
 /// Text from outside the reader, in which no character can pass for a mark.
 pub(crate) fn inert(text: &str) -> String {
-    text.replace(is_mark, "\u{fffd}")
+    if has_marks(text) { text.replace(is_mark, "\u{fffd}") } else { text.to_owned() }
+}
+
+/// Each mark in `text`, with where it starts. All marks start with one byte, so no other character is
+/// decoded.
+fn marks_in(text: &str) -> impl Iterator<Item = (usize, char)> {
+    const FIRST_BYTE: u8 = FOUND.as_bytes()[0];
+    let bytes = if text.is_ascii() { &[] } else { text.as_bytes() };
+    let starts = bytes.iter().enumerate().filter(|(_, byte)| **byte == FIRST_BYTE);
+    starts.filter_map(|(at, _)| Some((at, text[at..].chars().next().filter(|c| is_mark(*c))?)))
 }
 
 pub(crate) fn has_marks(text: &str) -> bool {
-    !text.is_ascii() && text.contains(is_mark)
+    marks_in(text).next().is_some()
 }
 
 fn has(text: &str, marks: &[char]) -> bool {
-    !text.is_ascii() && text.contains(marks)
+    marks_in(text).any(|(_, mark)| marks.contains(&mark))
 }
 
 /// The unknown value of the variable `name`, or of a substitution if that is empty.
@@ -84,7 +93,9 @@ pub(crate) fn output(number: usize, text: &str) -> String {
 }
 
 fn made_from<'s>(text: &str, sources: impl Iterator<Item = &'s str>) -> String {
-    let mut part = String::from(if is_download(text) { DOWNLOAD } else { ANYTHING });
+    const USUAL_BYTES: usize = 32;
+    let mut part = String::with_capacity(USUAL_BYTES);
+    part.push(if is_download(text) { DOWNLOAD } else { ANYTHING });
     for source in sources.take(MAX_SOURCES) {
         part.push(SOURCE);
         part.push_str(source);
@@ -96,13 +107,20 @@ fn made_from<'s>(text: &str, sources: impl Iterator<Item = &'s str>) -> String {
 /// What the unknown parts are made from: the numbers of programs' outputs, and the names of
 /// variables that could come from the environment.
 pub(crate) fn sources(text: &str) -> impl Iterator<Item = &str> {
-    let marked = if text.is_ascii() { "" } else { text };
-    let parts = marked.split([ANYTHING, DOWNLOAD]).skip(1).filter_map(|it| it.split_once(END));
+    let mut start = None;
+    let parts = marks_in(text).filter_map(move |(at, mark)| match mark {
+        ANYTHING | DOWNLOAD => {
+            start = Some(at + mark.len_utf8());
+            None
+        }
+        END => Some(&text[start.take()?..at]),
+        _ => None,
+    });
     let is_source = |name: &&str| {
         !name.is_empty() && name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'))
     };
-    parts.flat_map(move |(inside, _)| {
-        let mut names = inside.split(SOURCE);
+    parts.flat_map(move |inside| {
+        let mut names = inside.split([SOURCE]);
         // `$1` is no output.
         let variable = names.next().filter(|name| name.parse::<usize>().is_err());
         variable.into_iter().chain(names).filter(is_source)
@@ -128,7 +146,7 @@ pub(crate) fn is_download(text: &str) -> bool {
 
 /// Appends `text` with its wildcards active.
 pub(crate) fn push_active(to: &mut String, text: &str) {
-    if !text.contains(['*', '?', '[']) {
+    if !text.bytes().any(|byte| matches!(byte, b'*' | b'?' | b'[')) {
         return to.push_str(text);
     }
     let last_bracket = text.rfind(']').unwrap_or(0);

@@ -17,7 +17,7 @@ pub(crate) fn tidy(path: &str) -> String {
 
 pub(crate) fn name(path: &str) -> &str {
     let path = path.trim_end_matches('/');
-    path.rsplit('/').next().unwrap_or(path)
+    &path[path.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1)..]
 }
 
 pub(crate) fn parent(path: &str) -> &str {

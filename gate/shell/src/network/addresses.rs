@@ -42,10 +42,11 @@ pub(super) fn hosts_in(word: &str, notation: Meaning) -> Vec<String> {
 
 /// The hosts in the options of a program.
 pub(super) fn hosts_in_options(args: &Args) -> Vec<String> {
-    let in_notation = |notation| {
-        args.values_of(notation).flat_map(move |it| hosts_in(&marks::shown(it), notation))
-    };
-    Meaning::NOTATIONS.into_iter().flat_map(in_notation).collect()
+    let mut hosts = Vec::new();
+    for notation in Meaning::NOTATIONS.into_iter().filter(|notation| args.has_any(*notation)) {
+        args.values_of(notation).for_each(|it| hosts.extend(hosts_in(&marks::shown(it), notation)));
+    }
+    hosts
 }
 
 fn untold() -> Vec<String> {

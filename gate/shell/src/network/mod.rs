@@ -52,24 +52,30 @@ impl Walker<'_> {
             let proxies = PROXY_VARIABLES.iter().filter_map(|name| self.exported(name));
             words.extend(proxies.map(|proxy| (proxy, Meaning::Address)));
         }
-        words.extend(levels.iter().flat_map(packages).map(|package| (package, Meaning::Url)));
+        for level in levels {
+            words.extend(packages(level).map(|package| (package, Meaning::Url)));
+        }
         words.extend(self.remotes_just_added(levels).into_iter().map(|it| (it, Meaning::Remote)));
 
-        let in_words = words.iter().flat_map(|(word, it)| hosts_in(&marks::shown(word), *it));
-        in_words.chain(levels.iter().flat_map(|level| hosts_in_options(&level.args))).collect()
+        let mut hosts = Vec::new();
+        words.iter().for_each(|(word, it)| hosts.append(&mut hosts_in(&marks::shown(word), *it)));
+        levels.iter().for_each(|level| hosts.append(&mut hosts_in_options(&level.args)));
+        hosts
     }
 
     /// The words that name hosts by one phrase.
     fn addresses<'w>(&'w self, spoken: &Spoken<'_, 'w>, phrase: &str) -> Vec<(&'w str, Meaning)> {
         let mut fits = spoken.fits(phrase);
         fits.retain(|fit| !fit.is_doubtful);
-        let terms = Term::all_in(phrase).filter(|_| !fits.is_empty());
+        if fits.is_empty() {
+            return Vec::new();
+        }
         let mut words: Vec<_> = fits.iter().flat_map(|fit| fit.addresses.clone()).collect();
         // Where one end of a copy is plainly on another machine, an unknown one is on this.
         if words.iter().any(|(word, it)| *it == Meaning::Remote && is_elsewhere(word)) {
             words.retain(|(word, it)| *it != Meaning::Remote || is_elsewhere(word));
         }
-        for term in terms {
+        for term in Term::all_in(phrase) {
             match term {
                 Term::AddressInOption(names, notation) => {
                     let values = names.split('|').flat_map(|name| spoken.values(name));
@@ -150,7 +156,7 @@ impl Walker<'_> {
 }
 
 /// The packages that a manager fetches, each of which may be written as a URL.
-fn packages<'a>(level: &Level<'a, String>) -> Vec<&'a str> {
+fn packages<'a>(level: &Level<'a, String>) -> impl Iterator<Item = &'a str> {
     let Level { program, args, .. } = level;
     let count = match program.packages {
         _ if program.has_subcommands => 0,
@@ -160,12 +166,15 @@ fn packages<'a>(level: &Level<'a, String>) -> Vec<&'a str> {
     };
     let operands = args.operands.iter().copied().skip(program.own_operands).take(count);
     let named = args.values_of(Meaning::Package).chain(args.values_of(Meaning::ExtraPackages));
-    operands.chain(named).collect()
+    operands.chain(named)
 }
 
 const DRY_RUN: &str = "--dry-run";
 
 fn publishing(levels: &[Level<'_, String>]) -> Publishing {
+    if levels.iter().all(|level| level.program.publishes.is_empty()) {
+        return Publishing::default();
+    }
     let is_dry = levels.iter().any(|level| level.args.is_on(DRY_RUN));
     let publishers = levels.iter().enumerate().filter(|(_, it)| !it.program.publishes.is_empty());
     let fits = publishers.flat_map(|(at, level)| {

@@ -44,20 +44,20 @@ impl Walker<'_> {
     /// A program that is named by its path may be a script. Gives what that prints.
     pub(crate) fn start_file(&mut self, name: &str, invocation: Invocation) -> String {
         let Some((file, words)) = invocation.words.split_first() else { return String::new() };
-        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let words = || words.iter().map(String::as_str).collect::<Vec<_>>();
         if self.remote || marks::is_open(name) || marks::is_download(file) {
             return String::new();
         } else if !file.contains('/') {
             // `uv run tool.py`
             let is_script = file.ends_with(".py") && !self.via.is_empty();
             return if is_script {
-                self.program_file("python", file, &words, Language::Python)
+                self.program_file("python", file, &words(), Language::Python)
             } else {
                 String::new()
             };
         }
         let read =
-            |walker: &mut Walker<'_>, text: &str| walker.by_first_line(name, file, &words, text);
+            |walker: &mut Walker<'_>, text: &str| walker.by_first_line(name, file, &words(), text);
         let output = self.run_file(Some(&Touch::run(name).how(How::Program)), name, file, &read);
         if marks::sources(&output).next().is_some() {
             marks::derived(&output)

@@ -69,8 +69,10 @@ impl<'s> Parser<'s> {
         self.take(self.rest().bytes().take_while(|byte| keep(*byte)).count())
     }
 
+    #[inline]
     pub(super) fn eat(&mut self, text: &str) -> bool {
-        let found = self.rest().starts_with(text);
+        let rest = self.source.as_bytes().get(self.at..).unwrap_or_default();
+        let found = rest.starts_with(text.as_bytes());
         self.at += if found { text.len() } else { 0 };
         found
     }

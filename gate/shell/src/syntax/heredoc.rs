@@ -80,8 +80,8 @@ impl Parser<'_> {
             if heredoc.strips_tabs {
                 self.take_while(|byte| byte == b'\t');
             }
-            let after = self.rest().strip_prefix(&heredoc.delimiter);
-            if self.substitutions > 0 && after.is_some_and(|after| after.starts_with(')')) {
+            let after = || self.rest().strip_prefix(&heredoc.delimiter);
+            if self.substitutions > 0 && after().is_some_and(|after| after.starts_with(')')) {
                 self.take(heredoc.delimiter.len());
                 break;
             }

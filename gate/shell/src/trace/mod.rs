@@ -180,16 +180,17 @@ impl Walker<'_> {
     }
 
     fn deliver_as(&mut self, text: &str, outlet: Option<Outlet>, remains: Remains) {
-        let each = |text: &str, remains: &Remains| -> Vec<(String, Remains)> {
-            marks::sources(text).map(|source| (source.to_owned(), remains.clone())).collect()
+        let add_each = |waiting: &mut Vec<_>, text: &str, remains: Remains| {
+            marks::sources(text).for_each(|it| waiting.push((it.to_owned(), remains.clone())));
         };
-        let mut waiting = each(text, &remains);
+        let mut waiting = Vec::new();
+        add_each(&mut waiting, text, remains);
         while let Some((source, remains)) = waiting.pop().filter(|_| !self.halted) {
             self.charge(size_of::<Remains>() * (1 + remains.tests.len()));
             if let Some(at) = self.trace.position(&source) {
-                let behind = self.arrive(at, outlet, remains);
-                waiting
-                    .extend(behind.iter().flat_map(|it| each(&self.trace.outputs[at].input, it)));
+                if let Some(behind) = self.arrive(at, outlet, remains) {
+                    add_each(&mut waiting, &self.trace.outputs[at].input, behind);
+                }
             } else if outlet == Some(Outlet::Shown)
                 && remains.yields != Extent::Count
                 && crate::syntax::is_name(&source)

@@ -19,14 +19,18 @@ pub(super) struct Fields {
 
 impl Fields {
     pub(super) fn push(&mut self, text: &str) {
-        self.current.get_or_insert_default().push_str(text);
+        self.with_room_for(text).push_str(text);
+    }
+
+    fn with_room_for(&mut self, text: &str) -> &mut String {
+        self.current.get_or_insert_with(|| String::with_capacity(text.len()))
     }
 
     fn push_bare(&mut self, text: &str) {
         match self.is_text {
             true => self.push(text),
             false if text.is_empty() => {}
-            false => marks::push_active(self.current.get_or_insert_default(), text),
+            false => marks::push_active(self.with_room_for(text), text),
         }
     }
 
@@ -39,11 +43,15 @@ impl Fields {
     }
 }
 
+fn has_brace(text: &str) -> bool {
+    text.bytes().any(|byte| byte == b'{')
+}
+
 impl Walker<'_> {
     pub(super) fn fields(&mut self, words: &[Word]) -> Vec<String> {
         let mut fields = Fields { done: Vec::with_capacity(words.len()), ..Fields::default() };
         for word in words {
-            if word.iter().any(|part| matches!(part, Part::Bare(text) if text.contains('{'))) {
+            if word.iter().any(|part| matches!(part, Part::Bare(text) if has_brace(text))) {
                 self.push_braced(word, &mut fields);
             } else {
                 self.push_word(word, &mut fields);
@@ -97,10 +105,13 @@ impl Walker<'_> {
     /// Unquoted text, with `~` expanded at the start of a word and after `name=`.
     fn push_bare(&mut self, text: &str, is_first: bool, is_last: bool, fields: &mut Fields) {
         self.charge(text.len() + size_of::<String>());
+        if !is_first || !text.bytes().any(|byte| byte == b'~') {
+            return fields.push_bare(text);
+        }
         let name = name_length(text);
         let (lead, rest) =
             text.split_at(if name > 0 && text[name..].starts_with('=') { name + 1 } else { 0 });
-        if let Some(rest) = rest.strip_prefix('~').filter(|_| is_first)
+        if let Some(rest) = rest.strip_prefix('~')
             && let Some(end) = rest.find('/').or(is_last.then_some(rest.len()))
             && let Some(folder) = self.tilde(&rest[..end])
         {
