@@ -1,11 +1,12 @@
 //! JSON as hosts write it.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use jsonc_parser::ParseOptions;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::map::Entry;
+use serde_json::{Map, Value};
 use tallygate_core::text;
 
 pub(crate) const BOM: &str = "\u{feff}";
@@ -47,59 +48,74 @@ pub(crate) fn has_more_values(text: &str, limit: usize) -> bool {
 
 /// Any JSON in which no object repeats a key. Parsers differ on which of the two counts, so a tool
 /// might be given what was not judged.
-pub(crate) struct UniqueKeys;
+pub(crate) struct UniqueKeys(pub(crate) Value);
 
 impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-        json.deserialize_any(Self)
+        json.deserialize_any(RefusingRepeats).map(Self)
     }
 }
 
-impl<'de> Visitor<'de> for UniqueKeys {
-    type Value = Self;
+/// serde_json reads an object with this key as the JSON in its value, so a receipt would read back as
+/// another call.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
+struct RefusingRepeats;
+
+impl<'de> Visitor<'de> for RefusingRepeats {
+    type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("JSON")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
-        let mut seen = BTreeSet::<String>::new();
-        while let Some((key, Self)) = fields.next_entry()? {
-            if let Some(key) = seen.replace(key) {
-                let key = text::one_line(&key, 80);
-                return Err(Error::custom(format!("it holds the key `{key}` twice")));
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
+        let mut object = Map::new();
+        while let Some((key, UniqueKeys(value))) = fields.next_entry::<String, _>()? {
+            if key == RESERVED_KEY {
+                return Err(Error::custom(format!("it holds the reserved key `{key}`")));
+            }
+            match object.entry(key) {
+                Entry::Vacant(place) => _ = place.insert(value),
+                Entry::Occupied(earlier) => {
+                    let key = text::one_line(earlier.key(), 80);
+                    return Err(Error::custom(format!("it holds the key `{key}` twice")));
+                }
             }
         }
-        Ok(self)
+        Ok(object.into())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(Self) = items.next_element()? {}
-        Ok(self)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let mut list = Vec::new();
+        while let Some(UniqueKeys(item)) = items.next_element()? {
+            list.push(item);
+        }
+        Ok(list.into())
     }
 
-    fn visit_str<E>(self, _: &str) -> Result<Self, E> {
-        Ok(self)
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
     }
 
-    fn visit_f64<E>(self, _: f64) -> Result<Self, E> {
-        Ok(self)
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(number.into())
     }
 
-    fn visit_i64<E>(self, _: i64) -> Result<Self, E> {
-        Ok(self)
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
     }
 
-    fn visit_u64<E>(self, _: u64) -> Result<Self, E> {
-        Ok(self)
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
     }
 
-    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
-        Ok(self)
+    fn visit_bool<E>(self, truth: bool) -> Result<Value, E> {
+        Ok(truth.into())
     }
 
-    fn visit_unit<E>(self) -> Result<Self, E> {
-        Ok(self)
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
     }
 }
 
@@ -131,7 +147,19 @@ pub fn without_lone_surrogates(text: &str) -> Option<Vec<u8>> {
 
 #[cfg(test)]
 mod tests {
-    use super::{has_more_values, parse};
+    use super::*;
+
+    #[test]
+    fn a_value_reads_as_usual_unless_a_key_is_repeated_or_reserved() {
+        let text = r#"{"z": [1, -2, 0.1, 1e99, true, null], "a": {"z": "\n", "": {}}}"#;
+        let (UniqueKeys(value), usual): (_, Value) = (parse(text).unwrap(), parse(text).unwrap());
+        assert_eq!(value.to_string(), usual.to_string());
+        let cause = |text: &str| parse::<UniqueKeys>(text).err().unwrap().to_string();
+        assert!(cause(r#"[{"a": 1, "\u0061": 1}]"#).contains("the key `a` twice"));
+        let reserved = format!(r#"{{"{RESERVED_KEY}": "7"}}"#);
+        assert_eq!(parse::<Value>(&reserved).unwrap(), 7);
+        assert!(cause(&reserved).contains("reserved key"));
+    }
 
     #[test]
     fn punctuation_in_strings_is_no_value() {

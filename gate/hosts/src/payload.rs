@@ -35,8 +35,8 @@ impl Payload {
         if json::has_more_values(text, MAX_VALUES) {
             return Err(format!("it holds over {MAX_VALUES} values"));
         }
-        match json::parse::<json::UniqueKeys>(text).and_then(|_| json::parse(text)) {
-            Ok(value) => Ok(value),
+        match json::parse(text) {
+            Ok(json::UniqueKeys(value)) => Ok(value),
             Err(error) if error.is_data() => Err(error.to_string()),
             Err(_) if text.trim_start_matches(json::BOM).trim().is_empty() => {
                 Err("it is empty".into())
