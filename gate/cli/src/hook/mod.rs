@@ -1,6 +1,7 @@
 //! `hook`: one event in, one answer out. A host lets a call run when its hook crashes or hangs, so
 //! the work is done on a watched thread and every way of failing ends in an answer.
 
+mod heap;
 mod watched;
 
 use std::ffi::OsString;
@@ -20,6 +21,8 @@ use watched::watched;
 use crate::evidence::typed_prompt;
 
 const MAX_EVENT_BYTES: u64 = 32 << 20;
+/// Room that is not filled costs nothing, whereas growing copies what has been read.
+const USUAL_EVENT_BYTES: usize = 256 << 10;
 /// For answering a failure. With the gate's deadline it stays inside the host's 30 s.
 const LAST_CHANCE: Duration = Duration::from_secs(6);
 
@@ -55,6 +58,7 @@ struct Hook {
 pub(crate) fn run(host: Host, gate_home: Option<PathBuf>) -> ExitCode {
     // The cause goes into the answer; the default message would be read as part of it.
     std::panic::set_hook(Box::new(|_| {}));
+    heap::keep_pages();
     let hook = match crate::wiring::open_gate(gate_home) {
         Ok(gate) => Arc::new(Hook { host, gate, received: OnceLock::new() }),
         Err(error) => return deliver(&stop(Dialect::of(host), &error.to_string())),
@@ -69,7 +73,7 @@ pub(crate) fn run(host: Host, gate_home: Option<PathBuf>) -> ExitCode {
 
 impl Hook {
     fn answer(&self) -> Reply {
-        let mut stdin = Vec::new();
+        let mut stdin = Vec::with_capacity(USUAL_EVENT_BYTES);
         if let Err(error) = io::stdin().take(MAX_EVENT_BYTES + 1).read_to_end(&mut stdin) {
             return self.answer_failure(&format!("the event could not be read: {error}"));
         }
