@@ -7,7 +7,15 @@ pub fn resolve(folder: &str, path: &str) -> String {
 
 /// The [`normal`] form of `rest` appended to `folder`, even if `rest` starts with a slash.
 pub fn under(folder: &str, rest: &str) -> String {
-    normal(&[folder, "/", rest].concat())
+    let path = [folder, "/", rest].concat();
+    if is_normal(&path) { path } else { normal(&path) }
+}
+
+/// Whether [`normal`] would leave `path` as it is.
+pub fn is_normal(path: &str) -> bool {
+    let Some(names) = path.as_bytes().strip_prefix(b"/") else { return false };
+    names.is_empty()
+        || names.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
 /// `path` from the root, without `.`, `..` and doubled or final slashes.
@@ -17,6 +25,9 @@ pub fn normal(path: &str) -> String {
 
 /// Like [`normal`], but `..` does not remove a name that `is_kept`, such as one of unknown depth.
 pub fn normal_keeping(path: &str, is_kept: impl Fn(&str) -> bool) -> String {
+    if is_normal(path) {
+        return path.to_owned();
+    }
     let mut names: Vec<&str> = Vec::new();
     for name in path.split('/') {
         match name {

@@ -12,6 +12,12 @@ const MAX_OFFERED: usize = 64 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct At(#[serde(with = "postcard::fixint::le")] u32);
 
+impl At {
+    pub(crate) fn offset(self) -> usize {
+        self.0 as usize
+    }
+}
+
 /// A list of records.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Seq {
@@ -34,7 +40,7 @@ impl Seq {
 /// Equal records are stored once.
 #[derive(Default)]
 pub(crate) struct ArenaWriter {
-    bytes: Vec<u8>,
+    arena: Arena,
     written: HashMap<Vec<u8>, u32>,
     /// The bytes that have been offered, whether or not they were new.
     offered: usize,
@@ -50,6 +56,10 @@ impl ArenaWriter {
         Seq { start, len: records.len() as u32 }
     }
 
+    pub(crate) fn so_far(&self) -> &Arena {
+        &self.arena
+    }
+
     /// Whether compiling has gone on for so long that it should be given up.
     pub(crate) fn is_full(&self) -> bool {
         self.offered > MAX_OFFERED
@@ -58,20 +68,20 @@ impl ArenaWriter {
     /// Ends with the record from which all others are reached.
     pub(crate) fn finish(mut self, root: &impl Serialize) -> Arena {
         let At(root) = self.add(root);
-        self.bytes.extend(root.to_le_bytes());
-        Arena(self.bytes)
+        self.arena.0.extend(root.to_le_bytes());
+        self.arena
     }
 
     fn intern(&mut self, record: Vec<u8>) -> u32 {
         self.offered += record.len() + 16;
         *self.written.entry(record).or_insert_with_key(|record| {
-            self.bytes.extend(record);
-            (self.bytes.len() - record.len()) as u32
+            self.arena.0.extend(record);
+            (self.arena.0.len() - record.len()) as u32
         })
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Arena(pub(crate) Vec<u8>);
 
 /// A record does not decode.
@@ -86,6 +96,16 @@ impl Arena {
     #[inline]
     pub(crate) fn get<'a, T: Deserialize<'a>>(&'a self, at: At) -> Result<T, Damaged> {
         postcard::from_bytes(self.0.get(at.0 as usize..).ok_or(Damaged)?).map_err(|_| Damaged)
+    }
+
+    /// The record, and how many bytes it takes.
+    pub(crate) fn get_with_size<'a, T: Deserialize<'a>>(
+        &'a self,
+        at: At,
+    ) -> Result<(T, usize), Damaged> {
+        let bytes = self.0.get(at.offset()..).ok_or(Damaged)?;
+        let (record, rest) = postcard::take_from_bytes(bytes).map_err(|_| Damaged)?;
+        Ok((record, bytes.len() - rest.len()))
     }
 
     /// A position that lies outside the arena is given as one that does not decode.

@@ -1,11 +1,14 @@
 //! A policy as it is decided: the records in its arena. This form belongs to one build.
 
+use std::any::Any;
 use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tallygate_core::{Layer, Mode, Verdict};
 
 use crate::arena::{At, Seq};
+use crate::cues::Ticket;
 use crate::keyed::Keyed;
 use crate::routes::BuiltInRoutes;
 use crate::snapshot::Semantics;
@@ -43,8 +46,8 @@ pub(crate) struct Unit {
     pub(crate) expires: Option<i64>,
     pub(crate) quiet_tools: Vec<String>,
     pub(crate) cases: Option<CaseLayout>,
-    /// The library's tables that it has, each as JSON text.
-    pub(crate) tables: Vec<(String, At)>,
+    /// The library's tables that it has.
+    pub(crate) tables: Vec<Table>,
     /// The [`crate::evidence::Tables`], if it has that pack.
     pub(crate) evidence: Option<At>,
     /// The compiled catalogues of the programs that it teaches.
@@ -53,6 +56,8 @@ pub(crate) struct Unit {
     pub(crate) programs_digest: String,
     pub(crate) routes: Seq,
     pub(crate) contracts: Seq,
+    /// The index of the [cues](crate::cues) of its contracts and rules.
+    pub(crate) cues: Option<At>,
     /// The [`About`] of each rule, those that are off included.
     pub(crate) rules: Seq,
     /// The [`Waiver`] of each exception that expires.
@@ -67,6 +72,15 @@ impl Unit {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Table {
+    pub(crate) name: String,
+    pub(crate) json: At,
+    /// What its library has made of the text, once that was needed.
+    #[serde(skip)]
+    pub(crate) parsed: OnceLock<Result<Arc<dyn Any + Send + Sync>, String>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct CaseLayout {
     pub(crate) root: Option<String>,
     pub(crate) markers: String,
@@ -76,8 +90,10 @@ pub(crate) struct CaseLayout {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Contract {
-    /// The names of the families whose calls it sees. With none, it sees every call. They come
-    /// first, so that the rest need not be decoded for other calls.
+    /// For the cues of `applies_when`, if it has any. This and the families come first, so that
+    /// the rest need not be decoded for other calls.
+    pub(crate) ticket: Option<Ticket>,
+    /// The names of the families whose calls it sees. With none, it sees every call.
     pub(crate) families: Seq,
     /// Whether it is judged once for each case.
     pub(crate) per_case: bool,
@@ -126,6 +142,8 @@ pub(crate) enum Gain<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Rule {
+    /// For its cues, if it has any.
+    pub(crate) ticket: Option<Ticket>,
     /// The lists whose elements are judged, outermost first.
     pub(crate) for_each: Seq,
     /// True where the rule objects.

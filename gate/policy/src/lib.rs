@@ -24,6 +24,7 @@ mod arena;
 mod clock;
 mod compile;
 mod compiled;
+mod cues;
 mod decide;
 mod difference;
 mod document;

@@ -8,10 +8,10 @@ use tallygate_core::text::one_line;
 use tallygate_core::wildcard::like;
 use tallygate_core::{Finding, Layer, Mode, Time, Verdict};
 
-use crate::arena::Arena;
+use crate::arena::{Arena, At, Damaged};
 use crate::compile::{self, Files};
 use crate::compiled::{About, Head, Unit, Waiver};
-use crate::expr::Regexes;
+use crate::expr::{Decoded, Node};
 use crate::snapshot::{self, Origin, Semantics};
 use crate::{LoadError, Recourse, Settings, Source, packs};
 
@@ -23,7 +23,7 @@ const NOTICE_SECONDS: i64 = 14 * 86_400;
 pub struct Policy {
     pub(crate) arena: Arena,
     pub(crate) head: Head,
-    pub(crate) regexes: Regexes,
+    nodes: Decoded,
 }
 
 /// One rule of a policy.
@@ -90,7 +90,12 @@ impl Policy {
     }
 
     pub(crate) fn open(arena: Arena) -> Option<Self> {
-        Some(Self { head: arena.root().ok()?, arena, regexes: Regexes::default() })
+        Some(Self { head: arena.root().ok()?, arena, nodes: Decoded::default() })
+    }
+
+    #[inline]
+    pub(crate) fn node(&self, at: At) -> Result<&Node, Damaged> {
+        self.nodes.get(&self.arena, at)
     }
 
     pub fn settings(&self) -> &Settings {
@@ -100,8 +105,8 @@ impl Policy {
     /// A pack's table of settings, such as `tiers`, in each layer that has one.
     pub fn tables(&self, name: &str) -> Vec<(Layer, serde_json::Value)> {
         let in_layer = |unit: &Unit| {
-            let (_, table) = unit.tables.iter().find(|(table, _)| table == name)?;
-            Some((unit.layer, self.arena.get::<&str>(*table).ok()?.parse().ok()?))
+            let table = unit.tables.iter().find(|table| table.name == name)?;
+            Some((unit.layer, self.arena.get::<&str>(table.json).ok()?.parse().ok()?))
         };
         self.head.units.iter().filter_map(in_layer).collect()
     }

@@ -6,8 +6,9 @@ use super::modes::Modes;
 use crate::Recourse;
 use crate::arena::{At, Seq};
 use crate::compiled::{About, Contract, Exception, Gain, Requirement, Rule};
+use crate::cues::{IndexWriter, Ticket};
 use crate::document::Item;
-use crate::expr::{Checker, Node, Type};
+use crate::expr::{Allowance, Checker, Node, Type};
 use crate::keyed::{Declaration, Measure};
 use crate::problem::Flaw;
 use crate::snapshot::Semantics;
@@ -27,6 +28,8 @@ pub(super) struct Contracts<'p> {
     /// Each rule's id, and its [`About`].
     pub(super) rule_ids: Vec<String>,
     pub(super) abouts: Vec<At>,
+    pub(super) cues: IndexWriter,
+    allowance: Allowance,
     pub(super) enforces: bool,
     pub(super) reads_call_counts: bool,
     /// Whether a contract that reads `case` has a rule that is enforced.
@@ -43,6 +46,8 @@ impl<'p> Contracts<'p> {
             compiled,
             rule_ids,
             abouts,
+            cues: IndexWriter::default(),
+            allowance: Allowance::default(),
             enforces: false,
             reads_call_counts: false,
             enforces_on_cases: false,
@@ -81,7 +86,10 @@ impl<'p> Contracts<'p> {
         let families: Vec<At> =
             contract.texts("families").map(|family| checker.arena.add(&family)).collect();
         let (families, rules) = (checker.arena.seq(&families), checker.arena.seq(&rules));
+        // Finding a call's cases asks the world, whether or not the contract applies.
+        let ticket = applies_when.filter(|_| !checker.reads.case);
         let contract = Contract {
+            ticket: ticket.and_then(|when| self.ticket(&[], when, checker)),
             families,
             per_case: checker.reads.case,
             applies_when,
@@ -140,7 +148,13 @@ impl<'p> Contracts<'p> {
             About { id: &id, verdict, mode, recourse, description, reason, remedy, exceptions };
         let about = self.list(&about, constraint, checker);
         let for_each = checker.arena.seq(&lists);
-        (checker.arena.add(&Rule { for_each, objects, about }), mode)
+        let ticket = mode.and_then(|_| self.ticket(&lists, objects, checker));
+        (checker.arena.add(&Rule { ticket, for_each, objects, about }), mode)
+    }
+
+    fn ticket(&mut self, for_each: &[At], condition: At, checker: &Checker<'_>) -> Option<Ticket> {
+        let cues = self.allowance.find_cues(checker.arena.so_far(), for_each, condition)?;
+        Some(self.cues.ticket_for(&cues))
     }
 
     fn refusal(
@@ -231,7 +245,7 @@ fn plain_reason(constraint: &Item, checker: &mut Checker<'_>) -> Seq {
             format!("This is forbidden: {}", constraint.text("forbids").unwrap_or_default())
         }
     };
-    let reason = checker.arena.add(&Node::Text(&reason));
+    let reason = checker.arena.add(&Node::Text(reason.into()));
     checker.arena.seq(&[reason])
 }
 

@@ -9,7 +9,7 @@ use super::contract::Contracts;
 use super::files::{Files, Merged, packs_of};
 use super::modes::Modes;
 use crate::arena::ArenaWriter;
-use crate::compiled::Unit;
+use crate::compiled::{Table, Unit};
 use crate::document::Item;
 use crate::expr::{Checker, Names};
 use crate::keyed::{Declaration, Measure};
@@ -58,7 +58,8 @@ pub(super) fn compile(
     rule_ids.append(&mut contracts.rule_ids);
 
     let tables = library::tables().filter_map(|key| {
-        Some((key.name.to_owned(), arena.add(&policy.get(key.name)?.to_json().to_string())))
+        let json = arena.add(&policy.get(key.name)?.to_json().to_string());
+        Some(Table { name: key.name.to_owned(), json, parsed: Default::default() })
     });
     Unit {
         layer: *layer,
@@ -79,6 +80,7 @@ pub(super) fn compile(
         programs_digest: super::programs::digest(policy),
         routes: routes::compile(files, policy, arena, flaws),
         contracts: arena.seq(&contracts.compiled),
+        cues: Some(contracts.cues.finish(arena)),
         rules: arena.seq(&contracts.abouts),
         expiring: arena.seq(&contracts.modes.expiring()),
     }

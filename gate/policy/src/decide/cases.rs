@@ -212,7 +212,7 @@ impl<'a> Scope<'a> {
     fn root(&mut self, needed: bool) -> Result<Option<Root>, Stop> {
         let root = self.unit.cases.as_ref().and_then(|layout| layout.root.as_ref());
         let Some(root) = root.filter(|_| needed) else { return Ok(None) };
-        let named = self.absolute(root)?;
+        let named = self.absolute(root)?.into_owned();
         let real = match self.ask::<RealPath>(&named) {
             // The call's own paths are then taken as written too.
             Err(Stop::Unknown(_)) => named.clone(),

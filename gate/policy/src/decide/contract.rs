@@ -13,7 +13,8 @@ impl Scope<'_> {
     pub(super) fn judge_contracts(&mut self, decision: &mut Decision) -> Result<(), Damaged> {
         let (mut all_cases, mut gained) = (None, Gained::default());
         for at in self.arena.positions(self.unit.contracts) {
-            if !self.is_among(self.arena.get(at)?)? {
+            let (ticket, families) = self.arena.get(at)?;
+            if self.can_pass_by(ticket) || !self.is_among(families)? {
                 continue;
             }
             let contract: Contract = self.arena.get(at)?;

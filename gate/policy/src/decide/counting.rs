@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use tallygate_core::{Call, Decision, Effects, Facts, Layer};
 
+use super::scope::AskedWorkspace;
 use super::{Scope, effects_under};
 use crate::Policy;
 use crate::arena::{At, Seq};
@@ -76,7 +77,8 @@ impl Policy {
             let (form, name) = forms.of_unit(index.unwrap_or_default());
             let (_, effects) =
                 effects_under(self, unit, (form, name), effects, facts, &Decision::default());
-            let mut scope = Scope::new(self, unit, form, &effects, facts);
+            let workspace = AskedWorkspace::new();
+            let mut scope = Scope::new(self, unit, form, &effects, facts, &workspace);
             let cases = if contract.per_case { scope.cases() } else { vec![Ok(None)] };
             for case in cases {
                 scope.case = case;

@@ -46,22 +46,22 @@ impl<'a> Scope<'a> {
     /// As [`Self::eval`], but a whole number of the call that no [`Value`] can hold comes as text.
     fn exact(&mut self, at: At) -> Outcome<'a> {
         let whole = |json: Option<&Json>| Some(json?.as_u64()?.to_string().into());
-        let exact = match self.arena.get(at)? {
+        let exact = match *self.policy.node(at)? {
             Node::Once(inner) => return self.exact(inner),
             Node::Apply(body, args) if args.is_empty() => {
-                return self.in_new_frame(Vec::new(), |scope| scope.exact(body));
+                return self.in_new_frame(&[], |scope| scope.exact(body));
             }
             Node::List(parts) => {
                 let parts = self.arena.positions(parts).map(|part| self.exact(part));
                 return Ok(Value::List(parts.collect::<Result<_, _>>()?));
             }
-            Node::Input(name) => whole(self.input_field(name)?),
-            Node::Member(owner, name) => match self.exact(owner)? {
-                Value::Map(fields) if !fields.contains_key(name) => {
-                    let path = self.path_of(at).unwrap_or_else(|| name.to_owned());
+            Node::Input(ref name) => whole(self.input_field(name)?),
+            Node::Member(owner, ref name) => match self.exact(owner)? {
+                Value::Map(fields) if !fields.contains_key(&**name) => {
+                    let path = self.path_of(at).unwrap_or_else(|| name.to_string());
                     return Err(Stop::Failed(format!("`{path}` is missing")));
                 }
-                Value::Map(fields) => whole(fields.get(name)),
+                Value::Map(fields) => whole(fields.get(&**name)),
                 _ => None,
             },
             _ => None,

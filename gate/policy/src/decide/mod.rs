@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub use counting::{Counting, KeyedInfo};
 pub(crate) use rule::NOT_EVALUATED;
+use scope::AskedWorkspace;
 pub(crate) use scope::{STEPS_PER_QUESTION, Scope};
 use serde_json::Value;
 use tallygate_core::effects::Run;
@@ -75,7 +76,8 @@ fn decide_layer(
         decision.effects_name.clone_from(&effects_name);
     }
 
-    let mut scope = Scope::new(policy, unit, form, &effects, facts);
+    let workspace = AskedWorkspace::new();
+    let mut scope = Scope::new(policy, unit, form, &effects, facts, &workspace);
     let judged = scope.judge_contracts(decision);
     decision.excused.append(&mut scope.excused);
     decision.skips_prompt |= scope.skips_prompt;

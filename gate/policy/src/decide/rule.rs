@@ -41,6 +41,9 @@ impl Scope<'_> {
         doubts: &[String],
         decision: &mut Decision,
     ) -> Result<(), Damaged> {
+        if self.can_pass_by(rule.ticket) {
+            return Ok(());
+        }
         let mut worst = None;
         self.judge_elements(rule, 0, doubts, decision, &mut worst)?;
         keep(decision, worst);
@@ -145,7 +148,7 @@ impl Scope<'_> {
     fn fill(&mut self, template: Seq) -> Result<String, Damaged> {
         let mut text = String::new();
         for part in self.arena.positions(template) {
-            match self.arena.get(part)? {
+            match self.policy.node(part)? {
                 Node::Text(plain) => text += plain,
                 _ => {
                     let value = self.naming(|scope| scope.eval(part));

@@ -1,7 +1,11 @@
 //! What one layer's rules can see of a call and its world.
 
+use std::any::Any;
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value as Json};
@@ -11,8 +15,9 @@ use tallygate_core::form::{Form, Role};
 use tallygate_core::{Call, Decision, Effects, Excused, Facts, Layer, Question, keyed, paths};
 
 use super::cases::Case;
-use crate::arena::{Arena, At};
+use crate::arena::{Arena, At, Damaged};
 use crate::compiled::Unit;
+use crate::cues::{Cued, Ticket};
 use crate::expr::{Outcome, Shared, Stop, Value};
 use crate::{Policy, glob};
 
@@ -20,6 +25,9 @@ use crate::{Policy, glob};
 const STEPS: usize = 200_000_000;
 const UNTRUSTED_STEPS: usize = 20_000_000;
 pub(crate) const STEPS_PER_QUESTION: usize = 1000;
+
+/// It outlives the scope, so that values can borrow from it.
+pub(super) type AskedWorkspace = OnceCell<Result<Workspace, Stop>>;
 
 pub(crate) struct Scope<'a> {
     pub(crate) policy: &'a Policy,
@@ -29,12 +37,16 @@ pub(crate) struct Scope<'a> {
     pub(crate) form: &'a Form<'a>,
     pub(crate) facts: &'a mut dyn Facts,
     pub(crate) effects: &'a Effects,
-    workspace: Option<Result<Rc<Workspace>, Stop>>,
+    workspace: &'a AskedWorkspace,
+    cued: Cued,
     /// The case that is being judged.
     pub(crate) case: Result<Option<Rc<Case>>, Stop>,
     pub(super) input_read: BTreeSet<&'a str>,
     /// The fields that were read only [to name](Self::naming) something.
     input_named: BTreeSet<&'a str>,
+    /// How often the input has been read, and how many remembered values were made from it.
+    pub(crate) input_reads: usize,
+    pub(crate) remembers_input: usize,
     /// What the allowlist lifted.
     pub(crate) excused: Vec<Excused>,
     pub(crate) skips_prompt: bool,
@@ -57,6 +69,7 @@ impl<'a> Scope<'a> {
         form: &'a Form<'a>,
         effects: &'a Effects,
         facts: &'a mut dyn Facts,
+        workspace: &'a AskedWorkspace,
     ) -> Self {
         Self {
             policy,
@@ -66,10 +79,13 @@ impl<'a> Scope<'a> {
             form,
             facts,
             effects,
-            workspace: None,
+            workspace,
+            cued: Cued::new(&policy.arena, unit.cues, form, effects),
             case: Ok(None),
             input_read: BTreeSet::new(),
             input_named: BTreeSet::new(),
+            input_reads: 0,
+            remembers_input: 0,
             excused: Vec::new(),
             skips_prompt: false,
             hints: None,
@@ -99,35 +115,61 @@ impl<'a> Scope<'a> {
         }
     }
 
-    pub(crate) fn workspace(&mut self) -> Result<Rc<Workspace>, Stop> {
-        let ask = || Ok(Rc::new(Workspace::ask(self.facts, "")?));
-        self.workspace.get_or_insert_with(ask).clone()
+    /// Whether the call lacks every cue of a condition, which is therefore false. Once the steps are
+    /// spent, every condition fails instead.
+    pub(super) fn can_pass_by(&self, ticket: Option<Ticket>) -> bool {
+        ticket.is_some_and(|ticket| !self.cued.holds(ticket)) && !self.is_spent()
+    }
+
+    pub(crate) fn workspace(&mut self) -> Result<&'a Workspace, Stop> {
+        let asked = self.workspace.get_or_init(|| Ok(Workspace::ask(self.facts, "")?));
+        asked.as_ref().map_err(Stop::clone)
+    }
+
+    /// Whether [`Self::workspace`] would give one without asking.
+    pub(crate) fn has_workspace(&self) -> bool {
+        self.workspace.get().is_some_and(Result::is_ok)
     }
 
     /// A path of the policy's: `~/` is home, and a relative one starts from the project.
-    pub(crate) fn absolute(&mut self, path: &str) -> Result<String, Stop> {
+    pub(crate) fn absolute<'p>(&mut self, path: &'p str) -> Result<Cow<'p, str>, Stop> {
         if path.starts_with('/') {
-            return Ok(paths::normal(path));
+            return Ok(if paths::is_normal(path) {
+                path.into()
+            } else {
+                paths::normal(path).into()
+            });
         }
         let workspace = self.workspace()?;
-        Ok(glob::below("~", path).map_or_else(
+        Ok(Cow::Owned(glob::below("~", path).map_or_else(
             || paths::under(&workspace.project, path),
             |rest| paths::under(&workspace.home, rest),
-        ))
+        )))
     }
 
-    /// One of the library's tables as this layer has it.
-    pub(crate) fn settings<T: DeserializeOwned + Default>(&self, table: &str) -> Result<T, Stop> {
-        let Some((_, at)) = self.unit.tables.iter().find(|(name, _)| name == table) else {
-            return Ok(T::default());
+    /// One of the library's tables, if this layer has it. It is parsed once, and always as one type.
+    pub(crate) fn settings<T>(&self, name: &str) -> Result<Option<&'a T>, Stop>
+    where
+        T: DeserializeOwned + Any + Send + Sync,
+    {
+        let Some(table) = self.unit.tables.iter().find(|table| table.name == name) else {
+            return Ok(None);
         };
-        serde_json::from_str(self.arena.get(*at)?)
-            .map_err(|error| Stop::Failed(format!("[{table}]: {error}")))
+        let parsed = table.parsed.get_or_init(|| {
+            let json = self.arena.get(table.json).unwrap_or_default();
+            match serde_json::from_str::<T>(json) {
+                Ok(parsed) => Ok(Arc::new(parsed)),
+                Err(error) => Err(format!("[{name}]: {error}")),
+            }
+        });
+        let parsed = parsed.as_ref().map_err(|cause| Stop::Failed(cause.clone()))?;
+        Ok(Some(parsed.downcast_ref().ok_or(Damaged)?))
     }
 
     /// A field of the input, which a receipt must then keep. It is unknown if one did not.
     pub(crate) fn input_field(&mut self, name: &'a str) -> Result<Option<&'a Json>, Stop> {
         self.input_read.insert(name);
+        self.input_reads += 1;
         if self.call.withholds(name) {
             return Err(Stop::Unknown(vec![format!("tool.input.{name}")]));
         }
@@ -139,11 +181,11 @@ impl<'a> Scope<'a> {
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
-        let (outer, remembered) = (std::mem::take(&mut self.input_read), self.remembered.len());
+        let (outer, remembered) = (std::mem::take(&mut self.input_read), self.remembers_input);
         let result = work(self);
         let read = std::mem::replace(&mut self.input_read, outer);
         // A rule may later judge what is remembered, without reading it again.
-        match result.is_ok() && self.remembered.len() == remembered {
+        match result.is_ok() && self.remembers_input == remembered {
             true => self.input_named.extend(read),
             false => self.input_read.extend(read),
         }
@@ -164,6 +206,7 @@ impl<'a> Scope<'a> {
 
     pub(crate) fn whole_input(&mut self) -> Outcome<'a> {
         self.input_read.insert("*");
+        self.input_reads += 1;
         match (&self.call.input, self.call.withheld.first()) {
             (_, Some(field)) => Err(Stop::Unknown(vec![format!("tool.input.{field}")])),
             (Json::Null, None) => Ok(Value::Map(Shared::Owned(Map::new().into()))),

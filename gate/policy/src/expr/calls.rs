@@ -6,9 +6,11 @@ use super::check::{Checked, Checker, Reads, Typed};
 use super::lex::is_name_part;
 use super::node::{Macro, Node};
 use super::parse::{Expr, Form, Name};
-use super::regex::{self, Need};
+use super::regex::Pattern;
+use super::texts::Texts;
 use super::types::Type;
 use crate::document::Item;
+use crate::glob::Sieve;
 use crate::library::{self, Entry, EntryId};
 use crate::problem::Flaw;
 
@@ -67,11 +69,16 @@ impl<'c> Checker<'c> {
         if let ("matches", [text, Typed { constant: Some(patterns), .. }]) = (*name, &typed[..])
             && let [pattern] = &patterns[..]
         {
-            let (needs, any_case) = regex::needs(pattern);
-            let needs: Vec<_> =
-                needs.iter().map(|words| self.arena.add(&Need { words, any_case })).collect();
-            let node = Node::Matches(text.at, self.arena.add(pattern), self.arena.seq(&needs));
+            let node = Node::Matches(text.at, Pattern::new(pattern).into());
             return Ok(self.emit(&node, Type::BOOL));
+        }
+        for (arg, _) in typed.iter_mut().zip(function.takes).filter(|(_, ty)| **ty == Type::TEXTS) {
+            let is_sifted = function.name == library::SIFTED;
+            let texts = arg.texts().or(arg.text().filter(|_| is_sifted).map(Texts::one));
+            if let Some(mut texts) = texts {
+                texts.sieve = is_sifted.then(|| Sieve::new(texts.iter()).into());
+                *arg = self.emit(&Node::TextsArgument(texts), arg.ty);
+            }
         }
         Ok(self.native(id, function, &typed))
     }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::lex::SyntaxError;
-use super::node::{APART, Macro, Node, Operator};
+use super::node::{Macro, Node, Operator};
 use super::parse::{self, Expr, Form};
+use super::texts::Texts;
 use super::types::{Kind, Type};
 use crate::arena::{ArenaWriter, At, Seq};
 use crate::document::{Item, Span};
@@ -86,8 +87,20 @@ pub(super) struct Typed {
     pub(super) ty: Type,
     /// If it is a constant, the texts in it.
     pub(super) constant: Option<Vec<String>>,
-    /// If it is a list of nothing but constant texts, those as [`Node::Texts`] has them.
-    joined: Option<String>,
+    /// Whether it is a list of nothing but constant texts.
+    is_texts: bool,
+}
+
+impl Typed {
+    /// Its elements, if it is a list of nothing but constant texts.
+    pub(super) fn texts(&self) -> Option<Texts> {
+        self.constant.as_deref().filter(|_| self.is_texts).map(Texts::list)
+    }
+
+    pub(super) fn text(&self) -> Option<&str> {
+        let Some([text]) = self.constant.as_deref() else { return None };
+        (self.ty == Type::TEXT).then_some(text)
+    }
 }
 
 /// A definition's key, and the types of its arguments.
@@ -182,12 +195,12 @@ impl<'c> Checker<'c> {
                 self.flaws.push(flaw.help("a plain brace is written `{{`"));
                 break;
             };
-            parts.push(self.arena.add(&Node::Text(&std::mem::take(&mut plain))));
+            parts.push(self.arena.add(&Node::Text(std::mem::take(&mut plain).into())));
             let checked = self.part(item, Some(at + 1..end), Self::check);
             parts.push(self.noted(checked).at);
             at = end + 1;
         }
-        parts.extend((!plain.is_empty()).then(|| self.arena.add(&Node::Text(&plain))));
+        parts.extend((!plain.is_empty()).then(|| self.arena.add(&Node::Text(plain.into()))));
         self.arena.seq(&parts)
     }
 
@@ -235,7 +248,7 @@ impl<'c> Checker<'c> {
             Form::Bool(truth) => return Ok(self.literal(&Node::Bool(*truth), Type::BOOL)),
             Form::Int(number) => return Ok(self.literal(&Node::Int(*number), Type::NUMBER)),
             Form::Float(number) => return Ok(self.literal(&Node::Float(*number), Type::NUMBER)),
-            Form::Text(text) => return Ok(self.literal(&Node::Text(text), Type::TEXT)),
+            Form::Text(text) => return Ok(self.literal(&Node::Text((**text).into()), Type::TEXT)),
             Form::List(items) => return self.all(items).map(|items| self.list(items)),
             Form::Name(_) | Form::Member(..) | Form::Index(_) => return self.reference(expr),
             Form::Call(name, args) => return self.call(name, args),
@@ -274,11 +287,9 @@ impl<'c> Checker<'c> {
             let help = "look for a part with `text.contains(part)`";
             return Err(Box::new(if seeks_part { flaw.help(help) } else { flaw }));
         };
-        let node = match (operator, right.ty, right.constant.as_deref()) {
-            (Operator::Equal, Type::TEXT, Some([text])) => Node::IsText(left.at, text.as_bytes()),
-            (Operator::In, ..) if let Some(texts) = &right.joined => {
-                Node::IsAmong(left.at, texts.as_bytes())
-            }
+        let node = match operator {
+            Operator::Equal if let Some(text) = right.text() => Node::IsText(left.at, text.into()),
+            Operator::In if let Some(texts) = right.texts() => Node::IsAmong(left.at, texts),
             _ => Node::Binary(operator, left.at, right.at),
         };
         Ok(self.emit(&node, ty))
@@ -331,24 +342,27 @@ impl<'c> Checker<'c> {
 
     pub(super) fn list(&mut self, items: Vec<Typed>) -> Typed {
         let ty = items.iter().map(|item| item.ty).fold(Type::of(Kind::Nothing), Type::or).list();
-        let joined = joined(&items);
-        let node = match &joined {
-            Some(joined) => Node::Texts(items.len(), joined),
-            None => Node::List(self.seq(&items)),
+        let is_texts = !items.is_empty() && items.iter().all(|item| item.text().is_some());
+        let texts: Option<Vec<_>> = items.iter().map(|item| item.constant.as_deref()).collect();
+        let texts = texts.map(|texts| texts.concat());
+        let node = match &texts {
+            Some(texts) if is_texts => Node::Texts(Texts::list(texts)),
+            _ => Node::List(self.seq(&items)),
         };
         let list = self.emit(&node, ty);
-        let texts: Option<Vec<_>> = items.into_iter().map(|item| item.constant).collect();
-        let Some(texts) = texts else { return list };
-        Typed { constant: Some(texts.concat()), joined, ..self.emit(&Node::Once(list.at), ty) }
+        if texts.is_none() {
+            return list;
+        }
+        Typed { constant: texts, is_texts, ..self.emit(&Node::Once(list.at), ty) }
     }
 
-    pub(super) fn literal(&mut self, node: &Node<'_>, ty: Type) -> Typed {
-        let texts = if let Node::Text(text) = node { vec![(*text).to_owned()] } else { Vec::new() };
+    pub(super) fn literal(&mut self, node: &Node, ty: Type) -> Typed {
+        let texts = if let Node::Text(text) = node { vec![text.to_string()] } else { Vec::new() };
         Typed { constant: Some(texts), ..self.emit(node, ty) }
     }
 
-    pub(super) fn emit(&mut self, node: &Node<'_>, ty: Type) -> Typed {
-        Typed { at: self.arena.add(node), ty, constant: None, joined: None }
+    pub(super) fn emit(&mut self, node: &Node, ty: Type) -> Typed {
+        Typed { at: self.arena.add(node), ty, constant: None, is_texts: false }
     }
 
     pub(super) fn seq(&mut self, items: &[Typed]) -> Seq {
@@ -362,13 +376,4 @@ impl<'c> Checker<'c> {
     pub(super) fn flaw(&self, bytes: &Range<usize>, message: impl Into<String>) -> Flaw {
         Flaw::error(self.span, message).within(bytes.clone())
     }
-}
-
-fn joined(items: &[Typed]) -> Option<String> {
-    let texts = items.iter().map(|item| match (item.ty, item.constant.as_deref()) {
-        (Type::TEXT, Some([text])) if !text.as_bytes().contains(&APART) => Some(text.as_str()),
-        _ => None,
-    });
-    let texts = texts.collect::<Option<Vec<_>>>().filter(|texts| !texts.is_empty())?;
-    Some(texts.join(&char::from(APART).to_string()))
 }

@@ -1,8 +1,8 @@
 //! Evaluates a checked expression where it lies in the arena.
 
-use super::node::{APART, Macro, Node, Operator};
+use super::node::{Macro, Node, Operator};
 use super::operators;
-use super::regex::Need;
+use super::regex::Pattern;
 use super::value::{Outcome, Stop, Value};
 use crate::arena::{At, Damaged, Seq};
 use crate::decide::Scope;
@@ -26,55 +26,55 @@ impl<'a> Scope<'a> {
     fn visit<T>(
         &mut self,
         at: At,
-        work: impl FnOnce(&mut Self, Node<'a>) -> Result<T, Stop>,
+        work: impl FnOnce(&mut Self, &'a Node) -> Result<T, Stop>,
     ) -> Result<T, Stop> {
         self.spend(1)?;
         if self.depth == MAX_DEPTH {
             return Err(Stop::Failed("its definitions nest too deeply".into()));
         }
-        let node = self.arena.get(at)?;
+        let node = self.policy.node(at)?;
         self.depth += 1;
         let outcome = work(self, node);
         self.depth -= 1;
         outcome
     }
 
-    fn test_node(&mut self, node: Node<'a>) -> Result<bool, Stop> {
-        match node {
+    fn test_node(&mut self, node: &'a Node) -> Result<bool, Stop> {
+        match *node {
             Node::Not(operand) => self.test(operand).map(|truth| !truth),
             Node::And(all) => {
                 self.any(false, self.arena.positions(all), Self::test).map(|truth| !truth)
             }
             Node::Or(all) => self.any(true, self.arena.positions(all), Self::test),
-            Node::IsText(value, text) => {
-                Ok(matches!(self.eval(value)?, Value::Text(own) if own.as_bytes() == text))
+            Node::IsText(value, ref text) => {
+                Ok(matches!(self.eval(value)?, Value::Text(own) if *own == **text))
             }
-            Node::IsAmong(value, texts) => {
-                self.spend(texts.len() / 16)?;
-                let mut texts = texts.split(|byte| *byte == APART);
+            Node::IsAmong(value, ref texts) => {
+                self.spend(texts.weight / 2)?;
                 let Value::Text(own) = self.eval(value)? else { return Ok(false) };
-                Ok(texts.any(|text| own.as_bytes() == text))
+                Ok(texts.iter().any(|text| *own == *text))
             }
-            Node::Matches(text, pattern, needs) => self.matches(text, pattern, needs),
-            other => self.eval_node(other)?.truth(),
+            Node::Matches(text, ref pattern) => self.matches(text, pattern),
+            Node::Each(Macro::Exists, list, body) => self.exists(true, list, body),
+            Node::Each(Macro::All, list, body) => self.exists(false, list, body).map(|any| !any),
+            _ => self.eval_node(node)?.truth(),
         }
     }
 
-    fn eval_node(&mut self, node: Node<'a>) -> Outcome<'a> {
-        Ok(match node {
+    fn eval_node(&mut self, node: &'a Node) -> Outcome<'a> {
+        Ok(match *node {
             Node::Null => Value::Null,
             Node::Bool(truth) => truth.into(),
             Node::Int(number) => Value::Int(number),
             Node::Float(number) => number.into(),
-            Node::Text(text) => text.into(),
-            Node::Json(text) => text.parse::<serde_json::Value>().unwrap_or_default().into(),
+            Node::Text(ref text) => (&**text).into(),
+            Node::Json(ref text) => text.parse::<serde_json::Value>().unwrap_or_default().into(),
             Node::List(items) => return self.list(self.arena.positions(items), Self::eval),
-            Node::Texts(count, joined) => {
-                self.spend(count)?;
-                let mut texts = joined.split(char::from(APART));
-                // Going by the count lets the list be allocated once.
-                Value::list_of((0..count).map(|_| texts.next().unwrap_or_default()))
+            Node::Texts(ref texts) => {
+                self.spend(texts.items.len())?;
+                Value::list_of(texts.iter())
             }
+            Node::TextsArgument(ref texts) => Value::Texts(texts),
             Node::Globs(globs) => {
                 let globs = self.eval(globs)?;
                 // Braces can make matching endless.
@@ -86,21 +86,21 @@ impl<'a> Scope<'a> {
             Node::Variable(index) => self.variable(index)?,
             Node::Field(field, index) => {
                 let owner = self.variable(index)?;
-                return (field.get()?.run)(self, &[owner]);
+                return (field.get()?.run)(self, std::slice::from_ref(&owner));
             }
             Node::Once(inner) => return self.once(inner),
-            Node::Input(name) => {
+            Node::Input(ref name) => {
                 let missing = || Stop::Failed(format!("`tool.input.{name}` is missing"));
                 self.input_field(name)?.ok_or_else(missing)?.into()
             }
-            Node::HasInput(name) => self.input_field(name)?.is_some().into(),
-            Node::Member(owner, name) => {
+            Node::HasInput(ref name) => self.input_field(name)?.is_some().into(),
+            Node::Member(owner, ref name) => {
                 return self.eval(owner).and_then(|o| self.member(o, name));
             }
-            Node::HasMember(owner, name) => self.eval(owner)?.member(name)?.is_some().into(),
+            Node::HasMember(owner, ref name) => self.eval(owner)?.member(name)?.is_some().into(),
             Node::Index(owner, index) => return self.index(owner, index),
             Node::Present(field) => (self.eval(field)? != Value::Null).into(),
-            Node::Needed(field, path) => match self.eval(field)? {
+            Node::Needed(field, ref path) => match self.eval(field)? {
                 Value::Null => return Err(Stop::Failed(format!("`{path}` is missing"))),
                 value => value,
             },
@@ -111,6 +111,7 @@ impl<'a> Scope<'a> {
             | Node::Or(_)
             | Node::IsText(..)
             | Node::IsAmong(..)
+            | Node::Each(Macro::Exists | Macro::All, ..)
             | Node::Matches(..) => self.test_node(node)?.into(),
             Node::Negate(operand) => {
                 return operators::apply(Operator::Subtract, &Value::Int(0), &self.eval(operand)?);
@@ -128,8 +129,16 @@ impl<'a> Scope<'a> {
                 let chosen = if self.test(condition)? { then } else { otherwise };
                 return self.eval(chosen);
             }
-            Node::Each(kind, list, body) => return self.each(kind, list, body),
-            Node::Keyed(keyed) => return self.read_keyed(keyed),
+            Node::Each(Macro::Map, list, body) => {
+                let items = self.eval(list)?.elements()?;
+                let eval = |scope: &mut Self, item| scope.binding(item, |scope| scope.eval(body));
+                return self.list(items.iter(), eval);
+            }
+            Node::Each(Macro::Filter, list, body) => Value::list_of(self.filter(list, body)?),
+            Node::Each(Macro::ExistsOne, list, body) => {
+                (self.filter(list, body)?.len() == 1).into()
+            }
+            Node::Keyed(keyed) => return self.read_keyed(self.arena.get(keyed)?),
         })
     }
 
@@ -160,26 +169,20 @@ impl<'a> Scope<'a> {
         result
     }
 
-    fn each(&mut self, kind: Macro, list: At, body: At) -> Outcome<'a> {
+    /// Whether `body` gives `wanted` for any element.
+    fn exists(&mut self, wanted: bool, list: At, body: At) -> Result<bool, Stop> {
         let items = self.eval(list)?.elements()?;
-        let test = |scope: &mut Self, item| scope.binding(item, |scope| scope.test(body));
-        match kind {
-            Macro::Exists => Ok(self.any(true, items.iter(), test)?.into()),
-            Macro::All => Ok((!self.any(false, items.iter(), test)?).into()),
-            Macro::Map => {
-                self.list(items.iter(), |scope, item| scope.binding(item, |scope| scope.eval(body)))
-            }
-            Macro::Filter | Macro::ExistsOne => {
-                let mut kept = Vec::new();
-                for item in items.iter() {
-                    if test(self, item)? {
-                        kept.push(item.clone());
-                    }
-                }
-                let is_one = kept.len() == 1;
-                Ok(if kind == Macro::Filter { Value::list_of(kept) } else { is_one.into() })
+        self.any(wanted, items.iter(), |scope, item| scope.binding(item, |scope| scope.test(body)))
+    }
+
+    fn filter(&mut self, list: At, body: At) -> Result<Vec<Value<'a>>, Stop> {
+        let mut kept = Vec::new();
+        for item in self.eval(list)?.elements()?.iter() {
+            if self.binding(item, |scope| scope.test(body))? {
+                kept.push(item.clone());
             }
         }
+        Ok(kept)
     }
 
     /// A list may hold the same value many times over, so each is paid for.
@@ -203,7 +206,8 @@ impl<'a> Scope<'a> {
         if let Some(known) = self.remembered.get(&at) {
             return known.clone();
         }
-        let outcome = self.eval(at);
+        let (reads, outcome) = (self.input_reads, self.eval(at));
+        self.remembers_input += usize::from(self.input_reads != reads);
         self.remembered.insert(at, outcome.clone());
         outcome
     }
@@ -229,47 +233,70 @@ impl<'a> Scope<'a> {
     }
 
     fn native(&mut self, entry: library::EntryId, args: Seq) -> Outcome<'a> {
-        let mut values = [const { Value::Null }; library::MAX_ARGUMENTS];
-        for (value, arg) in values.iter_mut().zip(self.arena.positions(args)) {
-            *value = self.eval(arg)?;
-        }
-        let values = values.get(..args.len()).ok_or(Damaged)?;
-        self.spend(values.iter().map(|value| 1 + value.weight()).fold(1, usize::saturating_mul))?;
-        (entry.get()?.run)(self, values).and_then(bounded)
+        let run = entry.get()?.run;
+        let call = |scope: &mut Self, values: &[Value<'a>]| {
+            let weights = values.iter().map(|value| 1 + value.weight());
+            scope.spend(weights.fold(1, usize::saturating_mul))?;
+            run(scope, values).and_then(bounded)
+        };
+        self.with_values(args, call)
     }
 
     fn apply(&mut self, body: At, args: Seq) -> Outcome<'a> {
-        let args: Vec<_> =
-            self.arena.positions(args).map(|arg| self.eval(arg)).collect::<Result<_, _>>()?;
-        self.in_new_frame(args, |scope| scope.eval(body))
+        self.with_values(args, |scope, values| scope.in_new_frame(values, |scope| scope.eval(body)))
+    }
+
+    /// Evaluates `args` for `work`. The usual few need no allocation.
+    #[inline]
+    fn with_values(
+        &mut self,
+        args: Seq,
+        work: impl FnOnce(&mut Self, &[Value<'a>]) -> Outcome<'a>,
+    ) -> Outcome<'a> {
+        let mut each = self.arena.positions(args);
+        match (args.len(), each.next(), each.next()) {
+            (0, ..) => work(self, &[]),
+            (1, Some(only), _) => {
+                let values = [self.eval(only)?];
+                work(self, &values)
+            }
+            (2, Some(first), Some(second)) => {
+                let values = [self.eval(first)?, self.eval(second)?];
+                work(self, &values)
+            }
+            _ => {
+                let values = self.arena.positions(args).map(|arg| self.eval(arg));
+                let values: Vec<_> = values.collect::<Result<_, _>>()?;
+                work(self, &values)
+            }
+        }
     }
 
     /// Runs `work` with no variables but these.
     pub(crate) fn in_new_frame(
         &mut self,
-        variables: Vec<Value<'a>>,
+        variables: &[Value<'a>],
         work: impl FnOnce(&mut Self) -> Outcome<'a>,
     ) -> Outcome<'a> {
         let outer = std::mem::replace(&mut self.frame, self.variables.len());
-        self.variables.extend(variables);
+        self.variables.extend_from_slice(variables);
         let outcome = work(self);
         self.variables.truncate(self.frame);
         self.frame = outer;
         outcome
     }
 
-    fn matches(&mut self, text: At, pattern_at: At, needs: Seq) -> Result<bool, Stop> {
+    fn matches(&mut self, text: At, pattern: &Pattern) -> Result<bool, Stop> {
         let value = self.eval(text)?;
         let text = value.text()?;
-        for need in self.arena.each::<Need<'_>>(needs) {
+        for need in &pattern.needs {
             self.spend(value.weight())?;
-            if !need?.is_met_by(text) {
+            if !need.is_met_by(text) {
                 return Ok(false);
             }
         }
-        let pattern: &str = self.arena.get(pattern_at)?;
-        self.spend(text.len().saturating_mul(1 + pattern.len() / 16))?;
-        Ok(self.policy.regexes.get(pattern_at, pattern)?.is_match(text))
+        self.spend(text.len().saturating_mul(1 + pattern.source.len() / 16))?;
+        Ok(pattern.regex()?.is_match(text))
     }
 }
 

@@ -41,7 +41,8 @@ impl<'c> Checker<'c> {
         let declared = self.declaration(measure, name, bytes)?;
         self.reads.keyed = true;
         let by = self.key_of(declared)?;
-        Ok(self.emit(&Node::Keyed(keyed(declared, by.at)), Type::NUMBER))
+        let keyed = self.arena.add(&keyed(declared, by.at));
+        Ok(self.emit(&Node::Keyed(keyed), Type::NUMBER))
     }
 
     fn declaration(

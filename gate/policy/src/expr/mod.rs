@@ -2,6 +2,8 @@
 
 mod calls;
 mod check;
+mod cues;
+mod decoded;
 mod eval;
 mod keyed;
 mod lex;
@@ -11,13 +13,17 @@ mod operators;
 mod parse;
 mod regex;
 mod term;
+mod texts;
 mod types;
 mod value;
 
 pub(crate) use check::{Checker, Names};
+pub(crate) use cues::Allowance;
+pub(crate) use decoded::Decoded;
 pub(crate) use node::{Macro, Node, Operator};
 pub(crate) use operators::add;
-pub(crate) use regex::{Regexes, compile as compile_regex};
+pub(crate) use regex::compile as compile_regex;
 pub(crate) use term::{Form, Term};
+pub(crate) use texts::Texts;
 pub(crate) use types::Type;
 pub(crate) use value::{EXACT, Outcome, Shared, Stop, Value};

@@ -42,7 +42,7 @@ impl<'c> Checker<'c> {
             return self.refuse(&expr.bytes, "`has` takes a path such as tool.input.amount");
         };
         let node = match self.place(owner)? {
-            Place::Field(_, field, _) if field.name == "tool.input" => Node::HasInput(name),
+            Place::Field(_, field, _) if field.name == "tool.input" => Node::HasInput(name.into()),
             Place::Said(item, _) => Node::Bool(item.is_some_and(|item| item.get(name).is_some())),
             Place::Keyed(measure) => {
                 let sum = self.read_keyed(measure, name, bytes)?;
@@ -62,7 +62,7 @@ impl<'c> Checker<'c> {
             place => {
                 let owner = self.value_at(place, &owner.bytes)?;
                 match owner.ty {
-                    ty if ty.is_open() || ty == Type::MAP => Node::HasMember(owner.at, name),
+                    ty if ty.is_open() || ty == Type::MAP => Node::HasMember(owner.at, name.into()),
                     _ => Node::Present(self.member(&owner, name, bytes)?.at),
                 }
             }
@@ -148,7 +148,7 @@ impl<'c> Checker<'c> {
                 }
             },
             Place::Field(_, field, _) if field.name == "tool.input" => {
-                Ok(Place::Value(self.emit(&Node::Input(name), Type::ANY)))
+                Ok(Place::Value(self.emit(&Node::Input(name.into()), Type::ANY)))
             }
             place => {
                 if let Place::Variable(index) = place
@@ -183,7 +183,11 @@ impl<'c> Checker<'c> {
         let tables = || library::tables().map(|key| key.name).filter(|_| space == "settings");
         if let Some((id, field)) = library::field_of(space, "*") {
             self.declared(space, name, bytes)?;
-            return Ok(Place::Field(id, field, vec![self.literal(&Node::Text(name), Type::TEXT)]));
+            return Ok(Place::Field(
+                id,
+                field,
+                vec![self.literal(&Node::Text(name.into()), Type::TEXT)],
+            ));
         }
         let cases = self.names.policy.get("cases");
         if ["case.folder", "case.markers"].contains(&&*path)
@@ -230,7 +234,7 @@ impl<'c> Checker<'c> {
     }
 
     fn member(&mut self, owner: &Typed, name: &str, bytes: &Range<usize>) -> Checked {
-        let plain = Node::Member(owner.at, name);
+        let plain = Node::Member(owner.at, name.into());
         let flaw = || self.flaw(bytes, format!("{} has no field `{name}`", owner.ty));
         match owner.ty.kind {
             _ if owner.ty.is_list() => {
@@ -279,11 +283,13 @@ impl<'c> Checker<'c> {
                 Ok(self.emit(&Node::Variable(index), self.variables[index].1))
             }
             Place::Said(Some(item), _) => Ok(self.said(item)),
-            Place::Said(None, _) => Ok(self.literal(&Node::Json("{}"), Type::MAP)),
+            Place::Said(None, _) => Ok(self.literal(&Node::Json("{}".into()), Type::MAP)),
             Place::Field(id, field, args) => {
                 let value = self.native(id, field, &args);
                 Ok(match field.role {
-                    Role::Optional => self.emit(&Node::Needed(value.at, field.name), value.ty),
+                    Role::Optional => {
+                        self.emit(&Node::Needed(value.at, field.name.into()), value.ty)
+                    }
                     Role::Field if value.ty.is_list() => self.emit(&Node::Once(value.at), value.ty),
                     _ => value,
                 })
@@ -306,13 +312,13 @@ impl<'c> Checker<'c> {
                 _ => self.literal(&Node::Int(*number), Type::NUMBER),
             },
             Data::Float(number) => self.literal(&Node::Float(*number), Type::NUMBER),
-            Data::Text(text) => self.literal(&Node::Text(text), Type::TEXT),
+            Data::Text(text) => self.literal(&Node::Text(text.as_str().into()), Type::TEXT),
             Data::List(items) => {
                 let items = items.iter().map(|item| self.said(item)).collect();
                 self.list(items)
             }
             Data::Table(_) => {
-                let table = self.arena.add(&Node::Json(&item.to_json().to_string()));
+                let table = self.arena.add(&Node::Json(item.to_json().to_string().into()));
                 self.literal(&Node::Once(table), Type::MAP)
             }
         }

@@ -2,24 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::regex::Pattern;
+use super::texts::Texts;
 use crate::arena::{At, Seq};
-use crate::keyed::Keyed;
 use crate::library::EntryId;
 
-pub(super) const APART: u8 = 0;
-
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Node<'a> {
+pub(crate) enum Node {
     Null,
     Bool(bool),
     Int(i64),
     Float(f64),
-    Text(&'a str),
+    Text(Box<str>),
     /// A table of the policy.
-    Json(&'a str),
+    Json(Box<str>),
     List(Seq),
-    /// A list of so many constant texts, parted by [`APART`].
-    Texts(usize, &'a str),
+    Texts(Texts),
+    /// The same for a function that only goes through them, and so needs no list to be built.
+    TextsArgument(Texts),
     /// Globs that were not known at load, and so must be validated now.
     Globs(At),
     /// A variable, by its position among those of its rule or definition.
@@ -27,26 +27,25 @@ pub(crate) enum Node<'a> {
     /// The same throughout a call, and so evaluated only once.
     Once(At),
     /// One field of the call's input.
-    Input(&'a str),
-    HasInput(&'a str),
-    Member(At, &'a str),
-    HasMember(At, &'a str),
+    Input(Box<str>),
+    HasInput(Box<str>),
+    Member(At, Box<str>),
+    HasMember(At, Box<str>),
     Index(At, At),
     /// Whether a field of the library is not null.
     Present(At),
     /// A field of the library that is an error to read while it is null; with its path.
-    Needed(At, &'a str),
+    Needed(At, Box<str>),
     Native(EntryId, Seq),
     /// A field of a variable. This and the next are most of what a rule over many runs does.
     Field(EntryId, usize),
     /// Whether a value equals a constant text.
-    IsText(At, &'a [u8]),
-    /// Whether a value is one of some constant texts, parted by [`APART`].
-    IsAmong(At, &'a [u8]),
+    IsText(At, Box<str>),
+    /// Whether a value is one of some constant texts.
+    IsAmong(At, Texts),
     /// A definition's body, and its arguments.
     Apply(At, Seq),
-    /// A text, a constant regular expression, and what the text must hold to match at all.
-    Matches(At, At, Seq),
+    Matches(At, Box<Pattern>),
     Not(At),
     Negate(At),
     Binary(Operator, At, At),
@@ -55,8 +54,8 @@ pub(crate) enum Node<'a> {
     Choice(At, At, At),
     /// A list, and the body that sees each element as one more variable.
     Each(Macro, At, At),
-    /// What the earlier calls with this call's key have added up to.
-    Keyed(#[serde(borrow)] Keyed<'a>),
+    /// What the earlier calls with this call's key have added up to, by a [`crate::keyed::Keyed`].
+    Keyed(At),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

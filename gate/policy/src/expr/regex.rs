@@ -1,8 +1,7 @@
 //! Regular expressions. Compiling one costs more than a hundred rules do, so it is put off until
 //! the text holds every word that a match needs.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::OnceLock;
 
 use regex_lite::{Regex, RegexBuilder};
 use regex_syntax::ParserBuilder;
@@ -10,7 +9,6 @@ use regex_syntax::hir::{Hir, HirKind};
 use serde::{Deserialize, Serialize};
 
 use super::value::Stop;
-use crate::arena::At;
 
 const MAX_COMPILED_BYTES: usize = 1 << 20;
 
@@ -19,31 +17,37 @@ pub(crate) fn compile(pattern: &str) -> Result<Regex, String> {
     built.map_err(|error| format!("this is not a regular expression: {error}"))
 }
 
-/// The constant patterns of one policy that have been needed so far.
-#[derive(Clone, Default)]
-pub(crate) struct Regexes(Arc<Mutex<BTreeMap<At, Arc<Regex>>>>);
+/// A constant regular expression.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pattern {
+    pub(super) source: String,
+    pub(super) needs: Vec<Need>,
+    #[serde(skip)]
+    compiled: OnceLock<Result<Regex, String>>,
+}
 
-impl Regexes {
-    pub(super) fn get(&self, at: At, pattern: &str) -> Result<Arc<Regex>, Stop> {
-        let mut compiled = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(regex) = compiled.get(&at) {
-            return Ok(regex.clone());
-        }
-        let regex = Arc::new(compile(pattern).map_err(Stop::Failed)?);
-        compiled.insert(at, regex.clone());
-        Ok(regex)
+impl Pattern {
+    pub(super) fn new(source: &str) -> Self {
+        let (needs, any_case) = needs(source);
+        let needs = needs.into_iter().map(|words| Need { words, any_case }).collect();
+        Self { source: source.to_owned(), needs, compiled: OnceLock::new() }
+    }
+
+    pub(super) fn regex(&self) -> Result<&Regex, Stop> {
+        let compiled = self.compiled.get_or_init(|| compile(&self.source));
+        compiled.as_ref().map_err(|cause| Stop::Failed(cause.clone()))
     }
 }
 
 /// Words of which a matching text holds at least one.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Need<'a> {
+pub(super) struct Need {
     /// Parted by [`Need::BETWEEN`].
-    pub(super) words: &'a str,
-    pub(super) any_case: bool,
+    words: String,
+    any_case: bool,
 }
 
-impl Need<'_> {
+impl Need {
     const BETWEEN: char = '\0';
 
     pub(super) fn is_met_by(&self, text: &str) -> bool {
@@ -57,7 +61,7 @@ impl Need<'_> {
 }
 
 /// The words of each [`Need`] of a pattern, the rarest first, and whether letter case is ignored.
-pub(super) fn needs(pattern: &str) -> (Vec<String>, bool) {
+fn needs(pattern: &str) -> (Vec<String>, bool) {
     let (pattern, any_case) =
         pattern.strip_prefix("(?i)").map_or((pattern, false), |rest| (rest, true));
     let parsed = ParserBuilder::new().unicode(false).utf8(false).build().parse(pattern);
@@ -111,8 +115,7 @@ mod tests {
         for _ in 0..5000 {
             let (pattern, text) = (pick(&PARTS), pick(&["a", "b", "A", "B", "é", " "]));
             if compile(&pattern).is_ok_and(|regex| regex.is_match(&text)) {
-                let (needs, any_case) = needs(&pattern);
-                let met = needs.iter().all(|words| Need { words, any_case }.is_met_by(&text));
+                let met = Pattern::new(&pattern).needs.iter().all(|need| need.is_met_by(&text));
                 assert!(met, "{pattern} on {text}");
                 matched += 1;
             }

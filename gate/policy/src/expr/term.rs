@@ -81,12 +81,12 @@ impl Writer<'_> {
         self.room = self.room.checked_sub(1)?;
         let arena = self.arena;
         let listed = |seq| arena.positions(seq).collect();
-        let field = |owner, name| Term::new(Form::Part, [owner, Term::text(name)]);
+        let field = |owner, name: Box<str>| Term::new(Form::Part, [owner, Term::text(&name)]);
         let input = |name| field(Term::new(Form::Input, []), name);
         let (form, parts): (Form, Vec<At>) = match arena.get(at).ok()? {
             Node::Int(number) => (Form::Number(number as f64), Vec::new()),
             Node::Float(number) => (Form::Number(number), Vec::new()),
-            Node::Text(text) => return Some(Term::text(text)),
+            Node::Text(text) => return Some(Term::text(&text)),
             Node::Once(inner) | Node::Needed(inner, _) => return self.term(inner, variables),
             Node::Variable(index) => return self.copy(variables.get(index)?),
             Node::Input(name) => return Some(input(name)),
@@ -104,7 +104,8 @@ impl Writer<'_> {
                 inner.push(self.copy(&list)?.element());
                 return Some(Term::new(Form::Each(kind), [list, self.term(body, &inner)?]));
             }
-            Node::Keyed(Keyed { measure, name, .. }) => {
+            Node::Keyed(keyed) => {
+                let Keyed { measure, name, .. } = arena.get(keyed).ok()?;
                 return Some(Term::new(Form::Native(measure.table()), [Term::text(name)]));
             }
             Node::Index(owner, index) => (Form::Part, vec![owner, index]),

@@ -10,6 +10,7 @@ use tallygate_core::disk::Work;
 use tallygate_core::effects::{Run, Target};
 use tallygate_core::{NoAnswer, Time};
 
+use super::texts::{self, Texts};
 use crate::arena::Damaged;
 use crate::clock;
 
@@ -94,6 +95,8 @@ pub(crate) enum Value<'a> {
     Time(Time),
     Duration(TimeDelta),
     List(Rc<[Value<'a>]>),
+    /// One constant text or a list of them. Only a function that takes either gets this.
+    Texts(&'a Texts),
     Map(Shared<'a, Map<String, Json>>),
     Run(&'a Run),
     Target(Shared<'a, Target>),
@@ -122,13 +125,14 @@ impl<'a> Value<'a> {
             Self::Text(_) => "text",
             Self::Time(_) => "a time",
             Self::Duration(_) => "a duration",
-            Self::List(_) => "a list",
+            Self::List(_) | Self::Texts(_) => "a list",
             Self::Map(_) => "a map",
             Self::Run(_) => "a run",
             Self::Target(_) => "a target",
         }
     }
 
+    #[inline]
     pub(crate) fn truth(&self) -> Result<bool, Stop> {
         if let Self::Bool(truth) = self { Ok(*truth) } else { Err(self.is_not("a bool")) }
     }
@@ -147,15 +151,20 @@ impl<'a> Value<'a> {
         whole.map(|n| n as usize).ok_or_else(|| Stop::Failed(format!("{self} is not a position")))
     }
 
+    #[inline]
     pub(crate) fn text(&self) -> Result<&str, Stop> {
         if let Self::Text(text) = self { Ok(text) } else { Err(self.is_not("text")) }
     }
 
     /// One text, or each of a list of them.
     pub(crate) fn texts(&self) -> Result<impl Iterator<Item = &str> + Clone, Stop> {
-        let all = if let Self::List(all) = self { all } else { std::slice::from_ref(self) };
+        let (constant, all): (&[Box<str>], &[Self]) = match self {
+            Self::Texts(texts) => (&texts.items, &[]),
+            Self::List(all) => (&[], all),
+            one => (&[], std::slice::from_ref(one)),
+        };
         all.iter().try_for_each(|each| each.text().map(drop))?;
-        Ok(all.iter().filter_map(|each| each.text().ok()))
+        Ok(constant.iter().map(|text| &**text).chain(all.iter().filter_map(|it| it.text().ok())))
     }
 
     pub(crate) fn list(&self) -> Result<&[Self], Stop> {
@@ -190,7 +199,8 @@ impl<'a> Value<'a> {
     /// Roughly what going through it costs, in steps.
     pub(super) fn weight(&self) -> usize {
         match self {
-            Self::Text(text) => text.len() / 16,
+            Self::Text(text) => texts::weight_of(text),
+            Self::Texts(texts) => texts.weight,
             Self::List(items) => items.iter().map(|item| 1 + item.weight()).sum(),
             Self::Map(map) => map.len(),
             _ => 0,
@@ -258,6 +268,7 @@ impl fmt::Display for Value<'_> {
             Self::List(items) => items.iter().enumerate().try_for_each(|(index, item)| {
                 write!(f, "{}{item}", if index == 0 { "" } else { ", " })
             }),
+            Self::Texts(texts) => f.write_str(&texts.items.join(", ")),
             Self::Map(map) => f.write_str(&serde_json::to_string(&**map).unwrap_or_default()),
             Self::Run(run) => {
                 f.write_str(&run.program)?;

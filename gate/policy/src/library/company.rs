@@ -51,7 +51,7 @@ const KEYS: &[Key] = &[
 ];
 
 fn setting<'a>(scope: &Scope<'a>, key: &str) -> Outcome<'a> {
-    Ok(scope.settings::<Json>(COMPANY)?[key].clone().into())
+    Ok(scope.settings::<Json>(COMPANY)?.map(|table| &table[key]).into())
 }
 
 fn contacted<'a>(scope: &mut Scope<'a>, _: &[Value<'a>]) -> Outcome<'a> {

@@ -8,8 +8,11 @@ use tallygate_core::text::lowercase;
 use super::targets::any_choice;
 use super::{Entry, Library};
 use crate::decide::Scope;
-use crate::expr::{Outcome, Stop, Type, Value};
-use crate::glob;
+use crate::expr::{Outcome, Stop, Texts, Type, Value};
+use crate::glob::{self, Candidates};
+
+/// The function whose constant globs get a sieve.
+pub(crate) const SIFTED: &str = "names";
 
 #[rustfmt::skip]
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
@@ -19,7 +22,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |_, args| Ok(args[0].target()?.only.as_ref().is_some_and(Selection::is_narrow).into())),
     Entry::function("sweeps", &[Type::TARGET, Type::TEXT], Type::BOOL, "Whether it is that absolute folder, a folder that holds it, or everything in either, and is not narrow",
         |scope, args| Ok(sweeps(scope, args[0].target()?, args[1].text()?).into())),
-    Entry::function("names", &[Type::TARGET, Type::TEXTS], Type::BOOL, "Like `glob`, but in either letter case, and a pattern fits only by what it spells out",
+    Entry::function(SIFTED, &[Type::TARGET, Type::TEXTS], Type::BOOL, "Like `glob`, but in either letter case, and a pattern fits only by what it spells out",
         names).over_globs(),
     Entry::function("shellQuote", &[Type::TEXT], Type::TEXT, "The text as one word of a shell command",
         |_, args| Ok(shell_quote(args[0].text()?).into())),
@@ -63,10 +66,20 @@ fn sweeps(scope: &mut Scope<'_>, target: &Target, folder: &str) -> bool {
 fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let Target { path, written, .. } = args[0].target()?;
     let paths = [lowercase(path), lowercase(written)];
+    let candidates = match args[1] {
+        // Without a workspace, a glob that cannot fit may still be unknown.
+        Value::Texts(Texts { sieve: Some(sieve), .. }) if scope.has_workspace() => {
+            sieve.sift(paths.iter().map(|path| &**path))
+        }
+        _ => Candidates::ALL,
+    };
+    if candidates.is_empty() {
+        return Ok(false.into());
+    }
     let fits = |scope: &mut Scope<'_>, glob: &str| {
         let is_absolute = glob.starts_with('/') || glob.starts_with("**");
         let workspace = (!is_absolute).then(|| scope.workspace()).transpose()?;
-        let (base, glob) = match (workspace.as_deref(), glob::below("~", glob)) {
+        let (base, glob) = match (workspace, glob::below("~", glob)) {
             (None, _) => (None, glob),
             (Some(workspace), Some(rest)) => (Some(&workspace.home), rest),
             (Some(workspace), None) => (Some(&workspace.project), glob),
@@ -80,7 +93,8 @@ fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
         });
         Ok(inside.any(|path| glob::matches(&lowercase(glob), path)))
     };
-    Ok(scope.any(true, args[1].texts()?, |scope, glob| any_choice(scope, glob, fits))?.into())
+    let globs = args[1].texts()?.enumerate().filter(|(index, _)| candidates.holds(*index));
+    Ok(scope.any(true, globs, |scope, (_, glob)| any_choice(scope, glob, fits))?.into())
 }
 
 fn shell_quote(text: &str) -> String {

@@ -18,6 +18,7 @@ mod time;
 
 pub(crate) use definitions::HINTS;
 pub use exposures::LineFilter;
+pub(crate) use guard::SIFTED;
 use serde::{Deserialize, Serialize};
 pub(crate) use targets::{covers, covers_as_spelled, fits};
 
@@ -31,7 +32,6 @@ pub(crate) const NAMESPACES: [&str; 7] =
 /// The fields for which every call of a session must be counted.
 pub(crate) const CALL_COUNTS: [&str; 3] =
     ["session.calls", "session.tools.*", "session.families.*"];
-pub(crate) const MAX_ARGUMENTS: usize = 4;
 
 /// Of two functions with one name, the first that takes the arguments is chosen.
 #[rustfmt::skip]
@@ -141,7 +141,6 @@ impl Entry {
         about: &'static str,
         run: Native,
     ) -> Self {
-        assert!(takes.len() <= MAX_ARGUMENTS);
         Self { role: Role::Function, takes, ..Self::field(name, gives, about, run) }
     }
 

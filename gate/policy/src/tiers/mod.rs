@@ -13,7 +13,7 @@ use tallygate_core::effects::{How, Target};
 use tallygate_core::form::Role;
 
 use crate::decide::Scope;
-use crate::expr::{Outcome, Stop, Type, Value, compile_regex};
+use crate::expr::{Outcome, Stop, Type, Value};
 use crate::glob;
 use crate::library::{Entry, Library, covers, fits};
 
@@ -29,12 +29,13 @@ pub(crate) const LIBRARY: Library = Library { tables: &[table::KEY], entries: &[
 type Rating = (Tier, String);
 
 fn rating<'a>(scope: &mut Scope<'a>, _: &[Value<'a>]) -> Outcome<'a> {
-    let table: Table = scope.settings("tiers")?;
+    let unset = Table::default();
+    let table = scope.settings("tiers")?.unwrap_or(&unset);
     let (mut tier, mut cause) = table.tier_of(&scope.call.tool, scope.form.family);
     let mut allowlisted = false;
-    match [flagged(scope, &table)?, guarded(scope, &table)?].into_iter().flatten().max() {
+    match [flagged(scope, table)?, guarded(scope, table)?].into_iter().flatten().max() {
         Some(raised) if raised.0 >= tier => (tier, cause) = raised,
-        None if scope.form.family == "command" => match allowlist::admit(scope, &table, tier)? {
+        None if scope.form.family == "command" => match allowlist::admit(scope, table, tier)? {
             Ok(()) => allowlisted = true,
             Err(unlisted) if tier >= Tier::External => cause = unlisted,
             Err(_) => {}
@@ -52,9 +53,9 @@ fn flagged(scope: &mut Scope<'_>, table: &Table) -> Result<Option<Rating>, Stop>
     let mut lines = vec![scope.command()?.text()?.to_owned()];
     lines.extend(scope.effects.runs.iter().map(|run| Value::Run(run).to_string()));
     let mut highest = None;
-    for (pattern, tier) in &table.commands {
+    for ((pattern, tier), regex) in table.commands.iter().zip(table.regexes()) {
         scope.spend(lines.iter().map(String::len).sum::<usize>() * pattern.len() / 4)?;
-        let regex = compile_regex(pattern).map_err(Stop::Failed)?;
+        let regex = regex.as_ref().map_err(|cause| Stop::Failed(cause.clone()))?;
         if lines.iter().any(|line| regex.is_match(line)) {
             highest = highest.max(Some((*tier, format!("it matches the pattern {pattern}"))));
         }

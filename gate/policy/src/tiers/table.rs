@@ -1,7 +1,9 @@
 //! The `[tiers]` table of a policy.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
+use regex_lite::Regex;
 use serde::Deserialize;
 use tallygate_core::Time;
 
@@ -61,6 +63,8 @@ pub(super) struct Table {
     pub(super) guarded: Vec<String>,
     pub(super) skip_prompt: bool,
     pub(super) allow: Vec<Allowance>,
+    #[serde(skip)]
+    regexes: OnceLock<Vec<Result<Regex, String>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -74,6 +78,11 @@ pub(super) struct Allowance {
 }
 
 impl Table {
+    /// One for each of the `commands`.
+    pub(super) fn regexes(&self) -> &[Result<Regex, String>] {
+        self.regexes.get_or_init(|| self.commands.keys().map(|it| compile_regex(it)).collect())
+    }
+
     /// The tier before anything raises it.
     pub(super) fn tier_of(&self, tool: &str, family: &str) -> Rating {
         let leads = |name: &str| name.strip_suffix('*').is_some_and(|stem| tool.starts_with(stem));

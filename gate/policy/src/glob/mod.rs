@@ -1,5 +1,9 @@
 //! Globs in paths, and whether two globs could mean the same path.
 
+mod sieve;
+
+pub(crate) use sieve::{Candidates, Sieve};
+
 use crate::snapshot::Semantics;
 
 /// How many choices the braces of one glob may multiply to.
@@ -61,6 +65,15 @@ pub(crate) fn escape(path: &str) -> String {
 pub(crate) fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// Whether one look shows that neither path lies [`below`] the other, in any letter case.
+pub(crate) fn lie_apart(one: &str, other: &str) -> bool {
+    let first_difference = one.bytes().zip(other.bytes()).find(|(one, other)| one != other);
+    first_difference.is_some_and(|(one, other)| {
+        let is_plain = |byte: u8| byte.is_ascii() && byte != b'/';
+        is_plain(one) && is_plain(other) && !one.eq_ignore_ascii_case(&other)
+    })
 }
 
 /// Whether some path fits both a shell's pattern, whose wildcards skip a leading dot, and `glob`.

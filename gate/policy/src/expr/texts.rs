@@ -1,0 +1,33 @@
+//! A list of constant texts, which is most of what the packs hold.
+
+use serde::{Deserialize, Serialize};
+
+use crate::glob::Sieve;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Texts {
+    pub(crate) items: Vec<Box<str>>,
+    /// That of the value which it stands for.
+    pub(super) weight: usize,
+    /// If the texts are the globs of `names`, what rules most of them out.
+    pub(crate) sieve: Option<Box<Sieve>>,
+}
+
+impl Texts {
+    pub(super) fn list(items: &[String]) -> Self {
+        let weight = items.iter().map(|text| 1 + weight_of(text)).sum();
+        Self { items: items.iter().map(|text| text.as_str().into()).collect(), weight, sieve: None }
+    }
+
+    pub(super) fn one(text: &str) -> Self {
+        Self { items: vec![text.into()], weight: weight_of(text), sieve: None }
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        self.items.iter().map(|text| &**text)
+    }
+}
+
+pub(super) fn weight_of(text: &str) -> usize {
+    text.len() / 16
+}
