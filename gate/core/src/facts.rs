@@ -23,6 +23,12 @@ pub trait Facts {
         }
     }
 
+    /// The answer, if it is already at hand and no failure. Reading it there spares a copy.
+    #[doc(hidden)]
+    fn at_hand(&self, _name: &str, _subject: &str) -> Option<&Value> {
+        None
+    }
+
     /// All that a caller has vouched for, asked for or not. An approval is bound to it.
     fn vouched_for(&self) -> Option<&RecordedFacts> {
         None
@@ -48,7 +54,11 @@ pub trait Question {
     type Answer: Serialize + DeserializeOwned;
 
     fn ask(facts: &mut dyn Facts, subject: &str) -> Answer<Self::Answer> {
-        serde_json::from_value(facts.answer(Self::NAME, subject)?).map_err(|error| {
+        let read = match facts.at_hand(Self::NAME, subject) {
+            Some(answer) => Self::Answer::deserialize(answer),
+            None => Self::Answer::deserialize(&facts.answer(Self::NAME, subject)?),
+        };
+        read.map_err(|error| {
             NoAnswer::Failed(format!(
                 "the fact `{}` is malformed: {error}",
                 key(Self::NAME, subject)
@@ -100,10 +110,15 @@ impl RecordedFacts {
     pub fn get(&self, name: &str, subject: &str) -> Answer<Value> {
         let key = key(name, subject);
         let Some(value) = self.0.get(&key) else { return Err(NoAnswer::Unknown(key)) };
-        match value.as_object().filter(|fields| fields.len() == 1).and_then(|f| f.get("error")) {
-            Some(Value::String(cause)) => Err(NoAnswer::Failed(cause.clone())),
-            _ => Ok(value.clone()),
-        }
+        failure_in(value).map_or_else(|| Ok(value.clone()), |it| Err(NoAnswer::Failed(it.into())))
+    }
+
+    /// The answer as [`Facts::at_hand`] gives it.
+    #[doc(hidden)]
+    pub fn find(&self, name: &str, subject: &str) -> Option<&Value> {
+        let value =
+            if subject.is_empty() { self.0.get(name) } else { self.0.get(&key(name, subject)) };
+        value.filter(|value| failure_in(value).is_none())
     }
 
     pub fn record(&mut self, name: &str, subject: &str, answer: &Answer<Value>) {
@@ -120,9 +135,17 @@ impl RecordedFacts {
     }
 }
 
+fn failure_in(value: &Value) -> Option<&str> {
+    value.as_object().filter(|fields| fields.len() == 1)?.get("error")?.as_str()
+}
+
 impl Facts for RecordedFacts {
     fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
         self.get(name, subject)
+    }
+
+    fn at_hand(&self, name: &str, subject: &str) -> Option<&Value> {
+        self.find(name, subject)
     }
 }
 
@@ -165,6 +188,10 @@ impl<'a> Recorder<'a> {
 }
 
 impl Facts for Recorder<'_> {
+    fn at_hand(&self, name: &str, subject: &str) -> Option<&Value> {
+        self.recorded.find(name, subject)
+    }
+
     fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
         self.once(name, subject, |source| source.answer(name, subject))
     }

@@ -2,7 +2,9 @@
 //! needed, so opening a cached policy costs the same however many rules it has.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 /// Some hundred times what 500 rules offer.
@@ -85,8 +87,11 @@ impl ArenaWriter {
 pub(crate) struct Arena(pub(crate) Vec<u8>);
 
 /// A record does not decode.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Damaged;
+
+/// Keeps the records of a list that every call goes through.
+pub(crate) type DecodedList<T> = OnceLock<Result<Box<[T]>, Damaged>>;
 
 impl Arena {
     pub(crate) fn root<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Damaged> {
@@ -109,11 +114,20 @@ impl Arena {
     }
 
     /// A position that lies outside the arena is given as one that does not decode.
+    #[inline]
     pub(crate) fn positions(&self, seq: Seq) -> impl Iterator<Item = At> + Clone + '_ {
         (0..seq.len()).map(move |index| {
             let bytes = self.0.get(seq.start as usize + 4 * index..).and_then(<[u8]>::first_chunk);
             At(bytes.map_or(u32::MAX, |bytes| u32::from_le_bytes(*bytes)))
         })
+    }
+
+    pub(crate) fn list<'k, T: DeserializeOwned>(
+        &self,
+        seq: Seq,
+        kept: &'k DecodedList<T>,
+    ) -> Result<&'k [T], Damaged> {
+        kept.get_or_init(|| self.each(seq).collect()).as_deref().map_err(|_| Damaged)
     }
 
     pub(crate) fn each<'a, T: Deserialize<'a>>(

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use serde::{Deserialize, Serialize};
 use tallygate_core::{Layer, Mode, Verdict};
 
-use crate::arena::{At, Seq};
+use crate::arena::{At, DecodedList, Seq};
 use crate::cues::Ticket;
 use crate::keyed::Keyed;
 use crate::routes::BuiltInRoutes;
@@ -56,6 +56,8 @@ pub(crate) struct Unit {
     pub(crate) programs_digest: String,
     pub(crate) routes: Seq,
     pub(crate) contracts: Seq,
+    #[serde(skip)]
+    pub(crate) decoded_contracts: DecodedList<Contract>,
     /// The index of the [cues](crate::cues) of its contracts and rules.
     pub(crate) cues: Option<At>,
     /// The [`About`] of each rule, those that are off included.
@@ -88,10 +90,9 @@ pub(crate) struct CaseLayout {
     pub(crate) id_paths: Vec<String>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Contract {
-    /// For the cues of `applies_when`, if it has any. This and the families come first, so that
-    /// the rest need not be decoded for other calls.
+    /// For the cues of `applies_when`, if it has any.
     pub(crate) ticket: Option<Ticket>,
     /// The names of the families whose calls it sees. With none, it sees every call.
     pub(crate) families: Seq,
@@ -105,6 +106,8 @@ pub(crate) struct Contract {
     /// Whether a call that is reported as failed gets back what it added to totals and rates.
     pub(crate) gives_back: bool,
     pub(crate) rules: Seq,
+    #[serde(skip)]
+    pub(crate) decoded_rules: DecodedList<Rule>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -140,7 +143,7 @@ pub(crate) enum Gain<'a> {
     },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Rule {
     /// For its cues, if it has any.
     pub(crate) ticket: Option<Ticket>,
@@ -154,6 +157,7 @@ pub(crate) struct Rule {
 /// What is needed of a rule only once it objects.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct About<'a> {
+    /// It comes first, so that a search need not decode the rest.
     pub(crate) id: &'a str,
     pub(crate) verdict: Verdict,
     /// Absent if it is off.

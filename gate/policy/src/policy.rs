@@ -162,7 +162,10 @@ impl Policy {
     /// The rules of the finding's layer that have its id.
     pub(crate) fn rules_behind(&self, finding: &Finding) -> impl Iterator<Item = About<'_>> {
         let units = self.head.units.iter().filter(|unit| unit.layer == finding.layer);
-        units.flat_map(|unit| self.abouts(unit)).filter(|about| about.id == finding.rule)
+        let is_named =
+            |at: &At| self.arena.get(*at).is_ok_and(|id: &[u8]| id == finding.rule.as_bytes());
+        let named = units.flat_map(|unit| self.arena.positions(unit.rules)).filter(is_named);
+        named.flat_map(|at| self.arena.get(at))
     }
 
     pub(crate) fn effective_mode(&self, about: &About<'_>) -> Option<Mode> {

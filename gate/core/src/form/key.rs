@@ -24,6 +24,22 @@ impl<'a> RouteKey<'a> {
     }
 }
 
+/// The roles that some keys have.
+#[derive(Clone, Copy, Debug)]
+pub struct Roles(u64);
+
+impl Roles {
+    pub fn of(keys: &[RouteKey<'_>]) -> Self {
+        const { assert!((Role::Guessed as u32) < u64::BITS) };
+        Self(keys.iter().fold(0, |roles, key| roles | 1 << key.role as u8))
+    }
+
+    #[inline]
+    pub fn holds(self, role: Role) -> bool {
+        self.0 >> role as u8 & 1 == 1
+    }
+}
+
 /// The keys, by their names in a policy. The policy format describes each of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -98,6 +114,7 @@ pub enum Role {
 
 impl Role {
     /// Whether the call's effects are worked out from the argument, so that a receipt must keep it.
+    #[inline]
     pub fn shapes_effects(self) -> bool {
         use Role::{Arguments, Branch, Folder, Pattern, When};
         self.names_files()

@@ -12,7 +12,7 @@ use std::borrow::Cow;
 
 pub use change::Change;
 pub use contents::Withholding;
-pub use key::{Role, RouteKey};
+pub use key::{Role, Roles, RouteKey};
 use serde_json::Value;
 pub use template::template_arguments;
 
@@ -29,6 +29,7 @@ pub struct Form<'a> {
     /// Empty if the tool has no route.
     pub family: &'a str,
     keys: Vec<RouteKey<'a>>,
+    roles: Roles,
     arguments: Vec<Argument<'a>>,
     unreadable: Vec<&'a str>,
 }
@@ -42,12 +43,21 @@ struct Argument<'a> {
 
 impl<'a> Form<'a> {
     pub fn new(call: &'a Call, family: &'a str, keys: Vec<RouteKey<'a>>) -> Self {
-        let mut form = Self { call, family, keys, arguments: Vec::new(), unreadable: Vec::new() };
+        let roles = Roles::of(&keys);
+        let mut form =
+            Self { call, family, keys, roles, arguments: Vec::new(), unreadable: Vec::new() };
         let takes_paths =
             form.keys.iter().any(|it| it.role.changes_files() && it.role != Role::Patch);
         // Some names only help to find contents, which most readers of a form never ask for.
         let is_hint = |role| matches!(role, Role::Path | Role::WithholdBesidePath);
-        for key in form.keys.iter().filter(|key| !key.role.is_setting() && !is_hint(key.role)) {
+        // Most usual names are absent, as their first letter shows.
+        let initial = |name: &str| 1_u64 << (name.bytes().next().unwrap_or(b'.') % 64);
+        let fields = call.input.as_object().into_iter().flat_map(|fields| fields.keys());
+        let initials = fields.fold(0, |initials, field| initials | initial(field));
+        let may_be_given =
+            |key: &&RouteKey<'_>| key.is_from_policy || initials & initial(key.name) != 0;
+        let keys = form.keys.iter().filter(may_be_given);
+        for key in keys.filter(|key| !key.role.is_setting() && !is_hint(key.role)) {
             let mut found = Vec::new();
             find(*key, key.name, &call.input, &[], &mut found);
             if key.role == Role::Patch && !key.is_from_policy {
@@ -70,12 +80,14 @@ impl<'a> Form<'a> {
     }
 
     /// Whether the route has the key, whether or not this call has the argument.
+    #[inline]
     pub fn has(&self, role: Role) -> bool {
-        self.keys(role).next().is_some()
+        self.roles.holds(role)
     }
 
     pub fn keys(&self, role: Role) -> impl Iterator<Item = &RouteKey<'a>> {
-        self.keys.iter().filter(move |key| key.role == role)
+        let keys = if self.has(role) { &self.keys[..] } else { &[] };
+        keys.iter().filter(move |key| key.role == role)
     }
 
     pub fn values(&self, role: Role) -> impl Iterator<Item = &'a Value> {

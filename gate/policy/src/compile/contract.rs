@@ -98,6 +98,7 @@ impl<'p> Contracts<'p> {
             gains,
             gives_back: contract.flag("give_back_on_failure").unwrap_or(false),
             rules,
+            decoded_rules: Default::default(),
         };
         self.compiled.push(checker.arena.add(&contract));
     }

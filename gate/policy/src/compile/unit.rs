@@ -80,6 +80,7 @@ pub(super) fn compile(
         programs_digest: super::programs::digest(policy),
         routes: routes::compile(files, policy, arena, flaws),
         contracts: arena.seq(&contracts.compiled),
+        decoded_contracts: Default::default(),
         cues: Some(contracts.cues.finish(arena)),
         rules: arena.seq(&contracts.abouts),
         expiring: arena.seq(&contracts.modes.expiring()),

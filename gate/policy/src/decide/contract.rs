@@ -12,19 +12,17 @@ use crate::expr::{Stop, Value};
 impl Scope<'_> {
     pub(super) fn judge_contracts(&mut self, decision: &mut Decision) -> Result<(), Damaged> {
         let (mut all_cases, mut gained) = (None, Gained::default());
-        for at in self.arena.positions(self.unit.contracts) {
-            let (ticket, families) = self.arena.get(at)?;
-            if self.can_pass_by(ticket) || !self.is_among(families)? {
+        for contract in self.arena.list(self.unit.contracts, &self.unit.decoded_contracts)? {
+            if self.can_pass_by(contract.ticket) || !self.is_among(contract.families)? {
                 continue;
             }
-            let contract: Contract = self.arena.get(at)?;
             let cases = match contract.per_case {
                 true => all_cases.get_or_insert_with(|| self.cases()),
                 false => &[Ok(None)][..],
             };
             for case in cases {
                 self.case = case.clone();
-                self.judge(&contract, decision, &mut gained)?;
+                self.judge(contract, decision, &mut gained)?;
             }
             if !contract.gains.is_empty() {
                 std::mem::take(&mut gained).add_to(&mut decision.advance, contract.gives_back);
@@ -91,8 +89,10 @@ impl Scope<'_> {
         if let Some(Stop::Unknown(facts)) = unknown {
             doubts.extend(facts);
         }
-        for rule in self.arena.each(contract.rules).filter(|_| judges) {
-            self.judge_rule(&rule?, &doubts, decision)?;
+        for rule in self.arena.list(contract.rules, &contract.decoded_rules)? {
+            if judges && !self.can_pass_by(rule.ticket) {
+                self.judge_rule(rule, &doubts, decision)?;
+            }
         }
         Ok(())
     }

@@ -41,9 +41,6 @@ impl Scope<'_> {
         doubts: &[String],
         decision: &mut Decision,
     ) -> Result<(), Damaged> {
-        if self.can_pass_by(rule.ticket) {
-            return Ok(());
-        }
         let mut worst = None;
         self.judge_elements(rule, 0, doubts, decision, &mut worst)?;
         keep(decision, worst);

@@ -10,7 +10,7 @@ use super::regex::Pattern;
 use super::texts::Texts;
 use super::types::Type;
 use crate::document::Item;
-use crate::glob::Sieve;
+use crate::glob::{self, Sieve};
 use crate::library::{self, Entry, EntryId};
 use crate::problem::Flaw;
 
@@ -61,8 +61,12 @@ impl<'c> Checker<'c> {
                 validate(text).map_err(|why| self.flaw(&expr.bytes, why))?;
             }
         }
-        if let Some(globs) =
-            typed.last_mut().filter(|last| function.takes_globs && last.constant.is_none())
+        // A sum of lists has always loaded, and failed only when a call came to its faulty glob.
+        let is_sound = |arg: &Typed| {
+            let are_valid = |globs: &[String]| globs.iter().all(|it| glob::validate(it).is_ok());
+            arg.constant.is_some() || arg.texts.as_deref().is_some_and(are_valid)
+        };
+        if let Some(globs) = typed.last_mut().filter(|last| function.takes_globs && !is_sound(last))
         {
             *globs = self.emit(&Node::Globs(globs.at), globs.ty);
         }
@@ -74,7 +78,11 @@ impl<'c> Checker<'c> {
         }
         for (arg, _) in typed.iter_mut().zip(function.takes).filter(|(_, ty)| **ty == Type::TEXTS) {
             let is_sifted = function.name == library::SIFTED;
-            let texts = arg.texts().or(arg.text().filter(|_| is_sifted).map(Texts::one));
+            let texts = arg
+                .texts
+                .as_deref()
+                .map(Texts::list)
+                .or(arg.text().filter(|_| is_sifted).map(Texts::one));
             if let Some(mut texts) = texts {
                 texts.sieve = is_sifted.then(|| Sieve::new(texts.iter()).into());
                 *arg = self.emit(&Node::TextsArgument(texts), arg.ty);

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
+use std::rc::Rc;
 
 use super::lex::SyntaxError;
 use super::node::{Macro, Node, Operator};
@@ -15,6 +16,9 @@ use crate::problem::Flaw;
 
 /// How deep definitions may take the checking.
 const MAX_DEPTH: usize = 128;
+
+/// Constant lists are added up at load only to this length.
+const MAX_JOINED: usize = 256;
 
 /// What one layer's expressions may name, besides the library.
 pub(crate) struct Names<'p> {
@@ -87,16 +91,11 @@ pub(super) struct Typed {
     pub(super) ty: Type,
     /// If it is a constant, the texts in it.
     pub(super) constant: Option<Vec<String>>,
-    /// Whether it is a list of nothing but constant texts.
-    is_texts: bool,
+    /// Its elements, if it is a list of nothing but constant texts, or a sum of such lists.
+    pub(super) texts: Option<Rc<[String]>>,
 }
 
 impl Typed {
-    /// Its elements, if it is a list of nothing but constant texts.
-    pub(super) fn texts(&self) -> Option<Texts> {
-        self.constant.as_deref().filter(|_| self.is_texts).map(Texts::list)
-    }
-
     pub(super) fn text(&self) -> Option<&str> {
         let Some([text]) = self.constant.as_deref() else { return None };
         (self.ty == Type::TEXT).then_some(text)
@@ -289,7 +288,15 @@ impl<'c> Checker<'c> {
         };
         let node = match operator {
             Operator::Equal if let Some(text) = right.text() => Node::IsText(left.at, text.into()),
-            Operator::In if let Some(texts) = right.texts() => Node::IsAmong(left.at, texts),
+            Operator::In if let Some(texts) = &right.texts => {
+                Node::IsAmong(left.at, Texts::list(texts))
+            }
+            Operator::Add
+                if let (Some(first), Some(rest)) = (&left.texts, &right.texts)
+                    && first.len() + rest.len() <= MAX_JOINED =>
+            {
+                return Ok(self.texts([&**first, rest].concat(), ty));
+            }
             _ => Node::Binary(operator, left.at, right.at),
         };
         Ok(self.emit(&node, ty))
@@ -342,18 +349,23 @@ impl<'c> Checker<'c> {
 
     pub(super) fn list(&mut self, items: Vec<Typed>) -> Typed {
         let ty = items.iter().map(|item| item.ty).fold(Type::of(Kind::Nothing), Type::or).list();
-        let is_texts = !items.is_empty() && items.iter().all(|item| item.text().is_some());
         let texts: Option<Vec<_>> = items.iter().map(|item| item.constant.as_deref()).collect();
-        let texts = texts.map(|texts| texts.concat());
-        let node = match &texts {
-            Some(texts) if is_texts => Node::Texts(Texts::list(texts)),
-            _ => Node::List(self.seq(&items)),
-        };
-        let list = self.emit(&node, ty);
-        if texts.is_none() {
+        let constant = texts.map(|texts| texts.concat());
+        let is_texts = !items.is_empty() && items.iter().all(|item| item.text().is_some());
+        if let Some(texts) = constant.clone().filter(|_| is_texts) {
+            return Typed { constant, ..self.texts(texts, ty) };
+        }
+        let list = Node::List(self.seq(&items));
+        let list = self.emit(&list, ty);
+        if constant.is_none() {
             return list;
         }
-        Typed { constant: texts, is_texts, ..self.emit(&Node::Once(list.at), ty) }
+        Typed { constant, ..self.emit(&Node::Once(list.at), ty) }
+    }
+
+    fn texts(&mut self, texts: Vec<String>, ty: Type) -> Typed {
+        let list = self.arena.add(&Node::Texts(Texts::list(&texts)));
+        Typed { texts: Some(texts.into()), ..self.emit(&Node::Once(list), ty) }
     }
 
     pub(super) fn literal(&mut self, node: &Node, ty: Type) -> Typed {
@@ -362,7 +374,7 @@ impl<'c> Checker<'c> {
     }
 
     pub(super) fn emit(&mut self, node: &Node, ty: Type) -> Typed {
-        Typed { at: self.arena.add(node), ty, constant: None, is_texts: false }
+        Typed { at: self.arena.add(node), ty, constant: None, texts: None }
     }
 
     pub(super) fn seq(&mut self, items: &[Typed]) -> Seq {

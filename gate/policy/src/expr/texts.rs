@@ -1,26 +1,35 @@
 //! A list of constant texts, which is most of what the packs hold.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::glob::Sieve;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Texts {
     pub(crate) items: Vec<Box<str>>,
     /// That of the value which it stands for.
     pub(super) weight: usize,
     /// If the texts are the globs of `names`, what rules most of them out.
     pub(crate) sieve: Option<Box<Sieve>>,
+    /// If they are the globs of `exposedFiles`, the names that they end in, once those were needed.
+    #[serde(skip)]
+    pub(crate) last_names: OnceLock<String>,
 }
 
 impl Texts {
     pub(super) fn list(items: &[String]) -> Self {
         let weight = items.iter().map(|text| 1 + weight_of(text)).sum();
-        Self { items: items.iter().map(|text| text.as_str().into()).collect(), weight, sieve: None }
+        Self {
+            items: items.iter().map(|text| text.as_str().into()).collect(),
+            weight,
+            ..Self::default()
+        }
     }
 
     pub(super) fn one(text: &str) -> Self {
-        Self { items: vec![text.into()], weight: weight_of(text), sieve: None }
+        Self { items: vec![text.into()], weight: weight_of(text), ..Self::default() }
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {

@@ -67,12 +67,15 @@ pub(crate) fn below<'p>(folder: &str, path: &'p str) -> Option<&'p str> {
     if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
 }
 
-/// Whether one look shows that neither path lies [`below`] the other, in any letter case.
-pub(crate) fn lie_apart(one: &str, other: &str) -> bool {
-    let first_difference = one.bytes().zip(other.bytes()).find(|(one, other)| one != other);
-    first_difference.is_some_and(|(one, other)| {
-        let is_plain = |byte: u8| byte.is_ascii() && byte != b'/';
-        is_plain(one) && is_plain(other) && !one.eq_ignore_ascii_case(&other)
+/// Whether one look shows that neither lies [`below`] the other, in any letter case. `pattern` may
+/// be a path or a shell's pattern.
+pub(crate) fn lie_apart(pattern: &str, path: &str) -> bool {
+    let (pattern, path) = (pattern.as_bytes(), path.as_bytes());
+    let is_special = |byte: u8| matches!(byte, b'*' | b'?' | b'[' | b'\\');
+    let mut pairs = pattern.iter().zip(path);
+    pairs.find(|&(own, other)| own != other || is_special(*own)).is_some_and(|(&own, &other)| {
+        let is_plain = |byte: u8| byte.is_ascii() && byte != b'/' && !is_special(byte);
+        is_plain(own) && is_plain(other) && !own.eq_ignore_ascii_case(&other)
     })
 }
 
@@ -175,6 +178,30 @@ mod tests {
                 last_letter(&glob).is_some_and(|it| !path.ends_with(char::from(it)));
             assert!(!(ends_otherwise && matches(&glob, &path)), "{glob} {path}");
         }
+    }
+
+    #[test]
+    fn what_lies_apart_is_neither_below_nor_overlapping_in_any_letter_case() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut made_of = |parts: &[&str]| -> String {
+            (0..random.usize(1..5))
+                .fold("/".to_owned(), |it, _| it + parts[random.usize(..parts.len())])
+        };
+        let mut apart = 0;
+        for _ in 0..20_000 {
+            let pattern = made_of(&["a", "b", "A", "k", "/", "*", "**", "?", "[ab]", "\\a"]);
+            let path = made_of(&["a", "b", "B", "\u{212a}", "/", "*"]);
+            if lie_apart(&pattern, &path) {
+                let (pattern, path) = (pattern.to_lowercase(), path.to_lowercase());
+                let ends = path.match_indices('/').map(|(at, _)| at).chain([path.len()]);
+                let mut holders = ends.map(|end| escape(&path[..end]));
+                assert!(below(&pattern, &path).or(below(&path, &pattern)).is_none());
+                assert!(!holders.any(|holder| overlap(&pattern, &holder)), "{pattern} {path}");
+                assert!(!overlap(&pattern, &(escape(&path) + "/**")), "{pattern} {path}");
+                apart += 1;
+            }
+        }
+        assert!(apart > 2000);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! otherwise be in doubt.
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 
 use regex_lite::Regex;
 use serde_json::json;
@@ -54,11 +55,12 @@ impl LineFilter {
 
 fn exposed_files<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let (outlet, effects, mut found) = (args[0].text()?, scope.effects, Vec::new());
-    let mut names = None;
+    let of_this_call = OnceLock::new();
+    let names = if let Value::Texts(texts) = args[1] { &texts.last_names } else { &of_this_call };
     for exposure in effects.exposures.iter().filter(|it| it.to.as_str() == outlet) {
         let Some(tree) = exposure.tree.clone() else { continue };
         let globs = args[1].texts()?;
-        let names = names.get_or_insert_with(|| last_names(scope, globs)).clone();
+        let names = names.get_or_init(|| last_names(scope, globs)).clone();
         let question = NamedFiles { tree, lines: exposure.lines.clone(), names };
         for path in
             scope.ask_if_known::<NamedFiles>(&json!(question).to_string())?.unwrap_or_default()

@@ -67,18 +67,15 @@ fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let Target { path, written, .. } = args[0].target()?;
     let paths = [lowercase(path), lowercase(written)];
     let candidates = match args[1] {
-        // Without a workspace, a glob that cannot fit may still be unknown.
-        Value::Texts(Texts { sieve: Some(sieve), .. }) if scope.has_workspace() => {
-            sieve.sift(paths.iter().map(|path| &**path))
-        }
+        Value::Texts(Texts { sieve: Some(sieve), .. }) => sieve.sift(paths.iter().map(|it| &**it)),
         _ => Candidates::ALL,
     };
-    if candidates.is_empty() {
+    if candidates.is_empty() && scope.has_workspace() {
         return Ok(false.into());
     }
+    let is_absolute = |glob: &str| glob.starts_with('/') || glob.starts_with("**");
     let fits = |scope: &mut Scope<'_>, glob: &str| {
-        let is_absolute = glob.starts_with('/') || glob.starts_with("**");
-        let workspace = (!is_absolute).then(|| scope.workspace()).transpose()?;
+        let workspace = (!is_absolute(glob)).then(|| scope.workspace()).transpose()?;
         let (base, glob) = match (workspace, glob::below("~", glob)) {
             (None, _) => (None, glob),
             (Some(workspace), Some(rest)) => (Some(&workspace.home), rest),
@@ -93,8 +90,12 @@ fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
         });
         Ok(inside.any(|path| glob::matches(&lowercase(glob), path)))
     };
-    let globs = args[1].texts()?.enumerate().filter(|(index, _)| candidates.holds(*index));
-    Ok(scope.any(true, globs, |scope, (_, glob)| any_choice(scope, glob, fits))?.into())
+    let test = |scope: &mut Scope<'a>, (index, glob)| {
+        // Without a workspace, a glob that cannot fit is still unknown if it needs one.
+        let is_ruled_out = !candidates.holds(index) && (scope.has_workspace() || is_absolute(glob));
+        if is_ruled_out { Ok(false) } else { any_choice(scope, glob, fits) }
+    };
+    Ok(scope.any(true, args[1].texts()?.enumerate(), test)?.into())
 }
 
 fn shell_quote(text: &str) -> String {

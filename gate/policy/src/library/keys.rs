@@ -62,7 +62,7 @@ fn places(workspace: &Workspace) -> impl Iterator<Item = Cow<'_, str>> {
 
 /// Whether reading `target` could read the file at `path`, or something in the folder there.
 fn may_read(scope: &mut Scope<'_>, target: &Target, path: &str) -> bool {
-    if !target.pattern && glob::lie_apart(&target.path, path) {
+    if glob::lie_apart(&target.path, path) {
         return false;
     }
     let may_read = |spelled: Spelling| may_read_as_spelled(target, path, spelled);

@@ -128,13 +128,13 @@ pub(crate) fn fits(scope: &mut Scope<'_>, target: &Target, glob: &str) -> Result
 fn is_under(scope: &mut Scope<'_>, target: &Target, folder: &str) -> Result<bool, Stop> {
     let (folder, path) = (scope.absolute(folder)?, &target.path);
     let lies_in = |spelled: Spelling| glob::below(&spelled(&folder), &spelled(path)).is_some();
-    Ok(!glob::lie_apart(&folder, path) && IgnoresCase::compare(scope.facts, path, lies_in))
+    Ok(!glob::lie_apart(path, &folder) && IgnoresCase::compare(scope.facts, path, lies_in))
 }
 
 /// Whether touching `target` touches a path of the policy's, or could if it is a pattern.
 pub(crate) fn covers(scope: &mut Scope<'_>, target: &Target, path: &str) -> Result<bool, Stop> {
     let path = scope.absolute(path)?;
-    if !target.pattern && glob::lie_apart(&target.path, &path) {
+    if glob::lie_apart(&target.path, &path) {
         return Ok(false);
     }
     let covers = |spelled: Spelling| covers_as_spelled(target, &path, spelled);

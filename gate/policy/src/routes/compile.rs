@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tallygate_core::form::{Role, RouteKey, template_arguments};
 
 use super::servers::ServerTool;
-use super::{ANY_FAMILY, Condition, Route, bit_of, doubts};
+use super::{ANY_FAMILY, BUCKETS, Condition, Route, bucket_of, doubts};
 use crate::arena::{ArenaWriter, At, Seq};
 use crate::compile::Files;
 use crate::document::{Data, Item};
@@ -78,8 +78,28 @@ impl<'a> Compiler<'a> {
     }
 
     fn routes(&mut self, file: &'a Item) -> Seq {
-        let routes: Vec<At> = file.list("route").iter().map(|route| self.route(route)).collect();
-        self.arena.seq(&routes)
+        if file.list("route").is_empty() {
+            return Seq::default();
+        }
+        let mut buckets = vec![Vec::new(); BUCKETS];
+        for route in file.list("route") {
+            let at = self.route(route);
+            let buckets_of = |tool: &str| match tool.contains('*') {
+                true => 0..BUCKETS,
+                false => bucket_of(tool)..bucket_of(tool) + 1,
+            };
+            for index in route.texts("tool").flat_map(buckets_of) {
+                if buckets[index].last() != Some(&at) {
+                    buckets[index].push(at);
+                }
+            }
+        }
+        let add = |bucket: &Vec<At>| {
+            let routes = self.arena.seq(bucket);
+            self.arena.add(&routes)
+        };
+        let buckets: Vec<At> = buckets.iter().map(add).collect();
+        self.arena.seq(&buckets)
     }
 
     fn route(&mut self, route: &'a Item) -> At {
@@ -94,9 +114,7 @@ impl<'a> Compiler<'a> {
             own_keys = meanings.to_json().to_string();
         }
         let keys = self.arena.add(&keys);
-        let of_patterns = if patterns.is_empty() { 0 } else { u64::MAX };
         self.arena.add(&Route {
-            tool_bits: names.iter().fold(of_patterns, |bits, name| bits | bit_of(name)),
             tools: &names.join("\n"),
             patterns: &patterns.join("\n"),
             family: route.text("family").unwrap_or_default(),

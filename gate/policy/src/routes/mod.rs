@@ -12,7 +12,7 @@ pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub(crate) use server_name::ServerName;
-use tallygate_core::form::{Form, Role, RouteKey};
+use tallygate_core::form::{Form, Role, Roles, RouteKey};
 use tallygate_core::spelling::{folded, folds_to};
 use tallygate_core::wildcard::like;
 use tallygate_core::{Call, Layer};
@@ -23,14 +23,13 @@ use crate::compiled::Unit;
 
 /// The families whose usual arguments have effects.
 const FAMILIES_WITH_EFFECTS: [&str; 4] = ["command", "file_read", "file_write", "search"];
+/// Room for the keys of a call, which mostly come from the usual names.
+const USUAL_KEYS: usize = 64;
 /// In `[usual]`, this stands for every family.
 const ANY_FAMILY: &str = "any";
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Route<'a> {
-    /// The [`bit_of`] each tool that it may take. It comes first, so that a search need not decode
-    /// the rest of most routes.
-    tool_bits: u64,
     /// Exact names, one on each line.
     tools: &'a str,
     /// Those with a `*`, likewise.
@@ -159,6 +158,7 @@ impl Policy {
         mut guessed: Vec<RouteKey<'a>>,
     ) -> Result<Form<'a>, Damaged> {
         let BuiltInRoutes { arguments, ref usual, .. } = self.head.routes;
+        keys.reserve(USUAL_KEYS);
         let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
         if let Some(built_in) = built_in {
             // A route that repeats the tool's built-in family also follows it from call to call.
@@ -257,9 +257,10 @@ impl Policy {
         routes: Seq,
         tool: &str,
     ) -> impl Iterator<Item = Result<Route<'_>, Damaged>> {
-        let bit = bit_of(tool);
-        let may_take = move |at: &At| self.arena.get(*at).map_or(true, |bits: u64| bits & bit != 0);
-        let routes = self.arena.positions(routes).filter(may_take).map(|at| self.arena.get(at));
+        let bucket = self.arena.positions(routes).nth(bucket_of(tool));
+        let bucket = bucket.map_or(Ok(Seq::default()), |at| self.arena.get(at));
+        let routes =
+            bucket.err().map(Err).into_iter().chain(self.arena.each(bucket.unwrap_or_default()));
         routes
             .filter(move |route| route.as_ref().map_or(true, |route: &Route<'_>| route.takes(tool)))
     }
@@ -289,19 +290,15 @@ impl Policy {
 }
 
 /// Adds those of `defaults` whose key is not set, and whose argument has no other meaning yet.
-fn fill_in<'a>(
-    keys: &mut Vec<RouteKey<'a>>,
-    defaults: impl ExactSizeIterator<Item = RouteKey<'a>>,
-) {
+fn fill_in<'a>(keys: &mut Vec<RouteKey<'a>>, defaults: impl Iterator<Item = RouteKey<'a>>) {
     let given = keys.len();
-    let set = keys.iter().fold(0_u64, |roles, key| roles | 1 << key.role as u8);
-    keys.reserve(defaults.len());
+    let set = Roles::of(keys);
     for default @ RouteKey { role, name, .. } in defaults {
         let takes_it = |key: &RouteKey<'_>| key.name == name && key.role != Role::When;
         let is_taken =
-            role.shapes_effects() && !name.is_empty() && keys[..given].iter().any(takes_it);
+            || role.shapes_effects() && !name.is_empty() && keys[..given].iter().any(takes_it);
         // What is withheld only ever grows.
-        if role == Role::Withhold || !(set & 1 << role as u8 != 0 || is_taken) {
+        if role == Role::Withhold || !(set.holds(role) || is_taken()) {
             keys.push(default);
         }
     }
@@ -313,9 +310,11 @@ fn is_blank(value: &Value) -> bool {
         || value.as_object().is_some_and(Map::is_empty)
 }
 
-/// One of 64 bits, by a cheap hash of the name.
-fn bit_of(tool: &str) -> u64 {
-    1 << (tool.bytes().map(usize::from).sum::<usize>() % 64)
+/// A compiled list of routes has this many buckets, each with the routes that may take its tools.
+const BUCKETS: usize = 128;
+
+fn bucket_of(tool: &str) -> usize {
+    tool.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % BUCKETS)
 }
 
 impl Route<'_> {

@@ -139,8 +139,8 @@ impl<'a> StoredCall<'a> {
     }
 
     /// Answers each question with the fact that was recorded.
-    pub fn recorded(&self) -> impl FnMut(&str, &str) -> Answer<Value> {
-        |name, subject| self.facts.get(name, subject)
+    pub fn recorded(&self) -> impl Facts {
+        Recorded(&self.facts)
     }
 
     pub fn example(&self, log: &str, seq: u64) -> Example {
@@ -154,6 +154,18 @@ impl<'a> StoredCall<'a> {
             person: one_line(&self.person, LONGEST),
             project: one_line(&self.project, LONGEST),
         }
+    }
+}
+
+struct Recorded<'a>(&'a RecordedFacts);
+
+impl Facts for Recorded<'_> {
+    fn answer(&mut self, name: &str, subject: &str) -> Answer<Value> {
+        self.0.get(name, subject)
+    }
+
+    fn at_hand(&self, name: &str, subject: &str) -> Option<&Value> {
+        self.0.find(name, subject)
     }
 }
 
