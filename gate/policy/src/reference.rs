@@ -13,21 +13,23 @@ use crate::{Policy, Source, json_schema, packs};
 const STATE_HEAD: &str = "\
 # State reference
 
-Everything that an expression can read and call. [contracts.md](contracts.md) shows how to use it.
-This page is generated from the tables against which a policy is checked.
+This page lists every field that a rule's expression can read, and every function that it can call.
+[Writing a contract](contracts.md) shows how to use them, and [the glossary](glossary.md) defines the terms.
+The page is generated from the tables against which a policy is checked.
 
-A field marked *optional* is an error to read while it is missing, so test it with `has(...)` first.
-`texts` is one text or a list of them, of which any may match. `f(a, b)` and `a.f(b)` are the same call.
+Reading a field that is marked *optional* is an error while the field is missing, so test it with `has(...)` first.
+An argument of type `texts` is one text or a list of texts, of which any may match. `f(a, b)` and `a.f(b)` are the same call.
+A section such as \"Each `run`\" describes one element of a list such as `tool.runs`, or the value of a field.
 ";
 
 const RULES_HEAD: &str = "\
 # Built-in rules
 
-Every rule of the built-in packs, with a call that it stops. This page is generated from the packs.
-`guard`, `infra` and `self` are on by default, and the `gate` rules are in every policy.
-[policy.md](policy.md) shows how to switch a rule off or make an exception to it.
+This page lists every rule of the built-in packs, each with a call that it stops. It is generated from the packs.
+`guard`, `infra` and `self` are loaded by default, and the `gate` rules are in every policy. You can
+[switch a rule off](policy.md#a-mode-for-each-rule) or [make an exception to it](policy.md#exceptions).
 
-The gate has two findings more, which no policy can lift: `gate.suspended` while the mandate is
+The gate has two more findings, which no policy can lift: `gate.suspended` while the mandate is
 suspended, and `gate.error` when the gate itself fails.
 ";
 

@@ -87,7 +87,8 @@ pub(super) fn erase(args: &EraseArgs, gate: &Gate) -> Result<ExitCode> {
         _ if args.common.dry_run => format!("This would erase {bodies}."),
         _ => format!(
             "Erased {bodies}{}.\n\
-             Bundles, exports, shipped bodies and backups are copies: erase those too.",
+             The next `ship` removes any that were shipped. Bundles, exports and backups are \
+             copies: erase those too.",
             recorded.unwrap_or_default()
         ),
     };

@@ -43,7 +43,7 @@ pub struct Counting {
 
 impl Policy {
     pub fn keyed_totals(&self) -> Vec<KeyedInfo> {
-        let info = |(unit, _, gain): (&Unit, Contract, KeyedGain<'_>)| KeyedInfo {
+        let info = |(unit, _, gain): (&Unit, &Contract, KeyedGain<'_>)| KeyedInfo {
             name: gain.keyed.name_in(unit),
             seconds: gain.keyed.seconds,
             layer: unit.layer,
@@ -54,7 +54,7 @@ impl Policy {
 
     /// The names of the totals by key to which a call of this tool may add.
     pub fn totals_fed_by(&self, tool: &str) -> Vec<String> {
-        let is_fed = |(unit, contract, _): &(&Unit, Contract, KeyedGain<'_>)| {
+        let is_fed = |(unit, contract, _): &(&Unit, &Contract, KeyedGain<'_>)| {
             let family = self.family_of(unit, tool).unwrap_or_default();
             let mut families = self.arena.each::<&str>(contract.families).flatten();
             contract.families.is_empty() || families.any(|it| it == family)
@@ -88,9 +88,10 @@ impl Policy {
         all
     }
 
-    fn keyed_gains(&self) -> impl Iterator<Item = (&Unit, Contract, KeyedGain<'_>)> {
+    fn keyed_gains(&self) -> impl Iterator<Item = (&Unit, &Contract, KeyedGain<'_>)> {
         let contracts = self.head.units.iter().flat_map(|unit| {
-            self.arena.each(unit.contracts).flatten().map(move |it: Contract| (unit, it))
+            let contracts = self.arena.list(unit.contracts, &unit.decoded_contracts);
+            contracts.unwrap_or_default().iter().map(move |contract| (unit, contract))
         });
         contracts.flat_map(|(unit, contract)| {
             self.arena.each(contract.gains).flatten().filter_map(move |gain| match gain {

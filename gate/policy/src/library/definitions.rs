@@ -9,7 +9,7 @@ pub(crate) const HINTS: &str = "tool.annotations.";
 
 #[rustfmt::skip]
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
-    Entry::field("tool.definition", Type::TEXT, "How its definition stands to [its pin](mcp-pins.md): `pinned`, `changed` or `unknown`; `none` if no MCP proxy has seen it listed, and for a hook's call",
+    Entry::field("tool.definition", Type::TEXT, "Whether the tool's definition matches [its pin](mcp-pins.md): `pinned`, `changed` or `unknown`. It is `none` for a hook's call, and if no MCP proxy has seen the tool listed",
         |scope, _| Ok(scope.call.definition.as_ref().map(|it| it.status).unwrap_or_default().as_str().into())),
     Entry::field("tool.listing", Type::TEXT, "`current` if it was listed since the MCP proxy started, `outdated` if its server has announced a change since it was last listed, else `none`",
         |scope, _| Ok(scope.call.definition.as_ref().map(|it| it.listing).unwrap_or_default().as_str().into())),

@@ -19,16 +19,16 @@ use crate::glob;
 
 #[rustfmt::skip]
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
-    Entry::field("tool.outlets", Type::TEXT.list(), "Where variables, or what lies in a folder, would get to: `shown` to the model, `sent` to another machine, or `staged` in git",
+    Entry::field("tool.outlets", Type::TEXT.list(), "Where the call would put the values of variables or the contents of a folder: `shown` to the model, `sent` to another machine, or `staged` in git",
         |scope, _| Ok(Value::list_of(scope.effects.exposures.iter().map(|it| it.to.as_str())))),
-    Entry::function("exposedFiles", &[Type::TEXT, Type::TEXTS], Type::TARGET.list(), "The files in folders that would get to that outlet, among those whose name the globs end in. Of a search, only files in which it finds a line",
+    Entry::function("exposedFiles", &[Type::TEXT, Type::TEXTS], Type::TARGET.list(), "The files inside folders that would reach this outlet of `tool.outlets`, and whose names match the last part of one of the globs. For a search, only the files with a matching line count",
         exposed_files).over_globs(),
-    Entry::function("exposedVariables", &[Type::TEXTS], Type::record("variable").list(), "The variables of the environment whose values would be shown or sent. Where a filter picks them, the names given are taken to be set too",
+    Entry::function("exposedVariables", &[Type::TEXTS], Type::record("variable").list(), "The environment variables whose values would be shown or sent. If the command filters the environment, the variables that you list are assumed to be set",
         exposed_variables),
     Entry::member("variable.name", Type::TEXT, "Its name; `*` for all, or the words that a filter looks for"),
     Entry::member("variable.by", Type::TEXT, "The program that prints it"),
     Entry::member("variable.to", Type::TEXT, "`shown` or `sent`"),
-    Entry::member("variable.script", Type::TEXT, "The way to the script that prints it; empty if the call itself does"),
+    Entry::member("variable.script", Type::TEXT, "The chain of scripts or recipes through which the call reaches this; empty if it stands in the call itself"),
     Entry::function("looks", &[Type::TARGET], Type::TEXT, "`key` if the file holds a private key or a client's token, `settings` if all its lines are `NAME=value` or it cannot be looked at, and otherwise `other`",
         |scope, args| Ok(json!(scope.ask_if_known::<Looks>(&args[0].target()?.path)?.unwrap_or(Looks::Settings)).into())),
 ]};

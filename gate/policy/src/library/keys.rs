@@ -18,7 +18,7 @@ use crate::glob;
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::function("keyFiles", &[Type::TARGET], Type::TEXT.list(), "The gate's own files that reading it could show, and that hold a key of the service",
         key_files),
-    Entry::field("tool.named_key_files", Type::TEXT.list(), "The gate's own files that hold a key, and whose path stands anywhere in the input",
+    Entry::field("tool.named_key_files", Type::TEXT.list(), "The gate's key files whose path appears anywhere in the input",
         named_key_files),
 ]};
 

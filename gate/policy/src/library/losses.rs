@@ -14,11 +14,11 @@ use crate::expr::{Outcome, Stop, Type, Value};
 
 #[rustfmt::skip]
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
-    Entry::function("familiarity", &[Type::TARGET], Type::TEXT, "`own` if the session wrote the file from nothing, `edited` for a committed script that only it has changed, `seen` if it knows all of it as it now is, and otherwise `unseen`",
+    Entry::function("familiarity", &[Type::TARGET], Type::TEXT, "`own` if the session created the file, `edited` if it is a committed script that only the session has changed, `seen` if the session knows all of its present text, and otherwise `unseen`",
         |scope, args| Ok(json!(familiarity(scope, &args[0].target()?.path)?).into())),
     Entry::function("replaces", &[Type::TARGET, Type::TEXTS, Type::TEXTS], Type::WORK.list(), "What a write would replace that no commit holds and the session has not seen. The lists are as for `unsaved`",
         replaces),
-    Entry::function("unmergedBranches", &[Type::RUN], Type::TEXT.list(), "The branches that it would delete or point elsewhere, and whose work nothing else holds",
+    Entry::function("unmergedBranches", &[Type::RUN], Type::TEXT.list(), "The branches that the command would delete or move, and whose commits no other branch, tag or remote holds",
         unmerged_branches),
 ]};
 

@@ -17,9 +17,9 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |scope, _| Ok((&scope.call.session).into())),
     Entry::field("session.calls", Type::NUMBER, "How many calls it has made before this one",
         |scope, _| Ok(scope.ask::<ToolCounts>("")?.values().sum::<u64>().into())),
-    Entry::keyed("session.tools.*", Type::NUMBER, "How many of them were of one tool; a name with dots goes in brackets",
+    Entry::keyed("session.tools.*", Type::NUMBER, "How many earlier calls used that tool. Write a name with dots in brackets: `session.tools[\"payment.send\"]`",
         |scope, args| Ok(scope.ask::<ToolCounts>("")?.remove(args[0].text()?).unwrap_or(0).into())),
-    Entry::keyed("session.families.*", Type::NUMBER, "How many of them were of one family", calls_of_family),
+    Entry::keyed("session.families.*", Type::NUMBER, "How many earlier calls were of that family", calls_of_family),
     Entry::keyed("session.totals.*", Type::NUMBER, "A total that a contract declares; it starts at 0",
         |scope, args| Ok(scope.ask::<Total>(&scope.unit.own_name(args[0].text()?))?.into())),
     Entry::keyed("session.marks.*", Type::BOOL, "Whether a mark that a contract declares is set",
@@ -37,7 +37,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     Entry::optional("case.markers", Type::TEXT.list(), "The names of the files in its marker folder, at this moment",
         |scope, _| Ok(scope.markers()?.map(Value::list_of).into())),
 
-    Entry::field("platform", Type::MAP, "`host`, and where the host says them `permission_mode`, `model` and `subagent`; `names_hook_switch` if a call of Qwen Code spells a variable that turns its hooks off; over HTTP also what the calling service adds",
+    Entry::field("platform", Type::MAP, "What the host or the caller says about the call: always `host`, and `permission_mode`, `model` and `subagent` if the host gives them. `names_hook_switch` is set if a Qwen Code call mentions a variable that turns hooks off. A caller of the service may add fields",
         |scope, _| Ok(Value::Map(Shared::Borrowed(&scope.call.platform)))),
 
     Entry::field("workspace.project", Type::TEXT, "The project's root",

@@ -34,7 +34,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |_, args| Ok(args[0].text()?.trim().to_owned().into())),
     Entry::function("split", &[TEXT, TEXT], TEXT.list(), "The parts between the separators",
         |_, args| Ok(Value::list_of(args[0].text()?.split(args[1].text()?).map(str::to_owned)))),
-    Entry::function("replace", &[TEXT, TEXT, TEXT], TEXT, "The text with the second in the place of every first",
+    Entry::function("replace", &[TEXT, TEXT, TEXT], TEXT, "The text with every occurrence of the first argument replaced by the second",
         |_, args| Ok(args[0].text()?.replace(args[1].text()?, args[2].text()?).into())),
     Entry::function("basename", &[TEXT], TEXT, "What follows the last slash",
         |_, args| Ok(basename(args[0].text()?).to_owned().into())),

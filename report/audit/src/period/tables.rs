@@ -39,7 +39,7 @@ impl Period {
                 format!("The period {period} is NOT complete: no machine was enrolled in it")
             }
             0 => format!(
-                "The period {period} is NOT complete: what should vouch for its {machines} is lacking"
+                "The period {period} is NOT complete: the logs of its {machines} are there, but a digest or a file that vouches for them is missing or altered"
             ),
             lacking => format!(
                 "The period {period} is NOT complete: something is lacking for {} of {}",
