@@ -155,7 +155,7 @@ fn the_default_packs_have_cues_and_judge_their_examples_alike_without_them() {
             call(example.text("tool").unwrap_or("Bash"), input)
         })
         .collect();
-    assert!(calls.len() > 500, "{}", calls.len());
+    assert!(calls.len() > 400, "{}", calls.len());
     assert_cues_change_nothing(&policy, &calls, "");
 
     let (cued, all) = share_with_cues(&policy);

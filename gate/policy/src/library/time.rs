@@ -20,9 +20,11 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
     HOURS, in_zone(HOURS), MINUTES, in_zone(MINUTES), SECONDS, in_zone(SECONDS), MILLISECONDS, in_zone(MILLISECONDS),
 ]};
 
-const YEAR: Entry = getter("getFullYear", "The year, in UTC like the rest", |scope, args| {
-    part(scope, args, |at| at.year_ce().1)
-});
+const YEAR: Entry = getter(
+    "getFullYear",
+    "The year. All time functions use UTC unless they are given a zone",
+    |scope, args| part(scope, args, |at| at.year_ce().1),
+);
 const MONTH: Entry =
     getter("getMonth", "The month, from 0", |scope, args| part(scope, args, Datelike::month0));
 const DATE: Entry = getter("getDate", "The day of the month, from 1", |scope, args| {
