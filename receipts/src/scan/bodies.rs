@@ -114,10 +114,10 @@ fn seek(
 ) -> Result<std::result::Result<usize, Body<'static>>> {
     let mut lack = Body::Missing;
     loop {
-        let line = lines.peek(0)?;
+        let (line, own_hash) = lines.peek_hashed(0)?;
         let size = line.len();
         match seq_of(line) {
-            Some(own) if own == seq && parse::spells(hash.as_bytes(), &lines.hash_next(0)?) => {
+            Some(own) if own == seq && parse::spells(hash.as_bytes(), &own_hash) => {
                 return Ok(Ok(size));
             }
             None if size == 0 => return Ok(Err(lack)),

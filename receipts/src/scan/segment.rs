@@ -90,11 +90,11 @@ pub(super) fn check<R: Reader>(
     }
 
     loop {
-        let size = lines.peek(0)?.len();
+        let (line, hash) = lines.peek_hashed(parse::HASHED_FROM)?;
+        let size = line.len();
         if size == 0 {
             break;
         }
-        let hash = lines.hash_next(parse::HASHED_FROM)?;
         let line = lines.take(size);
         line_number += 1;
         if checked.torn.take().is_some()

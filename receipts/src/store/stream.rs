@@ -1,6 +1,7 @@
 //! The lines of a file of any size and content, in bounded memory.
 
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::PathBuf;
 
 use blake3::Hash;
@@ -9,7 +10,7 @@ use super::lanes;
 use crate::body;
 use crate::error::{Doing, Result};
 
-const BUFFER_BYTES: usize = 128 << 10;
+const BUFFER_BYTES: usize = 256 << 10;
 /// The log never writes a line this long. Such a line is read in pieces, which have no LF.
 const LONGEST_LINE: usize = 2 * body::MAX_BYTES;
 
@@ -20,8 +21,8 @@ pub(crate) struct Stream<'a> {
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
-    /// Lines that were hashed ahead: where each starts in the buffer, the nearest last.
-    hashed: Vec<(usize, Hash)>,
+    /// Lines that were hashed ahead: where each lies in the buffer, the nearest last.
+    hashed: Vec<(Range<usize>, Hash)>,
 }
 
 impl<'a> Stream<'a> {
@@ -47,12 +48,15 @@ impl<'a> Stream<'a> {
         }
     }
 
-    /// The hash of the next line, less its first `skip` bytes. `skip` must not vary in one stream.
-    pub(crate) fn hash_next(&mut self, skip: usize) -> Result<Hash> {
+    /// The next line as [`peek`](Self::peek) gives it, and its hash, less its first `skip` bytes.
+    /// `skip` must not vary in one stream.
+    pub(crate) fn peek_hashed(&mut self, skip: usize) -> Result<(&[u8], Hash)> {
         loop {
             match self.hashed.last() {
-                Some(&(start, hash)) if start == self.start => return Ok(hash),
-                Some(&(start, _)) if start < self.start => _ = self.hashed.pop(),
+                Some((line, hash)) if line.start == self.start => {
+                    return Ok((&self.buffer[line.clone()], *hash));
+                }
+                Some((line, _)) if line.start < self.start => _ = self.hashed.pop(),
                 _ => self.hash_ahead(skip)?,
             }
         }
@@ -64,9 +68,11 @@ impl<'a> Stream<'a> {
         let ends = memchr::memchr_iter(b'\n', &self.buffer[second..self.end]);
         let mut bounds = vec![self.start, second];
         bounds.extend(ends.map(|at| second + at + 1));
-        let hashed = |line: &[usize]| self.buffer[line[0]..line[1]].get(skip..).unwrap_or_default();
-        let hashes = lanes::hash_each(&Vec::from_iter(bounds.windows(2).map(hashed)));
-        self.hashed = bounds.into_iter().zip(hashes).rev().collect();
+        let lines = bounds.windows(2).map(|line| line[0]..line[1]);
+        let hashed = |line: Range<usize>| self.buffer[line].get(skip..).unwrap_or_default();
+        let hashes = lanes::hash_each(&Vec::from_iter(lines.clone().map(hashed)));
+        self.hashed.clear();
+        self.hashed.extend(lines.zip(hashes).rev());
         Ok(())
     }
 
@@ -78,9 +84,11 @@ impl<'a> Stream<'a> {
 
     /// Whether there was more to read.
     fn fill(&mut self) -> Result<bool> {
-        self.hashed.clear();
-        self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        if self.start > 0 {
+            self.hashed.clear();
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
         if self.end > self.buffer.len() / 2 {
             self.buffer.resize(2 * self.end, 0);
         }
