@@ -5,6 +5,7 @@
 
 mod account;
 mod bodies;
+mod in_order;
 mod links;
 mod notes;
 mod plan;
@@ -12,23 +13,19 @@ mod removed;
 mod segment;
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
-use std::path::Path;
-use std::sync::mpsc;
 use std::thread;
 
 pub use self::bodies::Body;
+use self::in_order::InOrder;
 use self::links::Links;
 use self::plan::Plan;
 pub(crate) use self::removed::Removed;
-use crate::error::{Doing, Error};
+use crate::error::Error;
 use crate::key::PublicKey;
 use crate::note::Note;
 use crate::receipt::{Head, Receipt};
 use crate::store::Store;
 use crate::verification::{Status, Verification};
-
-const MAX_THREADS: usize = 16;
 
 /// What is done with each receipt. It runs on several threads, each on one segment at a time.
 pub trait Reader: Sync {
@@ -142,30 +139,16 @@ impl<'a> Scan<'a> {
         let (plans, absent_logs) = Plan::all(self.stores, &self.trust)?;
         let jobs = plans.iter().flat_map(|plan| (0..plan.segments.len()).map(move |n| (plan, n)));
         let jobs: Vec<_> = jobs.collect();
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let threads = cores.min(MAX_THREADS).min(jobs.len());
-
+        let check = |&(plan, number): &(&Plan<'_>, usize)| segment::check(plan, number, reader);
         thread::scope(|scope| {
-            // Each thread takes every nth segment, and waits once it is ahead of the fold.
-            let mut outputs = Vec::new();
-            for number in 0..threads {
-                let (sender, receiver) = mpsc::sync_channel(1);
-                let mut share = jobs.iter().skip(number).step_by(threads);
-                let work = move || {
-                    share.all(|&(plan, n)| sender.send(segment::check(plan, n, reader)).is_ok())
-                };
-                let builder = thread::Builder::new().stack_size(R::STACK_BYTES);
-                builder.spawn_scoped(scope, work).doing("start", Path::new("a thread"))?;
-                outputs.push(receiver);
-            }
-
+            let mut outputs = InOrder::start(scope, &jobs, &check, R::STACK_BYTES)?;
             let (mut done, mut verifications) = (0, Vec::new());
             for plan in &plans {
                 let mut links = Links::new(plan);
                 for _ in &plan.segments {
                     (self.progress)(done as u64, jobs.len() as u64);
-                    // A thread that hangs up has panicked, and the scope passes that on.
-                    let Ok(output) = outputs[done % threads].recv() else { return Ok(Vec::new()) };
+                    // If an output is lacking its thread has panicked, and the scope passes that on.
+                    let Some(output) = outputs.next() else { return Ok(Vec::new()) };
                     let (checked, segment) = output?;
                     links.add(checked)?;
                     fold(plan.store, Step::Segment(segment))?;
