@@ -86,7 +86,13 @@ pub struct Advance {
 
 impl Advance {
     pub fn is_empty(&self) -> bool {
-        *self == Self::default()
+        let Self { totals, marks, rates, keyed, returnable, evidence } = self;
+        totals.is_empty()
+            && marks.is_empty()
+            && rates.is_empty()
+            && keyed.is_empty()
+            && returnable.is_none()
+            && evidence.is_empty()
     }
 }
 

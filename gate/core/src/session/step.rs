@@ -38,6 +38,10 @@ impl SessionState {
             SessionStep::Call { tool, call_id, digests, advance, effect } => {
                 let call = || OpenCall::new((tool, call_id), digests, advance, at);
                 match effect {
+                    GateAction::Passed if digests.is_none() && advance.is_empty() => {
+                        self.count(tool, at);
+                        Vec::new()
+                    }
                     GateAction::Passed => self.run(call()),
                     GateAction::Asked => self.reserve(call()),
                     GateAction::Stopped => Vec::new(),

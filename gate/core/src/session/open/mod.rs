@@ -73,6 +73,10 @@ impl OpenCall {
         self.returnable.is_some() && self.is_within(RETURN_SECONDS, now)
     }
 
+    fn stays_open(&self, now: Time) -> bool {
+        self.can_be_retried(now) || self.can_be_returned(now)
+    }
+
     /// What a waiting call holds. A negative amount that may yet be refused frees nothing.
     fn held(&self) -> impl Iterator<Item = &Movement> {
         self.keyed.iter().filter(|movement| movement.amount > 0.0)
@@ -206,15 +210,26 @@ impl SessionState {
         movements.extend(call.keyed.iter().cloned());
         self.forget_earlier_tries_of(&call);
         call.share.marks.retain(|mark| !self.ran.marks.contains(mark));
-        self.ran.forget_lapsed(now);
+        self.forget_lapsed(now);
         self.ran.absorb(call.share.clone());
-
-        let stays_open = |open: &OpenCall| open.can_be_retried(now) || open.can_be_returned(now);
-        self.running.retain(|open| stays_open(open));
-        if call.outcome_digest.is_some() && stays_open(&call) {
+        if call.outcome_digest.is_some() && call.stays_open(now) {
             self.keep_running(Arc::new(call));
         }
         movements
+    }
+
+    /// Counts a call that runs, adds nothing and has no retries. Most calls are such.
+    pub(super) fn count(&mut self, tool: &str, now: Time) {
+        self.forget_lapsed(now);
+        match self.ran.tools.get_mut(tool) {
+            Some(count) => *count += 1,
+            None => drop(self.ran.tools.insert(tool.to_owned(), 1)),
+        }
+    }
+
+    fn forget_lapsed(&mut self, now: Time) {
+        self.ran.forget_lapsed(now);
+        self.running.retain(|open| open.stays_open(now));
     }
 
     fn keep_running(&mut self, call: Arc<OpenCall>) {
