@@ -15,6 +15,7 @@ use crate::filter_args::FilterArgs;
 use crate::fleet::standing::{Fleet, Latest};
 use crate::fleet::watch::{Watch, WatchArgs};
 use crate::readiness::Thresholds;
+use crate::snapshots::Snapshots;
 use crate::summary::Summary;
 use crate::tables::{self, Length};
 use crate::tally::{Excerpts, Tally};
@@ -122,15 +123,16 @@ impl ReportArgs {
         tally: &mut Tally,
         watch: &mut Watch,
     ) -> Result<(Integrity, BTreeMap<String, Latest>)> {
-        let mut latest = BTreeMap::new();
+        let (mut latest, snapshots) = (BTreeMap::new(), Snapshots::default());
         let integrity =
             stores.scan_and_export(&tally.reader(stores.are_several()), |store, step| {
+                let snapshot = |hash: &str| snapshots.get(store, hash);
                 if let Step::Segment(digest) = step {
-                    tally.add(digest, &stores.roster, |hash| store.policy(hash).ok());
+                    tally.add(digest, &stores.roster, snapshot);
                 } else {
-                    let (log, mut last) = tally.close_log(|hash| store.policy(hash).ok());
+                    let (log, mut last) = tally.close_log(snapshot);
                     for hash in &last.policies {
-                        last.posture = watch.posture(hash, || store.policy(hash).ok());
+                        last.posture = watch.posture(hash, || snapshot(hash));
                         last.was_managed |= last.posture.is_some_and(|posture| posture.is_managed);
                     }
                     latest.insert(log, last);

@@ -16,6 +16,7 @@ mod output;
 mod promotion;
 mod readiness;
 mod rule_tables;
+mod snapshots;
 mod stores;
 mod summary;
 mod tables;

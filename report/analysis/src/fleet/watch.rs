@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use chrono::TimeDelta;
 use tallygate_core::Layer;
 use tallygate_policy::{Policy, Source};
+
+use crate::snapshots::Snapshot;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Fleet", about = None, long_about = None)]
@@ -58,17 +61,18 @@ impl Watch {
     pub(crate) fn posture(
         &mut self,
         hash: &str,
-        snapshot: impl FnOnce() -> Option<Vec<u8>>,
+        snapshot: impl FnOnce() -> Option<Rc<Snapshot>>,
     ) -> Option<Posture> {
         if let Some(&known) = self.postures.get(hash) {
             return Some(known);
         }
-        let policy = Policy::from_snapshot(&snapshot()?).ok()?;
+        let snapshot = snapshot()?;
+        let policy = snapshot.policy()?;
         let (is_expected, is_managed) = match &self.expected {
             None => (true, false),
             Some(Expected::Hash(start)) => (hash.starts_with(start), false),
             Some(Expected::File { content, .. }) => {
-                let holds = |layer| files(&policy, layer).iter().any(|file| content.contains(file));
+                let holds = |layer| files(policy, layer).iter().any(|file| content.contains(file));
                 (holds(Layer::Managed) || holds(Layer::User), holds(Layer::Managed))
             }
         };

@@ -1,11 +1,14 @@
 //! What each change of policy changed. A receipt names only the new policy, so the one before it is
 //! remembered, and the two snapshots are compared once their log has been read.
 
+use std::rc::Rc;
+
 use foldhash::HashMap;
-use tallygate_policy::{Policy, PolicyChange};
+use tallygate_policy::PolicyChange;
 
 use super::names::Numbered;
 use super::rules::PolicyUse;
+use crate::snapshots::Snapshot;
 use crate::summary::Timeline;
 
 /// The numbers of a policy and of the one that took its place.
@@ -31,16 +34,17 @@ impl PolicyChanges {
         &mut self,
         listed: &mut Timeline,
         policies: &Numbered<String, PolicyUse>,
-        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+        snapshot: impl Fn(&str) -> Option<Rc<Snapshot>>,
     ) {
         self.in_force.clear();
-        let load = |policy| Policy::from_snapshot(&snapshot(policies.name(policy))?).ok();
+        let load = |policy| snapshot(policies.name(policy));
         for entry in &mut listed.latest {
             let Some(pair @ (before, after)) = entry.succession.take() else { continue };
             if !self.compared.contains_key(&pair)
                 && let Some((before, after)) = load(before).zip(load(after))
+                && let Some((before, after)) = before.policy().zip(after.policy())
             {
-                self.compared.insert(pair, before.changes_to(&after));
+                self.compared.insert(pair, before.changes_to(after));
             }
             entry.policy_changes = self.compared.get(&pair).cloned().unwrap_or_default();
         }

@@ -18,7 +18,6 @@ use chrono::NaiveDate;
 use foldhash::{HashMap, HashSet};
 use tallygate_core::Time;
 use tallygate_core::text::one_line;
-use tallygate_policy::Policy;
 use tallygate_view::Filter;
 use tallygate_view::body::Origin;
 use tallygate_view::spanning::{Aside, Spanning};
@@ -43,6 +42,7 @@ use crate::fleet::standing::{Fleet, Latest};
 use crate::integrity::Integrity;
 use crate::promotion::Promotion;
 use crate::readiness::Thresholds;
+use crate::snapshots::Snapshot;
 use crate::stores::Roster;
 use crate::summary::{Counts, Day, Entry, Group, Incidents, Shadow, Summary, Timeline, Totals};
 
@@ -74,7 +74,7 @@ pub(crate) struct Tally {
     policy_changes: PolicyChanges,
     /// The snapshot with which the most recently active log ended, and when that was. A canary's
     /// counts as the oldest, since it is not what the fleet runs.
-    latest_policy: Option<(Option<Time>, Vec<u8>)>,
+    latest_policy: Option<(Option<Time>, Rc<Snapshot>)>,
     logs: u64,
     rules: Rules,
     sessions: Sessions,
@@ -133,7 +133,7 @@ impl Tally {
         &mut self,
         mut digest: Digest,
         roster: &Roster,
-        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+        snapshot: impl Fn(&str) -> Option<Rc<Snapshot>>,
     ) {
         if digest.log.is_empty() {
             return;
@@ -241,7 +241,7 @@ impl Tally {
     /// Ends a log, and gives its id and how it ended. `snapshot` gives the policy with a hash.
     pub(crate) fn close_log(
         &mut self,
-        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+        snapshot: impl Fn(&str) -> Option<Rc<Snapshot>>,
     ) -> (String, Latest) {
         self.sessions.close_all();
         self.excerpts.iter_mut().for_each(Excerpts::close_log);
@@ -261,9 +261,9 @@ impl Tally {
         self.logs += 1;
         let ended = latest.at.filter(|_| !latest.releases.standing.runs_candidate());
         if self.latest_policy.as_ref().is_none_or(|(at, _)| *at <= ended)
-            && let Some(bytes) = latest.policies.last().and_then(|hash| snapshot(hash))
+            && let Some(last) = latest.policies.last().and_then(|hash| snapshot(hash))
         {
-            self.latest_policy = Some((ended, bytes));
+            self.latest_policy = Some((ended, last));
         }
         (std::mem::take(&mut self.log), latest)
     }
@@ -282,12 +282,12 @@ impl Tally {
         &mut self,
         tool: usize,
         policy: usize,
-        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+        snapshot: impl Fn(&str) -> Option<Rc<Snapshot>>,
     ) -> bool {
         *self.quiet.entry((tool, policy)).or_insert_with(|| {
-            let loaded =
-                snapshot(self.rules.policies.name(policy)).map(|it| Policy::from_snapshot(&it));
-            matches!(loaded, Some(Ok(policy)) if policy.is_quiet(self.tools.name(tool)))
+            let snapshot = snapshot(self.rules.policies.name(policy));
+            let policy = snapshot.as_deref().and_then(Snapshot::policy);
+            policy.is_some_and(|policy| policy.is_quiet(self.tools.name(tool)))
         })
     }
 
@@ -320,9 +320,8 @@ impl Tally {
             }
         }
         let (rules, readiness) = self.rules.finish(&self.filter, &thresholds, whole, &people);
-        let latest = self.latest_policy.and_then(|(_, bytes)| Policy::from_snapshot(&bytes).ok());
-        let promotion =
-            Promotion::of(&readiness, latest.as_ref(), self.logs > 1 || fleet.is_some());
+        let latest = self.latest_policy.as_ref().and_then(|(_, snapshot)| snapshot.policy());
+        let promotion = Promotion::of(&readiness, latest, self.logs > 1 || fleet.is_some());
         let sessions;
         (self.totals.session_count, sessions) = self.sessions.finish();
         let by = |name: fn(&Origin) -> &str| {

@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use chrono::NaiveDate;
 use tallygate_core::text::one_line;
 use tallygate_core::{Finding, Layer, Mode};
-use tallygate_policy::{Policy, RuleInfo};
+use tallygate_policy::RuleInfo;
 use tallygate_view::Filter;
 
 use super::digest::shown;
@@ -14,6 +15,7 @@ use super::names::Numbered;
 use crate::UNKNOWN;
 use crate::burden::{Experience, Span};
 use crate::readiness::{Bearer, Observed, Readiness, Thresholds};
+use crate::snapshots::Snapshot;
 use crate::summary::{Example, Rule};
 
 const EXAMPLES: usize = 10;
@@ -89,7 +91,10 @@ pub(super) struct Rules {
 
 impl Rules {
     /// Credits the calls of one log to the rules that saw them. Gives its policies, the latest last.
-    pub(super) fn close_log(&mut self, snapshot: impl Fn(&str) -> Option<Vec<u8>>) -> Vec<String> {
+    pub(super) fn close_log(
+        &mut self,
+        snapshot: impl Fn(&str) -> Option<Rc<Snapshot>>,
+    ) -> Vec<String> {
         let policies = self.policies.entries.iter_mut().map(|(_, used)| std::mem::take(used));
         let mut used: Vec<_> = policies.enumerate().filter(|(_, u)| u.last_seq.is_some()).collect();
         used.sort_by_key(|(_, used)| used.last_seq);
@@ -99,8 +104,8 @@ impl Rules {
         let (mut latest_modes, mut latest) = (BTreeMap::new(), None);
         for (policy, used) in used {
             if !self.lists.contains_key(&policy)
-                && let Some(bytes) = snapshot(self.policies.name(policy))
-                && let Ok(loaded) = Policy::from_snapshot(&bytes)
+                && let Some(snapshot) = snapshot(self.policies.name(policy))
+                && let Some(loaded) = snapshot.policy()
             {
                 let infos = loaded.rules();
                 self.managed

@@ -1,14 +1,16 @@
 //! The tools that were called without a route, and that their log's latest policy still lacks.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use foldhash::HashMap;
 use tallygate_core::{Layer, Time};
-use tallygate_policy::{Policy, UNKNOWN_TOOL};
+use tallygate_policy::UNKNOWN_TOOL;
 
 use super::digest::CallEvent;
 use super::names::Numbered;
 use super::rules::PolicyUse;
+use crate::snapshots::Snapshot;
 use crate::summary::Counts;
 use crate::unrouted::{Unrouted, UnroutedTool};
 
@@ -26,7 +28,7 @@ struct ToolUse {
 #[derive(Default)]
 pub(super) struct UnroutedTally {
     uses: HashMap<usize, ToolUse>,
-    loaded: HashMap<usize, Option<Policy>>,
+    loaded: HashMap<usize, Option<Rc<Snapshot>>>,
     tools: BTreeMap<String, UnroutedTool>,
     calls_without_name: u64,
 }
@@ -49,13 +51,13 @@ impl UnroutedTally {
         &mut self,
         tools: &Numbered<String, Counts>,
         policies: &Numbered<String, PolicyUse>,
-        snapshot: impl Fn(&str) -> Option<Vec<u8>>,
+        snapshot: impl Fn(&str) -> Option<Rc<Snapshot>>,
     ) {
         let hashed = policies.entries.iter().enumerate().filter(|(_, (hash, _))| !hash.is_empty());
         let latest = hashed.max_by_key(|(_, (_, used))| used.last_seq).map(|(number, _)| number);
         let mut layers_without_route = |policy: usize, tool: &str, used: &ToolUse| {
-            let load = || Policy::from_snapshot(&snapshot(policies.name(policy))?).ok();
-            let loaded = self.loaded.entry(policy).or_insert_with(load).as_ref()?;
+            let load = || snapshot(policies.name(policy));
+            let loaded = self.loaded.entry(policy).or_insert_with(load).as_ref()?.policy()?;
             // A route may be for some hosts only. If nothing objected, the calls came from those.
             let is_routed = used.objections == 0 && !loaded.families_of(tool).any(str::is_empty);
             Some(if is_routed { Vec::new() } else { loaded.layers_without_route(tool) })
