@@ -3,30 +3,45 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
+use memchr::arch::all::packedpair::HeuristicFrequencyRank;
+use memchr::memmem::{Finder, FinderBuilder};
 use serde::Deserialize;
 use serde_json::Deserializer;
 use tallygate_core::effects::{Run, Target};
 use tallygate_core::hosts::Contact;
 
 // Inside a JSON string every quote is escaped, so these can only match keys.
-static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","person":""#));
-static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""findings":[{"#));
-static LENIENCE: LazyLock<[Finder<'_>; 3]> = LazyLock::new(|| {
-    [r#""excused":[{"#, r#""settlement":{"#, r#""overridden":true"#].map(Finder::new)
-});
-static SUCCEEDED: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""succeeded":"#));
-static CALL_ID: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""call_id":""#));
-static DECISION: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","decision":{"#));
-static PROGRAM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"{"program":"#));
-static TARGETS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#"":[{"path":""#));
+static PERSON: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#","person":""#));
+static FINDINGS: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#""findings":[{"#));
+static LENIENCE: LazyLock<[Finder<'_>; 3]> =
+    LazyLock::new(|| [r#""excused":[{"#, r#""settlement":{"#, r#""overridden":true"#].map(finder));
+static SUCCEEDED: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#""succeeded":"#));
+static CALL_ID: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#""call_id":""#));
+static DECISION: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#","decision":{"#));
+static PROGRAM: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#"{"program":"#));
+static TARGETS: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#"":[{"path":""#));
 static REACHING: LazyLock<[Finder<'_>; 3]> =
-    LazyLock::new(|| [r#""recursive":true"#, r#""only":{"#, r#""pattern":true"#].map(Finder::new));
-static CONTACTS: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#""contacts":["#));
-static CWD: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","cwd":""#));
-static CALLER: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","caller":""#));
-static RETRY: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","retry":true"#));
-static PLATFORM: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(r#","platform":{"#));
+    LazyLock::new(|| [r#""recursive":true"#, r#""only":{"#, r#""pattern":true"#].map(finder));
+static CONTACTS: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#""contacts":["#));
+static CWD: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#","cwd":""#));
+static CALLER: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#","caller":""#));
+static RETRY: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#","retry":true"#));
+static PLATFORM: LazyLock<Finder<'_>> = LazyLock::new(|| finder(r#","platform":{"#));
+
+fn finder(key: &'static str) -> Finder<'static> {
+    FinderBuilder::new().build_forward_with_ranker(InBodies, key)
+}
+
+/// A search stops wherever the two rarest bytes of its key stand. By default it would take quotes
+/// and colons for rare.
+struct InBodies;
+
+impl HeuristicFrequencyRank for InBodies {
+    fn rank(&self, byte: u8) -> u8 {
+        const RAREST_FIRST: &[u8] = b"yw[_bghu{fmlpnidcarost,:e\"";
+        RAREST_FIRST.iter().zip(1..).find(|(it, _)| **it == byte).map_or(0, |(_, rank)| rank)
+    }
+}
 
 /// The end of a call's body, from its decision on. A search picks single effects out of it, since
 /// parsing them all would take longer than verifying the log.
