@@ -49,7 +49,7 @@ tallygate_core::words! {
 impl<'a> StoredCall<'a> {
     pub fn of(body: Body<'a>) -> Result<Self, Gone> {
         match body {
-            Body::Present(bytes) => body::parse(Some(bytes)).ok_or(Gone::Missing),
+            Body::Present(bytes) => body::parse_call(bytes).map(Self).ok_or(Gone::Missing),
             Body::Erased | Body::Expired => Err(Gone::Erased),
             Body::Omitted => Err(Gone::Omitted),
             _ => Err(Gone::Missing),

@@ -2,13 +2,15 @@
 //!
 //! Most of a call's body is its facts and effects, which few commands look at.
 
+mod cursor;
 mod shortcuts;
+mod usual;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use tallygate_core::record::{Settlement, Shadow};
 use tallygate_core::session::{Advance, CallDigests};
@@ -19,6 +21,7 @@ pub use shortcuts::{
     DecisionBytes, caller_of, is_retry, may_be_excused_or_settled, may_have_findings, origin_bytes,
     platform_bytes,
 };
+pub use usual::{parse_call, parse_outcome};
 
 /// A body as a `T`. `None` if the body is gone, or has another shape.
 pub fn parse<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {
@@ -31,6 +34,7 @@ pub fn parse<'a, T: Deserialize<'a>>(body: Option<&'a [u8]>) -> Option<T> {
 ///
 /// The facts are skipped unless `Facts` names a type to read them into.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(Debug, PartialEq))]
 #[serde(default)]
 pub struct CallBody<'a, Facts = IgnoredAny> {
     pub call: Call,
@@ -60,15 +64,27 @@ pub struct CallBody<'a, Facts = IgnoredAny> {
 
 /// A stored [`Decision`](tallygate_core::Decision) whose effects are parsed only on demand.
 #[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(Debug, PartialEq))]
 #[serde(default)]
 pub struct DecisionBody<'a> {
     #[serde(borrow)]
     pub family: Cow<'a, str>,
     #[serde(borrow)]
-    effects: Option<&'a RawValue>,
+    effects: Option<Unparsed<'a>>,
     pub findings: Vec<Finding>,
     pub excused: Vec<Excused>,
     pub advance: Advance,
+}
+
+/// The text of a JSON value.
+#[derive(Clone, Copy)]
+#[cfg_attr(test, derive(Debug, PartialEq))]
+struct Unparsed<'a>(&'a str);
+
+impl<'de: 'a, 'a> Deserialize<'de> for Unparsed<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&RawValue>::deserialize(deserializer).map(|raw| Self(raw.get()))
+    }
 }
 
 impl DecisionBody<'_> {
@@ -78,7 +94,7 @@ impl DecisionBody<'_> {
 
     /// The effects that the gate saw when it decided the call, by family.
     pub fn effects(&self) -> BTreeMap<String, Effects> {
-        self.effects.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+        self.effects.and_then(|Unparsed(text)| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 }
 
