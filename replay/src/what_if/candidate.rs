@@ -49,8 +49,8 @@ impl Candidate {
     }
 
     /// The candidate with no other layer, for a call that was recorded when no policy loaded.
-    pub(super) fn alone(&self) -> Arc<Trial> {
-        self.alone.clone()
+    pub(super) fn alone(&self) -> &Arc<Trial> {
+        &self.alone
     }
 
     pub(super) fn in_place_of(&self, recorded: Policy) -> Result<Trial> {

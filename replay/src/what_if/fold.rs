@@ -5,7 +5,8 @@ use foldhash::{HashMap, HashSet};
 use tallygate_analysis::export::{Replayed, ReplaysPart};
 use tallygate_core::Time;
 use tallygate_core::record::SessionEvent;
-use tallygate_view::body;
+use tallygate_receipts::Body;
+use tallygate_recheck::stored::StoredCall;
 
 use super::book::{Book, Booking};
 use super::event::{Counting, Entry, Event, Judged, Keeper, PastCall, Short};
@@ -92,7 +93,8 @@ impl<'a> Fold<'a> {
                 let (tried, other) = match judged {
                     Judged::Already(comparison) => (comparison, None),
                     Judged::NotYet { line, body, trial } => {
-                        let stored = body::parse(Some(body.as_bytes())).unwrap_or_default();
+                        let stored =
+                            StoredCall::of(Body::Present(body.as_bytes())).unwrap_or_default();
                         let trial = trial.context("a call has lost its policy")?;
                         session.judge((line, &stored, &trial), &counting, book)
                     }

@@ -333,6 +333,9 @@ fn effects_of(
     stored: &StoredCall<'_>,
     trial: &Trial,
 ) -> [GateAction; 2] {
+    if after.findings.is_empty() {
+        return [Course::Unopposed.effect(); 2];
+    }
     let enforced = after.findings.iter().filter(|finding| trial.enforces(finding)).cloned();
     let (mut open, sure): (Vec<Finding>, Vec<_>) =
         enforced.partition(|finding| finding.missing.iter().any(&is_new));

@@ -141,7 +141,7 @@ fn try_out(
         Step::Segment(Segment {
             log, imported, entries, unbroken, actors, latest_trial, ..
         }) => {
-            latest = latest_trial.or(latest.take());
+            latest = latest_trial.map(|(_, trial)| trial).or(latest.take());
             for (actor, origin) in actors {
                 people.learn(stores, &log, &actor, origin);
             }

@@ -37,7 +37,9 @@ pub(super) struct Segment<'a> {
     pub(super) unbroken: Vec<Unbroken>,
     /// Each person's pseudonym, with the origin of their first call that has a body.
     pub(super) actors: BTreeMap<String, Option<Origin>>,
-    pub(super) latest_trial: Option<Arc<Trial>>,
+    /// The latest recorded policy that the store has, by its hash. Calls borrow its trial from here,
+    /// since threads that all count references to it would hold each other up.
+    pub(super) latest_trial: Option<(String, Arc<Trial>)>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,7 +75,10 @@ impl<'a> Reader for &'a TrialReader<'a> {
         segment.note_place(receipt);
         let event = match receipt.kind {
             Kind::Call => Event::Call(Box::new(self.call(segment, receipt, body)?)),
-            Kind::Outcome => body::parse(body.bytes()).map_or(Event::LostStep, Event::Outcome),
+            Kind::Outcome => {
+                let outcome = body.bytes().and_then(body::parse_outcome);
+                outcome.map(Box::new).map_or(Event::LostStep, Event::Outcome)
+            }
             Kind::Session => body::parse(body.bytes()).map_or(Event::LostStep, Event::Turn),
             Kind::Carry if receipt.session.as_deref() == Some(PIN_CARRIER) => return Ok(()),
             // A carry sums up calls whose bodies are gone, so another policy cannot judge them.
@@ -117,12 +122,17 @@ impl TrialReader<'_> {
         line.imported = segment.imported;
         let (trials, make) = (&mut segment.trials, |recorded| self.candidate.in_place_of(recorded));
         let trial = match receipt.policy.as_deref() {
-            Some(hash) => trials.get(hash, make)?,
+            Some(hash) => {
+                let latest = &mut segment.latest_trial;
+                if latest.as_ref().is_none_or(|(known, _)| known != hash)
+                    && let Some(trial) = trials.get(hash, make)?
+                {
+                    *latest = Some((hash.to_owned(), trial));
+                }
+                latest.as_ref().filter(|(known, _)| known == hash).map(|(_, trial)| trial)
+            }
             None => Some(self.candidate.alone()),
         };
-        if receipt.policy.is_some() && trial.is_some() {
-            segment.latest_trial.clone_from(&trial);
-        }
         let stored = StoredCall::of(body);
         let past = |judged: Judged, counting| {
             let acts_alike = matches!(&judged, Judged::Already(it) if it.grounds.is_none());
@@ -139,9 +149,9 @@ impl TrialReader<'_> {
             (Ok(stored), Some(trial)) => (stored, trial),
             (stored, trial) => {
                 let why = stored.as_ref().err().copied().unwrap_or(Gone::Missing);
-                let grounds = trial.as_ref().and_then(|it| bodiless::new_action(line, receipt, it));
+                let grounds = trial.and_then(|it| bodiless::new_action(line, receipt, it));
                 let trial = trial.unwrap_or_else(|| self.candidate.alone());
-                let lost_totals = totals_lost_with(receipt, &trial);
+                let lost_totals = totals_lost_with(receipt, trial);
                 let counting = Counting { lost_totals, ..Counting::default() };
                 return Ok(past(Judged::Already(Comparison::gone(line, why, grounds)), counting));
             }
@@ -154,15 +164,16 @@ impl TrialReader<'_> {
         };
 
         let (mut reads_state, mut reads_keys) = (false, false);
-        let comparison = Comparison::new(line, stored, &trial, &mut |name: &str, subject: &str| {
+        let comparison = Comparison::new(line, stored, trial, &mut |name: &str, subject: &str| {
             (reads_state, reads_keys) = (true, reads_keys || name == KeyedTotal::NAME);
             Err(NoAnswer::unknown(name, subject))
         });
         let adds = comparison.session_change.as_ref().is_some_and(|it| !it.advance.is_empty());
-        let counting = counting_of(line, stored, &trial, reads_state || adds, reads_keys);
+        let counting = counting_of(line, stored, trial, reads_state || adds, reads_keys);
         let judged = match body.bytes().filter(|_| reads_state) {
             Some(bytes) => {
-                Judged::NotYet { line, body: str::from_utf8(bytes)?.into(), trial: Some(trial) }
+                let (body, trial) = (str::from_utf8(bytes)?.into(), Some(Arc::clone(trial)));
+                Judged::NotYet { line, body, trial }
             }
             None => Judged::Already(comparison),
         };
