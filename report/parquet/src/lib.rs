@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Tallygate, and changes in any release.
 
+mod dictionary;
 mod merge;
 
 use std::sync::Arc;
@@ -18,13 +19,17 @@ use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use tallygate_analysis::export::table::{Encoder, Layout, Rows, Type, Value};
 
+use dictionary::Dictionary;
 pub use merge::merged;
 
 /// Small enough that a batch is still in the processor's cache when it is encoded.
 const BATCH_ROWS: usize = 1024;
+/// Likewise, so that a page is still there when it is compressed.
+const TEXT_PAGE_BYTES: usize = 256 << 10;
 const GROUP_ROWS: usize = 128 * 1024;
 
 enum Column {
+    Word(Dictionary),
     Text(StringBuilder),
     Words(ListBuilder<StringBuilder>),
     Seq(Int64Builder),
@@ -47,8 +52,9 @@ impl Columns {
 
     pub fn take(&mut self) -> Result<RecordBatch> {
         self.rows = 0;
-        let arrays = self.columns.iter_mut().map(Column::take).collect();
-        Ok(RecordBatch::try_new(schema(self.layout), arrays)?)
+        let arrays: Result<Vec<_>> = self.columns.iter_mut().map(Column::take).collect();
+        let names = self.layout.columns.iter().map(|(name, _)| name);
+        Ok(RecordBatch::try_from_iter(names.zip(arrays?))?)
     }
 }
 
@@ -124,6 +130,7 @@ fn options(layout: &Layout) -> Result<ArrowWriterOptions> {
         }
         properties = match kind {
             Type::Text => properties
+                .set_column_data_page_size_limit(name.into(), TEXT_PAGE_BYTES)
                 .set_column_dictionary_enabled(name.into(), false)
                 // Lengths between the values would keep the compressor searching for matches.
                 .set_column_encoding(name.into(), Encoding::DELTA_LENGTH_BYTE_ARRAY),
@@ -140,7 +147,8 @@ fn options(layout: &Layout) -> Result<ArrowWriterOptions> {
 impl Column {
     fn new(kind: Type) -> Self {
         match kind {
-            Type::Word | Type::Text => Self::Text(StringBuilder::new()),
+            Type::Word => Self::Word(Dictionary::default()),
+            Type::Text => Self::Text(StringBuilder::new()),
             Type::Words => Self::Words(ListBuilder::new(StringBuilder::new())),
             Type::Seq => Self::Seq(Int64Builder::new()),
             Type::Time => Self::Time(TimestampMicrosecondBuilder::new().with_timezone("UTC")),
@@ -150,6 +158,7 @@ impl Column {
 
     fn push(&mut self, value: &Value<'_>) -> Result<()> {
         match (self, value) {
+            (Self::Word(column), Value::Text(word)) => column.push(*word)?,
             (Self::Text(column), Value::Text(text)) => column.append_option(*text),
             (Self::Words(column), Value::Words(words)) => {
                 column.append_value(words.iter().map(Some))
@@ -164,8 +173,9 @@ impl Column {
         Ok(())
     }
 
-    fn take(&mut self) -> ArrayRef {
-        match self {
+    fn take(&mut self) -> Result<ArrayRef> {
+        Ok(match self {
+            Self::Word(column) => column.take()?,
             Self::Text(column) => {
                 let next = StringBuilder::with_capacity(BATCH_ROWS, column.values_slice().len());
                 Arc::new(std::mem::replace(column, next).finish())
@@ -174,6 +184,6 @@ impl Column {
             Self::Seq(column) => Arc::new(column.finish()),
             Self::Time(column) => Arc::new(column.finish()),
             Self::Flag(column) => Arc::new(column.finish()),
-        }
+        })
     }
 }
