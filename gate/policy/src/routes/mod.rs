@@ -319,7 +319,8 @@ fn bucket_of(tool: &str) -> usize {
 
 impl Route<'_> {
     fn names(&self, tool: &str) -> bool {
-        self.tools.lines().any(|name| name == tool)
+        // One search rules out most routes, and is much quicker than splitting their lines.
+        self.tools.contains(tool) && self.tools.lines().any(|name| name == tool)
     }
 
     fn takes(&self, tool: &str) -> bool {
