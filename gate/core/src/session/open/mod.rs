@@ -93,6 +93,11 @@ impl OpenCall {
 pub struct Running(Vec<Arc<OpenCall>>);
 
 impl Running {
+    #[must_use]
+    pub fn with_id(&self, id: &str) -> Self {
+        Self(self.0.iter().filter(|open| open.id == id).cloned().collect())
+    }
+
     /// From when none of them can be retried or given back.
     pub fn end(&self) -> Option<Time> {
         let ends = self.0.iter().map(|open| {
