@@ -1,6 +1,5 @@
 //! The life of a session's evidence, and the override that suspends the evidence pack.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
@@ -59,10 +58,10 @@ impl Session {
     }
 }
 
-/// `disk`, and the answers about the source files that `call` edits, once there is a `policy`.
+/// `disk`, and the answers about the source files that `call` edits by the routes of `policy`.
 pub(crate) fn with_source<'a>(
     call: &'a Call,
-    policy: &'a OnceCell<Arc<ActivePolicy>>,
+    policy: Arc<ActivePolicy>,
     mut disk: Disk<'a>,
 ) -> impl Facts + 'a {
     let mut written = None;
@@ -71,7 +70,7 @@ pub(crate) fn with_source<'a>(
             return disk.answer(name, subject);
         }
         // All layers get the same answer, so the highest that sees a change says what it is.
-        let forms = policy.get().map(|policy| policy.forms(call)).unwrap_or_default();
+        let forms = policy.forms(call);
         let form = forms.iter().find(|form| form.may_change_files()).or(forms.first());
         let form = form.ok_or_else(|| NoAnswer::unknown(name, subject))?;
         let written = written.get_or_insert_with(|| texts_written(form, &mut disk));

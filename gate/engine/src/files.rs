@@ -84,7 +84,7 @@ pub(crate) fn replace_even_if_full(path: &Path, bytes: &[u8]) -> io::Result<()> 
 }
 
 /// Every call checks the whole compiled policy. Only damage has to show, so the hash is a quick one.
-fn checksum(payload: &[u8]) -> [u8; 16] {
+pub(crate) fn checksum(payload: &[u8]) -> [u8; 16] {
     twox_hash::XxHash3_128::oneshot(payload).to_le_bytes()
 }
 

@@ -9,10 +9,10 @@ use tallygate_core::{ReceiptRef, Time};
 use tallygate_policy::{Policy, Source, SyncMode};
 use tallygate_receipts::Unreached;
 
-use crate::check::Audience;
+use crate::check::{Audience, Looks};
 use crate::policy::sources::Sources;
 use crate::{
-    ActivePolicy, Body, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
+    ActivePolicy, Entry, Error, FileStore, Flush, Home, Session, Store, Transaction, disk,
 };
 
 /// The wait for the lock ends well inside the hook's deadline, so that the error can name the lock.
@@ -25,8 +25,9 @@ pub struct Gate {
     pub(crate) home: Home,
     /// Takes the place of the policy files.
     pub(crate) fixed_policy: Option<Arc<ActivePolicy>>,
-    /// The files are read on every call, so an edit counts at once; compiling is what is saved.
+    /// The files are read after each call has arrived, so an edit counts at once; compiling is what is saved.
     pub(crate) compiled: Mutex<HashMap<String, Arc<ActivePolicy>>>,
+    pub(crate) looks: Looks,
     pub(crate) store: Box<dyn Store>,
     pub(crate) person: String,
     pub(crate) machine: String,
@@ -45,6 +46,7 @@ impl Gate {
         Self {
             fixed_policy: None,
             compiled: Mutex::default(),
+            looks: Looks::default(),
             store: Box::new(FileStore::new(&home)),
             person: login.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
             machine: rustix::system::uname().nodename().to_string_lossy().into_owned(),
@@ -193,9 +195,6 @@ impl Gate {
         needs_flush: bool,
         flush_by: Instant,
     ) -> Result<(ReceiptRef, Option<Flush>), Error> {
-        if let Body::Call(_) = entry.body {
-            self.note_release(&mut *turn, entry.line.at)?;
-        }
         let key = turn.key()?;
         entry.line.actor = Some(pseudonym(&key, &["actor", &self.person]));
         if let Some(id) = entry.body.session() {
@@ -205,11 +204,10 @@ impl Gate {
             }
             entry.line.session = Some(session);
         }
-        let receipt = turn.append(&entry)?;
         let chosen = entry.policy.and_then(|policy| policy.settings().receipts.sync);
-        let flushes = needs_flush
-            || chosen.unwrap_or(self.default_sync) == SyncMode::Always
-            || turn.follows_unflushed();
+        let is_synced = needs_flush || chosen.unwrap_or(self.default_sync) == SyncMode::Always;
+        let receipt = if is_synced { turn.append_for_sync(&entry) } else { turn.append(&entry) }?;
+        let flushes = is_synced || turn.follows_unflushed();
         Ok((receipt, if flushes { turn.sync_later(flush_by)? } else { None }))
     }
 }

@@ -2,19 +2,20 @@
 
 use std::cell::Cell;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use tallygate_core::{Call, Event, Facts, GateAction, Mode, Ruling, Verdict};
-use tallygate_engine::internal::{Flush, Options, STACK_BYTES};
-use tallygate_engine::{Error, Gate};
+use tallygate_engine::Gate;
+use tallygate_engine::internal::{Options, STACK_BYTES};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use crate::facts::Supplied;
+use crate::flusher::{Flusher, Unflushed};
 use crate::pool::{MAX_THREADS, Pool};
 use crate::state::State;
 
@@ -26,11 +27,8 @@ pub(crate) struct Checker {
     pub(crate) timeout: Duration,
     pub(crate) state: Option<State>,
     pool: Pool,
-    unflushed: mpsc::Sender<Unflushed>,
+    flusher: Flusher,
 }
-
-/// A ruling that is not sent until its receipt is on disk.
-type Unflushed = (Flush, Ruling, oneshot::Sender<Result<Ruling, Error>>);
 
 impl Checker {
     /// A runtime whose threads can decide, with some left over when every check hangs.
@@ -49,14 +47,7 @@ impl Checker {
             Some(state) => (state.attach_to(gate), Pool::for_waiting()),
             None => (gate, Pool::new()),
         };
-        let (unflushed, waiting) = mpsc::channel::<Unflushed>();
-        // What queues up during one flush shares the next.
-        spawn_blocking(move || {
-            for (flush, ruling, answer) in waiting {
-                let _ = answer.send(flush.wait().map(|()| ruling));
-            }
-        });
-        Self { gate: Arc::new(gate), timeout, state, pool, unflushed }
+        Self { gate: Arc::new(gate), timeout, state, pool, flusher: Flusher::start() }
     }
 
     /// Judges and records a call. `facts` stand in for this machine's disk.
@@ -68,17 +59,18 @@ impl Checker {
     ) -> Ruling {
         let (call, abandoned) = (Arc::new(call), Arc::new(AtomicBool::new(false)));
         let (judged, flag) = (call.clone(), abandoned.clone());
-        let (gate, unflushed) = (self.gate.clone(), self.unflushed.clone());
-        let deadline = Instant::now() + self.timeout;
+        let (gate, flusher, pool) = (self.gate.clone(), self.flusher.clone(), self.pool.clone());
+        let arrived = Instant::now();
+        let deadline = arrived + self.timeout;
         let checked = self.within_time(move |answer| {
             let (mut options, flush) = (Options::default(), Cell::new(None));
             (options.can_ask, options.abandoned, options.flush) =
                 (can_ask, Some(&*flag), Some(&flush));
-            options.deadline = deadline;
+            (options.arrived, options.deadline) = (arrived, deadline);
             options.facts = facts.as_mut().map(|facts| facts as &mut dyn Facts);
             let ruling = gate.check_with(&judged, options);
             match flush.take() {
-                Some(flush) => drop(unflushed.send((flush, ruling, answer))),
+                Some(flush) => flusher.add(Unflushed { flush, ruling, answer }, pool.queued()),
                 None => drop(answer.send(Ok(ruling))),
             }
         });

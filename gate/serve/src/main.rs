@@ -2,6 +2,7 @@
 
 mod checker;
 mod facts;
+mod flusher;
 mod http;
 mod keys;
 mod mcp;

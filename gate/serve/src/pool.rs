@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::{sleep, timeout};
 
 pub(crate) const MAX_THREADS: usize = 64;
@@ -53,6 +54,8 @@ impl Pool {
                 work(sender);
             }
         });
+        // The other requests that have arrived join the queue first, and so share a thread's start.
+        yield_now().await;
         let mut limit = self.eager;
         while self.hurry(place, limit) {
             if let Ok(result) = timeout(PATIENCE, &mut result).await {
@@ -61,6 +64,11 @@ impl Pool {
             limit = MAX_THREADS;
         }
         result.await.ok()
+    }
+
+    /// How many jobs have not started.
+    pub(crate) fn queued(&self) -> usize {
+        self.queue.lock().jobs.len()
     }
 
     pub(crate) async fn idle(&self) {
@@ -83,7 +91,7 @@ impl Pool {
             queue.threads += 1;
             drop(queue);
             let pool = self.clone();
-            tokio::task::spawn_blocking(move || {
+            spawn_blocking(move || {
                 while let Some(job) = pool.next_or_leave() {
                     let _ = catch_unwind(AssertUnwindSafe(job));
                 }

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::net::TcpStream;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use serde_json::Value;
@@ -25,6 +26,38 @@ fn an_edit_of_the_policy_counts_at_once_and_a_broken_one_blocks() {
     assert_eq!(pay(), "ALLOW runs");
     sandbox.tallygate(&["suspend"]).exits(0);
     assert_eq!(pay(), "BLOCK stops");
+}
+
+#[test]
+fn under_load_an_edit_counts_for_the_next_check_and_no_call_passes_after_a_suspension() {
+    let roomy = PAYMENTS.replace("<= 500", "<= 1000000");
+    let (sandbox, service) = start(&roomy, &[]);
+    let pay = |amount| gist(&service.check(&payment(&sandbox, amount)));
+    let is_over = AtomicBool::new(false);
+    let rulings = thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                while !is_over.load(Ordering::SeqCst) {
+                    pay(1);
+                }
+            });
+        }
+        let rulings = ["<= 4", "<= 200"].repeat(3).into_iter().map(|limit| {
+            let edited = sandbox.write("edited.toml", roomy.replace("<= 200", limit));
+            std::fs::rename(edited, sandbox.home.join(".tallygate/policy.toml")).unwrap();
+            pay(5)
+        });
+        let mut rulings: Vec<_> = rulings.collect();
+        sandbox.tallygate(&["suspend"]);
+        rulings.push(pay(1));
+        is_over.store(true, Ordering::SeqCst);
+        rulings
+    });
+    assert_eq!(rulings[..6], ["ESCALATE stops", "ALLOW runs"].repeat(3));
+    assert_eq!(rulings[6], "BLOCK stops");
+    let suspension = sandbox.bodies().into_iter().find(|body| body["change"] == "suspend").unwrap();
+    let last_pass = sandbox.receipts("call").into_iter().rfind(|call| call["effect"] == "passed");
+    assert!(last_pass.unwrap()["seq"].as_u64() < suspension["seq"].as_u64());
 }
 
 #[test]

@@ -157,7 +157,8 @@ impl Gate {
         }
         let forms = policy.filter(|_| !too_deep).map(|policy| policy.trusted_forms(call));
         redact(&mut record, &forms.unwrap_or_default(), policy.map(|active| &**active));
-        let turn = self.store.begin_unshared(Instant::now() + LAST_LOCK_WAIT)?;
+        let mut turn = self.store.begin_unshared(Instant::now() + LAST_LOCK_WAIT)?;
+        self.note_release(&mut *turn, call.at)?;
         self.commit(turn, Entry::of_call(record, ruling, policy), Some(&identity_of(call)), true)
     }
 }

@@ -6,6 +6,7 @@ mod decider;
 mod failure;
 mod failure_terms;
 mod judge;
+mod look;
 mod overriding;
 mod recording;
 mod remedies;
@@ -14,7 +15,7 @@ mod state_view;
 mod wording;
 mod world;
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,6 +28,8 @@ pub(crate) use failure::LAST_LOCK_WAIT;
 pub use failure::unread_call;
 pub use failure_terms::FailureTerms;
 use judge::DecidedCall;
+pub(crate) use look::Looks;
+use look::{Look, Place};
 use serde_json::Value;
 use settle::Settled;
 use state_view::{Source, StateView};
@@ -72,12 +75,22 @@ pub struct Options<'a> {
     pub flush: Option<&'a Cell<Option<Flush>>>,
     /// When the caller gives up. A receipt that is not on disk a little before then is taken back.
     pub deadline: Instant,
+    /// When the call had arrived. Any reading of the policy that began later is fresh enough for it.
+    pub arrived: Instant,
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        let deadline = Instant::now() + Gate::DEADLINE;
-        Self { can_ask: true, facts: None, abandoned: None, typed: None, flush: None, deadline }
+        let arrived = Instant::now();
+        Self {
+            can_ask: true,
+            facts: None,
+            abandoned: None,
+            typed: None,
+            flush: None,
+            deadline: arrived + Gate::DEADLINE,
+            arrived,
+        }
     }
 }
 
@@ -105,10 +118,6 @@ struct Check<'a> {
     typed: Option<Typed<'a>>,
     flush: Option<&'a Cell<Option<Flush>>>,
     flush_by: Instant,
-    /// The project whose policy applies.
-    project: Option<String>,
-    /// The first policy that was loaded, by whose routes the facts about edits are read.
-    routed_by: &'a OnceCell<Arc<ActivePolicy>>,
     /// The decider's answer, kept because it is asked only once.
     decider: Option<Settlement>,
     /// Whether the shared state is out of reach, and the call was found not to need it.
@@ -169,8 +178,7 @@ impl Gate {
         answer: impl Fn(&str, &str, &mut World<'_>, &mut StateView<'_>) -> Answer<Value>,
     ) -> Result<Explanation, Error> {
         let policy = self.policy_for(call)?;
-        let routed_by = OnceCell::from(policy.clone());
-        let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
+        let mut disk = with_source(call, policy.clone(), Disk::new(call, &self.home));
         let mut view = StateView::on_demand(self, call);
         let has_state = self.store.is_shared() || self.home.store_dir().exists();
         view.start(if has_state { Source::Store } else { Source::Guess });
@@ -199,12 +207,10 @@ impl Gate {
                 "the input has both `{one}` and `{other}`, which a tool may take for one name"
             )));
         }
-        let on_disk = options.facts.is_none();
-        let project = on_disk
-            .then(|| self.project_of(call.host_folder(), call.started_in.as_deref()))
-            .flatten();
-        let routed_by = OnceCell::new();
-        let mut disk = with_source(call, &routed_by, Disk::new(call, &self.home));
+        let place = options.facts.is_none().then(|| Place::of(call));
+        let first = self.look_since(options.arrived, place)?;
+        let mut disk = with_source(call, first.policy.clone(), Disk::new(call, &self.home));
+        let mut disk = |name: &str, subject: &str| first.answer(&mut disk, name, subject);
         let mut world = World::new(match options.facts {
             Some(facts) => FactSource::Caller(facts),
             None => FactSource::ThisMachine(&mut disk),
@@ -217,16 +223,16 @@ impl Gate {
             typed: options.typed,
             flush: options.flush,
             flush_by: options.deadline - TIME_TO_TAKE_BACK,
-            project,
-            routed_by: &routed_by,
             decider: None,
             is_cut_off: false,
         };
         let mut view = StateView::on_demand(self, call);
+        let mut look = first.clone();
         for _ in 0..MAX_ATTEMPTS {
-            if let Some(ruling) = check.attempt(&mut world, &mut view)? {
+            if let Some(ruling) = check.attempt(&look, &mut world, &mut view)? {
                 return Ok(ruling);
             }
+            look = self.look_since(Instant::now(), place)?;
         }
         Err(Error::Other(
             "the policy or the session kept changing while the call was decided".into(),
@@ -250,31 +256,28 @@ impl Check<'_> {
     /// Decides without the lock, then confirms and records under it. `None` asks for another try.
     fn attempt(
         &mut self,
+        look: &Look,
         world: &mut World<'_>,
         view: &mut StateView<'_>,
     ) -> Result<Option<Ruling>, Error> {
-        let (gate, project) = (self.gate, self.project.clone());
-        let loaded_at = Instant::now();
-        let policy = gate.load_policy(project.as_deref())?;
-        self.routed_by.get_or_init(|| policy.clone());
-        let shadow = gate.shadow_of(&policy, project.as_deref());
-
-        view.start(self.source_of_state(&policy));
-        let mut decided = self.judge(&policy, shadow.as_ref(), world, view);
+        let (gate, policy, shadow) = (self.gate, &*look.policy, look.shadow.as_ref());
+        view.start(self.source_of_state(policy));
+        let mut decided = self.judge(policy, shadow, world, view);
         if let Some(error) = view.take_failure() {
-            return self.after_store_failed(error, &policy, &decided, view);
+            return self.after_store_failed(error, policy, &decided, view);
         }
-        if decided.needs_no_receipt(&policy) {
-            return Ok(Some(self.ruling(&policy, &decided, &Settled::plain(GateAction::Passed))));
+        if decided.needs_no_receipt(policy) {
+            return Ok(Some(self.ruling(policy, &decided, &Settled::plain(GateAction::Passed))));
         }
-        let overridden = self.override_of(&policy, &decided)?;
-        decided.apply_override(&policy, overridden);
+        let overridden = self.override_of(policy, &decided)?;
+        decided.apply_override(policy, overridden);
         if self.decider.is_none() {
-            self.decider = self.consult_decider(&policy, &decided, world);
+            self.decider = self.consult_decider(policy, &decided, world);
         }
 
         let is_on_this_disk = gate.acts && world.is_this_machine();
         let files = if is_on_this_disk { known_files::before(&decided.record) } else { Vec::new() };
+        let release = look.release(gate);
 
         let opened = if self.is_cut_off { gate.begin_unshared() } else { gate.begin() }
             .and_then(|mut turn| Ok((view.lock(&mut *turn, &decided.record)?, turn)));
@@ -289,19 +292,18 @@ impl Check<'_> {
         }
         let (has_moved, mut turn) = match opened {
             Ok(opened) => opened,
-            Err(error) => return self.after_store_failed(error, &policy, &decided, view),
+            Err(error) => return self.after_store_failed(error, policy, &decided, view),
         };
-        if !turn.is_undisturbed_since(loaded_at) && !gate.is_current(&policy, project.as_deref()) {
+        if !look.is_current(gate, &*turn) {
             return Ok(None);
         }
         if has_moved {
             view.start(Source::Locked);
-            let again =
-                world.without_fetching(|world| self.judge(&policy, shadow.as_ref(), world, view));
+            let again = world.without_fetching(|world| self.judge(policy, shadow, world, view));
             let is_locked = view.has_locked_all_of(&again.as_ref().unwrap_or(&decided).record);
             let Some(again) = again.filter(|_| is_locked) else { return Ok(None) };
             decided = again;
-            decided.apply_override(&policy, overridden);
+            decided.apply_override(policy, overridden);
         }
         if decided.record.warnings == view.warned() {
             decided.record.warnings.clear();
@@ -313,10 +315,10 @@ impl Check<'_> {
             decided.record.files = states.collect();
         }
         let (findings, needs_state) =
-            (decided.findings.clone(), needs_state(&policy, &decided, view));
-        match self.record(turn, &policy, decided, world, view) {
+            (decided.findings.clone(), needs_state(policy, &decided, view));
+        match self.record(turn, policy, release, decided, world, view) {
             Ok(ruling) => Ok(Some(ruling)),
-            Err(error) => self.go_on_without_store(error, &policy, findings, needs_state),
+            Err(error) => self.go_on_without_store(error, policy, findings, needs_state),
         }
     }
 

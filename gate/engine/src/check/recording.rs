@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tallygate_core::record::{CallRecord, Settlement};
+use tallygate_core::release::Standing;
 use tallygate_core::{GateAction, Mode, Ruling, Verdict};
 
 use super::judge::DecidedCall;
@@ -21,6 +22,7 @@ impl Check<'_> {
         &self,
         mut turn: Box<dyn Transaction + '_>,
         policy: &ActivePolicy,
+        release: Option<&Standing>,
         mut decided: DecidedCall,
         world: &World<'_>,
         view: &StateView<'_>,
@@ -47,6 +49,12 @@ impl Check<'_> {
         let mut entry = Entry::of_call(decided.record, &ruling, Some(policy));
         (entry.shadow, entry.line.replay) = (decided.shadow.as_deref(), Some(decided.replay));
         let identity = identity_of(self.call);
+        // `release` was read before the lock was taken, so only a new reading may go on record.
+        if let Some(release) = release
+            && !turn.has_recorded(release)?
+        {
+            self.gate.note_release(&mut *turn, self.call.at)?;
+        }
         let (receipt, flush) =
             self.gate.commit_unflushed(turn, entry, Some(&identity), needs_flush, self.flush_by)?;
         wording::add_receipt(&mut ruling, receipt, &self.gate.audience);

@@ -30,12 +30,15 @@ impl Gate {
         if self.note_release(&mut *turn, self.now())? { turn.sync() } else { Ok(()) }
     }
 
+    /// How the machine stands, unless this gate records no releases.
+    pub(crate) fn release_to_record(&self) -> Option<Standing> {
+        let records = self.fixed_policy.is_none() && self.acts;
+        records.then(|| self.release().map(|(_, standing)| standing).unwrap_or_default())
+    }
+
     /// Whether it wrote a receipt.
     pub(crate) fn note_release(&self, turn: &mut dyn Transaction, at: Time) -> Result<bool, Error> {
-        if self.fixed_policy.is_some() || !self.acts {
-            return Ok(false);
-        }
-        let standing = self.release().map(|(_, standing)| standing).unwrap_or_default();
+        let Some(standing) = self.release_to_record() else { return Ok(false) };
         if turn.has_recorded(&standing)? {
             return Ok(false);
         }

@@ -4,14 +4,14 @@
 //! The lock is held until the flush has ended. So if it fails, its receipts are still the last in
 //! the log and can be taken back, and the log never says that a stopped call passed.
 
-use std::sync::{Arc, OnceLock, mpsc};
-use std::thread;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use parking_lot::{Mutex, MutexGuard};
 use tallygate_receipts::{Position, Unsynced, Writer};
 
 use super::cache::Cache;
+use super::syncer::Syncer;
 use crate::Error;
 
 /// After so many flushes a busy process lets go of the lock, so that other processes get a turn.
@@ -21,7 +21,7 @@ const FLUSHES_PER_BATCH: u32 = 16;
 pub(super) struct Group {
     pub(super) shared: Mutex<Shared>,
     /// Held during each flush. Meanwhile the next round grows.
-    flushing: Mutex<()>,
+    flushing: Mutex<Syncer>,
 }
 
 /// The state that the threads share. Only the thread whose turn it is may use it.
@@ -66,33 +66,20 @@ pub struct Flush {
 
 impl Group {
     pub(super) fn new(cache: Cache) -> Self {
-        Self { shared: Mutex::new(Shared { cache, batch: None }), flushing: Mutex::new(()) }
+        Self { shared: Mutex::new(Shared { cache, batch: None }), flushing: Mutex::default() }
     }
 
     fn flush(&self, outcome: &Arc<Outcome>) -> Result<(), String> {
-        let _flushing = self.flushing.lock();
+        let mut syncer = self.flushing.lock();
         let mut shared = self.shared.lock();
         let Some((unsynced, deadline, is_last)) =
             shared.batch.as_mut().and_then(|batch| batch.start_flush(outcome))
         else {
             return Err("the receipts before it could not be flushed to disk".into());
         };
-        let sync = || sync_by(unsynced, deadline);
+        let sync = || syncer.sync_by(unsynced, deadline);
         let synced = if is_last { sync() } else { MutexGuard::unlocked(&mut shared, sync) };
         shared.end_flush(synced)
-    }
-}
-
-/// The system call has no time limit, so a thread makes it.
-fn sync_by(unsynced: Unsynced, deadline: Instant) -> Result<(), String> {
-    let (sender, receiver) = mpsc::sync_channel(1);
-    thread::Builder::new()
-        .stack_size(64 << 10)
-        .spawn(move || drop(sender.send(unsynced.sync())))
-        .map_err(|error| format!("cannot start a thread: {error}"))?;
-    match receiver.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-        Ok(synced) => synced.map_err(|error| error.to_string()),
-        Err(_) => Err("the disk did not flush the log in time".into()),
     }
 }
 
@@ -172,6 +159,11 @@ impl Shared {
 }
 
 impl Flush {
+    /// Whether [`Flush::wait`] would return at once.
+    pub fn has_ended(&self) -> bool {
+        self.outcome.get().is_some()
+    }
+
     /// Returns once the receipts would survive a power cut. The first to wait flushes for all.
     /// After an error they are no longer in the log.
     pub fn wait(&self) -> Result<(), Error> {

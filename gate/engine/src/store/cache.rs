@@ -19,7 +19,7 @@ use super::tree::{self, Folder, Item, MAX_FILE_BYTES, Name, Node, Rank, Stale, n
 use crate::files;
 
 /// Raise it whenever a [`Record`] changes its shape: the encoding does not describe itself.
-const LAYOUT: u32 = 10;
+const LAYOUT: u32 = 11;
 const SAVE_EVERY: Duration = Duration::from_millis(250);
 const MAX_OPEN_RECORDS: usize = 2048;
 const MAX_LOADED_BYTES: usize = 4 << 20;
@@ -73,7 +73,8 @@ impl Mark {
 
 pub(super) struct Cache {
     folder: Folder,
-    pub(super) key: [u8; 32],
+    key: [u8; 32],
+    key_checksum: Name,
     pub(super) mark: Mark,
     root: Node,
     /// Decoded records. They come before the tree's copies.
@@ -94,6 +95,7 @@ impl Cache {
         Self {
             folder: Folder { dir, loaded_bytes: 0 },
             key: [0; 32],
+            key_checksum: name_of(&[0; 32]),
             mark: Mark::default(),
             root: Node::default(),
             open: HashMap::new(),
@@ -118,21 +120,26 @@ impl Cache {
 
     /// Drops what is in memory.
     pub(super) fn forget(&mut self) {
-        *self = Self { key: self.key, ..Self::at(self.folder.dir.clone()) };
+        let (key, key_checksum) = (self.key, self.key_checksum);
+        *self = Self { key, key_checksum, ..Self::at(self.folder.dir.clone()) };
     }
 
     /// Drops the files too, which is also what takes an erased session out of them.
     pub(super) fn reset(&mut self, started_at: u64) {
         self.forget();
-        (self.mark.started_at, self.mark.key) = (started_at, name_of(&self.key));
+        (self.mark.started_at, self.mark.key) = (started_at, self.key_checksum);
         // A cache that cannot be written is rebuilt in memory: slower, but with the same verdicts.
         let dir = &self.folder.dir;
         let _ = fs::remove_dir_all(dir).or_else(|_| fs::remove_file(dir));
         let _ = files::create_private_dir(dir);
     }
 
+    pub(super) fn set_key(&mut self, key: [u8; 32]) {
+        (self.key, self.key_checksum) = (key, name_of(&key));
+    }
+
     pub(super) fn fits_key(&self) -> bool {
-        self.mark.key == name_of(&self.key)
+        self.mark.key == self.key_checksum
     }
 
     /// Notes that the receipt `seq` has been taken in.
@@ -180,10 +187,9 @@ impl Cache {
         for (name, open) in self.open.iter_mut().filter(|(_, open)| open.changed) {
             let Some(record) = &open.record else { continue };
             let bytes = postcard::to_stdvec(record).map_err(|_| Stale)?;
-            let (size, item) = (bytes.len(), Item { rank: record.rank(), bytes });
-            let replaced = self.root.leaf(&mut self.folder, name, true)?.insert(*name, item);
-            self.folder.loaded_bytes +=
-                size.saturating_sub(replaced.map_or(0, |old| old.bytes.len()));
+            let item = Item { name, rank: record.rank(), bytes: &bytes };
+            let grown = self.root.leaf(&mut self.folder, name, true)?.insert(item);
+            self.folder.loaded_bytes += grown;
             open.changed = false;
         }
         Ok(())
@@ -229,8 +235,8 @@ impl Records for Cache {
     }
 }
 
-fn decode(item: &Item) -> Result<Record, Stale> {
-    postcard::from_bytes(&item.bytes).map_err(|_| Stale)
+fn decode(item: Item<'_>) -> Result<Record, Stale> {
+    postcard::from_bytes(item.bytes).map_err(|_| Stale)
 }
 
 fn decode_head(bytes: &[u8]) -> Option<(Mark, Node)> {

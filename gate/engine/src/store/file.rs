@@ -10,7 +10,7 @@ use tallygate_core::pins::Pin;
 use tallygate_core::record::ConfigRecord;
 use tallygate_core::release::Standing;
 use tallygate_core::{Call, ReceiptRef, Time};
-use tallygate_receipts::{Head, Log, Position, Unreached};
+use tallygate_receipts::{Head, Log, Position, Unreached, Writer};
 
 use super::batch::{Batch, Flush, Group, Shared};
 use super::cache::{Cache, Mark};
@@ -69,7 +69,7 @@ impl FileStore {
         if shared.batch.is_none() {
             shared.batch = Some(self.start_batch(&mut shared.cache, deadline)?);
         }
-        Ok(Turn { store: self, shared, deadline, start: None })
+        Ok(Turn { store: self, shared, deadline, start: None, stages: false, focus: None })
     }
 
     /// Takes the log's lock, and learns what other processes wrote while it was free.
@@ -87,7 +87,7 @@ impl FileStore {
         head: Option<&Head>,
         deadline: Instant,
     ) -> Result<(), Error> {
-        cache.key = self.read_or_make_key()?;
+        cache.set_key(self.read_or_make_key()?);
         catch_up(cache, &self.log, head, deadline)
     }
 
@@ -152,6 +152,10 @@ struct Turn<'a> {
     deadline: Instant,
     /// Where this turn's entries begin in the log. It is `None` once a flush covers them.
     start: Option<Position>,
+    /// Whether its entries are written only with the flush that they share with other turns.
+    stages: bool,
+    /// The id of the call that it is about.
+    focus: Option<String>,
 }
 
 impl Drop for Turn<'_> {
@@ -177,7 +181,14 @@ impl Turn<'_> {
         let (batch, cache) = self.parts()?;
         let head = batch.writer.head();
         // An earlier turn of this batch may have failed half-way, or run out of time to rebuild.
-        if head.as_ref().is_some_and(|head| head.count != cache.mark.count) || !cache.fits_key() {
+        let lags =
+            head.as_ref().is_some_and(|head| head.count != cache.mark.count) || !cache.fits_key();
+        if !lags && let Ok(found) = read(cache) {
+            return Ok(found);
+        }
+        // The cache is mended from the log, which must hold what is staged.
+        batch.writer.flush()?;
+        if lags {
             catch_up(cache, log, head.as_ref(), deadline)?;
         }
         read_or_rebuild(cache, log, head.as_ref(), deadline, read)
@@ -185,8 +196,9 @@ impl Turn<'_> {
 
     fn write(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {
         let body = serde_json::to_vec(&entry.body)?;
+        let write = if self.stages { Writer::stage } else { Writer::append };
         let (batch, cache) = self.parts()?;
-        let receipt = batch.writer.append(&entry.line, Some(&body))?;
+        let receipt = write(&mut batch.writer, &entry.line, Some(&body))?;
         if let Body::Config(record) = &entry.body {
             batch.undisturbed_since = Instant::now();
             record.pins.iter().for_each(|pins| cache.take_pins(pins, receipt.seq));
@@ -247,7 +259,7 @@ impl Turn<'_> {
 
 impl Transaction for Turn<'_> {
     fn key(&mut self) -> Result<[u8; 32], Error> {
-        Ok(self.shared.cache.key)
+        Ok(*self.shared.cache.key())
     }
 
     fn session(&mut self, id: &str) -> Result<Session, Error> {
@@ -258,8 +270,15 @@ impl Transaction for Turn<'_> {
         self.read_cache(|cache| cache.sessions())
     }
 
+    fn focus_on(&mut self, call: &Call) {
+        self.focus = Some(call.id.clone().unwrap_or_default());
+    }
+
     fn session_without_approvals(&mut self, id: &str) -> Result<Session, Error> {
-        self.read_cache(|cache| cache.session_without_approvals(id))
+        match self.focus.clone() {
+            Some(call_id) => self.read_cache(|cache| cache.session_for_call(id, &call_id)),
+            None => self.read_cache(|cache| cache.session_without_approvals(id)),
+        }
     }
 
     fn totals(&mut self, keys: &[String]) -> Result<Totals, Error> {
@@ -311,6 +330,11 @@ impl Transaction for Turn<'_> {
         let receipt = self.write(entry)?;
         self.start = self.start.or(self.parts()?.0.writer.before_last());
         Ok(receipt)
+    }
+
+    fn append_for_sync(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {
+        self.stages = self.follows_unflushed();
+        self.append(entry)
     }
 
     fn follows_unflushed(&self) -> bool {

@@ -11,7 +11,8 @@ use tallygate_core::{GateAction, Time};
 use tallygate_receipts::{Kind, Receipt};
 
 use super::cache::{Cache, Mark};
-use super::records::{ANY_APPROVAL, ANY_LOSS, Record, Records, session_name};
+use super::records::{ANY_APPROVAL, ANY_LOSS, Filed, Record, Records, session_name};
+use super::running::RunningCalls;
 use super::tree::Stale;
 use super::{Body, Entry};
 use crate::{Session, keyed};
@@ -42,6 +43,19 @@ impl Cache {
             .into_values()
             .chain(Some(nameless).filter(|it| *it != Session::default()))
             .collect())
+    }
+
+    /// The session without its approvals, and with only those running calls that have `call_id`.
+    pub(super) fn session_for_call(&mut self, id: &str, call_id: &str) -> Result<Session, Stale> {
+        let pseudonym = self.resolve(&self.keyed_pseudonym(id))?;
+        let Some(Filed { session, .. }) = self.filed(&pseudonym)? else {
+            return Ok(Session::default());
+        };
+        let all = RunningCalls::default().swap_into(session);
+        let mut copy = session.clone();
+        all.with_id(call_id).swap_into(&mut copy);
+        all.swap_into(session);
+        Ok(copy)
     }
 
     pub(super) fn totals(&mut self, keys: &[String]) -> Result<Totals, Stale> {
@@ -121,7 +135,7 @@ impl Cache {
         let is_counted = !record.is_empty();
         let Totals { windows, mut lost_at } = mem::take(&mut record.keyed);
         for (key, window) in windows {
-            if !keyed::is_made_with(&self.key, &key) {
+            if !keyed::is_made_with(self.key(), &key) {
                 lost_at = lost_at.max(Some(at));
             }
             self.put_window(key, window);

@@ -11,7 +11,9 @@ mod memory;
 mod pins;
 mod records;
 mod reserve;
+mod running;
 pub mod shared;
+mod syncer;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -182,6 +184,12 @@ pub trait Transaction {
 
     /// Records the entry, and folds it into its session with [`Session::apply`].
     fn append(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error>;
+
+    /// Like [`Transaction::append`], just before the turn is synced. The write may wait until then.
+    #[doc(hidden)]
+    fn append_for_sync(&mut self, entry: &Entry<'_>) -> Result<ReceiptRef, Error> {
+        self.append(entry)
+    }
 
     /// Whether earlier turns still wait for their flush. This one shares their fate, so it must too.
     #[doc(hidden)]

@@ -53,13 +53,22 @@ fn begin(store: &FileStore) -> Box<dyn Transaction + '_> {
 }
 
 fn append(turn: &mut dyn Transaction, session: &str, settlement: Option<Settlement>) {
+    let entry = entry(turn, session, settlement);
+    turn.append(&entry).unwrap();
+}
+
+fn entry(
+    turn: &mut dyn Transaction,
+    session: &str,
+    settlement: Option<Settlement>,
+) -> Entry<'static> {
     let mut record = CallRecord::default();
     (record.call, record.settlement) =
         (Call::new("Read", json!({}), session, "/", Utc::now()), settlement);
     let mut entry = Entry::new(Body::Call(Box::new(record)), Utc::now(), None);
     (entry.line.session, entry.line.effect) =
         (Some(turn.pseudonym_for(session).unwrap()), Some(GateAction::Passed));
-    turn.append(&entry).unwrap();
+    entry
 }
 
 fn calls(session: &Session) -> u64 {
@@ -149,6 +158,24 @@ fn threads_that_share_flushes_lose_no_turn() {
     assert_eq!(counts(&stores[0], 1), [320]);
     fs::remove_dir_all(scratch.cache()).unwrap();
     assert_eq!(counts(&scratch.store(), 1), [320]);
+}
+
+#[test]
+fn a_cache_that_is_rebuilt_before_a_flush_counts_the_turns_that_wait_for_it() {
+    let scratch = Scratch::new();
+    scratch.fill(MANY);
+    let store = scratch.store();
+    let flushes = [(); 3].map(|()| {
+        let mut turn = begin(&store);
+        let entry = entry(&mut *turn, "session-0", None);
+        turn.append_for_sync(&entry).unwrap();
+        turn.sync_later(Instant::now() + Duration::from_secs(60)).unwrap().unwrap()
+    });
+    fs::remove_dir_all(scratch.cache()).unwrap();
+    assert_eq!(counts(&store, MANY)[1..], [1; MANY - 1]);
+    assert_eq!(counts(&store, 1), [4]);
+    flushes.iter().for_each(|flush| flush.wait().unwrap());
+    assert_eq!(counts(&scratch.store(), 1), [4]);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 //! missing or outdated one always shows. Finding a name reads a few small files, however many
 //! names there are.
 
-use std::collections::BTreeMap;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -23,24 +23,28 @@ pub(super) type Rank = u64;
 #[derive(Debug, PartialEq)]
 pub(super) struct Stale;
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Item {
+/// Items, one after another as they are stored. Most are never wanted, so none is decoded.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Leaf(#[serde(with = "serde_bytes")] Vec<u8>);
+
+#[derive(Clone, Copy)]
+pub(super) struct Item<'a> {
+    pub(super) name: &'a Name,
     pub(super) rank: Rank,
-    #[serde(with = "serde_bytes")]
-    pub(super) bytes: Vec<u8>,
+    pub(super) bytes: &'a [u8],
 }
 
 /// A node of the tree. The root has no file: whoever owns the tree stores it.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Node {
-    Leaf(BTreeMap<Name, Item>),
+    Leaf(Leaf),
     Branch(Box<[Child; 16]>),
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Child {
     /// The length and checksum of its file. None while it is empty.
-    file: Option<(usize, Name)>,
+    file: Option<(usize, [u8; 16])>,
     /// Which of its two files is current. Saving writes the other, so a kill leaves the old tree whole.
     second: bool,
     highest_rank: Rank,
@@ -59,7 +63,46 @@ pub(super) struct Folder {
 
 impl Default for Node {
     fn default() -> Self {
-        Self::Leaf(BTreeMap::new())
+        Self::Leaf(Leaf::default())
+    }
+}
+
+impl Leaf {
+    pub(super) fn get(&self, name: &Name) -> Option<Item<'_>> {
+        self.items().find(|item| item.name == name)
+    }
+
+    /// Returns by how many bytes the leaf has grown.
+    pub(super) fn insert(&mut self, item: Item<'_>) -> usize {
+        let before = self.0.len();
+        let replaced = self.placed().find(|(_, old)| old.name == item.name).map(|(at, _)| at);
+        self.0.drain(replaced.unwrap_or_default());
+        self.push(item);
+        self.0.len().saturating_sub(before)
+    }
+
+    fn push(&mut self, Item { name, rank, bytes }: Item<'_>) {
+        let length = bytes.len() as u64;
+        for part in [&name[..], &rank.to_le_bytes(), &length.to_le_bytes(), bytes] {
+            self.0.extend_from_slice(part);
+        }
+    }
+
+    fn items(&self) -> impl Iterator<Item = Item<'_>> {
+        self.placed().map(|(_, item)| item)
+    }
+
+    fn placed(&self) -> impl Iterator<Item = (Range<usize>, Item<'_>)> {
+        let mut start = 0;
+        std::iter::from_fn(move || {
+            let (name, rest) = self.0[start..].split_first_chunk()?;
+            let (rank, rest) = rest.split_first_chunk()?;
+            let (length, rest) = rest.split_first_chunk()?;
+            let (bytes, rest) = rest.split_at_checked(u64::from_le_bytes(*length) as usize)?;
+            let place = start..self.0.len() - rest.len();
+            start = place.end;
+            Some((place, Item { name, rank: Rank::from_le_bytes(*rank), bytes }))
+        })
     }
 }
 
@@ -70,11 +113,14 @@ impl Node {
         folder: &mut Folder,
         name: &Name,
         changing: bool,
-    ) -> Result<&mut BTreeMap<Name, Item>, Stale> {
+    ) -> Result<&mut Leaf, Stale> {
         let (mut node, mut path) = (self, String::new());
         loop {
+            if changing {
+                node.split_if_large(path.len());
+            }
             let children = match node {
-                Self::Leaf(items) => return Ok(items),
+                Self::Leaf(leaf) => return Ok(leaf),
                 Self::Branch(children) => children,
             };
             let digit = digit(name, path.len());
@@ -98,11 +144,11 @@ impl Node {
         dir: &Path,
         path: &str,
         rank: Rank,
-        visitor: &mut impl FnMut(&Item) -> Result<(), Stale>,
+        visitor: &mut impl FnMut(Item<'_>) -> Result<(), Stale>,
     ) -> Result<(), Stale> {
         let children = match self {
-            Self::Leaf(items) => {
-                return items.values().filter(|item| item.rank >= rank).try_for_each(visitor);
+            Self::Leaf(leaf) => {
+                return leaf.items().filter(|item| item.rank >= rank).try_for_each(visitor);
             }
             Self::Branch(children) => children,
         };
@@ -128,7 +174,7 @@ impl Node {
             let bytes = postcard::to_stdvec(node).map_err(io::Error::other)?;
             overwrite(&file(dir, &path, !child.second), &bytes)?;
             (child.file, child.highest_rank) =
-                (Some((bytes.len(), name_of(&bytes))), node.highest_rank());
+                (Some((bytes.len(), files::checksum(&bytes))), node.highest_rank());
             (child.second, child.changed) = (!child.second, false);
         }
         Ok(())
@@ -142,18 +188,14 @@ impl Node {
     }
 
     fn split_if_large(&mut self, depth: usize) {
-        let Self::Leaf(items) = self else { return };
-        if items.len() < 2
-            || items.values().map(|item| item.bytes.len()).sum::<usize>() <= LEAF_BYTES
-        {
+        let Self::Leaf(leaf) = self else { return };
+        if leaf.0.len() <= LEAF_BYTES || leaf.items().nth(1).is_none() {
             return;
         }
-        let mut shares: [BTreeMap<Name, Item>; 16] = Default::default();
-        for (name, item) in std::mem::take(items) {
-            shares[digit(&name, depth)].insert(name, item);
-        }
-        let child = |share: BTreeMap<_, _>| Child {
-            changed: !share.is_empty(),
+        let mut shares: [Leaf; 16] = Default::default();
+        leaf.items().for_each(|item| shares[digit(item.name, depth)].push(item));
+        let child = |share: Leaf| Child {
+            changed: !share.0.is_empty(),
             loaded: Some(Self::Leaf(share)),
             ..Child::default()
         };
@@ -162,7 +204,7 @@ impl Node {
 
     fn highest_rank(&self) -> Rank {
         let highest = match self {
-            Self::Leaf(items) => items.values().map(|item| item.rank).max(),
+            Self::Leaf(leaf) => leaf.items().map(|item| item.rank).max(),
             Self::Branch(children) => children.iter().map(|child| child.highest_rank).max(),
         };
         highest.unwrap_or(0)
@@ -175,7 +217,7 @@ impl Child {
         let mut bytes = vec![0; length];
         let opened = files::private().read(true).open(file(dir, path, self.second));
         opened.and_then(|file| file.read_exact_at(&mut bytes, 0)).map_err(|_| Stale)?;
-        if name_of(&bytes) != checksum {
+        if files::checksum(&bytes) != checksum {
             return Err(Stale);
         }
         postcard::from_bytes(&bytes).map_err(|_| Stale)

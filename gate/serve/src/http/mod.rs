@@ -137,7 +137,7 @@ async fn bind(address: &str, keys: &Keys) -> Result<TcpListener> {
     TcpListener::bind(&found[..]).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-/// Every check reads the policy anew. This keeps the keys in step, and tells the operator.
+/// Checks read the policy for themselves. This keeps the keys in step, and tells the operator.
 async fn follow_policy(service: Arc<Service>, mut hangup: Signal, mut last: String) {
     loop {
         let asked = timeout(RELOAD_EVERY, hangup.recv()).await.is_ok();

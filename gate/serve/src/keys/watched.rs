@@ -71,6 +71,8 @@ impl WatchedFile {
                 return Reading { stamp, since, is_settled: false, text: None, loaded };
             }
         };
+        // A file that appears always changes the stamp.
+        let is_settled = is_settled || text.is_none() && matches!(stamp, Stamp::Lacking(_));
         let loaded = match (&text, earlier) {
             (None, _) if self.location.is_named => Err(unusable("it does not exist".into())),
             (None, _) => Ok(None),

@@ -7,10 +7,10 @@ use chrono::TimeDelta;
 use serde::de::DeserializeOwned;
 use tallygate_core::{Call, Time};
 
-use super::running::RunningCalls;
 use super::{Cause, Change, Lease, Name, Server};
 use crate::Error;
 use crate::store::records::{Record, Records, running_name, session_name, total_name};
+use crate::store::running::RunningCalls;
 use crate::store::tree::{Rank, Stale};
 
 /// For how long an approval, which holds its call's input, is kept after its time is up.

@@ -6,7 +6,6 @@
 mod held;
 mod in_memory;
 mod remembered;
-mod running;
 mod turn;
 
 use std::sync::Arc;

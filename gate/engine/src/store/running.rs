@@ -1,4 +1,4 @@
-//! A session's running calls, kept apart from it in one record for each call id.
+//! A session's running calls, apart from it. Replicas keep one such record for each call id.
 //!
 //! A retry or an outcome concerns only the calls with its own id. So a check moves a few hundred
 //! bytes however many calls await an outcome, and these records expire while the session stays.
@@ -24,6 +24,10 @@ impl RunningCalls {
             running: session.state.replace_running(self.running),
             in_shadow: session.shadow.replace_running(self.in_shadow),
         }
+    }
+
+    pub(super) fn with_id(&self, id: &str) -> Self {
+        Self { running: self.running.with_id(id), in_shadow: self.in_shadow.with_id(id) }
     }
 
     /// From when none of them can be retried or given back.
