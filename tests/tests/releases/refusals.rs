@@ -116,6 +116,16 @@ fn a_release_by_another_key_or_for_another_fleet_is_refused() {
 }
 
 #[test]
+fn no_release_follows_the_last_serial() {
+    use tallygate_audit::release_manifest::Manifest;
+    let fleet = Fleet::running(OBSERVING);
+    let key = tallygate_receipts::SigningKey::read(&fleet.home.join("fleet.key")).unwrap();
+    let first = Manifest::claimed_by(fleet.read(CURRENT).as_bytes()).unwrap();
+    fleet.write(CURRENT, Manifest { serial: u64::MAX, ..first }.sign(&key).unwrap());
+    fleet.release(ENFORCING, &[]).exits(2).says("the serials are used up");
+}
+
+#[test]
 fn a_checkpoint_never_passes_for_a_release() {
     let fleet = Fleet::running(ENFORCING);
     fleet.write(".tallygate/keys/signing.key", fleet.read("fleet.key"));

@@ -1,5 +1,7 @@
 //! The releases in a bucket. Whoever runs the bucket may have changed any of it.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use tallygate_core::Layer;
 use tallygate_core::release::Cause;
@@ -111,9 +113,10 @@ impl History {
     }
 
     /// A name that does not verify is only stepped over, so a huge one cannot use up the serials.
-    pub(super) fn next_serial(&self) -> u64 {
+    pub(super) fn next_serial(&self) -> Option<u64> {
         let last = self.latest_verified().map_or(0, |last| last.serial);
-        (last + 1..).find(|serial| !self.taken.contains(serial)).unwrap_or(last)
+        let taken = BTreeSet::from_iter(&self.taken);
+        (last.checked_add(1)?..=u64::MAX).find(|serial| !taken.contains(serial))
     }
 
     pub(super) fn fleet(&self) -> Option<&str> {
@@ -135,7 +138,8 @@ impl History {
     /// The serial of the latest release, if that does not verify.
     pub(super) fn unverified_latest(&self) -> Option<u64> {
         let verified = self.latest_verified().map_or(0, |latest| latest.serial);
-        Some(self.next_serial() - 1).filter(|latest| *latest > verified)
+        Some(self.next_serial().map_or(u64::MAX, |next| next - 1))
+            .filter(|latest| *latest > verified)
     }
 
     pub(super) fn has_other_under(&self, name: &str, hash: &str) -> bool {

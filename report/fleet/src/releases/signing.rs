@@ -124,7 +124,10 @@ impl Signer<'_> {
     }
 
     pub(super) fn serial(&self) -> Result<u64> {
-        let next = self.history.next_serial();
+        let next = self
+            .history
+            .next_serial()
+            .context("the serials are used up; release with a new key")?;
         let serial = self.args.serial.unwrap_or(next);
         ensure!(serial >= next, "a serial only rises, and the next is {next}");
         Ok(serial)
