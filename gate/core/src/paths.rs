@@ -11,11 +11,15 @@ pub fn under(folder: &str, rest: &str) -> String {
     if is_normal(&path) { path } else { normal(&path) }
 }
 
-/// Whether [`normal`] would leave `path` as it is.
+/// Whether one look shows that [`normal`] would leave `path` as it is.
 pub fn is_normal(path: &str) -> bool {
-    let Some(names) = path.as_bytes().strip_prefix(b"/") else { return false };
-    names.is_empty()
-        || names.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+    // Without an early exit, the loop is vectorised.
+    let is_odd = |[a, b, c]: &[u8; 3]| {
+        (*a == b'/') & ((*b == b'/') | (*b == b'.') & ((*c == b'/') | (*c == b'.')))
+    };
+    path.starts_with('/')
+        && !path.ends_with(['/', '.'])
+        && !path.as_bytes().array_windows().fold(false, |any, three| any | is_odd(three))
 }
 
 /// `path` from the root, without `.`, `..` and doubled or final slashes.

@@ -1,40 +1,45 @@
-//! The nodes of a policy that have been needed so far. Each is decoded once, so one call pays only
+//! The records of one kind that have been needed so far. Each is decoded once, so one call pays only
 //! for those that it visits, and many calls share them without a lock.
 
 use std::sync::{Arc, OnceLock};
 
-use super::node::Node;
+use serde::de::DeserializeOwned;
+
 use crate::arena::{Arena, At, Damaged};
 
-const ROOTS: usize = 512;
+type Slot<T> = OnceLock<Box<Branch<T>>>;
 
-type Slot = OnceLock<Box<Branch>>;
+/// A trie on the bits of a record's position. `ROOTS` is about the number of records in common use.
+pub(crate) struct Decoded<T, const ROOTS: usize>(Arc<[Slot<T>]>);
 
-/// A trie on the bits of a node's position.
-#[derive(Clone)]
-pub(crate) struct Decoded(Arc<[Slot]>);
-
-struct Branch {
+struct Branch<T> {
     at: At,
-    node: Result<Node, Damaged>,
-    below: [Slot; 2],
+    record: Result<T, Damaged>,
+    below: [Slot<T>; 2],
 }
 
-impl Default for Decoded {
+impl<T, const ROOTS: usize> Default for Decoded<T, ROOTS> {
     fn default() -> Self {
         Self((0..ROOTS).map(|_| Slot::new()).collect())
     }
 }
 
-impl Decoded {
+impl<T, const ROOTS: usize> Clone for Decoded<T, ROOTS> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: DeserializeOwned, const ROOTS: usize> Decoded<T, ROOTS> {
     #[inline]
-    pub(crate) fn get(&self, arena: &Arena, at: At) -> Result<&Node, Damaged> {
+    pub(crate) fn get(&self, arena: &Arena, at: At) -> Result<&T, Damaged> {
         let (mut slot, mut rest) = (&self.0[at.offset() % ROOTS], at.offset() / ROOTS);
         loop {
-            let decode = || Box::new(Branch { at, node: arena.get(at), below: Default::default() });
+            let decode =
+                || Box::new(Branch { at, record: arena.get(at), below: Default::default() });
             let branch = slot.get_or_init(decode);
             if branch.at == at {
-                return branch.node.as_ref().map_err(|_| Damaged);
+                return branch.record.as_ref().map_err(|_| Damaged);
             }
             (slot, rest) = (&branch.below[rest % 2], rest / 2);
         }

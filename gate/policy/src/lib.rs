@@ -26,6 +26,7 @@ mod compile;
 mod compiled;
 mod cues;
 mod decide;
+mod decoded;
 mod difference;
 mod document;
 mod evidence;

@@ -11,7 +11,9 @@ use tallygate_core::{Finding, Layer, Mode, Time, Verdict};
 use crate::arena::{Arena, At, Damaged};
 use crate::compile::{self, Files};
 use crate::compiled::{About, Head, Unit, Waiver};
-use crate::expr::{Decoded, Node};
+use crate::decoded::Decoded;
+use crate::expr::Node;
+use crate::routes::Route;
 use crate::snapshot::{self, Origin, Semantics};
 use crate::{LoadError, Recourse, Settings, Source, packs};
 
@@ -23,7 +25,8 @@ const NOTICE_SECONDS: i64 = 14 * 86_400;
 pub struct Policy {
     pub(crate) arena: Arena,
     pub(crate) head: Head,
-    nodes: Decoded,
+    nodes: Decoded<Node, 1024>,
+    pub(crate) routes: Decoded<Route, 16>,
 }
 
 /// One rule of a policy.
@@ -90,7 +93,12 @@ impl Policy {
     }
 
     pub(crate) fn open(arena: Arena) -> Option<Self> {
-        Some(Self { head: arena.root().ok()?, arena, nodes: Decoded::default() })
+        Some(Self {
+            head: arena.root().ok()?,
+            arena,
+            nodes: Decoded::default(),
+            routes: Decoded::default(),
+        })
     }
 
     #[inline]

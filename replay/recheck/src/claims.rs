@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use semver::Version;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use tallygate_core::{Finding, GateAction, Layer, Mode, RELEASE, Verdict};
+use tallygate_core::{Decision, Finding, GateAction, Layer, Mode, RELEASE, Verdict};
 use tallygate_engine::internal::can_be_overridden;
 use tallygate_policy::{Policy, READER_VERSION};
 use tallygate_receipts::{Body, Kind, Receipt, Replay};
@@ -139,8 +139,12 @@ impl CallLine<'_> {
     }
 
     /// The claims that the body refutes before its call is decided again.
-    pub(crate) fn claims_refuted_by(self, stored: &StoredCall<'_>) -> impl Iterator<Item = Claim> {
-        let (receipt, call, decision) = (self.receipt, &stored.call, stored.decision());
+    pub(crate) fn claims_refuted_by(
+        self,
+        stored: &StoredCall<'_>,
+        decision: &Decision,
+    ) -> impl Iterator<Item = Claim> {
+        let (receipt, call) = (self.receipt, &stored.call);
         let rules = decision.rules();
         let left_out = receipt.details().more_rules.unwrap_or(0);
         let has_rules = (receipt.rules.len() as u64).checked_add(left_out)

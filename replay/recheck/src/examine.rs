@@ -67,13 +67,14 @@ pub struct Examined {
 
 impl Examined {
     fn of(line: CallLine<'_>, stored: &StoredCall<'_>) -> Self {
+        let recorded = stored.decision();
         let mut examined = match (&stored.failure, line.policy) {
             (Some(_), _) => Self::of_failure(line, stored),
-            (None, Some(policy)) => Self::of_decided(line, stored, policy),
-            (None, None) => Self::new(line, &stored.decision(), [Claim::Policy]),
+            (None, Some(policy)) => Self::of_decided(line, stored, &recorded, policy),
+            (None, None) => Self::new(line, &recorded, [Claim::Policy]),
         };
         examined.false_claims.extend(line.false_claims());
-        examined.false_claims.extend(line.claims_refuted_by(stored));
+        examined.false_claims.extend(line.claims_refuted_by(stored, &recorded));
         examined
     }
 
@@ -90,11 +91,15 @@ impl Examined {
         }
     }
 
-    fn of_decided(line: CallLine<'_>, stored: &StoredCall<'_>, policy: &Policy) -> Self {
-        let recorded = stored.decision();
+    fn of_decided(
+        line: CallLine<'_>,
+        stored: &StoredCall<'_>,
+        recorded: &Decision,
+        policy: &Policy,
+    ) -> Self {
         // The gate calls a redacted call exact if it has the same rules and the same range.
         let is_alike =
-            |it: &Decision| it.rules() == recorded.rules() && Range::of(it) == Range::of(&recorded);
+            |it: &Decision| it.rules() == recorded.rules() && Range::of(it) == Range::of(recorded);
         let holds = |it: &Decision| match line.is_lossy() {
             true => stored.loss_explains(it, policy),
             false => {

@@ -238,7 +238,7 @@ impl<'a> Scope<'a> {
     pub(crate) fn spend(&mut self, steps: usize) -> Result<(), Stop> {
         self.steps_left = self.steps_left.saturating_sub(steps);
         if self.is_spent() {
-            Err(Stop::Failed("the rules take too many steps on this call".into()))
+            Err(Stop::because("the rules take too many steps on this call"))
         } else {
             Ok(())
         }

@@ -15,30 +15,42 @@ const MAX_WEIGHT: usize = 1 << 20;
 
 impl<'a> Scope<'a> {
     pub(crate) fn test(&mut self, at: At) -> Result<bool, Stop> {
-        self.visit(at, Self::test_node)
-    }
-
-    pub(crate) fn eval(&mut self, at: At) -> Outcome<'a> {
-        self.visit(at, Self::eval_node)
-    }
-
-    #[inline]
-    fn visit<T>(
-        &mut self,
-        at: At,
-        work: impl FnOnce(&mut Self, &'a Node) -> Result<T, Stop>,
-    ) -> Result<T, Stop> {
-        self.spend(1)?;
-        if self.depth == MAX_DEPTH {
-            return Err(Stop::Failed("its definitions nest too deeply".into()));
-        }
-        let node = self.policy.node(at)?;
+        let node = self.visit(at)?;
         self.depth += 1;
-        let outcome = work(self, node);
+        let truth = self.test_node(node);
+        self.depth -= 1;
+        truth
+    }
+
+    /// Most nodes are arguments that need no work, and those are kept apart from the long match.
+    pub(crate) fn eval(&mut self, at: At) -> Outcome<'a> {
+        let node = self.visit(at)?;
+        match *node {
+            Node::Text(ref text) => return Ok((&**text).into()),
+            Node::TextsArgument(ref texts) => return Ok(Value::Texts(texts)),
+            Node::Variable(index) => return Ok(self.variable(index)?),
+            Node::Field(field, index) => return self.field(field, index),
+            _ => self.depth += 1,
+        }
+        let outcome = match *node {
+            Node::Once(inner) => self.once(inner),
+            Node::Native(entry, args) => self.native(entry, args),
+            _ => self.eval_node(node),
+        };
         self.depth -= 1;
         outcome
     }
 
+    #[inline(always)]
+    fn visit(&mut self, at: At) -> Result<&'a Node, Stop> {
+        self.spend(1)?;
+        if self.depth == MAX_DEPTH {
+            return Err(Stop::because("its definitions nest too deeply"));
+        }
+        Ok(self.policy.node(at)?)
+    }
+
+    #[inline(always)]
     fn test_node(&mut self, node: &'a Node) -> Result<bool, Stop> {
         match *node {
             Node::Not(operand) => self.test(operand).map(|truth| !truth),
@@ -46,6 +58,9 @@ impl<'a> Scope<'a> {
                 self.any(false, self.arena.positions(all), Self::test).map(|truth| !truth)
             }
             Node::Or(all) => self.any(true, self.arena.positions(all), Self::test),
+            Node::Field(field, index) => self.field(field, index)?.truth(),
+            Node::Native(entry, args) => self.native(entry, args)?.truth(),
+            Node::Apply(body, args) => self.apply(args, |scope| scope.test(body)),
             Node::IsText(value, ref text) => {
                 Ok(matches!(self.eval(value)?, Value::Text(own) if *own == **text))
             }
@@ -61,6 +76,7 @@ impl<'a> Scope<'a> {
         }
     }
 
+    #[inline(never)]
     fn eval_node(&mut self, node: &'a Node) -> Outcome<'a> {
         Ok(match *node {
             Node::Null => Value::Null,
@@ -84,10 +100,7 @@ impl<'a> Scope<'a> {
                 globs
             }
             Node::Variable(index) => self.variable(index)?,
-            Node::Field(field, index) => {
-                let owner = self.variable(index)?;
-                return (field.get()?.run)(self, std::slice::from_ref(&owner));
-            }
+            Node::Field(field, index) => return self.field(field, index),
             Node::Once(inner) => return self.once(inner),
             Node::Input(ref name) => {
                 let missing = || Stop::Failed(format!("`tool.input.{name}` is missing"));
@@ -105,14 +118,14 @@ impl<'a> Scope<'a> {
                 value => value,
             },
             Node::Native(entry, args) => return self.native(entry, args),
-            Node::Apply(body, args) => return self.apply(body, args),
+            Node::Apply(body, args) => return self.apply(args, |scope| scope.eval(body)),
             Node::Not(_)
             | Node::And(_)
             | Node::Or(_)
             | Node::IsText(..)
             | Node::IsAmong(..)
             | Node::Each(Macro::Exists | Macro::All, ..)
-            | Node::Matches(..) => self.test_node(node)?.into(),
+            | Node::Matches(..) => self.test_apart(node)?.into(),
             Node::Negate(operand) => {
                 return operators::apply(Operator::Subtract, &Value::Int(0), &self.eval(operand)?);
             }
@@ -140,6 +153,11 @@ impl<'a> Scope<'a> {
             }
             Node::Keyed(keyed) => return self.read_keyed(self.arena.get(keyed)?),
         })
+    }
+
+    #[inline(never)]
+    fn test_apart(&mut self, node: &'a Node) -> Result<bool, Stop> {
+        self.test_node(node)
     }
 
     /// Whether any test gives `wanted`. One that does outweighs those that have no value.
@@ -170,6 +188,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether `body` gives `wanted` for any element.
+    #[inline(never)]
     fn exists(&mut self, wanted: bool, list: At, body: At) -> Result<bool, Stop> {
         let items = self.eval(list)?.elements()?;
         self.any(wanted, items.iter(), |scope, item| scope.binding(item, |scope| scope.test(body)))
@@ -198,6 +217,13 @@ impl<'a> Scope<'a> {
         bounded(Value::List(paid.collect::<Result<_, _>>()?))
     }
 
+    #[inline]
+    fn field(&mut self, field: library::EntryId, variable: usize) -> Outcome<'a> {
+        let owner = self.variable(variable)?;
+        (field.get()?.run)(self, std::slice::from_ref(&owner))
+    }
+
+    #[inline]
     fn variable(&self, index: usize) -> Result<Value<'a>, Damaged> {
         self.variables.get(self.frame + index).cloned().ok_or(Damaged)
     }
@@ -232,6 +258,7 @@ impl<'a> Scope<'a> {
         items.get(index.count()?).cloned().ok_or_else(past_the_end)
     }
 
+    #[inline(never)]
     fn native(&mut self, entry: library::EntryId, args: Seq) -> Outcome<'a> {
         let run = entry.get()?.run;
         let call = |scope: &mut Self, values: &[Value<'a>]| {
@@ -242,17 +269,22 @@ impl<'a> Scope<'a> {
         self.with_values(args, call)
     }
 
-    fn apply(&mut self, body: At, args: Seq) -> Outcome<'a> {
-        self.with_values(args, |scope, values| scope.in_new_frame(values, |scope| scope.eval(body)))
+    #[inline(never)]
+    fn apply<T>(
+        &mut self,
+        args: Seq,
+        body: impl FnOnce(&mut Self) -> Outcome<'a, T>,
+    ) -> Outcome<'a, T> {
+        self.with_values(args, |scope, values| scope.in_new_frame(values, body))
     }
 
     /// Evaluates `args` for `work`. The usual few need no allocation.
     #[inline]
-    fn with_values(
+    fn with_values<T>(
         &mut self,
         args: Seq,
-        work: impl FnOnce(&mut Self, &[Value<'a>]) -> Outcome<'a>,
-    ) -> Outcome<'a> {
+        work: impl FnOnce(&mut Self, &[Value<'a>]) -> Outcome<'a, T>,
+    ) -> Outcome<'a, T> {
         let mut each = self.arena.positions(args);
         match (args.len(), each.next(), each.next()) {
             (0, ..) => work(self, &[]),
@@ -273,11 +305,11 @@ impl<'a> Scope<'a> {
     }
 
     /// Runs `work` with no variables but these.
-    pub(crate) fn in_new_frame(
+    pub(crate) fn in_new_frame<T>(
         &mut self,
         variables: &[Value<'a>],
-        work: impl FnOnce(&mut Self) -> Outcome<'a>,
-    ) -> Outcome<'a> {
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let outer = std::mem::replace(&mut self.frame, self.variables.len());
         self.variables.extend_from_slice(variables);
         let outcome = work(self);
@@ -286,6 +318,7 @@ impl<'a> Scope<'a> {
         outcome
     }
 
+    #[inline(never)]
     fn matches(&mut self, text: At, pattern: &Pattern) -> Result<bool, Stop> {
         let value = self.eval(text)?;
         let text = value.text()?;
@@ -300,10 +333,7 @@ impl<'a> Scope<'a> {
     }
 }
 
+#[inline]
 fn bounded(value: Value<'_>) -> Outcome<'_> {
-    if value.weight() > MAX_WEIGHT {
-        Err(Stop::Failed("a value is too large".into()))
-    } else {
-        Ok(value)
-    }
+    if value.weight() > MAX_WEIGHT { Err(Stop::because("a value is too large")) } else { Ok(value) }
 }

@@ -3,7 +3,6 @@
 mod calls;
 mod check;
 mod cues;
-mod decoded;
 mod eval;
 mod keyed;
 mod lex;
@@ -19,7 +18,6 @@ mod value;
 
 pub(crate) use check::{Checker, Names};
 pub(crate) use cues::Allowance;
-pub(crate) use decoded::Decoded;
 pub(crate) use node::{Macro, Node, Operator};
 pub(crate) use operators::add;
 pub(crate) use regex::compile as compile_regex;

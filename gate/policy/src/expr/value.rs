@@ -28,6 +28,11 @@ pub(crate) enum Stop {
 }
 
 impl Stop {
+    #[cold]
+    pub(crate) fn because(cause: &str) -> Self {
+        Self::Failed(cause.to_owned())
+    }
+
     /// What two operands without a value leave. An unknown wins, since it may yet decide the whole.
     pub(crate) fn and(earlier: Option<Self>, later: Self) -> Self {
         match (earlier, later) {
@@ -54,7 +59,7 @@ impl From<NoAnswer> for Stop {
 
 impl From<Damaged> for Stop {
     fn from(Damaged: Damaged) -> Self {
-        Self::Failed("the compiled policy is damaged".into())
+        Self::because("the compiled policy is damaged")
     }
 }
 
@@ -197,14 +202,19 @@ impl<'a> Value<'a> {
     }
 
     /// Roughly what going through it costs, in steps.
+    #[inline]
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Text(text) => texts::weight_of(text),
             Self::Texts(texts) => texts.weight,
-            Self::List(items) => items.iter().map(|item| 1 + item.weight()).sum(),
+            Self::List(items) => Self::weight_of_list(items),
             Self::Map(map) => map.len(),
             _ => 0,
         }
+    }
+
+    fn weight_of_list(items: &[Self]) -> usize {
+        items.iter().map(|item| 1 + item.weight()).sum()
     }
 }
 

@@ -62,9 +62,8 @@ fn exposed_files<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
         let globs = args[1].texts()?;
         let names = names.get_or_init(|| last_names(scope, globs)).clone();
         let question = NamedFiles { tree, lines: exposure.lines.clone(), names };
-        for path in
-            scope.ask_if_known::<NamedFiles>(&json!(question).to_string())?.unwrap_or_default()
-        {
+        let question = serde_json::to_string(&question).unwrap_or_default();
+        for path in scope.ask_if_known::<NamedFiles>(&question)?.unwrap_or_default() {
             let mut target = Target::new(path);
             (target.by, target.script) = (exposure.by.clone(), exposure.script.clone());
             found.push(target);

@@ -103,8 +103,8 @@ impl<'a> Compiler<'a> {
     }
 
     fn route(&mut self, route: &'a Item) -> At {
-        let (patterns, names): (Vec<&str>, Vec<&str>) =
-            route.texts("tool").partition(|tool| tool.contains('*'));
+        let (patterns, tools): (Vec<_>, Vec<_>) =
+            route.texts("tool").map(Box::<str>::from).partition(|tool| tool.contains('*'));
         let condition = self.conditions(route);
         let keys = self.keys(route);
         let mut own_keys = String::new();
@@ -115,12 +115,14 @@ impl<'a> Compiler<'a> {
         }
         let keys = self.arena.add(&keys);
         self.arena.add(&Route {
-            tools: &names.join("\n"),
-            patterns: &patterns.join("\n"),
-            family: route.text("family").unwrap_or_default(),
+            tools,
+            patterns,
+            family: route.text("family").unwrap_or_default().into(),
+            hosts: route.texts("host").map(Into::into).collect(),
             condition,
             keys,
-            own_keys: &own_keys,
+            own_keys: own_keys.into(),
+            filled_keys: Default::default(),
         })
     }
 

@@ -6,6 +6,8 @@ mod keys;
 mod server_name;
 mod servers;
 
+use std::sync::OnceLock;
+
 pub(crate) use compile::{BuiltInRoutes, compile};
 pub(crate) use doubts::may_touch_paths;
 pub(crate) use keys::{BUILT_IN_FILE, ROUTE};
@@ -23,24 +25,27 @@ use crate::compiled::Unit;
 
 /// The families whose usual arguments have effects.
 const FAMILIES_WITH_EFFECTS: [&str; 4] = ["command", "file_read", "file_write", "search"];
-/// Room for the keys of a call, which mostly come from the usual names.
-const USUAL_KEYS: usize = 64;
 /// In `[usual]`, this stands for every family.
 const ANY_FAMILY: &str = "any";
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Route<'a> {
-    /// Exact names, one on each line.
-    tools: &'a str,
-    /// Those with a `*`, likewise.
-    patterns: &'a str,
-    family: &'a str,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Route {
+    /// Exact names.
+    tools: Vec<Box<str>>,
+    /// Those with a `*`.
+    patterns: Vec<Box<str>>,
+    family: Box<str>,
+    /// The hosts of its condition, which rule out most calls before that is decoded.
+    hosts: Vec<Box<str>>,
     /// Its [`Condition`], if it is only for some calls of its tools.
     condition: Option<At>,
     /// Its list of [`RouteKey`]s, in which a key without arguments has one with an empty name.
     keys: At,
     /// Its keys as JSON, if it is a policy's own route and has any.
-    own_keys: &'a str,
+    own_keys: Box<str>,
+    /// For a built-in route, its keys with the usual names filled in.
+    #[serde(skip)]
+    filled_keys: OnceLock<Vec<(Role, Box<str>)>>,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -107,17 +112,22 @@ impl Policy {
     pub(crate) fn forms_by_layer<'a>(&'a self, call: &'a Call) -> Result<Forms<'a>, Damaged> {
         let BuiltInRoutes { families, arguments, .. } = self.head.routes;
         // In release 0.1 no argument chose a call's family.
-        let is_open = |route: &Route<'_>| {
+        let is_open = |route: &Route| {
             !self.head.semantics.is_first()
-                || self.family_among(arguments, &call.tool).is_ok_and(|it| it == Some(route.family))
+                || self
+                    .family_among(arguments, &call.tool)
+                    .is_ok_and(|it| it == Some(&route.family))
         };
         let described = self.route_of_call(arguments, call, Fit::Exact, is_open)?;
         let route = match families == arguments {
             true => described,
             false => self.route_of_call(families, call, Fit::Exact, |_| true)?,
         };
-        let family = route.map_or("", |route| route.family);
-        let built_in = self.form(call, family, Vec::new(), described, Vec::new())?;
+        let family = route.map_or("", |route| &*route.family);
+        let built_in = match described.filter(|route| *route.family == *family) {
+            Some(route) => Form::new(call, family, self.filled_keys(route)?),
+            None => self.form(call, family, Vec::new(), described, Vec::new())?,
+        };
         // A guess stays out of the built-in form, where it would outrank what a policy's route says.
         let mut guessed = if family == "mcp" { self.guessed_keys(call)? } else { Vec::new() };
         let mut own: Vec<Option<(Form<'a>, &str)>> = Vec::new();
@@ -134,7 +144,7 @@ impl Policy {
             };
             let keys: Vec<_> = self.arena.get(route.keys)?;
             let guessed = servers::left_by(&keys, &guessed);
-            let mut form = self.form(call, route.family, keys, described, guessed)?;
+            let mut form = self.form(call, &route.family, keys, described, guessed)?;
             if self.fit(route.condition, call)? == Fit::Loose {
                 form.doubt_condition();
             }
@@ -142,40 +152,58 @@ impl Policy {
             if unit.layer == Layer::Project {
                 own.iter().flatten().for_each(|(above, _)| form.keep_off_contents_of(above));
             }
-            own.push(Some((form, route.own_keys)));
+            own.push(Some((form, &route.own_keys)));
         }
         Ok(Forms { built_in, own })
     }
 
-    /// A key that `keys` lack comes from the tool's built-in route, from what is `guessed` of it, or
-    /// else from the usual names.
+    /// The keys of a call that only a built-in `route` describes, as most calls are.
+    fn filled_keys<'a>(&'a self, route: &'a Route) -> Result<Vec<RouteKey<'a>>, Damaged> {
+        if let Some(keys) = route.filled_keys.get() {
+            return Ok(keys.iter().map(|(role, name)| RouteKey::built_in(*role, name)).collect());
+        }
+        let keys = self.keys(&route.family, Vec::new(), Some(route), Vec::new())?;
+        route.filled_keys.get_or_init(|| keys.iter().map(|it| (it.role, it.name.into())).collect());
+        Ok(keys)
+    }
+
     fn form<'a>(
         &'a self,
         call: &'a Call,
         mut family: &'a str,
-        mut keys: Vec<RouteKey<'a>>,
-        built_in: Option<Route<'a>>,
-        mut guessed: Vec<RouteKey<'a>>,
+        keys: Vec<RouteKey<'a>>,
+        built_in: Option<&'a Route>,
+        guessed: Vec<RouteKey<'a>>,
     ) -> Result<Form<'a>, Damaged> {
-        let BuiltInRoutes { arguments, ref usual, .. } = self.head.routes;
-        keys.reserve(USUAL_KEYS);
+        // A route that repeats the tool's built-in family also follows it from call to call.
+        if let Some(built_in) = built_in.filter(|route| route.condition.is_some())
+            && self.family_among(self.head.routes.arguments, &call.tool)? == Some(family)
+        {
+            family = &built_in.family;
+        }
+        Ok(Form::new(call, family, self.keys(family, keys, built_in, guessed)?))
+    }
+
+    /// A key that `keys` lack comes from the tool's built-in route, from what is `guessed` of it, or
+    /// else from the usual names.
+    fn keys<'a>(
+        &'a self,
+        family: &str,
+        mut keys: Vec<RouteKey<'a>>,
+        built_in: Option<&Route>,
+        mut guessed: Vec<RouteKey<'a>>,
+    ) -> Result<Vec<RouteKey<'a>>, Damaged> {
         let has_effects = |family| FAMILIES_WITH_EFFECTS.contains(&family);
-        if let Some(built_in) = built_in {
-            // A route that repeats the tool's built-in family also follows it from call to call.
-            if built_in.condition.is_some()
-                && self.family_among(arguments, &call.tool)? == Some(family)
-            {
-                family = built_in.family;
-            }
-            if family == built_in.family || !(has_effects(family) || has_effects(built_in.family)) {
-                fill_in(&mut keys, self.arena.get::<Vec<_>>(built_in.keys)?.into_iter());
-            }
+        if let Some(Route { family: own, keys: described, .. }) = built_in
+            && (*family == **own || !(has_effects(family) || has_effects(own)))
+        {
+            fill_in(&mut keys, self.arena.get::<Vec<_>>(*described)?.into_iter());
         }
         if !guessed.is_empty() && !has_effects(family) {
             fill_in(&mut keys, std::mem::take(&mut guessed).into_iter());
         }
         let has_command = keys.iter().any(|key| key.role == Role::Command && !key.name.is_empty());
-        for (of, usual) in usual {
+        for (of, usual) in &self.head.routes.usual {
             if of == family || of == ANY_FAMILY || (of == "command" && has_command) {
                 fill_in(
                     &mut keys,
@@ -195,7 +223,7 @@ impl Policy {
         });
         keys.append(&mut guessed);
         keys.retain(|key| !key.name.is_empty());
-        Ok(Form::new(call, family, keys))
+        Ok(keys)
     }
 
     fn route_of_call(
@@ -203,11 +231,14 @@ impl Policy {
         routes: Seq,
         call: &Call,
         least: Fit,
-        is_open: impl Fn(&Route<'_>) -> bool,
-    ) -> Result<Option<Route<'_>>, Damaged> {
+        is_open: impl Fn(&Route) -> bool,
+    ) -> Result<Option<&Route>, Damaged> {
+        let host = host_of(call);
         for route in self.routes_of(routes, &call.tool) {
             let route = route?;
-            if is_open(&route) && self.fit(route.condition, call)? >= least {
+            let is_for_host =
+                route.hosts.is_empty() || route.hosts.iter().any(|it| Some(&**it) == host);
+            if is_for_host && is_open(route) && self.fit(route.condition, call)? >= least {
                 return Ok(Some(route));
             }
         }
@@ -228,7 +259,7 @@ impl Policy {
         let all = [unit.routes, self.head.routes.families];
         for route in all.into_iter().flat_map(|routes| self.routes_of(routes, tool)) {
             let Route { family, condition: Some(at), .. } = route? else { continue };
-            let Condition { values, only_with, .. } = self.arena.get(at)?;
+            let Condition { values, only_with, .. } = self.arena.get(*at)?;
             if values.is_empty() && only_with.is_empty() {
                 return Ok(family);
             }
@@ -245,24 +276,21 @@ impl Policy {
     }
 
     fn family_among(&self, routes: Seq, tool: &str) -> Result<Option<&str>, Damaged> {
-        let is_for_all = |route: &Route<'_>| route.condition.is_none();
-        let found =
-            self.routes_of(routes, tool).find(|route| route.as_ref().map_or(true, is_for_all));
-        Ok(found.transpose()?.map(|route| route.family))
+        let is_for_all = |route: &Route| route.condition.is_none();
+        let found = self.routes_of(routes, tool).find(|route| route.map_or(true, is_for_all));
+        Ok(found.transpose()?.map(|route| &*route.family))
     }
 
     /// Those of `routes` that take `tool`, whatever their conditions.
-    fn routes_of(
-        &self,
-        routes: Seq,
-        tool: &str,
-    ) -> impl Iterator<Item = Result<Route<'_>, Damaged>> {
+    fn routes_of(&self, routes: Seq, tool: &str) -> impl Iterator<Item = Result<&Route, Damaged>> {
         let bucket = self.arena.positions(routes).nth(bucket_of(tool));
         let bucket = bucket.map_or(Ok(Seq::default()), |at| self.arena.get(at));
-        let routes =
-            bucket.err().map(Err).into_iter().chain(self.arena.each(bucket.unwrap_or_default()));
-        routes
-            .filter(move |route| route.as_ref().map_or(true, |route: &Route<'_>| route.takes(tool)))
+        let routes = bucket.err().map(Err).into_iter().chain(
+            self.arena
+                .positions(bucket.unwrap_or_default())
+                .map(|at| self.routes.get(&self.arena, at)),
+        );
+        routes.filter(move |route| route.map_or(true, |route| route.takes(tool)))
     }
 
     /// Whether a built-in route names the tool exactly, so that its name tells nothing private.
@@ -304,6 +332,10 @@ fn fill_in<'a>(keys: &mut Vec<RouteKey<'a>>, defaults: impl Iterator<Item = Rout
     }
 }
 
+fn host_of(call: &Call) -> Option<&str> {
+    call.platform.get("host")?.as_str()
+}
+
 fn is_blank(value: &Value) -> bool {
     value.is_null()
         || value.as_array().is_some_and(Vec::is_empty)
@@ -317,21 +349,19 @@ fn bucket_of(tool: &str) -> usize {
     tool.bytes().fold(0, |hash, byte| (hash * 31 + usize::from(byte)) % BUCKETS)
 }
 
-impl Route<'_> {
+impl Route {
     fn names(&self, tool: &str) -> bool {
-        // One search rules out most routes, and is much quicker than splitting their lines.
-        self.tools.contains(tool) && self.tools.lines().any(|name| name == tool)
+        self.tools.iter().any(|name| **name == *tool)
     }
 
     fn takes(&self, tool: &str) -> bool {
-        self.names(tool) || self.patterns.lines().any(|pattern| like(pattern, tool))
+        self.names(tool) || self.patterns.iter().any(|pattern| like(pattern, tool))
     }
 }
 
 impl Condition<'_> {
     fn fit(&self, call: &Call) -> Fit {
-        let host = call.platform.get("host").and_then(Value::as_str);
-        if !self.hosts.is_empty() && !host.is_some_and(|host| self.hosts.contains(&host)) {
+        if !self.hosts.is_empty() && !host_of(call).is_some_and(|host| self.hosts.contains(&host)) {
             return Fit::None;
         }
         let fields = || call.input.as_object().into_iter().flatten();
