@@ -50,7 +50,8 @@ pub(crate) const FILES: &[PackFile] = files![
     "self.toml",
 ];
 
-pub(crate) const ROUTES: &str = include_str!("../routes.toml");
+pub(crate) const ROUTES: &str =
+    concat!(include_str!("../routes.toml"), include_str!("../server_tools.toml"));
 
 impl PackFile {
     pub(crate) fn pack(&self) -> &'static str {
