@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tallygate_core::keyed::{KeyedTotal, Lookup, Share};
+use tallygate_core::keyed::Share;
 use tallygate_core::record::Settlement;
-use tallygate_core::session::{Advance, SessionState};
+use tallygate_core::session::Advance;
 use tallygate_core::text::one_line;
-use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Question, Time, Verdict};
+use tallygate_core::{Decision, Facts, Finding, GateAction, Mode, Time, Verdict};
 use tallygate_engine::internal::{Course, FailureTerms};
 use tallygate_receipts::{Receipt, Replay};
 use tallygate_recheck::stored::{Example, Gone, LONGEST, Range, StoredCall};
 
 use super::actions::{Cause, Grounds, NewAction};
+use super::answers::Answers;
 use super::candidate::Trial;
 use super::sessions::EvidenceReader;
 
@@ -268,23 +269,10 @@ fn decide_again(
     if stored.was_suspended() {
         return (stored.decision(), Vec::new());
     }
-    let (mut asks_session, mut total, mut has_other_sums) = (false, String::new(), false);
-    let mut facts = |name: &str, subject: &str| {
-        if !SessionState::covers(name) {
-            return stored.facts.get(name, subject);
-        }
-        asks_session = true;
-        let answer = session.answer(name, subject);
-        // A total is asked for by its name, and then looked up by its key.
-        match name {
-            KeyedTotal::NAME => subject.clone_into(&mut total),
-            Lookup::NAME => has_other_sums |= answer != stored.facts.get(KeyedTotal::NAME, &total),
-            _ => {}
-        }
-        answer
-    };
+    let mut facts = Answers::new(&stored.facts, session);
     let mut after = stored.decide_under(&trial.policy, &mut facts);
     after.input_read.retain(|field| !after.input_only_named.contains(field));
+    let Answers { asks_session, total, has_other_sums, .. } = facts;
     let has_other_sums = has_other_sums || (total.is_empty() && stored.has_read_keyed_totals());
 
     let named = |field| format!("redacted:tool.input.{field}");

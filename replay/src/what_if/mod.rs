@@ -5,6 +5,7 @@
 //! turn comes once all logs are read.
 
 mod actions;
+mod answers;
 mod attempt;
 mod bodiless;
 mod book;

@@ -175,7 +175,8 @@ impl<'a> Compiler<'a> {
 
     fn keys(&mut self, table: &'a Item) -> Vec<RouteKey<'a>> {
         let (mut keys, is_from_policy) = (Vec::new(), self.is_from_policy);
-        for (key, item) in table.entries() {
+        // Every route has these two, and finding that a key is no role takes long.
+        for (key, item) in table.entries().filter(|(key, _)| !matches!(*key, "tool" | "family")) {
             let Ok(role) = serde_json::from_value::<Role>(key.into()) else { continue };
             let names: Vec<&str> = match &item.data {
                 Data::Bool(true) => vec![key],
