@@ -1,7 +1,7 @@
 """Writes hook.ld, which lists the code that ordinary hook calls run. It needs valgrind.
 
     .ci/package
-    python3 gate/cli/layout/write.py target/*/hook/tallygate
+    python3 gate/cli/layout/write.py target/*/lto/tallygate
     .ci/package
 
 That file is the archive's program before it is stripped. A list that is out of date
