@@ -29,6 +29,18 @@ pub(crate) fn parent(path: &str) -> &str {
     }
 }
 
+/// An absolute folder, and then each that it lies in.
+pub(crate) fn upwards(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder), |folder| {
+        Some(parent(folder)).filter(|parent| parent != folder && parent.starts_with('/'))
+    })
+}
+
+/// The paths that `names` have in each of those folders.
+pub(crate) fn named_upwards(folder: &str, names: &[&str]) -> impl Iterator<Item = String> {
+    upwards(folder).flat_map(move |folder| names.iter().map(move |name| join(folder, name)))
+}
+
 /// What follows `folder` in `path`, if the path is that folder or lies in it.
 pub(crate) fn below<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
     let rest = path.strip_prefix(folder.trim_end_matches('/'))?;

@@ -34,7 +34,9 @@ pub fn check(programs: &[&str], input: &str) {
     let call = call_of(command);
     let read = |facts: &mut dyn Facts| effects_of(&form_of(&call), &[], facts);
     let saved = |save: fn(&str) -> String| {
-        Disk(files.iter().map(|(name, text)| (*name, save(text))).collect())
+        let text =
+            |name: &str, text: &str| if is_for_shell(name) { text.into() } else { save(text) };
+        Disk(files.iter().map(|(name, own)| (*name, text(name, own))).collect())
     };
 
     let mut disk = saved(str::to_owned);
@@ -47,9 +49,16 @@ pub fn check(programs: &[&str], input: &str) {
         assert!(text.is_err(), "the text of {name} is recorded");
     }
     assert_eq!(serde_json::from_value::<Effects>(json!(effects)).ok().as_ref(), Some(&effects));
-    if !input.contains('\r') {
+    if !input.contains(['\r', '\0']) && effects.scripts.iter().all(|it| is_for_shell(&it.path)) {
         assert_eq!(read(&mut saved(from_windows)), effects, "CRLF reads otherwise");
     }
+}
+
+/// A shell does read a script otherwise if that has CRLF.
+fn is_for_shell(name: &str) -> bool {
+    let endings =
+        ["akefile", "justfile", ".mk", ".just", ".json", ".jsonc", ".yaml", ".py", ".js", ".sql"];
+    !endings.iter().any(|ending| name.ends_with(ending))
 }
 
 impl Disk<'_> {

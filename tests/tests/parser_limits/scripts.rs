@@ -110,12 +110,36 @@ fn a_justfile_past_a_limit_is_refused_with_the_cause() {
     for (text, cause) in [
         ("# filler\n".repeat(60_000), "justfile is longer than 512 KiB"),
         (format!("{long}b := {}\n", "a ".repeat(100_000)), "more than 4 MiB"),
-        (format!("{long}{}", "set working-directory := a\n".repeat(10_000)), "more than 4 MiB"),
+        (format!("{long}{}", numbered(10_000, |n| format!("v{n} := a\n"))), "more than 4 MiB"),
+        ("mod again 'justfile'\n".to_owned(), "more than 64 files"),
         ("import 'justfile'\n".to_owned(), "more than 64 files"),
         (format!("all: {}\n  #{long}", "all ".repeat(100_000)), "more than 8 MiB"),
     ] {
         assert_past_limit("just all", "justfile", &(text + "all:\n  rm -r notes\n"), cause);
     }
+}
+
+#[test]
+fn a_justfile_within_the_limits_is_read_to_its_end() {
+    for start in [
+        format!("a := {}{}\n", "(".repeat(50_000), ")".repeat(50_000)),
+        numbered(10_000, |n| format!("v{n} := v{}\n", n + 1)),
+        "a := a + a\n".to_owned(),
+        "set working-directory := '.'\n".repeat(10_000),
+        "[no-cd]\n\n".repeat(50_000),
+    ] {
+        let effects =
+            read("just all", &[("justfile", &(start.clone() + "all:\n  rm -r notes\n"))], &[]);
+        let found = (limits_of(&effects), &*effects.deletes[0].path);
+        assert_eq!(found, (vec![], "/p/notes"), "{start:.60}");
+    }
+}
+
+#[test]
+fn a_new_script_with_windows_line_ends_is_readable() {
+    let text = "set -e\r\nfor it in a b; do\r\n  echo `date` >/dev/null\r\ndone\r\n";
+    let effects = read("sh new.sh", &[("new.sh", text)], &[]);
+    assert_eq!((effects.unreadable, effects.writes), (vec![], vec![]));
 }
 
 #[test]
@@ -136,7 +160,11 @@ fn a_manifest_that_npm_reads_and_the_gate_cannot_is_refused_with_the_cause() {
         &workspace,
         "more than 120 packages",
     );
-    assert_past_limit("deno task a", "deno.json", "{ /* a */ }", "deno.json cannot be read");
+    let nested = |levels| format!("// a\n{}{}", "[".repeat(levels), "]".repeat(levels));
+    assert_past_limit("deno task a", "deno.jsonc", &nested(128), "more than 127 levels");
+    assert_past_limit("bun run a", "package.json", &nested(100_000), "more than 127 levels");
+    assert_past_limit("deno task a", "deno.json", "{ /* a", "deno.json cannot be read");
+    assert_eq!(read("deno task a", &[("deno.json", &nested(127))], &[]).unreadable, []);
     assert_eq!(read("npm test", &[("package.json", "{")], &[]).unreadable, []);
 }
 

@@ -56,7 +56,10 @@ impl Fingerprint {
 
 pub(super) fn text_of(path: &Path) -> Option<FileText> {
     // Most programs that are named by their path are compiled, and large.
-    if text::decode(&bytes_of(path, 128)?).0.contains('\0') {
+    let (start, _) = text::decode(&bytes_of(path, 128)?);
+    // Zero bytes alone do not tell, since UTF-16 without a mark has them too.
+    let is_binary = |c: char| c.is_control() && !matches!(c, '\0' | '\t' | '\n' | '\r');
+    if start.contains('\0') && start.contains(is_binary) {
         return None;
     }
     let mut bytes = bytes_of(path, FileText::MOST_BYTES as u64 + 1)?;

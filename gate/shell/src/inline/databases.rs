@@ -55,7 +55,7 @@ impl Walker<'_> {
                     | [Sign('\n'), Text(sql), ..]
                     | [Name("text"), Sign('('), Text(sql), ..],
                 ) if among(EXECUTING, method) => {
-                    let mut told = statements_for(Reader::Sql, sql);
+                    let mut told = statements_for(by, Reader::Sql, sql);
                     // A condition may follow in another string.
                     let is_whole = !matches!(given.get(1), Some(Sign('+') | Text(_)))
                         && crate::marks::is_known(sql.split(' ').next_back().unwrap_or_default());

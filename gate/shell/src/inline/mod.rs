@@ -12,6 +12,8 @@ mod tokens;
 mod unused;
 mod values;
 
+use std::borrow::Cow;
+
 use tallygate_core::effects::How;
 
 use crate::marks;
@@ -32,6 +34,16 @@ pub(crate) enum Language {
     /// Perl and Ruby, in which only the calls that look like Python's are found.
     Other,
     Awk,
+}
+
+impl Language {
+    /// Python and JavaScript also end a line at a carriage return that stands alone.
+    pub(crate) fn with_plain_line_ends(self, code: &str) -> Cow<'_, str> {
+        match matches!(self, Self::Python | Self::JavaScript) && code.contains('\r') {
+            true => code.replace("\r\n", "\n").replace('\r', "\n").into(),
+            false => code.into(),
+        }
+    }
 }
 
 /// What stands before the dot of the name that follows `before`.
@@ -107,7 +119,8 @@ impl Walker<'_> {
             return String::new();
         }
         self.charge(4 * code.len());
-        let tokens = tokens::tokens(if self.halted { "" } else { code }, language);
+        let code = language.with_plain_line_ends(if self.halted { "" } else { code });
+        let tokens = tokens::tokens(&code, language);
         if language == Language::Awk {
             return self.awk_program(by, &tokens);
         }

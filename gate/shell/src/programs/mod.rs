@@ -11,6 +11,7 @@ mod output;
 mod pushes;
 pub(crate) mod sql;
 mod staging;
+pub(crate) mod statements;
 mod transfers;
 mod uploads;
 mod wrappers;
@@ -78,6 +79,11 @@ impl Walker<'_> {
         let Some((written, words)) = invocation.words.split_first() else {
             return self.ended(String::new());
         };
+        // No program has a garbled name, and none takes a garbled option.
+        let options = words.iter().filter(|word| word.starts_with('-'));
+        if options.chain([written]).any(|word| self.is_garbled(word)) {
+            return self.ended(String::new());
+        }
         let plain = paths::name(written);
         let built_in = BUILT_IN.find(plain);
         let is_built_in = built_in.is_some();

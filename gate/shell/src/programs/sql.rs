@@ -3,14 +3,11 @@
 use tallygate_catalogue::{Meaning, Reader};
 use tallygate_core::text::among;
 
+use super::statements::{Dialect, statements};
 use super::{Started, owned};
 use crate::marks;
-use crate::syntax::closed_by;
 use crate::touch::Touch;
 use crate::walk::{Input, Walker};
-
-/// Enough of a statement to tell its kind. Whether it has a `WHERE` is kept wherever that stands.
-const MAX_WORDS: usize = 12;
 
 impl Walker<'_> {
     pub(super) fn sql(&mut self, started: &Started, reader: Reader) {
@@ -56,7 +53,7 @@ impl Walker<'_> {
         let mut all: Vec<String> = Vec::new();
         for source in sources {
             self.charge(source.len());
-            all.extend(statements_for(reader, source));
+            all.extend(statements_for(name, reader, source));
         }
         if reader == Reader::Redis {
             all.extend(args.operands.first().map(|command| marks::shown(command).to_uppercase()));
@@ -78,7 +75,7 @@ pub(crate) fn is_in_memory(database: &str) -> bool {
 
 /// The files that a client is told to read more statements from.
 pub(crate) fn included_files(source: &str) -> impl Iterator<Item = &str> {
-    files_after(r"\i \ir \include \. .read source SOURCE", source)
+    files_after(r"\i \ir \include \. .read source SOURCE :r :R", source)
 }
 
 /// The files that are given to some of a client's own `commands`.
@@ -88,18 +85,23 @@ fn files_after<'a>(commands: &'a str, source: &'a str) -> impl Iterator<Item = &
     given.map(|(_, file)| file.trim().trim_matches(['\'', '"']))
 }
 
-pub(crate) fn statements_for(reader: Reader, source: &str) -> Vec<String> {
+pub(crate) fn statements_for(client: &str, reader: Reader, source: &str) -> Vec<String> {
     let source = marks::shown(source);
     match reader {
         Reader::Mongo => {
             let compact: String = source.split_whitespace().collect::<Vec<_>>().join(" ");
             let emptying =
                 compact.replace("deleteMany({})", "drop()").replace("remove({})", "drop()");
-            statements(&emptying.replace(['.', '('], " ").replace(')', ";"), false)
+            statements(&emptying.replace(['.', '('], " ").replace(')', ";"), Dialect::Standard)
         }
-        Reader::Redis => statements(&source.replace('\n', ";"), false),
+        Reader::Redis => statements(&source.replace('\n', ";"), Dialect::Standard),
         _ => {
-            let mut all = statements(&source, reader == Reader::Mysql);
+            let dialect = Dialect::of(client, reader);
+            let mut all = statements(&source, dialect);
+            // Databases differ on whether a carriage return that stands alone ends a comment.
+            if source.split('\r').skip(1).any(|after| !after.starts_with('\n')) {
+                all.extend(statements(&source.replace('\r', "\n"), dialect));
+            }
             let last =
                 |statement: &str| statement.rsplit(' ').next().unwrap_or_default().to_owned();
             let made =
@@ -118,58 +120,4 @@ pub(crate) fn statements_for(reader: Reader, source: &str) -> Vec<String> {
             all
         }
     }
-}
-
-/// Each statement's words in capitals, without strings and comments. A bracketed part is dropped,
-/// unless it is a `DELETE` of its own.
-pub(crate) fn statements(sql: &str, is_mysql: bool) -> Vec<String> {
-    let mut done = Vec::new();
-    let mut open: Vec<Vec<String>> = vec![Vec::new()];
-    let mut rest = sql;
-    while let Some(c) = rest.chars().next() {
-        let after = &rest[c.len_utf8()..];
-        let past =
-            |text: &'_ str, end: &str| text.find(end).map_or(text.len(), |at| at + end.len());
-        let mut length = 0;
-        match c {
-            '-' if after.starts_with('-') => length = past(after, "\n"),
-            '#' if is_mysql => length = past(after, "\n"),
-            // A client's own commands end with their line.
-            '\\' | '.' if open[0].is_empty() => length = past(after, "\n"),
-            '/' if after.starts_with('*') => length = past(after, "*/"),
-            '\'' | '"' | '`' if is_mysql => length = closed_by(after, &rest[..1], true).1,
-            '\'' | '"' | '`' => length = past(after, &rest[..1]),
-            '(' => open.push(Vec::new()),
-            ')' if open.len() > 1 => {
-                done.extend(
-                    open.pop().filter(|words| words.first().is_some_and(|first| first == "DELETE")),
-                );
-            }
-            ';' => done.extend(std::mem::replace(&mut open, vec![Vec::new()]).into_iter().take(1)),
-            _ if c.is_alphabetic() || c == '_' => {
-                length =
-                    after.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(after.len());
-                let word = rest[..c.len_utf8() + length].to_uppercase();
-                if word == "WHERE" && is_always_true(&after[length..]) {
-                    rest = &after[length..];
-                    continue;
-                }
-                if let Some(words) = open.last_mut().filter(|words| {
-                    words.len() < MAX_WORDS || matches!(&*word, "WHERE" | "DROP" | "DELETE")
-                }) {
-                    words.push(word);
-                }
-            }
-            _ => {}
-        }
-        rest = &after[length..];
-    }
-    done.extend(open.into_iter().take(1));
-    done.iter().filter(|words| !words.is_empty()).map(|words| words.join(" ")).collect()
-}
-
-/// Whether the condition that `rest` starts with picks every row.
-fn is_always_true(rest: &str) -> bool {
-    let condition = rest[..rest.floor_char_boundary(24)].split(';').next().unwrap_or_default();
-    among("1=1 true 1", &condition.replace(char::is_whitespace, "").to_lowercase())
 }

@@ -8,7 +8,7 @@ use super::Part;
 use crate::inline::{Language, what_may_run};
 use crate::programs::sql::{included_files, statements_for};
 use crate::touch::{Found, Touch};
-use crate::walk::{Input, Invocation, Walker};
+use crate::walk::{Invocation, Walker};
 use crate::{marks, paths};
 
 /// The different statements that are kept of a file of SQL.
@@ -84,7 +84,7 @@ impl Walker<'_> {
                     .collect();
                 let read = |walker: &mut Self| {
                     walker.become_shell(&positional, &Args::parse(&options, &Program::default()));
-                    walker.code(text, &Input::Inherited)
+                    walker.script_code(text)
                 };
                 self.aside(|walker| walker.started_by(name, read)).output
             }
@@ -99,7 +99,7 @@ impl Walker<'_> {
     pub(crate) fn shell_file(&mut self, by: &str, file: &str) -> String {
         let is_sourced = matches!(by, "source" | ".");
         let read = |walker: &mut Walker<'_>, text: &str| {
-            let run = |walker: &mut Walker<'_>| walker.code(text, &Input::Inherited);
+            let run = |walker: &mut Walker<'_>| walker.script_code(text);
             let path = walker.scripts.file().unwrap_or_default().to_owned();
             // The values in a file of settings may be secrets, and must not get into the effects.
             if is_sourced
@@ -138,7 +138,8 @@ impl Walker<'_> {
     }
 
     fn program_text(&mut self, by: &str, text: &str, words: &[&str], language: Language) -> String {
-        let code = what_may_run(text, language, words.get(1..).unwrap_or_default());
+        let text = language.with_plain_line_ends(text);
+        let code = what_may_run(&text, language, words.get(1..).unwrap_or_default());
         let read = |walker: &mut Self| {
             let output = walker.inline(by, &code, language, words);
             walker.ended(output)
@@ -149,7 +150,7 @@ impl Walker<'_> {
     pub(crate) fn sql_file(&mut self, by: &str, file: &str, reader: Reader) {
         let read = |walker: &mut Walker<'_>, text: &str| {
             let mut run = Run::new(by, Vec::new());
-            run.statements = statements_for(reader, text);
+            run.statements = statements_for(by, reader, text);
             // What could lose data comes first, so that no cut takes it.
             let may_lose = |statement: &String| {
                 ["DROP", "DELETE", "TRUNCATE", "FLUSH"].iter().any(|it| statement.contains(it))

@@ -8,6 +8,7 @@ mod allowance;
 mod files;
 mod just;
 mod make;
+mod manifests;
 mod packages;
 mod stored;
 
@@ -38,10 +39,14 @@ pub(crate) struct Scripts {
     /// The parts that are being read, the outermost first.
     open: Vec<Open>,
     texts: BTreeMap<String, Option<Rc<FileText>>>,
-    /// How many of those files are there.
+    /// The texts of those files whose line ends or byte order mark a shell would stumble over.
+    saved: BTreeMap<String, Rc<str>>,
+    /// Whether one of those is being read.
+    pub(crate) reads_as_saved: bool,
+    /// How many of the files are there.
     found: usize,
-    /// The manifests of packages, by their paths.
-    manifests: BTreeMap<String, Rc<serde_json::Value>>,
+    /// The manifests of packages, by their paths and by whether they may have comments.
+    manifests: BTreeMap<(String, bool), Rc<serde_json::Value>>,
     committed: BTreeMap<String, Option<Rc<str>>>,
     compared_bytes: usize,
     /// The way to the first part that was read.
@@ -113,6 +118,12 @@ impl Scripts {
     /// The path of the script that is being read, if that is a whole file.
     pub(crate) fn file(&self) -> Option<&str> {
         self.open.last().filter(|open| open.entry.is_empty()).map(|open| open.path.as_str())
+    }
+
+    /// The file that is being read as it is saved, if `text` is that file's and differs from it.
+    pub(crate) fn as_saved(&self, text: &str) -> Option<Rc<str>> {
+        let saved = self.saved.get(self.file()?)?;
+        self.open.last().filter(|open| open.text == text).map(|_| Rc::clone(saved))
     }
 
     /// Whether a script is being read, and nothing that is open holds `text`.
@@ -251,7 +262,11 @@ impl Walker<'_> {
             return None;
         }
         let file = FileText::ask(self.facts, path).ok().flatten().map(|mut file| {
+            let saved = as_a_shell_reads(&file.text);
             file.text = plain(&file.text);
+            if saved != file.text {
+                self.scripts.saved.insert(path.to_owned(), saved.into());
+            }
             Rc::new(file)
         });
         self.scripts.found += usize::from(file.is_some());
@@ -277,15 +292,7 @@ impl Walker<'_> {
 
     /// The path of the nearest file with one of these names, from `folder` upwards.
     fn nearest(&mut self, folder: &str, names: &[&str]) -> Option<String> {
-        let mut folder = folder;
-        loop {
-            let mut paths = names.iter().map(|name| paths::join(folder, name));
-            if let Some(path) = paths.find(|path| self.file_text(path).is_some()) {
-                return Some(path);
-            }
-            folder = Some(paths::parent(folder))
-                .filter(|parent| *parent != folder && parent.starts_with('/'))?;
-        }
+        paths::named_upwards(folder, names).find(|path| self.file_text(path).is_some())
     }
 
     /// Reads a part with `read`, which gets its text. What it finds is marked with the way there.
@@ -445,7 +452,12 @@ impl Walker<'_> {
 }
 
 fn plain(text: &str) -> String {
-    marks::inert(&text::plain(text))
+    text::plain(&as_a_shell_reads(text))
+}
+
+/// Shells pass over zero bytes, so some run a script that is saved as UTF-16 without a mark.
+fn as_a_shell_reads(text: &str) -> String {
+    marks::inert(&text.replace('\0', ""))
 }
 
 fn extend<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {

@@ -1,24 +1,17 @@
 //! The scripts of a `package.json`, and those of Deno and Composer.
 
-use std::rc::Rc;
-
 use serde_json::Value;
-use serde_json::value::RawValue;
-use tallygate_catalogue::{Level, own_operands};
-use tallygate_core::effects::Unreadable;
+use tallygate_catalogue::{Level, own_operands, texts};
 use tallygate_core::text::among;
 use tallygate_core::wildcard::like;
 
 use super::Part;
 use super::allowance::ITEM_BYTES;
+use super::manifests::{names_for, scripts_in};
 use crate::inline::Language;
 use crate::programs::{Started, with_words};
 use crate::walk::{Input, Walker};
 use crate::{marks, paths};
-
-const MANIFEST: &str = "package.json";
-/// The packages of a workspace, and the globs that name them. Their scripts need files too.
-const MAX_MEMBERS: usize = crate::limits::MAX_SCRIPT_FILES - 8;
 
 /// A manager's own commands, which no script of the same name replaces.
 const OWN_COMMANDS: &str = "add audit bin cache config create dedupe dlx exec help import info init \
@@ -34,8 +27,10 @@ struct Request<'a> {
     has_steps: bool,
     words: &'a [&'a str],
     folder: Option<&'a str>,
+    /// The manifest that the command names.
+    manifest: Option<&'a str>,
     /// The packages of the workspace that are meant, by name or folder. None means the nearest.
-    members: Vec<&'a str>,
+    members: &'a [&'a str],
     /// What is run if there is no such script.
     file: Option<&'a str>,
 }
@@ -52,29 +47,31 @@ impl Walker<'_> {
         let values = |options| levels.iter().flat_map(move |level| level.args.values(options));
         let mut request = Request { has_steps: !has("--ignore-scripts"), ..Request::default() };
         request.folder = values(if name == "npm" { "--prefix -C" } else { "--prefix" }).last();
-        request.members =
+        request.manifest = values("-c --config").last().filter(|_| name == "deno");
+        let mut members: Vec<&str> =
             values(if name == "npm" { "-w --workspace" } else { "-F --filter --scope" }).collect();
 
         let mut words = words.as_slice();
         match (name, words) {
-            ("yarn", ["workspace", member, rest @ ..]) => {
-                (request.members, words) = (vec![*member], rest)
-            }
+            ("yarn", ["workspace", member, rest @ ..]) => (members, words) = (vec![*member], rest),
             ("yarn", ["workspaces", "foreach", rest @ ..] | ["workspaces", rest @ ..])
             | ("pnpm", ["recursive", rest @ ..]) => {
-                (request.members, words) = (vec!["*"], rest);
+                (members, words) = (vec!["*"], rest);
             }
-            _ if request.members.is_empty()
+            _ if members.is_empty()
                 && (has("-r --recursive --workspaces") || among("turbo lerna", name)) =>
             {
-                request.members.push("*");
+                members.push("*");
             }
             _ => {}
         }
+        request.members = &members;
         let is_package = !among("deno composer", name);
         match words {
             ["run", file, rest @ ..] if name == "deno" => {
-                (request.file, request.words) = (Some(*file), rest)
+                (request.file, request.words) = (Some(*file), rest);
+                // What is no file may be a task.
+                request.names.extend(Some(*file).filter(|file| !file.contains(['.', '/'])));
             }
             ["run", names @ ..] if name == "turbo" => request.names = names.to_vec(),
             ["run" | "run-script" | "rum" | "urn" | "task", script, rest @ ..] => {
@@ -132,9 +129,19 @@ impl Walker<'_> {
         let output = self.read_on(by, &|walker| {
             let mut output = String::new();
             for folder in folders.iter().filter(|folder| !marks::has_marks(folder)) {
-                for (path, manifest) in walker.manifests(by, &paths::tidy(folder), &request.members)
-                {
+                let folder = paths::tidy(folder);
+                if let Some(named) = request.manifest {
+                    let path = paths::tidy(&paths::join(&folder, named));
+                    let manifest = walker.manifest(by, &path);
                     output += &walker.scripts_of(by, &path, &manifest, request);
+                } else if by == "deno" && request.members.is_empty() {
+                    output.extend(
+                        request.names.iter().map(|it| walker.deno_task(&folder, it, request)),
+                    );
+                } else {
+                    for (path, manifest) in walker.manifests(by, &folder, request.members) {
+                        output += &walker.scripts_of(by, &path, &manifest, request);
+                    }
                 }
             }
             output
@@ -142,90 +149,21 @@ impl Walker<'_> {
         self.also_prints(&output);
     }
 
-    /// What the manifest at `path` holds. One that is no JSON holds nothing, as npm refuses it too.
-    fn manifest(&mut self, path: &str) -> Rc<Value> {
-        if let Some(known) = self.scripts.manifests.get(path) {
-            return Rc::clone(known);
-        }
-        let Some(file) = self.text_to_parse(path) else { return Rc::default() };
-        let manifest = Rc::new(serde_json::from_str(&file.text).unwrap_or_else(|error| {
-            // Node takes any depth, any number and half of a surrogate pair, and Deno takes comments.
-            let name = paths::name(path);
-            if name == "deno.json" || serde_json::from_str::<&RawValue>(&file.text).is_ok() {
-                self.unreadable(Unreadable::LIMIT, &format!("{name} cannot be read: {error}"));
+    /// Deno takes a task from the nearest manifest that has it, which may be its workspace's.
+    fn deno_task(&mut self, folder: &str, name: &str, request: &Request<'_>) -> String {
+        let (request, mut output) = (Request { names: vec![name], ..*request }, String::new());
+        for path in paths::named_upwards(folder, names_for("deno")) {
+            self.charge(path.len() + name.len());
+            if self.halted {
+                break;
             }
-            Value::Null
-        }));
-        self.scripts.manifests.insert(path.to_owned(), Rc::clone(&manifest));
-        manifest
-    }
-
-    /// The nearest manifest, or those of the workspace's `members`.
-    fn manifests(&mut self, by: &str, folder: &str, members: &[&str]) -> Vec<(String, Rc<Value>)> {
-        let names: &[&str] = match by {
-            "deno" => &["deno.json", MANIFEST],
-            "composer" => &["composer.json"],
-            _ => &[MANIFEST],
-        };
-        if members.is_empty() {
-            let nearest = self.nearest(folder, names);
-            return nearest.map(|path| (path.clone(), self.manifest(&path))).into_iter().collect();
-        }
-        let (root, globs) = self.workspace_of(folder).unwrap_or_default();
-        let mut found = Vec::new();
-        self.charge(globs.iter().map(|glob| glob.len() + ITEM_BYTES).sum());
-        for glob in globs.iter().take(MAX_MEMBERS).filter(|glob| !glob.starts_with('!')) {
-            // `**` would go through every `node_modules`.
-            let depths = if glob.contains("**") { &["*", "*/*"][..] } else { &["*"] };
-            for glob in depths.iter().map(|depth| {
-                paths::join(&root, &format!("{}/{MANIFEST}", glob.replace("**", depth)))
-            }) {
-                found.extend(self.matches(&marks::active(&paths::tidy(&glob))).unwrap_or_default());
+            let manifest = self.manifest("deno", &path);
+            output += &self.scripts_of("deno", &path, &manifest, &request);
+            if scripts_in(&path, &manifest).is_some_and(|tasks| tasks.contains_key(name)) {
+                break;
             }
         }
-        if found.len().max(globs.len()) > MAX_MEMBERS {
-            self.unreadable(Unreadable::LIMIT, "its workspace has more than 120 packages");
-            found.truncate(MAX_MEMBERS);
-        }
-        let manifest = |path: String| {
-            let manifest = self.manifest(&path);
-            let own_name = manifest["name"].as_str().unwrap_or_default();
-            let is_meant = |member: &&str| {
-                let member = marks::shown(member).replace("...", "").replace(['{', '}', '^'], "");
-                like(&member, own_name)
-                    || like(&member, paths::name(own_name))
-                    || like(&paths::tidy(&paths::join(folder, &member)), paths::parent(&path))
-            };
-            members.iter().any(is_meant).then_some((path, manifest))
-        };
-        found.into_iter().filter_map(manifest).collect()
-    }
-
-    /// The root of the workspace that `folder` lies in, and the globs of its packages.
-    fn workspace_of(&mut self, folder: &str) -> Option<(String, Vec<String>)> {
-        if let Some(path) = self.nearest(folder, &["pnpm-workspace.yaml"]) {
-            let file = self.text_to_parse(&path)?;
-            let listed =
-                file.text.lines().skip_while(|line| !line.starts_with("packages:")).skip(1);
-            let items = listed.take_while(|line| !line.starts_with(char::is_alphabetic));
-            let globs =
-                items.filter_map(|line| line.trim().strip_prefix("- ")?.split_whitespace().next());
-            let globs = globs.map(|glob| glob.trim_matches(['"', '\'']).to_owned()).collect();
-            return Some((paths::parent(&path).to_owned(), globs));
-        }
-        let mut folder = folder.to_owned();
-        loop {
-            let path = self.nearest(&folder, &[MANIFEST])?;
-            let (root, manifest) = (paths::parent(&path), self.manifest(&path));
-            let listed = &manifest["workspaces"];
-            if let Some(globs) = listed.as_array().or(listed["packages"].as_array()) {
-                return Some((
-                    root.to_owned(),
-                    globs.iter().filter_map(Value::as_str).map(super::plain).collect(),
-                ));
-            }
-            folder = Some(paths::parent(root)).filter(|parent| *parent != root)?.to_owned();
-        }
+        output
     }
 
     fn scripts_of(
@@ -235,10 +173,7 @@ impl Walker<'_> {
         manifest: &Value,
         request: &Request<'_>,
     ) -> String {
-        let Some(scripts) = manifest["scripts"].as_object().or(manifest["tasks"].as_object())
-        else {
-            return String::new();
-        };
+        let Some(scripts) = scripts_in(path, manifest) else { return String::new() };
         let mut output = String::new();
         for pattern in &request.names {
             let matching = scripts.keys().map(String::as_str).filter(|name| like(pattern, name));
@@ -262,12 +197,24 @@ impl Walker<'_> {
                     let Some(script) = scripts.get(&entry).filter(|_| !self.halted) else {
                         continue;
                     };
-                    let lines = tallygate_catalogue::texts(script.get("command").unwrap_or(script));
+                    let lines = texts(script.get("command").unwrap_or(script));
                     let text = super::plain(&lines.join("\n"));
+                    let needs = texts(&script["dependencies"]);
+                    self.charge(needs.iter().map(|need| need.len() + ITEM_BYTES).sum());
                     let words = if step.is_empty() { request.words } else { &[] };
                     output += &self.read_part(
                         Part { path, entry: &entry, text: &text },
                         &|walker, text| {
+                            let mut output = String::new();
+                            for need in &needs {
+                                let (need, has_steps) = (super::plain(need), request.has_steps);
+                                let request =
+                                    Request { names: vec![&need], has_steps, ..Request::default() };
+                                output += &match scripts.contains_key(&need) {
+                                    true => walker.scripts_of(by, path, manifest, &request),
+                                    false => walker.deno_task(paths::parent(path), &need, &request),
+                                };
+                            }
                             // Composer names another of its scripts as `@name`.
                             let text = match by {
                                 "composer" => format!("\n{text}")
@@ -276,7 +223,12 @@ impl Walker<'_> {
                                     .replace("\n@", "\ncomposer run "),
                                 _ => text.to_owned(),
                             };
-                            walker.run_line(by, paths::parent(path), &with_words(&text, words))
+                            output
+                                + &walker.run_line(
+                                    by,
+                                    paths::parent(path),
+                                    &with_words(&text, words),
+                                )
                         },
                     );
                 }

@@ -5,7 +5,7 @@ use tallygate_core::effects::Run;
 use tallygate_core::form::{Form, Role};
 
 use super::{local_path, run};
-use crate::programs::sql::statements;
+use crate::programs::statements::{Dialect, statements};
 use crate::walk::Walker;
 
 pub(super) fn read(walker: &mut Walker, form: &Form<'_>) {
@@ -38,7 +38,8 @@ fn run_sql(walker: &mut Walker, form: &Form<'_>) {
     for source in form.texts(Role::Sql).chain(form.keys(Role::Statement).map(|key| key.name)) {
         walker.charge(source.len());
         // The tool does not tell its dialect, and MySQL has comments and escapes of its own.
-        let [standard, mysql] = [false, true].map(|is_mysql| statements(source, is_mysql));
+        let [standard, mysql] =
+            [Dialect::Standard, Dialect::Mysql].map(|dialect| statements(source, dialect));
         let differs = mysql != standard;
         all.extend(standard);
         all.extend(mysql.into_iter().filter(|_| differs));

@@ -53,7 +53,9 @@ impl Walker<'_> {
 
     /// The targets of an absolute path or glob.
     pub(super) fn resolve(&mut self, path: &str, touch: &Touch) -> Vec<Target> {
-        if !marks::has_marks(path) {
+        if self.is_garbled(path) {
+            return Vec::new();
+        } else if !marks::has_marks(path) {
             return vec![self.literal(path, touch)];
         }
         let mut matches = self.matches(path);

@@ -5,6 +5,7 @@ mod builtins;
 mod conditions;
 mod expand;
 mod flow;
+mod line_ends;
 mod loops;
 mod parameters;
 mod simple;

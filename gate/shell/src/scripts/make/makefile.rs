@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
+use std::str::Lines;
 
 use tallygate_core::text::among;
 
@@ -81,13 +82,13 @@ impl Makefile {
         let Some(file) = (!is_settings).then(|| walker.text_to_parse(&path)).flatten() else {
             return false;
         };
-        let text = file.text.replace("\\\n\t", " ").replace("\\\n", " ");
         let (mut lines, mut branches, mut targets) =
-            (text.lines(), Vec::<Branch>::new(), Vec::<String>::new());
-        while let Some(line) = lines.next().filter(|_| !walker.halted && !self.allowance.is_spent())
+            (file.text.lines(), Vec::<Branch>::new(), Vec::<String>::new());
+        while let Some(line) =
+            self.next_line(&mut lines).filter(|_| !walker.halted && !self.allowance.is_spent())
         {
             let is_read = !branches.iter().any(|branch| branch.holds == Some(false));
-            if let Some(command) = line.strip_prefix('\t').filter(|_| !targets.is_empty()) {
+            if let Some(command) = self.command_in(&line).filter(|_| !targets.is_empty()) {
                 for target in targets.iter().take_while(|_| is_read) {
                     self.add_line(target, &path, command);
                 }
@@ -113,14 +114,13 @@ impl Makefile {
                     .for_each(|it| it.go_on(self.holds(walker, rest.trim()))),
                 "endif" => drop(branches.pop()),
                 "define" => {
-                    let body: Vec<&str> =
-                        lines.by_ref().take_while(|line| line.trim() != "endef").collect();
+                    let body = self.definition(&mut lines);
                     if is_read {
                         self.assign(
                             walker,
                             rest.trim_end_matches(['=', ':', ' ']),
                             "",
-                            &body.join("\n"),
+                            &body,
                             is_certain,
                         );
                     }
@@ -131,6 +131,41 @@ impl Makefile {
             }
         }
         true
+    }
+
+    /// What follows the character that starts a recipe's lines, if `line` starts with it.
+    fn command_in<'l>(&self, line: &'l str) -> Option<&'l str> {
+        match self.variables.get(".RECIPEPREFIX").and_then(|prefix| prefix.chars().next()) {
+            // The prefix is worked out, and may be any of the usual ones.
+            Some('$') => line.strip_prefix(['\t', ' ', '>']),
+            prefix => line.strip_prefix(prefix.unwrap_or('\t')),
+        }
+    }
+
+    /// The next line, joined with those that continue it.
+    fn next_line(&self, lines: &mut Lines<'_>) -> Option<String> {
+        let (mut joined, mut line) = (String::new(), lines.next()?);
+        while (line.len() - line.trim_end_matches('\\').len()) % 2 == 1 {
+            joined.extend([&line[..line.len() - 1], " "]);
+            let next = lines.next().unwrap_or_default();
+            line = self.command_in(next).unwrap_or(next);
+        }
+        Some(joined + line)
+    }
+
+    /// The lines up to the `endef` of a `define`, which may hold others.
+    fn definition(&self, lines: &mut Lines<'_>) -> String {
+        let (mut body, mut open) = (Vec::new(), 1_usize);
+        while let Some(line) = self.next_line(lines) {
+            match line.split_whitespace().next().filter(|_| self.command_in(&line).is_none()) {
+                Some("define") => open += 1,
+                Some("endef") if open == 1 => break,
+                Some("endef") => open -= 1,
+                _ => {}
+            }
+            body.push(line);
+        }
+        body.join("\n")
     }
 
     fn include(&mut self, walker: &mut Walker<'_>, names: &str) {
