@@ -191,7 +191,23 @@ fn a_file_as_windows_saves_it_works_and_keeps_its_comments() {
     assert_eq!(status(&mut service, &secret), 200);
     add(&sandbox, "dana --role approver");
     key(&sandbox, "revoke bot").exits(0);
-    assert!(sandbox.read(FILE).contains("# ours") && status(&mut service, &secret) == 401);
+    let saved = sandbox.read(FILE);
+    assert!(saved.contains("# ours") && status(&mut service, &secret) == 401);
+    assert!(saved.starts_with('\u{feff}') && !saved.replace("\r\n", "").contains(['\r', '\n']));
+}
+
+#[test]
+fn a_file_in_windows_1252_is_refused_by_its_line_and_left_as_it_is() {
+    let sandbox = Sandbox::with_policy(PAYMENTS);
+    add(&sandbox, "bot --role caller --platform tenant=café");
+    let text = sandbox.read(FILE);
+    let line = text.lines().position(|line| line.contains('é')).unwrap() + 1;
+    let saved = Vec::from_iter(text.chars().map(|letter| u8::try_from(letter).unwrap()));
+    let path = sandbox.write(FILE, &saved);
+    for words in ["list", "add dana --role approver", "revoke bot"] {
+        key(&sandbox, words).exits(2).says(&format!("line {line} is not UTF-8"));
+    }
+    assert_eq!(fs::read(path).unwrap(), saved);
 }
 
 #[test]

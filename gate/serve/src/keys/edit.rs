@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tallygate_core::Time;
+use tallygate_core::{Time, text};
 use tempfile::NamedTempFile;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, value};
 
@@ -19,6 +19,7 @@ const HEADING: &str =
 /// The key file, which no other edit can touch until this one is dropped.
 pub(super) struct Edit {
     path: PathBuf,
+    /// The text as it is saved, with its byte order mark and its line endings.
     text: String,
     pub(super) file: KeyFile,
     _lock: File,
@@ -53,22 +54,25 @@ impl Edit {
             }
         }
         entry.extend(key.hash.map(|hash| ("blake3", hash.to_hex().as_str().to_owned())));
-        self.save(format!("{}\n\n[[key]]\n{entry}", self.text.trim_end()))
+        self.save(&format!("{}\n\n[[key]]\n{entry}", text::plain(&self.text).trim_end()))
     }
 
     /// The entries stay, so that their names keep their roles. Their hashes go.
     pub(super) fn revoke(&mut self, places: &[usize], now: Time) -> Result<()> {
-        let mut document: DocumentMut = self.text.parse()?;
+        let mut document: DocumentMut = text::plain(&self.text).parse()?;
         for place in places {
             let entry = document["key"].get_mut(place).and_then(Item::as_table_like_mut);
             let entry = entry.context("its keys are not a list of tables")?;
             entry.remove("blake3");
             entry.insert("revoked", item_of(now)?);
         }
-        self.save(document.to_string())
+        self.save(&document.to_string())
     }
 
-    fn save(&mut self, text: String) -> Result<()> {
+    fn save(&mut self, plain: &str) -> Result<()> {
+        let mark = if self.text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
+        let ending = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        let text = format!("{mark}{}", plain.replace('\n', ending));
         let unwritten = || format!("cannot write the key file {}", self.path.display());
         let file = KeyFile::parse(&text).with_context(unwritten)?;
         replace(&self.path, &text).with_context(unwritten)?;

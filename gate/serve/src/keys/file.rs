@@ -51,6 +51,7 @@ struct Entry {
 impl KeyFile {
     /// An error names the line and never shows it, since someone may have pasted a secret there.
     pub(super) fn parse(text: &str) -> Result<Self> {
+        let text = &text::plain(text);
         let line_at = |offset: usize| {
             format!("line {}", text.bytes().take(offset).filter(|it| *it == b'\n').count() + 1)
         };
@@ -152,7 +153,7 @@ pub(super) fn written(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)
 }
 
-/// The file's text, or `None` if there is no file. A link that leads nowhere is an error.
+/// The file's text as it was saved, or `None` if there is no file. A link that leads nowhere is an error.
 pub(super) fn read(path: &Path) -> io::Result<Option<String>> {
     let metadata = match fs::metadata(path) {
         Err(error) if is_absence(&error) && !path.is_symlink() => return Ok(None),
@@ -164,7 +165,13 @@ pub(super) fn read(path: &Path) -> io::Result<Option<String>> {
     if metadata.len() > MAX_BYTES {
         return Err(io::Error::other(format!("it is over the limit of {MAX_BYTES} bytes")));
     }
-    Ok(Some(text::plain(&text::decode(&fs::read(path)?).0)))
+    let (text, has_strays) = text::decode(&fs::read(path)?);
+    // A lost letter would change a tenant's name, and an edit would lose it for good.
+    let is_harmed = |line: &str| line.contains(char::REPLACEMENT_CHARACTER);
+    if let Some(index) = text.lines().position(is_harmed).filter(|_| has_strays) {
+        return Err(io::Error::other(format!("line {} is not UTF-8; save it as UTF-8", index + 1)));
+    }
+    Ok(Some(text))
 }
 
 pub(super) fn is_absence(error: &io::Error) -> bool {
