@@ -63,6 +63,10 @@ impl FromStr for Note {
         let [ORIGIN, log, count, hash, at] = lines[..] else {
             return Err(Error::BadNote("expected five lines, the first tallygate-chain/v1"));
         };
+        // The second of two notes may follow a byte order mark, or run on from a signature.
+        if signed::lines_of(note).skip(lines.len()).any(|line| line.ends_with(ORIGIN)) {
+            return Err(Error::BadNote("the file holds two or more; give each a file of its own"));
+        }
         let count = count.parse().ok().filter(|count| *count > 0);
         let count = count.ok_or(Error::BadNote("the third line is no count of receipts"))?;
         if !layout::is_hash(hash) {

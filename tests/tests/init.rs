@@ -167,6 +167,15 @@ fn a_broken_policy_is_not_wired_and_a_good_one_is_kept() {
 }
 
 #[test]
+fn settings_in_another_encoding_are_refused_with_the_fix() {
+    let sandbox = Sandbox::new();
+    let saved = b"{\"note\": \"caf\xe9\"}";
+    let path = sandbox.write(CLAUDE, saved);
+    sandbox.tallygate(&["init"]).exits(2).says(CLAUDE).says("save it as UTF-8");
+    assert_eq!(fs::read(path).unwrap(), saved);
+}
+
+#[test]
 fn a_policy_that_breaks_after_init_still_only_observes() {
     let sandbox = Sandbox::new();
     sandbox.tallygate(&["init"]).exits(0);

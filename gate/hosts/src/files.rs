@@ -32,9 +32,10 @@ pub fn read_text(path: &Path) -> io::Result<Option<String>> {
     if file.metadata()?.len() > MAX_TEXT_BYTES {
         return Err(io::Error::other(format!("it is over {} MiB", MAX_TEXT_BYTES >> 20)));
     }
-    let mut text = String::new();
-    file.read_to_string(&mut text)?;
-    Ok(Some(text))
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let refused = |_| io::Error::new(ErrorKind::InvalidData, "it is not UTF-8; save it as UTF-8");
+    String::from_utf8(bytes).map(Some).map_err(refused)
 }
 
 /// Replaces what `path` leads to in one step, keeping its mode and owner. Where no second file can

@@ -1,11 +1,11 @@
 //! The arguments of `tallygate verify`, which `tallygate-report` takes over for a fleet.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use tallygate_core::Time;
+use anyhow::{Context, Result, ensure};
+use tallygate_core::{Time, text};
 use tallygate_receipts::Note;
 
 use crate::{is_bucket, moment};
@@ -47,9 +47,13 @@ pub struct VerifyArgs {
 impl VerifyArgs {
     pub fn checkpoints(&self) -> Result<Vec<Note>> {
         let read = |file: &PathBuf| {
-            let text = File::open(file).and_then(|it| io::read_to_string(it.take(LARGEST_NOTE)));
-            let text = text.with_context(|| format!("cannot read {}", file.display()))?;
-            text.parse().with_context(|| file.display().to_string())
+            let mut bytes = Vec::new();
+            let read =
+                File::open(file).and_then(|it| it.take(LARGEST_NOTE).read_to_end(&mut bytes));
+            read.with_context(|| format!("cannot read {}", file.display()))?;
+            let (note, has_strays) = text::decode(&bytes);
+            ensure!(!has_strays, "{} is not UTF-8; save it as UTF-8", file.display());
+            note.parse().with_context(|| file.display().to_string())
         };
         self.checkpoint.iter().map(read).collect()
     }

@@ -12,7 +12,7 @@ use tallygate_core::text;
 use tallygate_engine::internal::managed_policy_enforces;
 use tallygate_hosts::Host;
 use tallygate_hosts::managed::{Content, MARK, Machine, Os, Plan, Step, Wanted};
-use tallygate_hosts::wiring::own_path;
+use tallygate_hosts::wiring::{own_path, read_text};
 use tallygate_receipts::PublicKey;
 use tallygate_view::files::read_if_there;
 
@@ -271,7 +271,8 @@ fn not_only_roots(program: &Path) -> Option<PathBuf> {
 fn trusted_keys(file: &Path, root: &Path) -> Result<String> {
     let keys = PublicKey::read_trusted(file)?;
     if file.canonicalize().ok() == root.join(TRUSTED_KEYS).canonicalize().ok() {
-        return fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()));
+        let text = read_text(file).map(Option::unwrap_or_default);
+        return text.with_context(|| format!("cannot read {}", file.display()));
     }
     Ok(keys.iter().fold(format!("# {MARK}\n"), |text, key| format!("{text}{key}\n")))
 }
