@@ -254,6 +254,16 @@ fn the_script_checks_signatures_and_policies() {
     with_key_of(&bundle).exits(0).says("signed to");
     with_key_of(&other).exits(1).says("signed by another key");
     bundle.script_with(&["--key", "README.md"]).exits(2).says("holds no key");
+    let [own, others] = [&bundle, &other].map(|it| fs::read_to_string(it.folder.join("key.pub")));
+    let (own, others) = (own.unwrap(), others.unwrap());
+    for (keys, code, said) in [
+        (format!("{others}# {own}"), 1, "signed by another key"),
+        (format!("{} {own}", others.trim()), 2, "holds a second key"),
+    ] {
+        bundle.auditor.write("project/keys", keys);
+        bundle.script_with(&["--key", "keys"]).exits(code).says(said);
+        bundle.run("tallygate", &["verify", "--key", "keys"]).exits(code).says(said);
+    }
 
     let first_in = |folder| fs::read_dir(bundle.folder.join(folder)).unwrap().next().unwrap();
     let [note, policy] = ["checkpoints", "policies"].map(|it| first_in(it).unwrap().path());

@@ -59,7 +59,14 @@ fn verify_and_the_report_read_a_key_file_however_it_was_saved() {
         format!("key,machine,person\n{key},laptop 7,Zoë Doe\n{other},spare,\n").into_bytes(),
         format!("\u{feff}\"Key\";\"Machine\";\"Person\"\r\n\"{key}\";\"laptop 7\";\"Zoë Doe\"\r\n")
             .into_bytes(),
-        format!("{key},laptop 7,Zoë Doe,macOS 15,2026-03-01\n\n,,,,\n").into_bytes(),
+        format!("{key},laptop 7,Zoë Doe,macOS 15.1.2\n\n,,,,\n").into_bytes(),
+        format!("key,Employee,Asset\n{key},Zoë Doe,laptop 7\n").into_bytes(),
+        format!("# key, person, machine\n{key}, Zoë Doe, laptop 7\n").into_bytes(),
+        format!("# key, machine, who has it\n{key},   \"laptop 7\", Zoë Doe\n").into_bytes(),
+        format!("# key\t\t\tmachine\tperson\n{key}\tlaptop 7\tZoë Doe\n").into_bytes(),
+        format!("#,key,machine,person\n1,{key},laptop 7,Zoë Doe\n").into_bytes(),
+        format!("{key}\n{key},laptop 7,Zoë Doe\n{key}\n").into_bytes(),
+        format!("key,host,user,Notes\n{key},laptop 7,Zoë Doe,\"new\n2026-03-01\"\n").into_bytes(),
         format!("{key}\tlaptop 7\tZoë Doe\n{other} spare\n").into_bytes(),
         format!("Devices\n\nUser,Model,Device Name,Key\nZoë Doe,\"Air, 13\",laptop 7,{key}\n")
             .into_bytes(),
@@ -126,4 +133,31 @@ fn a_machine_that_is_out_of_service_is_not_silent() {
             .exits(code);
         sandbox.tallygate(&["verify", "bucket", "--key", "keys"]).exits(code);
     }
+}
+
+#[test]
+fn a_checkpoint_is_read_in_utf_16_and_two_in_one_file_are_refused() {
+    let (sandbox, _) = shipped();
+    let note = sandbox.tallygate(&["checkpoint"]).exits(0).stdout;
+    let verify = |bytes: &[u8]| {
+        sandbox.write("project/kept.note", bytes);
+        sandbox.tallygate(&["verify", "--checkpoint", "kept.note"])
+    };
+    let saved = format!("\u{feff}{}", note.replace('\n', "\r\n"));
+    verify(&Vec::from_iter(saved.encode_utf16().flat_map(u16::to_le_bytes)))
+        .exits(0)
+        .says("the given checkpoint holds");
+    verify(note.repeat(2).as_bytes()).exits(2).says("holds two or more");
+    let (text, signature) = note.split_once('—').unwrap();
+    let in_windows_1252 = [text.as_bytes(), b"\x97", signature.as_bytes()].concat();
+    verify(&in_windows_1252).exits(2).says("save it as UTF-8");
+}
+
+#[test]
+fn a_spare_release_key_on_the_same_line_is_not_dropped() {
+    let sandbox = Sandbox::new();
+    let made = |file| sandbox.tallygate(&["fleet", "keygen", file]).exits(0).stdout;
+    sandbox.write("project/keys", format!("{} {}", made("a.key").trim(), made("b.key")));
+    let sync = ["fleet", "sync", "bucket", "--trust", "keys", "--to", "managed.toml"];
+    sandbox.tallygate(&sync).exits(2).says("line 1: this row holds a second key");
 }

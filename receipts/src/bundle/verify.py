@@ -21,7 +21,8 @@ from blake3 import blake3
 
 Json = dict[str, Any]
 
-KEY = re.compile(r"[\w.-]+\+[0-9a-fA-F]{8}\+[A-Za-z0-9+/]{44}")
+KEY_ID = r"\+[0-9a-fA-F]{8}\+"
+KEY = re.compile(rf"[\w.-]+{KEY_ID}[A-Za-z0-9+/]{{44}}")
 COLLECTOR, RELEASER = "tallygate-collector-", "tallygate-release-"
 BAD_INPUT = (OSError, ValueError, LookupError, TypeError, AttributeError, ImportError)
 
@@ -41,10 +42,23 @@ def removal_of(seq: int, removals: list[Json]) -> str | None:
     return "pruned" if any(seq < it.get("first_body", 0) for it in removals) else None
 
 
-def text_of(file: Path) -> str:
+def key_lines(file: Path) -> Iterator[tuple[int, str, bool]]:
+    """Each line of a key file: its number, its text, and whether it is a comment."""
     data = file.read_bytes()
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    text = data.decode("utf-16" if is_wide else "utf-8", "replace")
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        line, where = line.lstrip("\ufeff"), f"{file}, line {number}"
+        if is_comment := line.lstrip().startswith("#"):
+            line = line.lstrip()[1:].strip()
+            later = (cell.strip().strip('"') for cell in re.split(r"[,;\t|]", line)[1:])
+            if any(map(KEY.fullmatch, later)):
+                raise ValueError(f"{where}: it starts with `#`; quote it or delete it")
+            if re.search(rf"([^\W_]|[.!)])tallygate-.*{KEY_ID}", line):
+                raise ValueError(f"{where}: a key runs on from a comment")
+        elif re.search(KEY_ID, KEY.sub("", line, count=1)) and KEY.search(line):
+            raise ValueError(f"{where}: this row holds a second key")
+        yield number, line, is_comment
 
 
 def name_of(key: str) -> str:
@@ -211,7 +225,8 @@ def verify_checkpoints(given: Path | None, segments: list[Path], bundle: Json) -
     key_file = given or segments[0].with_name("key.pub")
     if not given and not key_file.exists():
         return ", no key to check signatures"
-    keys = list(filter(is_of_a_machine, KEY.findall(text_of(key_file))))
+    rows = (line for _, line, is_comment in key_lines(key_file) if not is_comment)
+    keys = list(filter(is_of_a_machine, KEY.findall("\n".join(rows))))
     if not keys:
         raise ValueError(f"{key_file} holds no key of a machine")
     if bundle.get("signature") and bundle["key"] not in keys:

@@ -20,6 +20,8 @@ with_each_verifier!(
     the_auditors_keys_count_and_not_the_bundles,
     a_key_file_may_come_out_of_any_program,
     a_bad_key_file_gets_an_error,
+    no_machine_or_date_drops_out_of_a_key_file,
+    a_key_files_dates_count_wherever_its_header_stands,
 );
 
 fn edit_manifest(fleet: &Fleet, edit: impl FnOnce(&mut Value)) {
@@ -164,5 +166,68 @@ fn a_bad_key_file_gets_an_error(verifier: Verifier) {
     ] {
         fs::write(fleet.path(KEYS), file).unwrap();
         verifier.run(&fleet, ZIP, Some(KEYS)).exits(2).says(KEYS);
+    }
+}
+
+/// Writes the key file, with the keys of the first three laptops for `<0>`, `<1>` and `<2>`, and
+/// Windows-1252's letter for `é`.
+fn write_keys(fleet: &Fleet, text: &str) {
+    let with_key = |text: String, laptop| {
+        text.replace(&format!("<{laptop}>"), &fleet.key(laptop).public().to_string())
+    };
+    let text = (0..3).fold(text.to_owned(), with_key);
+    let parts = Vec::from_iter(text.split('é').map(str::as_bytes));
+    fs::write(fleet.path(KEYS), parts.join(&0xe9)).unwrap();
+}
+
+fn no_machine_or_date_drops_out_of_a_key_file(verifier: Verifier) {
+    let fleet = Fleet::small();
+    let dated = "key,machine,person,enrolled_from,enrolled_until";
+    for (file, line, cause) in [
+        ("Asset,machine,key\n1041,a,<0>\n#1042,b,<1>\n", 3, "starts with `#`"),
+        ("<0>\n# The rest<1>,b,bob\n", 2, "runs on from a comment"),
+        ("key,machine,person\n<0>,\"a,ann\n<1>,b,bob\n", 2, "quote"),
+        ("key,machine,person\n<0>,\"a,ann\n<1>,\"b\",bob\n", 2, "quote"),
+        (&format!("{dated}\n<0>,\"a,ann,,2026-03-20"), 2, "quote"),
+        ("<0>,a,ann<1>,b,bob\n", 1, "second key"),
+        ("key,machine\n,a\n<1>,b\n", 2, "no key"),
+        ("key,machine\nN/A,a\n<1>,b\n", 2, "key"),
+        ("<0> <1>\n", 1, "second key"),
+        ("\n\n<0>,<1>\n", 3, "second key"),
+        ("key,machine,enrolled_to\n<0>,a,2026-03-20\n", 2, "`enrolled_until`"),
+        ("key,machine,enroled_until\n<0>,a,2026-03-20\n", 2, "`enrolled_until`"),
+        ("key,enrolled_until,enrolled_until\n<0>,,2026-03-20\n", 2, "`enrolled_until`"),
+        ("key,machine,person\n<0>,a,ann,,2026-03-20\n", 2, "`enrolled_until`"),
+        (&format!("{dated}\n<0>,a,2026-03-20\n"), 2, "`enrolled_until`"),
+        ("<0>,a,ann,,3/20/26\n", 1, "`enrolled_until`"),
+        ("<0> a ann 2026-03-20\n", 1, "`enrolled_until`"),
+        (&format!("{dated}\n<0>,a,ann,,\n<0>,a,ann,,2026-03-20\n"), 3, "other names or dates"),
+        (&format!("{dated}\n<0>,a,ann,2026-03-21,2026-03-20\n"), 2, "is before"),
+        ("<0>,a,José\n", 1, "not UTF-8"),
+        ("<0>, a, ann # ours\n", 1, "`#`"),
+    ] {
+        write_keys(&fleet, file);
+        let refused = verifier.run(&fleet, ZIP, Some(KEYS)).exits(2);
+        refused.says(&format!("{KEYS}, line {line}: ")).says(cause);
+    }
+    write_keys(&fleet, "key,Wer,Was\n<0>,ann,a\n");
+    verifier.run(&fleet, ZIP, Some(KEYS)).exits(2).says("a header must name the columns");
+}
+
+fn a_key_files_dates_count_wherever_its_header_stands(verifier: Verifier) {
+    let fleet = Fleet::small();
+    let keys = fleet.keys();
+    let collector = keys.lines().nth(1).unwrap().split(',').next().unwrap();
+    let joined = "\u{feff}key,machine,enrolled_until\r\n";
+    for file in [
+        "# key, machine, person, enrolled_from, enrolled_until\n<1>, laptop-001, , , 2024-03-20\n",
+        "# Ours, José\n#,key,machine,enrolled_until\n1,<1>,laptop-001,2024-03-20\n",
+        "User;Host;Key;Enrolled until\nDoe, J;laptop-001;<1>;2024-03-20\n# <1>;was bob's\n",
+        "key,host,Enrollment date,enrolled_until\n<1>,laptop-001,2024-03-25,2024-03-20\n",
+        "key,machine,enrolled_until\n<1>\n<1>,laptop-001,2024-03-20\n<1>,laptop-001,2024-03-20\n",
+        &format!("{joined}<0>,laptop-000,\r\n{joined}<1>,laptop-001,2024-03-20\r\n"),
+    ] {
+        write_keys(&fleet, &format!("{file}<0>\n<2>\n{collector}\n"));
+        verifier.judge(&fleet, ZIP).has_only(&["not_enrolled"]).blames_only(&[name_of(1)]);
     }
 }

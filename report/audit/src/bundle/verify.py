@@ -36,8 +36,23 @@ except ImportError as error:
 SEGMENT = re.compile(r"logs/([^/]+)/\d+\.(receipts|bodies)\.jsonl")
 # Unpacking or packing again on a desktop leaves these.
 LITTER = {".DS_Store", "Thumbs.db", "__MACOSX", "__pycache__"}
-MACHINE_HEADINGS = "machine machinename devicename computername hostname device "
-MACHINE_HEADINGS += "computer host laptop name serialnumber serial"
+# What each field's column may be headed in a key file, the most telling first.
+HEADINGS = {
+    "machine": "machine machinename devicename computername hostname device computer "
+    "host laptop name serialnumber serial assetname assettag asset",
+    "person": "person username user owner assigneduser primaryuser primaryuserupn "
+    "userprincipalname fullname useremail emailaddress email employee employeename",
+    "enrolled_from": "enrolledfrom",
+    "enrolled_until": "enrolleduntil",
+}
+USUAL_COLUMNS = {"machine": 1, "person": 2}
+# A date under such a heading, or under none, may be meant as a time in service.
+OF_SERVICE = re.compile(r"|enr.*|.*rolled.*|from|since|until|to|retired")
+OF_MANAGEMENT = re.compile(
+    r"enrolled(at|on|date|datetime)?|enrollment(date|time|datetime)|enrolmentdate"
+    r"|lastenrolled(date)?"
+)
+DATE = re.compile(r"(?=.*/|20\d\d\D|(\d+\D){2}20\d\d(T|$))\d+([-/.]\d+){2}(T.*)?")
 CAUSE_OF_FAULT = {"missing_receipts": "dropped", "altered_receipts": "rewritten"}
 CAUSE_OF_FAULT |= {"signature": "bad_signature", "body": "body_missing"}
 SILENCE, LAST_DAY = timedelta(days=3), timedelta(days=1)
@@ -96,40 +111,116 @@ class Enrolled:
 
 
 def read_keys(file: Path, period: Span) -> list[Enrolled]:
-    lines = [line.strip(" ") for line in v.text_of(file).splitlines()]
-    lines = [it for it in lines if it.strip(' ,;\t|"') and not it.startswith("#")]
-    top = next((n for n, line in enumerate(lines) if "+" in line), len(lines))
-    header = lines[top - 1] if top else ""
-    headings = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells_of(header)]
-    try:
-        rows = [row_of(line, headings) for line in lines[top:] if line != header]
-        return [Enrolled.of(row, period) for row in rows]
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
+    lines, listed = list(v.key_lines(file)), dict[str, v.Json]()
+    # The right delimiter is the one that leaves the most keys standing alone.
+    rows = [line for _, line, is_comment in lines if not is_comment]
+    sign = max(
+        ",;\t|", key=lambda it: sum(bool(keys_in(cells_of(r, it))) for r in rows)
+    )
+    first = next((it for row in rows if (it := keys_in(cells_of(row, sign)))), [0])
+    key, header, headings = first[0], list[str](), list[str]()
+    columns, is_headed = USUAL_COLUMNS if key == 0 else {}, False
+    for number, line, is_comment in lines:
+        try:
+            if is_comment:
+                if not is_headed and (named := comment_header(line, key)):
+                    headings, columns = named
+                continue
+            cells = cells_of(line, sign)
+            if cells[-1].endswith("\n"):
+                raise ValueError("a quote opens here and does not close on this line")
+            if not any(cells) or (listed and cells == header):
+                continue
+            if not listed and not re.search(r"\+.*\+|^tallygate-\S*$", line):
+                found = headings_of(cells) if any(cells[key : key + 1]) else []
+                # What stands above the header is a title. Every row below it needs a key.
+                if columns_of(found) or not (is_headed and columns):
+                    if found:
+                        header, headings, is_headed = cells, found, True
+                        columns = columns_of(found)
+                    continue
+            add_row(listed, row_of(cells, key, headings, columns))
+        except ValueError as error:
+            raise ValueError(f"{file}, line {number}: {error}") from None
+    return [Enrolled.of(row, period) for row in listed.values()]
 
 
-def row_of(line: str, headings: list[str]) -> v.Json:
+def cells_of(line: str, sign: str) -> list[str]:
+    """The last cell ends in a line break if its quote is still open."""
+    cells = next(csv.reader([f"{line} \n"], delimiter=sign, skipinitialspace=True))
+    cells = [cell if cell.endswith("\n") else cell.strip() for cell in cells]
+    if re.match(rf"{v.KEY.pattern}[ \t]", cells[0]) and cells[-1][-1:] != "\n":
+        key, machine, *person = (it.strip('"') for it in ", ".join(cells).split())
+        return [key, machine.rstrip(","), " ".join(person)]
+    return cells
+
+
+def keys_in(cells: list[str]) -> list[int]:
+    return [column for column, cell in enumerate(cells) if v.KEY.fullmatch(cell)]
+
+
+def headings_of(cells: list[str]) -> list[str]:
+    words = cells if len(cells) > 1 else cells[0].split()
+    plain = [re.sub(r"[\W_]", "", word.lower()) for word in words]
+    is_spaced = len(plain) > 1 and all(it == "key" or columns_of([it]) for it in plain)
+    return plain if len(cells) > 1 or is_spaced else []
+
+
+def columns_of(headings: list[str]) -> dict[str, int]:
+    # Of a field's headings, the most telling comes last and so is kept.
+    known = ((it, name) for it in HEADINGS for name in HEADINGS[it].split()[::-1])
+    return {it: headings.index(name) for it, name in known if name in headings}
+
+
+def comment_header(line: str, key: int) -> tuple[list[str], dict[str, int]] | None:
+    """The headings and columns of a comment such as `# key, machine, person`."""
+    headings = list(filter(None, headings_of(re.split(r"[,;\t|]", line))))
+    at = next((n for n, it in enumerate(headings) if it.endswith("key")), key + 1)
+    # The `#` may itself head a column of numbers.
+    headings = [""] * (key - at) + headings
+    if key - at not in (0, 1) or not (columns := columns_of(headings)):
+        return None
+    is_usual = key == 0 and columns.items() <= USUAL_COLUMNS.items()
+    return headings, USUAL_COLUMNS if is_usual else columns
+
+
+def row_of(
+    cells: list[str], key: int, headings: list[str], columns: dict[str, int]
+) -> v.Json:
     """A line of a key file, in the form of the manifest's `keys`."""
-    if not (key := v.KEY.search(line)):
-        raise ValueError(f"this line has no key: {line[:40]}")
-    cells = cells_of(line)
-    named = dict(zip(headings, cells))
-    names = [named[it] for it in MACHINE_HEADINGS.split() if it in named]
-    if not names and cells[0] == key[0] and "enrolled" not in "".join(headings):
-        names = cells[1:]
-    return {
-        "key": key[0],
-        "machine": names[0] if names else None,
-        "enrolled_from": named.get("enrolledfrom"),
-        "enrolled_until": named.get("enrolleduntil"),
-    }
+    if not columns:
+        raise ValueError("a header must name the columns, such as `machine`")
+    if keys_in(cells) != [0 if len(cells) == 1 else key]:
+        raise ValueError(f"it has no key in column {key + 1}")
+    row = {"key": cells[keys_in(cells)[0]]}
+    v.material_of(row["key"])
+    fields = {column: field for field, column in columns.items()}
+    for column, (cell, heading) in enumerate(
+        zip_longest(cells, headings, fillvalue="")
+    ):
+        field = fields.get(column, "") if cell and cell != row["key"] else ""
+        if field.startswith("enrolled"):
+            row[field] = time_of(cell).isoformat()
+            continue
+        words = [cell] if field == "machine" else re.split(r"[ ,;\t|]", cell)
+        is_extra = OF_MANAGEMENT.fullmatch(heading) or not OF_SERVICE.fullmatch(heading)
+        if (field or not is_extra) and any(map(DATE.fullmatch, words)):
+            raise ValueError("a date is not under `enrolled_from` or `enrolled_until`")
+        if field and ("\ufffd" in cell or "#" in cell.split()):
+            raise ValueError("a name is not UTF-8, or has a `#` in it")
+        if field:
+            row[field] = " ".join(cell.split())
+    if row.get("enrolled_until", NEVER.isoformat()) < row.get("enrolled_from", ""):
+        raise ValueError("its enrolled_until is before its enrolled_from")
+    return row
 
 
-def cells_of(line: str) -> list[str]:
-    delimiter = re.search(r"[,;\t|]", re.sub(r'"[^"]*"', "", line))
-    sign = delimiter[0] if delimiter else " "
-    reader = csv.reader([line], delimiter=sign, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader)]
+def add_row(listed: dict[str, v.Json], row: v.Json) -> None:
+    """A key that stands alone adds nothing to another row of that key."""
+    kept = listed.setdefault(row["key"], row)
+    if len(kept) > 1 and len(row) > 1 and kept != row:
+        raise ValueError("its key has other names or dates in an earlier row")
+    kept.update(row)
 
 
 class Files:
