@@ -1,7 +1,7 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 use tallygate_core::disk::Workspace;
-use tallygate_core::{Call, Decision, Layer, RecordedFacts, Time};
+use tallygate_core::{Call, Decision, Layer, Question, RecordedFacts, Time};
 
 use super::*;
 use crate::compile::Files;
@@ -9,7 +9,11 @@ use crate::compiled::{Contract, Rule};
 use crate::testing::rules_in;
 use crate::{Policy, Source, decide};
 
-const OF_THE_CALL: [&str; 11] = [
+const OF_THE_CALL: [&str; 15] = [
+    "lists(workspace.gate_home)",
+    "size(workspace.moved_settings) > 0",
+    "tool.outlets.exists(outlet, outlet.under('/etc'))",
+    "(tool.runs + tool.reads).exists(one, one.names('**/.env'))",
     "size(tool.runs) > 0",
     "size(tool.writes) + size(tool.deletes) > 0",
     "size(tool.outlets) > 0",
@@ -36,7 +40,17 @@ const OF_A_RUN: [&str; 12] = [
     "does(run, 'push')",
     "kind(run.program) == 'file'",
 ];
-const OF_A_TARGET: [&str; 5] = [
+const OF_A_TARGET: [&str; 15] = [
+    "target.names(['~/.{ssh,key}/**', '**/*.pem'])",
+    "target.under('/etc')",
+    "target.written.under(workspace.gate_home)",
+    "target.under(workspace.managed_policy)",
+    "size(target.keyFiles()) > 0",
+    "target.name == 'a.pem'",
+    "target.name.startsWith('poli')",
+    "target.path.endsWith('.toml')",
+    "target.recursive",
+    "!target.pattern",
     "target.how == 'plain'",
     "target.by in ['rm', 'Read']",
     "target.pattern",
@@ -46,6 +60,7 @@ const OF_A_TARGET: [&str; 5] = [
 const DEFINITIONS: &str = r#"packs = []
 [define]
 "does(run, verb)" = "run.program == 'git' && run.subcommand == verb"
+"lists(folder)" = "tool.runs.exists(run, run.program == 'ls')"
 "uses(names)" = "tool.runs.exists(run, run.program in names)"
 "#;
 const COMMANDS: [&str; 8] = [
@@ -58,6 +73,16 @@ const COMMANDS: [&str; 8] = [
     "env",
     "",
 ];
+const PATHS: [&str; 8] = [
+    "a",
+    "a.pem",
+    "gate/b",
+    "/ETC/b",
+    "/etc/tallygate/b",
+    "/h/.Tallygate/policy.toml",
+    "/h/.\u{212a}ey/b",
+    "/h",
+];
 
 fn load(text: &str) -> Policy {
     Policy::load(&[Source::new(Layer::User, "inline", text)]).unwrap()
@@ -67,12 +92,11 @@ fn call(tool: &str, input: Value) -> Call {
     Call::new(tool, input, "s1", "/p", Time::default())
 }
 
-/// The decision, and each question that was asked on the way.
-fn judged(policy: &Policy, call: &Call) -> (Decision, Vec<String>) {
-    let workspace = Workspace { project: "/p".into(), home: "/h".into(), ..Workspace::default() };
-    let (known, mut asked) = (RecordedFacts::default().with::<Workspace>("", workspace), vec![]);
+/// The decision, and each question that was asked on the way. The gate always asks for the workspace.
+fn judged(policy: &Policy, call: &Call, known: &RecordedFacts) -> (Decision, Vec<String>) {
+    let mut asked = Vec::new();
     let decision = decide(policy, call, &mut |name: &str, subject: &str| {
-        asked.push(format!("{name} {subject}"));
+        asked.extend((name != Workspace::NAME).then(|| format!("{name} {subject}")));
         known.get(name, subject)
     });
     (decision, asked)
@@ -81,8 +105,21 @@ fn judged(policy: &Policy, call: &Call) -> (Decision, Vec<String>) {
 fn assert_cues_change_nothing(policy: &Policy, calls: &[Call], text: &str) {
     let mut thorough = policy.clone();
     thorough.head.units.iter_mut().for_each(|unit| unit.cues = None);
-    for call in calls {
-        assert_eq!(judged(policy, call), judged(&thorough, call), "{}\n{text}", call.input);
+    let usual = Workspace {
+        project: "/p".into(),
+        home: "/h".into(),
+        gate_home: "/h/.tallygate".into(),
+        managed_policy: vec!["/etc/tallygate/policy.toml".into()],
+        ..Workspace::default()
+    };
+    let odd =
+        Workspace { gate_home: "gate".into(), moved_settings: vec!["/p".into()], ..usual.clone() };
+    let placed = [usual, odd].map(|it| RecordedFacts::default().with::<Workspace>("", it));
+    for known in placed.iter().chain([&RecordedFacts::default()]) {
+        for call in calls {
+            let [quick, thorough] = [policy, &thorough].map(|policy| judged(policy, call, known));
+            assert_eq!(quick, thorough, "{} with {known:?}\n{text}", call.input);
+        }
     }
 }
 
@@ -131,16 +168,18 @@ fn contract(random: &mut Rng, id: usize) -> String {
 #[test]
 fn passing_a_random_rule_by_changes_neither_the_decision_nor_what_is_asked() {
     let mut calls = COMMANDS.map(|command| call("Bash", json!({ "command": command }))).to_vec();
-    calls.extend(["Read", "Write", "Unheard"].map(|tool| call(tool, json!({ "file_path": "a" }))));
+    for tool in ["Read", "Write", "Unheard"] {
+        calls.extend(PATHS.map(|path| call(tool, json!({ "file_path": path }))));
+    }
     let (mut random, mut cued) = (Rng::with_seed(6), 0);
-    for _ in 0..12 {
+    for _ in 0..8 {
         let contracts: String = (0..80).map(|id| contract(&mut random, id)).collect();
         let text = format!("{DEFINITIONS}{contracts}");
         let policy = load(&text);
         assert_cues_change_nothing(&policy, &calls, &text);
         cued += share_with_cues(&policy).0;
     }
-    assert!(cued > 600, "{cued}");
+    assert!(cued > 400, "{cued}");
 }
 
 #[test]
@@ -170,7 +209,26 @@ fn a_call_has_the_cues_of_its_own_programs_and_not_of_others() {
     let index = index.finish(&mut arena);
     let (call, mut effects) = (call("Bash", Value::Null), Effects::default());
     effects.runs.push(tallygate_core::effects::Run::new("git", Vec::new()));
-    let cued =
-        Cued::new(arena.so_far(), Some(index), &Form::new(&call, "command", vec![]), &effects);
+    let (index, form) = (arena.so_far().get(index).unwrap(), Form::new(&call, "command", vec![]));
+    let cued = Cued::new(index, &form, &effects, None);
     assert_eq!(tickets.map(|ticket| cued.holds(ticket)), [true, false]);
+}
+
+#[test]
+fn an_everyday_edit_leaves_few_of_the_default_rules_to_evaluate() {
+    let policy = load("");
+    let unit = &policy.head.units[0];
+    let workspace = Workspace { gate_home: "/h/.tallygate".into(), ..Workspace::default() };
+    let (call, mut effects) = (call("Edit", Value::Null), Effects::default());
+    effects.writes.push(Target::new("/h/shop/src/basket.py"));
+    effects.writes[0].how = tallygate_core::effects::How::Edit;
+    let (index, form) = (unit.cues.unwrap(), Form::new(&call, "file_write", vec![]));
+    let cued = Cued::new(policy.arena.get(index).unwrap(), &form, &effects, Some(&workspace));
+
+    let is_due = |ticket: Option<Ticket>| ticket.is_none_or(|ticket| cued.holds(ticket));
+    let contracts = policy.arena.each::<Contract>(unit.contracts).flatten();
+    let rules = contracts.filter(|it| is_due(it.ticket)).flat_map(|it| policy.arena.each(it.rules));
+    let due = rules.flatten().filter(|rule: &Rule| is_due(rule.ticket));
+    let due: Vec<&str> = due.flat_map(|rule| policy.arena.get(rule.about)).collect();
+    assert!(due.len() <= 4, "{due:?}");
 }

@@ -82,7 +82,7 @@ impl Policy {
             let cases = if contract.per_case { scope.cases() } else { vec![Ok(None)] };
             for case in cases {
                 scope.case = case;
-                all.push(scope.counting(&contract, gain));
+                all.push(scope.counting(contract, gain));
             }
         }
         all

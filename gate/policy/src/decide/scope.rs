@@ -71,7 +71,7 @@ impl<'a> Scope<'a> {
         facts: &'a mut dyn Facts,
         workspace: &'a AskedWorkspace,
     ) -> Self {
-        Self {
+        let mut scope = Self {
             policy,
             arena: &policy.arena,
             unit,
@@ -80,7 +80,7 @@ impl<'a> Scope<'a> {
             facts,
             effects,
             workspace,
-            cued: Cued::new(&policy.arena, unit.cues, form, effects),
+            cued: Cued::ALL,
             case: Ok(None),
             input_read: BTreeSet::new(),
             input_named: BTreeSet::new(),
@@ -96,7 +96,13 @@ impl<'a> Scope<'a> {
             frame: 0,
             depth: 0,
             remembered: BTreeMap::new(),
+        };
+        if let Some(Ok(index)) = unit.cues.map(|at| policy.arena.get(at)) {
+            // The reader has asked for it already if there is a target.
+            let workspace = effects.targets().next().and_then(|_| scope.workspace().ok());
+            scope.cued = Cued::new(index, form, effects, workspace);
         }
+        scope
     }
 
     pub(crate) fn ask<Q: Question>(&mut self, subject: &str) -> Result<Q::Answer, Stop> {
@@ -124,11 +130,6 @@ impl<'a> Scope<'a> {
     pub(crate) fn workspace(&mut self) -> Result<&'a Workspace, Stop> {
         let asked = self.workspace.get_or_init(|| Ok(Workspace::ask(self.facts, "")?));
         asked.as_ref().map_err(Stop::clone)
-    }
-
-    /// Whether [`Self::workspace`] would give one without asking.
-    pub(crate) fn has_workspace(&self) -> bool {
-        self.workspace.get().is_some_and(Result::is_ok)
     }
 
     /// A path of the policy's: `~/` is home, and a relative one starts from the project.

@@ -10,7 +10,7 @@ use super::regex::Pattern;
 use super::texts::Texts;
 use super::types::Type;
 use crate::document::Item;
-use crate::glob::{self, Sieve};
+use crate::glob;
 use crate::library::{self, Entry, EntryId};
 use crate::problem::Flaw;
 
@@ -77,14 +77,7 @@ impl<'c> Checker<'c> {
             return Ok(self.emit(&node, Type::BOOL));
         }
         for (arg, _) in typed.iter_mut().zip(function.takes).filter(|(_, ty)| **ty == Type::TEXTS) {
-            let is_sifted = function.name == library::SIFTED;
-            let texts = arg
-                .texts
-                .as_deref()
-                .map(Texts::list)
-                .or(arg.text().filter(|_| is_sifted).map(Texts::one));
-            if let Some(mut texts) = texts {
-                texts.sieve = is_sifted.then(|| Sieve::new(texts.iter()).into());
+            if let Some(texts) = arg.texts.as_deref().map(Texts::list) {
                 *arg = self.emit(&Node::TextsArgument(texts), arg.ty);
             }
         }

@@ -289,7 +289,7 @@ impl<'c> Checker<'c> {
         let node = match operator {
             Operator::Equal if let Some(text) = right.text() => Node::IsText(left.at, text.into()),
             Operator::In if let Some(texts) = &right.texts => {
-                Node::IsAmong(left.at, Texts::list(texts))
+                Node::IsAmong(left.at, Texts::to_search(texts))
             }
             Operator::Add
                 if let (Some(first), Some(rest)) = (&left.texts, &right.texts)

@@ -65,7 +65,7 @@ impl<'a> Scope<'a> {
                 Ok(matches!(self.eval(value)?, Value::Text(own) if *own == **text))
             }
             Node::IsAmong(value, ref texts) => {
-                self.spend(texts.weight / 2)?;
+                self.spend(texts.weight)?;
                 let Value::Text(own) = self.eval(value)? else { return Ok(false) };
                 Ok(texts.iter().any(|text| *own == *text))
             }

@@ -22,6 +22,5 @@ pub(crate) use node::{Macro, Node, Operator};
 pub(crate) use operators::add;
 pub(crate) use regex::compile as compile_regex;
 pub(crate) use term::{Form, Term};
-pub(crate) use texts::Texts;
 pub(crate) use types::Type;
 pub(crate) use value::{EXACT, Outcome, Shared, Stop, Value};

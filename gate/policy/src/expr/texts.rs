@@ -4,15 +4,11 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use crate::glob::Sieve;
-
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Texts {
     pub(crate) items: Vec<Box<str>>,
     /// That of the value which it stands for.
     pub(super) weight: usize,
-    /// If the texts are the globs of `names`, what rules most of them out.
-    pub(crate) sieve: Option<Box<Sieve>>,
     /// If they are the globs of `exposedFiles`, the names that they end in, once those were needed.
     #[serde(skip)]
     pub(crate) last_names: OnceLock<String>,
@@ -28,8 +24,9 @@ impl Texts {
         }
     }
 
-    pub(super) fn one(text: &str) -> Self {
-        Self { items: vec![text.into()], weight: weight_of(text), ..Self::default() }
+    /// A list that is only searched weighs as little as its texts in one piece.
+    pub(super) fn to_search(items: &[String]) -> Self {
+        Self { weight: weight_of(&items.join(" ")), ..Self::list(items) }
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {

@@ -100,7 +100,7 @@ pub(crate) enum Value<'a> {
     Time(Time),
     Duration(TimeDelta),
     List(Rc<[Value<'a>]>),
-    /// One constant text or a list of them. Only a function that takes either gets this.
+    /// A constant list, as a function gets it that takes a text or a list of them.
     Texts(&'a Texts),
     Map(Shared<'a, Map<String, Json>>),
     Run(&'a Run),

@@ -1,8 +1,8 @@
 //! Globs in paths, and whether two globs could mean the same path.
 
-mod sieve;
+mod quads;
 
-pub(crate) use sieve::{Candidates, Sieve};
+pub(crate) use quads::{Quad, quads_in, quads_of};
 
 use crate::snapshot::Semantics;
 
@@ -11,11 +11,15 @@ const MAX_CHOICES: usize = 1024;
 
 pub(crate) fn validate(glob: &str) -> Result<(), String> {
     fast_glob::validate(glob).map_err(|error| format!("`{glob}` is not a glob: {error}"))?;
-    let choices = glob.split('{').skip(1).map(|group| 1 + group.matches(',').count());
-    match choices.fold(1, usize::saturating_mul) {
+    match most_choices(glob) {
         ..=MAX_CHOICES => Ok(()),
         _ => Err(format!("the braces of a glob may make at most {MAX_CHOICES} choices")),
     }
+}
+
+pub(crate) fn most_choices(glob: &str) -> usize {
+    let choices = glob.split('{').skip(1).map(|group| 1 + group.matches(',').count());
+    choices.fold(1, usize::saturating_mul)
 }
 
 /// Whether braces leave it open where `glob` starts from, as in `{/etc,~}/a`.

@@ -8,11 +8,8 @@ use tallygate_core::text::lowercase;
 use super::targets::any_choice;
 use super::{Entry, Library};
 use crate::decide::Scope;
-use crate::expr::{Outcome, Stop, Texts, Type, Value};
-use crate::glob::{self, Candidates};
-
-/// The function whose constant globs get a sieve.
-pub(crate) const SIFTED: &str = "names";
+use crate::expr::{Outcome, Stop, Type, Value};
+use crate::glob;
 
 #[rustfmt::skip]
 pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
@@ -22,7 +19,7 @@ pub(super) const LIBRARY: Library = Library { tables: &[], entries: &[
         |_, args| Ok(args[0].target()?.only.as_ref().is_some_and(Selection::is_narrow).into())),
     Entry::function("sweeps", &[Type::TARGET, Type::TEXT], Type::BOOL, "Whether the target takes in the whole of that absolute folder: it is the folder, a folder above it, or all the contents of either, and `target.narrow` is false",
         |scope, args| Ok(sweeps(scope, args[0].target()?, args[1].text()?).into())),
-    Entry::function(SIFTED, &[Type::TARGET, Type::TEXTS], Type::BOOL, "Like `glob`, but ignores letter case. A target that is itself a glob matches only by its literal text",
+    Entry::function("names", &[Type::TARGET, Type::TEXTS], Type::BOOL, "Like `glob`, but ignores letter case. A target that is itself a glob matches only by its literal text",
         names).over_globs(),
     Entry::function("shellQuote", &[Type::TEXT], Type::TEXT, "The text as one word of a shell command",
         |_, args| Ok(shell_quote(args[0].text()?).into())),
@@ -66,16 +63,9 @@ fn sweeps(scope: &mut Scope<'_>, target: &Target, folder: &str) -> bool {
 fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let Target { path, written, .. } = args[0].target()?;
     let paths = [lowercase(path), lowercase(written)];
-    let candidates = match args[1] {
-        Value::Texts(Texts { sieve: Some(sieve), .. }) => sieve.sift(paths.iter().map(|it| &**it)),
-        _ => Candidates::ALL,
-    };
-    if candidates.is_empty() && scope.has_workspace() {
-        return Ok(false.into());
-    }
-    let is_absolute = |glob: &str| glob.starts_with('/') || glob.starts_with("**");
     let fits = |scope: &mut Scope<'_>, glob: &str| {
-        let workspace = (!is_absolute(glob)).then(|| scope.workspace()).transpose()?;
+        let is_absolute = glob.starts_with('/') || glob.starts_with("**");
+        let workspace = (!is_absolute).then(|| scope.workspace()).transpose()?;
         let (base, glob) = match (workspace, glob::below("~", glob)) {
             (None, _) => (None, glob),
             (Some(workspace), Some(rest)) => (Some(&workspace.home), rest),
@@ -90,12 +80,7 @@ fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
         });
         Ok(inside.any(|path| glob::matches(&lowercase(glob), path)))
     };
-    let test = |scope: &mut Scope<'a>, (index, glob)| {
-        // Without a workspace, a glob that cannot fit is still unknown if it needs one.
-        let is_ruled_out = !candidates.holds(index) && (scope.has_workspace() || is_absolute(glob));
-        if is_ruled_out { Ok(false) } else { any_choice(scope, glob, fits) }
-    };
-    Ok(scope.any(true, args[1].texts()?.enumerate(), test)?.into())
+    Ok(scope.any(true, args[1].texts()?, |scope, glob| any_choice(scope, glob, fits))?.into())
 }
 
 fn shell_quote(text: &str) -> String {

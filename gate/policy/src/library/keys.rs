@@ -51,7 +51,7 @@ fn named_key_files<'a>(scope: &mut Scope<'a>, _: &[Value<'a>]) -> Outcome<'a> {
 }
 
 /// The files and folders in which the gate's policies lie.
-fn places(workspace: &Workspace) -> impl Iterator<Item = Cow<'_, str>> {
+pub(crate) fn places(workspace: &Workspace) -> impl Iterator<Item = Cow<'_, str>> {
     let files = workspace.managed_policy.iter().chain(&workspace.linked_policy);
     let folders = files.clone().filter_map(|file| Some(file.rsplit_once('/')?.0));
     let folders = folders.filter(|folder| folder.ends_with("/tallygate"));

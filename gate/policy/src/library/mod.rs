@@ -18,7 +18,7 @@ mod time;
 
 pub(crate) use definitions::HINTS;
 pub use exposures::LineFilter;
-pub(crate) use guard::SIFTED;
+pub(crate) use keys::places as places_of_the_gate;
 use serde::{Deserialize, Serialize};
 pub(crate) use targets::{covers, covers_as_spelled, fits};
 

@@ -132,8 +132,10 @@ impl Justfile {
                 ["set", "fallback"] | ["set", "fallback", ":=", "true"] => module.falls_back = true,
                 ["set", _, ":=", ..] => {}
                 [_, name, ":=", ref value @ ..] | [name, ":=", ref value @ ..] => {
-                    if module.variables.get(name).is_none_or(|(other, _)| level <= *other) {
-                        module.variables.insert(name.into(), (level, value.join(" ")));
+                    let known =
+                        module.variables.entry(name.into()).or_insert((level, String::new()));
+                    if level <= known.0 {
+                        *known = (level, value.join(" "));
                     }
                 }
                 _ if let Some(mut recipe) = Recipe::headed(&words) => {

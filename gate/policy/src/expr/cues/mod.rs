@@ -4,14 +4,21 @@
 //! of the input that a receipt keeps. So a cue counts only if all that is evaluated before it is
 //! harmless, and any form that is not known here has none.
 
+mod functions;
+
 use std::rc::Rc;
 
 use super::node::{Macro, Node, Operator};
+use super::types::Type;
 use crate::arena::{Arena, At, Seq};
-use crate::cues::{self, Aspect, Cue, FLAGS};
+use crate::cues::{self, Aspect, Cue, MOVED_SETTINGS, NO_WORKSPACE, RUN_FLAGS, TARGET_FLAGS};
+use crate::library;
 
 /// How many nodes are looked at for one condition, since definitions can grow without measure.
-const MAX_NODES: usize = 400;
+const MAX_NODES: usize = 600;
+
+const GATES_OWN: [&str; 3] =
+    ["workspace.gate_home", "workspace.linked_policy", "workspace.managed_policy"];
 
 /// A call without any of these cues leaves the condition false, or the list empty.
 struct Needs {
@@ -26,9 +33,21 @@ impl Needs {
         Self { any_of, widest: aspect }
     }
 
+    fn flags<const N: usize>(names: [&str; N]) -> Self {
+        Self::new(Aspect::Flag, names.map(str::as_bytes))
+    }
+
     fn or(mut self, other: Self) -> Self {
         self.any_of.extend(other.any_of);
         Self { widest: self.widest.min(other.widest), ..self }
+    }
+
+    /// An argument that has no value leaves a definition without one, whatever its body says.
+    fn given(self, arguments: &[Variable]) -> Self {
+        match arguments.iter().any(Variable::needs_workspace) {
+            true => self.or(Self::flags([NO_WORKSPACE])),
+            false => self,
+        }
     }
 
     /// Of two that both hold, the one that fewer calls meet.
@@ -40,15 +59,25 @@ impl Needs {
 
 #[derive(Clone)]
 enum Variable {
-    /// An element of one of the call's own lists of effects.
+    /// One of the call's own targets.
+    Target,
+    /// An element of another of its lists of effects.
     Effect,
     Constant(Rc<[Box<str>]>),
+    /// Some of the workspace's paths to the gate's own files.
+    GatesOwn,
+}
+
+impl Variable {
+    fn needs_workspace(&self) -> bool {
+        matches!(self, Self::GatesOwn)
+    }
 }
 
 struct List {
     needs: Needs,
-    /// Whether making it cannot fail, asks nothing, and gives only the call's own effects.
-    is_plain: bool,
+    /// What it holds, if making it cannot fail, asks nothing, and gives only the call's own effects.
+    element: Option<Variable>,
 }
 
 /// How many more bytes of one layer may be looked at. After that, its conditions have no cues.
@@ -97,9 +126,9 @@ impl Finder<'_> {
         let Some((outer, inner)) = lists.split_first() else {
             return self.condition(body, variables);
         };
-        let List { needs, is_plain } = self.list(*outer, variables)?;
-        let variables = [variables, &[Variable::Effect]].concat();
-        let within = is_plain.then(|| self.for_some(inner, body, &variables)).flatten();
+        let List { needs, element } = self.list(*outer, variables)?;
+        let variables = element.map(|element| [variables, &[element]].concat());
+        let within = variables.and_then(|variables| self.for_some(inner, body, &variables));
         Needs::narrower(Some(needs), within)
     }
 
@@ -112,7 +141,7 @@ impl Finder<'_> {
             },
             Node::Apply(body, args) => {
                 let args = self.arguments(args, variables)?;
-                self.condition(body, &args)
+                Some(self.condition(body, &args)?.given(&args))
             }
             Node::Or(all) => {
                 let each = self.arena.positions(all).map(|one| self.condition(one, variables));
@@ -129,6 +158,10 @@ impl Finder<'_> {
                 best
             }
             Node::Choice(condition, then, otherwise) if self.is_certain(condition, variables) => {
+                let (condition, then, otherwise) = match self.node(condition)? {
+                    Node::Not(opposite) => (opposite, otherwise, then),
+                    _ => (condition, then, otherwise),
+                };
                 let [chosen, holds] = [condition, then].map(|at| self.condition(at, variables));
                 Some(Needs::narrower(chosen, holds)?.or(self.condition(otherwise, variables)?))
             }
@@ -147,7 +180,7 @@ impl Finder<'_> {
                 self.count(count, variables)
             }
             Node::Field(..) => self.flag(at, variables),
-            Node::Native(function, args) => self.start(function.get().ok()?.name, args, variables),
+            Node::Native(function, args) => self.test(function.get().ok()?.name, args, variables),
             _ => None,
         }
     }
@@ -155,7 +188,11 @@ impl Finder<'_> {
     /// The name of the field that `at` reads of the call, or of one of its effects.
     fn field(&mut self, at: At, variables: &[Variable]) -> Option<&'static str> {
         let field = match self.node(at)? {
-            Node::Field(field, index) if matches!(variables.get(index)?, Variable::Effect) => field,
+            Node::Field(field, index)
+                if matches!(variables.get(index)?, Variable::Target | Variable::Effect) =>
+            {
+                field
+            }
             Node::Native(field, args) if args.is_empty() => field,
             _ => return None,
         };
@@ -163,28 +200,19 @@ impl Finder<'_> {
     }
 
     fn is_among(&mut self, value: At, texts: &[Box<str>], variables: &[Variable]) -> Option<Needs> {
-        let aspect = Aspect::of_field(self.field(value, variables)?)?;
+        let field = self.field(value, variables)?;
         self.allowance.spend(texts.iter().map(|text| 1 + text.len()).sum())?;
-        Some(Needs::new(aspect, texts.iter().map(|text| text.as_bytes())))
+        if field == "target.name" {
+            return Needs::of_parts("", texts, "");
+        }
+        Some(Needs::new(Aspect::of_field(field)?, texts.iter().map(|text| text.as_bytes())))
     }
 
     fn flag(&mut self, at: At, variables: &[Variable]) -> Option<Needs> {
-        let name = self.field(at, variables).filter(|name| FLAGS.contains(name))?;
-        Some(Needs::new(Aspect::Flag, [name.as_bytes()]))
-    }
-
-    /// For a test of how a program's name starts.
-    fn start(&mut self, function: &str, args: Seq, variables: &[Variable]) -> Option<Needs> {
-        let [text, patterns] = self.arena.positions(args).collect::<Vec<_>>()[..] else {
-            return None;
-        };
-        let Variable::Constant(patterns) = self.argument(patterns, variables)? else { return None };
-        self.allowance.spend(patterns.len())?;
-        let starts = patterns.iter().map(|pattern| pattern.as_bytes().get(..2));
-        let starts = starts.map(|start| start.filter(|start| !start.contains(&b'*')));
-        (["startsWith", "like"].contains(&function)
-            && self.field(text, variables)? == "run.program")
-            .then_some(Needs::new(Aspect::ProgramStart, starts.collect::<Option<Vec<_>>>()?))
+        let name = self
+            .field(at, variables)
+            .filter(|name| RUN_FLAGS.contains(name) || TARGET_FLAGS.contains(name))?;
+        Some(Needs::flags([name]))
     }
 
     /// What it takes for a sum of sizes to be above zero.
@@ -205,22 +233,38 @@ impl Finder<'_> {
             Node::Once(inner) => self.list(inner, &[]),
             Node::Apply(body, args) => {
                 let args = self.arguments(args, variables)?;
-                self.list(body, &args)
+                let List { needs, element } = self.list(body, &args)?;
+                let element = element.filter(|_| !args.iter().any(Variable::needs_workspace));
+                Some(List { needs: needs.given(&args), element })
             }
             Node::Binary(Operator::Add, left, right) => {
                 let (left, right) = (self.list(left, variables)?, self.list(right, variables)?);
-                let is_plain = left.is_plain && right.is_plain;
-                Some(List { needs: left.needs.or(right.needs), is_plain })
+                let are_targets = [left.element, right.element]
+                    .iter()
+                    .all(|it| matches!(it, Some(Variable::Target)));
+                let element = are_targets.then_some(Variable::Target);
+                Some(List { needs: left.needs.or(right.needs), element })
             }
             Node::Each(Macro::Filter, list, body) => {
-                Some(List { needs: self.for_some(&[list], body, variables)?, is_plain: false })
+                Some(List { needs: self.for_some(&[list], body, variables)?, element: None })
             }
-            Node::Field(..) => Some(List { needs: self.flag(at, variables)?, is_plain: false }),
+            Node::Field(..) => Some(List { needs: self.flag(at, variables)?, element: None }),
+            Node::Native(function, args) if function.get().ok()?.name == "keyFiles" => {
+                let target = self.argument(self.arena.positions(args).next()?, variables)?;
+                let needs = Needs::near_the_gate();
+                matches!(target, Variable::Target).then_some(List { needs, element: None })
+            }
             _ => {
                 let name = self.field(at, variables)?;
-                let is_known = cues::lists(&Default::default()).iter().any(|(it, _)| *it == name);
+                if name == MOVED_SETTINGS {
+                    return Some(List { needs: Needs::flags([name, NO_WORKSPACE]), element: None });
+                }
+                cues::lists(&Default::default()).iter().find(|(it, _)| *it == name)?;
+                let (_, field) = library::entries().find(|(_, it)| it.name == name)?;
+                let is_of_targets = field.gives == Type::TARGET.list();
+                let element = if is_of_targets { Variable::Target } else { Variable::Effect };
                 let needs = Needs::new(Aspect::List, [name.as_bytes()]);
-                is_known.then_some(List { needs, is_plain: true })
+                Some(List { needs, element: Some(element) })
             }
         }
     }
@@ -237,35 +281,21 @@ impl Finder<'_> {
             Node::Texts(texts) | Node::TextsArgument(texts) => {
                 Some(Variable::Constant(texts.items.into()))
             }
-            _ => None,
+            Node::List(items) if items.len() == 1 => {
+                let only = self.argument(self.arena.positions(items).next()?, variables);
+                only.filter(|only| matches!(only, Variable::GatesOwn))
+            }
+            _ => GATES_OWN.contains(&self.field(at, variables)?).then_some(Variable::GatesOwn),
         }
     }
 
     /// Whether it is true or false for every call, and harmless.
     fn is_certain(&mut self, at: At, variables: &[Variable]) -> bool {
-        matches!(self.node(at), Some(Node::IsText(value, _) | Node::IsAmong(value, _))
-            if self.field(value, variables).and_then(Aspect::of_field).is_some())
-    }
-
-    /// Whether it only looks at the call's effects. It may fail, since a false beside it outweighs that.
-    fn is_harmless(&mut self, at: At) -> bool {
-        let is_plain = |name: &str| {
-            Aspect::of_field(name).is_some()
-                || FLAGS.contains(&name)
-                || ["hasOption", "run.wraps", "run.output", "target.pattern"].contains(&name)
-        };
         match self.node(at) {
-            Some(Node::Text(_) | Node::TextsArgument(_) | Node::Variable(_)) => true,
-            Some(Node::Not(inner) | Node::IsText(inner, _) | Node::IsAmong(inner, _)) => {
-                self.is_harmless(inner)
-            }
-            Some(Node::Binary(Operator::Equal | Operator::Unequal, left, right)) => {
-                self.is_harmless(left) && self.is_harmless(right)
-            }
-            Some(Node::Field(field, _)) => field.get().is_ok_and(|field| is_plain(field.name)),
-            Some(Node::Native(entry, args)) => {
-                entry.get().is_ok_and(|entry| is_plain(entry.name))
-                    && self.arena.positions(args).all(|arg| self.is_harmless(arg))
+            Some(Node::Not(inner)) => self.is_certain(inner, variables),
+            Some(Node::Field(..)) => self.flag(at, variables).is_some(),
+            Some(Node::IsText(value, _) | Node::IsAmong(value, _)) => {
+                self.field(value, variables).and_then(Aspect::of_field).is_some()
             }
             _ => false,
         }
