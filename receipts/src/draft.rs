@@ -7,7 +7,7 @@ use tallygate_core::pins::PinEvent;
 use tallygate_core::release::Standing;
 use tallygate_core::{GateAction, Mode, RELEASE, Time, Verdict};
 
-use crate::parse::{COUNTED, FORMAT, HASHED_FROM};
+use crate::parse::{COUNTED, FORMAT, HASHED_FROM, spelled};
 use crate::receipt::{Details, Head, Kind, NO_DETAILS, Replay};
 
 /// Five fields of this length, with every byte escaped, and the rules still fit in 8 KiB.
@@ -64,18 +64,24 @@ impl Draft {
     }
 
     /// Adds the line that follows `head` to `out`, and moves `head` on to it.
-    pub(crate) fn encode(&self, head: &mut Head, body: Option<&str>, out: &mut Vec<u8>) {
+    pub(crate) fn encode(&self, head: &mut Head, body: Option<blake3::Hash>, out: &mut Vec<u8>) {
         let start = out.len();
         // Writing to memory cannot fail.
         let _ = self.write_line(head, body, out);
-        let hash = blake3::hash(&out[start + HASHED_FROM..]).to_hex();
-        out[start + 9..start + 73].copy_from_slice(hash.as_bytes());
+        let hash = spelled(&blake3::hash(&out[start + HASHED_FROM..]));
+        out[start + 9..start + 73].copy_from_slice(&hash);
         head.count += 1;
-        head.hash.replace_range(.., &hash);
+        head.hash.replace_range(.., str::from_utf8(&hash).unwrap_or_default());
     }
 
-    fn write_line(&self, head: &Head, body: Option<&str>, out: &mut Vec<u8>) -> io::Result<()> {
-        write!(out, r#"{{"hash":"{:64}","v":{FORMAT}"#, "")?;
+    fn write_line(
+        &self,
+        head: &Head,
+        body: Option<blake3::Hash>,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        out.extend(br#"{"hash":""#.iter().chain(&[b' '; 64]));
+        write!(out, r#"","v":{FORMAT}"#)?;
         field(out, "log", Some(&head.log))?;
         write!(out, r#","seq":{}"#, head.count)?;
         let at = self.at.to_rfc3339_opts(SecondsFormat::Micros, true);
@@ -100,7 +106,11 @@ impl Draft {
         if self.counted {
             out.extend_from_slice(COUNTED.as_bytes());
         }
-        field(out, "body", body)?;
+        field(
+            out,
+            "body",
+            body.as_ref().map(spelled).as_ref().and_then(|it| str::from_utf8(it).ok()),
+        )?;
         if self.details != *NO_DETAILS {
             let details = serde_json::to_vec(&self.details)?;
             out.push(b',');

@@ -58,14 +58,19 @@ pub(crate) fn hashed_receipt<'a>(
 
 /// Whether `hex` is `hash` in lowercase hex.
 pub(crate) fn spells(hex: &[u8], hash: &blake3::Hash) -> bool {
-    // With no branch or table, this is seven times as fast as `to_hex`. A scan does it three times
-    // for each receipt.
+    hex == spelled(hash)
+}
+
+/// With no branch or table, this is seven times as fast as `to_hex`. A scan does it three times for
+/// each receipt.
+#[inline]
+pub(crate) fn spelled(hash: &blake3::Hash) -> [u8; 64] {
     let digit = |nibble: u8| nibble + b'0' + u8::from(nibble > 9) * (b'a' - b'0' - 10);
     let mut spelled = [0; 64];
     for (pair, byte) in spelled.chunks_exact_mut(2).zip(hash.as_bytes()) {
         pair.copy_from_slice(&[digit(byte >> 4), digit(byte & 15)]);
     }
-    hex == spelled
+    spelled
 }
 
 /// Whether bytes with no final LF are a whole receipt whose LF was overwritten: no crash does that.

@@ -84,10 +84,9 @@ impl Writer {
         if let Some(fields) = fields {
             let salts = self.salts.take().map_or_else(Salts::new, Ok)?;
             let salts = self.salts.insert(salts);
-            body_hash =
-                Some(salts.encode(segment.head.count, fields, &mut self.staged_bodies).to_hex());
+            body_hash = Some(salts.encode(segment.head.count, fields, &mut self.staged_bodies));
         }
-        draft.encode(&mut segment.head, body_hash.as_deref(), &mut self.staged_lines);
+        draft.encode(&mut segment.head, body_hash, &mut self.staged_lines);
         segment.at = segment.at.max(draft.at);
         if self.staged_lines.len() + self.staged_bodies.len() >= STAGED_BYTES {
             self.write_staged(&mut segment)?;

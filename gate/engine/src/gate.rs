@@ -213,7 +213,8 @@ impl Gate {
 }
 
 pub(crate) fn pseudonym(key: &[u8; 32], parts: &[&str]) -> String {
-    blake3::keyed_hash(key, parts.join("\0").as_bytes()).to_hex()[..16].to_owned()
+    let hash = blake3::keyed_hash(key, parts.join("\0").as_bytes());
+    format!("{:016x}", u64::from_be_bytes(hash.as_bytes().as_chunks().0[0]))
 }
 
 pub(crate) fn random() -> Result<[u8; 32], Error> {

@@ -68,7 +68,10 @@ pub(crate) fn run(host: Host, gate_home: Option<PathBuf>) -> ExitCode {
         let named = cause.clone();
         watched(LAST_CHANCE, move || second.answer_failure(&cause)).map_err(|_| named)
     });
-    deliver(&reply.unwrap_or_else(|cause| stop(hook.dialect(), &cause)))
+    let code = deliver(&reply.unwrap_or_else(|cause| stop(hook.dialect(), &cause)));
+    // The host waits for the process to end, which frees all of this at once.
+    std::mem::forget(hook);
+    code
 }
 
 impl Hook {

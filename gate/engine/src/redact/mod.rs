@@ -3,6 +3,7 @@
 mod contents;
 mod data;
 mod find;
+mod overlap;
 mod patterns;
 mod personal;
 mod secrets;

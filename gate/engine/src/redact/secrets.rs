@@ -12,6 +12,7 @@ use tallygate_core::record::PLACEHOLDER;
 use tallygate_policy::{PersonalData, Policy};
 
 use super::find::{self, Found, Kind, labels};
+use super::overlap::{SHORTEST_FOLLOWED, around_shared};
 use super::patterns::Pattern;
 use super::personal;
 
@@ -67,11 +68,11 @@ impl<'a> Secrets<'a> {
     /// A secret in the `lines` that text was withheld from may stand elsewhere in the `input` too, with
     /// nothing to tell it by. This must come before anything else is learnt.
     pub(super) fn learn_from_withheld(&mut self, lines: &[&str], input: &Value) {
-        lines.iter().for_each(|line| _ = self.redacted(line, Vec::new()));
-        if !self.any() {
+        if lines.is_empty() {
             return;
         }
         let input = input.to_string();
+        lines.iter().for_each(|line| _ = self.redacted(&around_shared(line, &input), Vec::new()));
         self.index.clear();
         // The others would take the places of secrets that need to be tracked.
         for secret in mem::take(&mut self.known).into_iter().take(MAX_TRACKED_SECRETS) {
@@ -295,7 +296,8 @@ fn merged(mut found: Vec<Found>) -> Vec<Found> {
 
 /// Whether `secret` could well stand somewhere by chance.
 fn is_common(secret: &str) -> bool {
-    secret.len() < 6 || (secret.len() <= 8 && secret.bytes().all(|b| b.is_ascii_alphabetic()))
+    secret.len() < SHORTEST_FOLLOWED
+        || (secret.len() <= 8 && secret.bytes().all(|b| b.is_ascii_alphabetic()))
 }
 
 /// Where `secret` starts in `text`. A common one counts only as a whole word.

@@ -107,6 +107,16 @@ fn a_secret_in_withheld_text_is_still_known_elsewhere() {
 }
 
 #[test]
+fn a_secret_deep_in_a_long_heredoc_is_still_known_elsewhere() {
+    let filler = "some text that is é long\n".repeat(400);
+    let command =
+        format!("cat > a <<'EOF'\n{filler}password: hunter2\n{filler}EOF\nvendor open hunter2");
+    let record = stored(json!({ "command": command }));
+    assert!(record.call.target().ends_with("vendor open REDACTED_PASSWORD_1"));
+    assert!(!serde_json::to_string(&record).unwrap().contains("hunter2"));
+}
+
+#[test]
 fn no_mixture_of_fragments_panics_or_changes_what_runs() {
     let fragments: Vec<&str> = (WITH_DATA.iter().chain(WITHOUT_DATA))
         .flat_map(|line| line.split_inclusive([' ', '\n', '"', '\'', '(', '«']))
