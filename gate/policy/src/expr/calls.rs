@@ -78,7 +78,7 @@ impl<'c> Checker<'c> {
         }
         for (arg, _) in typed.iter_mut().zip(function.takes).filter(|(_, ty)| **ty == Type::TEXTS) {
             if let Some(texts) = arg.texts.as_deref().map(Texts::list) {
-                *arg = self.emit(&Node::TextsArgument(texts), arg.ty);
+                *arg = self.emit(&Node::TextsArgument(texts.into()), arg.ty);
             }
         }
         Ok(self.native(id, function, &typed))

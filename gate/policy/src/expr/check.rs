@@ -289,7 +289,7 @@ impl<'c> Checker<'c> {
         let node = match operator {
             Operator::Equal if let Some(text) = right.text() => Node::IsText(left.at, text.into()),
             Operator::In if let Some(texts) = &right.texts => {
-                Node::IsAmong(left.at, Texts::to_search(texts))
+                Node::IsAmong(left.at, Texts::to_search(texts).into())
             }
             Operator::Add
                 if let (Some(first), Some(rest)) = (&left.texts, &right.texts)
@@ -364,7 +364,7 @@ impl<'c> Checker<'c> {
     }
 
     fn texts(&mut self, texts: Vec<String>, ty: Type) -> Typed {
-        let list = self.arena.add(&Node::Texts(Texts::list(&texts)));
+        let list = self.arena.add(&Node::Texts(Texts::list(&texts).into()));
         Typed { texts: Some(texts.into()), ..self.emit(&Node::Once(list), ty) }
     }
 

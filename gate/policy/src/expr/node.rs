@@ -17,9 +17,9 @@ pub(crate) enum Node {
     /// A table of the policy.
     Json(Box<str>),
     List(Seq),
-    Texts(Texts),
+    Texts(Box<Texts>),
     /// The same for a function that only goes through them, and so needs no list to be built.
-    TextsArgument(Texts),
+    TextsArgument(Box<Texts>),
     /// Globs that were not known at load, and so must be validated now.
     Globs(At),
     /// A variable, by its position among those of its rule or definition.
@@ -42,7 +42,7 @@ pub(crate) enum Node {
     /// Whether a value equals a constant text.
     IsText(At, Box<str>),
     /// Whether a value is one of some constant texts.
-    IsAmong(At, Texts),
+    IsAmong(At, Box<Texts>),
     /// A definition's body, and its arguments.
     Apply(At, Seq),
     Matches(At, Box<Pattern>),

@@ -4,6 +4,8 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::glob::Sieve;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Texts {
     pub(crate) items: Vec<Box<str>>,
@@ -12,6 +14,8 @@ pub(crate) struct Texts {
     /// If they are the globs of `exposedFiles`, the names that they end in, once those were needed.
     #[serde(skip)]
     pub(crate) last_names: OnceLock<String>,
+    #[serde(skip)]
+    sieve: OnceLock<Option<Sieve>>,
 }
 
 impl Texts {
@@ -27,6 +31,11 @@ impl Texts {
     /// A list that is only searched weighs as little as its texts in one piece.
     pub(super) fn to_search(items: &[String]) -> Self {
         Self { weight: weight_of(&items.join(" ")), ..Self::list(items) }
+    }
+
+    /// For texts that are globs.
+    pub(crate) fn sieve(&self) -> Option<&Sieve> {
+        self.sieve.get_or_init(|| Sieve::of(self.iter())).as_ref()
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {

@@ -2,7 +2,7 @@
 
 mod quads;
 
-pub(crate) use quads::{Quad, quads_in, quads_of};
+pub(crate) use quads::{Quad, Sieve, quads_in, quads_of};
 
 use crate::snapshot::Semantics;
 
@@ -168,12 +168,17 @@ fn without_braces(glob: &str) -> Vec<String> {
 mod tests {
     use super::*;
 
+    /// Gives texts of one to `most` of the parts that it is handed.
+    pub(super) fn random_texts(seed: u64, most: usize) -> impl FnMut(&[&str]) -> String {
+        let mut random = fastrand::Rng::with_seed(seed);
+        move |parts| {
+            (0..random.usize(1..=most)).map(|_| parts[random.usize(..parts.len())]).collect()
+        }
+    }
+
     #[test]
     fn the_short_way_to_match_agrees_with_the_long_one() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let mut made_of = |parts: &[&str]| -> String {
-            (0..random.usize(1..6)).map(|_| parts[random.usize(..parts.len())]).collect()
-        };
+        let mut made_of = random_texts(3, 5);
         for _ in 0..20_000 {
             let end = made_of(&["a", "b", "/a", "*", "?", "[ab]", "[!a]", "{a,b/a}", "{,.}", "!"]);
             let (glob, path) = (format!("**/{end}"), made_of(&["/a", "/b", "a", "b", "/.a", "!"]));
@@ -186,11 +191,8 @@ mod tests {
 
     #[test]
     fn what_lies_apart_is_neither_below_nor_overlapping_in_any_letter_case() {
-        let mut random = fastrand::Rng::with_seed(7);
-        let mut made_of = |parts: &[&str]| -> String {
-            (0..random.usize(1..5))
-                .fold("/".to_owned(), |it, _| it + parts[random.usize(..parts.len())])
-        };
+        let mut text_of = random_texts(7, 4);
+        let mut made_of = |parts: &[&str]| format!("/{}", text_of(parts));
         let mut apart = 0;
         for _ in 0..20_000 {
             let pattern = made_of(&["a", "b", "A", "k", "/", "*", "**", "?", "[ab]", "\\a"]);

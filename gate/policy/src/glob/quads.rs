@@ -1,7 +1,7 @@
 //! Four bytes in a row, by which one pass over a path rules out most globs. A glob mostly spells out
 //! some part of a name, and a path that lacks a quad of that part cannot fit it.
 
-use super::without_braces;
+use super::{MAX_CHOICES, most_choices, without_braces};
 
 pub(crate) type Quad = u32;
 
@@ -35,6 +35,28 @@ fn quad_of(choice: &str) -> Option<Quad> {
     Some(Quad::from_be_bytes(*rarest))
 }
 
+/// The sorted quads of a list of globs.
+#[derive(Clone, Debug)]
+pub(crate) struct Sieve(Vec<Quad>);
+
+impl Sieve {
+    /// Globs without braces have none, since matching them is as quick as sifting.
+    pub(crate) fn of<'g>(globs: impl Iterator<Item = &'g str> + Clone) -> Option<Self> {
+        let choices = globs.clone().map(most_choices).fold(0, usize::saturating_add);
+        if choices == globs.clone().count() || choices > MAX_CHOICES {
+            return None;
+        }
+        let mut quads = globs.map(quads_of).collect::<Option<Vec<_>>>()?.concat();
+        quads.sort_unstable();
+        Some(Self(quads))
+    }
+
+    /// Whether `path` fits none of the globs, from whichever of its folders they start.
+    pub(crate) fn rules_out(&self, path: &str) -> bool {
+        path.is_ascii() && !quads_in(path).any(|quad| self.0.binary_search(&quad).is_ok())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -61,10 +83,7 @@ mod tests {
             "{*,}",
             ",",
         ];
-        let mut random = fastrand::Rng::with_seed(5);
-        let mut made_of = |parts: &[&str]| -> String {
-            (0..random.usize(1..5)).map(|_| parts[random.usize(..parts.len())]).collect()
-        };
+        let mut made_of = crate::glob::tests::random_texts(5, 4);
         let (mut fitting, mut ruled_out) = (0, 0);
         for _ in 0..3000 {
             let glob = made_of(&GLOBS);
@@ -78,5 +97,16 @@ mod tests {
             }
         }
         assert!(fitting > 300 && ruled_out > 10_000, "{fitting} fit, {ruled_out} were ruled out");
+    }
+
+    #[test]
+    fn a_sieve_rules_out_only_a_path_that_fits_none_of_its_globs() {
+        let sieve = |globs: &[&str]| Sieve::of(globs.iter().copied());
+        let keys = sieve(&["**/{id_rsa*,*.key}", "~/.Azure/**"]).unwrap();
+        for path in ["/p/id_rsa.old", "/p/a.key", "/h/.azure", "/p/\u{212a}"] {
+            assert!(!keys.rules_out(path), "{path}");
+        }
+        assert!(keys.rules_out("/p/src/keys.rs"));
+        assert!(sieve(&["**/{id_rsa,*.key}", "**/*"]).is_none());
     }
 }

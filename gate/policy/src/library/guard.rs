@@ -63,15 +63,21 @@ fn sweeps(scope: &mut Scope<'_>, target: &Target, folder: &str) -> bool {
 fn names<'a>(scope: &mut Scope<'a>, args: &[Value<'a>]) -> Outcome<'a> {
     let Target { path, written, .. } = args[0].target()?;
     let paths = [lowercase(path), lowercase(written)];
+    let sieve = if let Value::Texts(globs) = args[1] { globs.sieve() } else { None };
+    let is_ruled_out = sieve.is_some_and(|sieve| paths.iter().all(|path| sieve.rules_out(path)));
     let fits = |scope: &mut Scope<'_>, glob: &str| {
         let is_absolute = glob.starts_with('/') || glob.starts_with("**");
         let workspace = (!is_absolute).then(|| scope.workspace()).transpose()?;
+        // Only now, so that the same facts are asked for either way.
+        if is_ruled_out {
+            return Ok(false);
+        }
         let (base, glob) = match (workspace, glob::below("~", glob)) {
             (None, _) => (None, glob),
             (Some(workspace), Some(rest)) => (Some(&workspace.home), rest),
             (Some(workspace), None) => (Some(&workspace.project), glob),
         };
-        // Each target meets dozens of globs, and the last letter rules out most of them.
+        // The last letter rules out most of the other globs.
         let last = glob::last_letter(glob).map(|letter| letter.to_ascii_lowercase());
         let may_fit = |end: &u8| last.is_none_or(|last| last == *end);
         let paths = paths.iter().filter(|path| path.as_bytes().last().is_some_and(may_fit));
