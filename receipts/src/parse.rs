@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use chrono::NaiveDate;
 use serde::Deserialize;
+use tallygate_core::text::split_plain_string;
 use tallygate_core::{GateAction, Mode, Time, Verdict};
 
 use crate::receipt::{Details, Kind, NO_DETAILS, Receipt, Replay};
@@ -99,14 +100,9 @@ pub(crate) fn any(line: &[u8]) -> Result<Receipt<'static>, BadLine> {
     Ok(receipt)
 }
 
-/// Reads a line that has the usual fields in the usual order and no escapes. `docs/performance.md`
-/// says what that gains over [`any`].
+/// Reads a line that has the usual fields in the usual order and no escapes, faster than [`any`].
 pub(crate) fn usual(line: &[u8]) -> Option<Receipt<'_>> {
-    let line = line.strip_suffix(b"\n")?;
-    if line.iter().fold(false, |odd, &byte| odd | (byte < b' ') | (byte == b'\\')) {
-        return None;
-    }
-    let line = str::from_utf8(line).ok()?;
+    let line = str::from_utf8(line.strip_suffix(b"\n")?).ok()?;
     let mut rest = Cursor(line.get(HASHED_FROM..)?);
     let receipt = Receipt {
         hash: line.get(9..73)?.into(),
@@ -142,9 +138,8 @@ struct Cursor<'a>(&'a str);
 impl<'a> Cursor<'a> {
     #[inline(always)]
     fn text(&mut self, opening: &str) -> Option<Cow<'a, str>> {
-        let rest = self.0.strip_prefix(opening)?;
-        let (text, rest) = rest.split_at_checked(memchr::memchr(b'"', rest.as_bytes())?)?;
-        self.0 = rest.get(1..)?;
+        let (text, rest) = split_plain_string(self.0.strip_prefix(opening)?)?;
+        self.0 = rest;
         Some(text.into())
     }
 

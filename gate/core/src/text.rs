@@ -66,6 +66,32 @@ pub fn lowercase(text: &str) -> Cow<'_, str> {
     }
 }
 
+/// Parts the `json` behind an opening quote into the string and what follows its closing quote, unless
+/// the string has an escape.
+#[inline(always)]
+pub fn split_plain_string(json: &str) -> Option<(&str, &str)> {
+    let (text, rest) = json.split_at_checked(plain_length(json.as_bytes()))?;
+    Some((text, rest.strip_prefix('"')?))
+}
+
+/// How many bytes come before a quote, a backslash or a control character. Most strings are too
+/// short to repay a call of `memchr`, so this tests eight bytes as one number.
+#[inline(always)]
+fn plain_length(bytes: &[u8]) -> usize {
+    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
+    // The top bit of the first byte that is below `limit` is set, and that of no earlier byte.
+    let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().copied().map(u64::from_le_bytes).enumerate() {
+        let found = below(word, b' ') | below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1);
+        if found != 0 {
+            return 8 * index + found.trailing_zeros() as usize / 8;
+        }
+    }
+    let is_plain = |byte: &&u8| !matches!(**byte, ..b' ' | b'"' | b'\\');
+    8 * words.len() + rest.iter().take_while(is_plain).count()
+}
+
 fn inert(c: char) -> char {
     let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if c.is_control() || reorders { char::REPLACEMENT_CHARACTER } else { c }

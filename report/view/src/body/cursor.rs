@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
+use tallygate_core::text::split_plain_string;
 
 /// Deeper values are left to `serde_json`, which has a limit of its own.
 const DEEPEST: u8 = 32;
@@ -63,9 +64,8 @@ impl<'a> Cursor<'a> {
     /// Moves only if a string without escapes comes next.
     #[inline(always)]
     fn plain_text(&mut self) -> Option<&'a str> {
-        let rest = self.0.strip_prefix('"')?;
-        let (text, rest) = rest.split_at_checked(plain_length(rest.as_bytes()))?;
-        self.0 = rest.strip_prefix('"')?;
+        let (text, rest) = split_plain_string(self.0.strip_prefix('"')?)?;
+        self.0 = rest;
         Some(text)
     }
 
@@ -146,22 +146,4 @@ impl<'a> Cursor<'a> {
         }
         self.past(end).map(drop)
     }
-}
-
-/// How many bytes come before a quote, a backslash or a control character. Most strings are too
-/// short to repay a call of `memchr`, so this tests eight bytes as one number.
-#[inline(always)]
-fn plain_length(bytes: &[u8]) -> usize {
-    let each = |byte: u8| u64::from_le_bytes([byte; 8]);
-    // The top bit of the first byte that is below `limit` is set, and that of no earlier byte.
-    let below = |word: u64, limit: u8| word.wrapping_sub(each(limit)) & !word & each(0x80);
-    let (words, rest) = bytes.as_chunks::<8>();
-    for (index, word) in words.iter().copied().map(u64::from_le_bytes).enumerate() {
-        let found = below(word, b' ') | below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1);
-        if found != 0 {
-            return 8 * index + found.trailing_zeros() as usize / 8;
-        }
-    }
-    let is_plain = |byte: &&u8| !matches!(**byte, ..b' ' | b'"' | b'\\');
-    8 * words.len() + rest.iter().take_while(is_plain).count()
 }
