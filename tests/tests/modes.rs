@@ -68,7 +68,7 @@ fn one_rule_can_be_enforced_and_observing_lifts_it() {
     sandbox.bash("sudo id").host("runs");
     sandbox.bash("tallygate mode observe").host("stops");
 
-    sandbox.tallygate(&["mode", "observe"]).exits(0);
+    sandbox.tallygate(&["mode", "observe"]).exits(0).says("removed from [rules]: guard.git.*");
     sandbox.bash("git reset --hard").host("runs");
 }
 

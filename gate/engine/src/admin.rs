@@ -36,9 +36,20 @@ impl Gate {
         };
         let mut warnings = Vec::new();
         if mode == Mode::Observe && patterns.is_empty() {
+            let mut lifted = String::new();
+            let change = |document: &mut DocumentMut| {
+                lifted = edit::enforced_rules(document).join(", ");
+                change(document);
+            };
             warnings = self.force(Edit::OverallMode, change, |posture| {
                 (posture.terms.mode, posture.had_user_policy) = (Mode::Observe, true);
             })?;
+            warnings.extend((!lifted.is_empty()).then(|| {
+                format!(
+                    "These `enforce` entries were removed from [rules]: {lifted}. \
+                     `tallygate mode enforce 'PATTERN'` puts one back"
+                )
+            }));
         } else {
             self.edit(if patterns.is_empty() { Edit::OverallMode } else { Edit::Other }, change)?;
         }

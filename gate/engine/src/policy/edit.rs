@@ -114,16 +114,22 @@ fn set(table: &mut dyn TableLike, key: &str, word: &str) {
     }
 }
 
+/// The patterns that `[rules]` sets to `enforce`.
+pub(crate) fn enforced_rules(document: &DocumentMut) -> Vec<String> {
+    let rules = document.get("rules").and_then(Item::as_table_like).into_iter();
+    let enforced =
+        |item: &Item| item.as_str().is_some_and(|word| word.parse() == Ok(Mode::Enforce));
+    let entries = rules.flat_map(TableLike::iter).filter(|(_, item)| enforced(item));
+    entries.map(|(pattern, _)| pattern.to_owned()).collect()
+}
+
 /// Removes the `enforce` entries of `[rules]` and returns their comments. Turning them to `observe`
 /// instead would exempt those very rules from the next `mode enforce`.
 fn lift_enforced_rules(document: &mut DocumentMut) -> String {
+    let patterns = enforced_rules(document);
     let Some(rules) = document.get_mut("rules").and_then(Item::as_table_like_mut) else {
         return String::new();
     };
-    let enforced =
-        |item: &Item| item.as_str().is_some_and(|word| word.parse() == Ok(Mode::Enforce));
-    let patterns: Vec<String> =
-        rules.iter().filter(|(_, item)| enforced(item)).map(|(key, _)| key.to_owned()).collect();
     let mut comments = String::new();
     for pattern in patterns {
         let above = rules.key(&pattern).map(|key| raw(key.leaf_decor().prefix()).to_owned());
