@@ -334,6 +334,7 @@ fn a_bundle_verifies_and_replays_on_a_machine_that_never_saw_the_gate() {
         assert_eq!(result["anchored"], result["head"]["count"], "{name}");
     }
     assert_eq!(replay(&auditor, &["all.tar"])["identical"], 600);
+    auditor.tallygate(&["replay", "bare.tar"]).says("None of 600 calls could be replayed");
     let period = replay(&auditor, &["period.tar"]);
     assert!(period["identical"] == period["calls"] && period["calls"].as_u64() < Some(600));
 

@@ -144,7 +144,10 @@ impl Summary {
             page.sentence("There are no calls to replay. `tallygate init` starts recording them.");
             return page;
         }
-        page.headline(format!("Replayed {}", tally.in_words()));
+        page.headline(match tally.identical + tally.different + tally.lossy {
+            0 => format!("None of {} could be replayed", counted(tally.calls, "call")),
+            _ => format!("Replayed {}", tally.in_words()),
+        });
         if let Some(url) = &self.against {
             page.sentence(format!("They were decided by the service at {url}."));
         }

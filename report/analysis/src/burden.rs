@@ -138,7 +138,9 @@ impl Burden {
             ]);
         }
         if has_undecided {
-            table.note("Undecided calls are totals. Live, any of them may be an interruption too.");
+            table.note(
+                "Undecided counts the whole period. Live, any of those may be an interruption too.",
+            );
         }
         table
     }
