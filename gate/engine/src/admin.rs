@@ -30,28 +30,25 @@ impl Gate {
     pub fn set_mode(&self, mode: Mode, patterns: &[String]) -> Result<Vec<String>, Error> {
         let detail =
             patterns.iter().fold(mode.to_string(), |words, next| format!("{words} {next}"));
+        let mut lifted = Vec::new();
         let change = |document: &mut DocumentMut| match patterns {
-            [] => edit::set_mode(document, mode),
+            [] => lifted = edit::set_mode(document, mode),
             _ => patterns.iter().for_each(|it| edit::set_in(document, "rules", it, mode.as_str())),
         };
         let mut warnings = Vec::new();
         if mode == Mode::Observe && patterns.is_empty() {
-            let mut lifted = String::new();
-            let change = |document: &mut DocumentMut| {
-                lifted = edit::enforced_rules(document).join(", ");
-                change(document);
-            };
             warnings = self.force(Edit::OverallMode, change, |posture| {
                 (posture.terms.mode, posture.had_user_policy) = (Mode::Observe, true);
             })?;
-            warnings.extend((!lifted.is_empty()).then(|| {
-                format!(
-                    "These `enforce` entries were removed from [rules]: {lifted}. \
-                     `tallygate mode enforce 'PATTERN'` puts one back"
-                )
-            }));
         } else {
             self.edit(if patterns.is_empty() { Edit::OverallMode } else { Edit::Other }, change)?;
+        }
+        if !lifted.is_empty() {
+            warnings.push(format!(
+                "These `enforce` entries were removed from [rules]: {}. \
+                 `tallygate mode enforce 'PATTERN'` puts one back",
+                lifted.join(", ")
+            ));
         }
         warnings.extend(self.record_or_warn("mode", &detail));
         Ok(warnings)

@@ -83,16 +83,19 @@ pub(super) fn says_suspended(path: &Path) -> Option<bool> {
     Some(status?.eq_ignore_ascii_case("suspended"))
 }
 
-pub(crate) fn set_mode(document: &mut DocumentMut, mode: Mode) {
-    let lifted = if mode == Mode::Observe { lift_enforced_rules(document) } else { String::new() };
+/// Returns the patterns that observing has removed from `[rules]`.
+pub(crate) fn set_mode(document: &mut DocumentMut, mode: Mode) -> Vec<String> {
+    let (patterns, comments) =
+        if mode == Mode::Observe { lift_enforced_rules(document) } else { Default::default() };
     // Observing is the default, and the way out must not need more room on the disk.
     if mode == Mode::Enforce || document.contains_key("mode") || document.is_empty() {
         set(document.as_table_mut(), "mode", mode.as_str());
     }
     if let Some(rules) = document.get_mut("rules").and_then(Item::as_table_mut) {
-        let prefix = [raw(rules.decor().prefix()), &lifted].concat();
+        let prefix = [raw(rules.decor().prefix()), &comments].concat();
         rules.decor_mut().set_prefix(prefix);
     }
+    patterns
 }
 
 /// Sets `key` in a top-level table, which is added if it is missing.
@@ -114,32 +117,26 @@ fn set(table: &mut dyn TableLike, key: &str, word: &str) {
     }
 }
 
-/// The patterns that `[rules]` sets to `enforce`.
-pub(crate) fn enforced_rules(document: &DocumentMut) -> Vec<String> {
-    let rules = document.get("rules").and_then(Item::as_table_like).into_iter();
+/// Removes the `enforce` entries of `[rules]` and returns their patterns and comments. Turning them
+/// to `observe` instead would exempt those very rules from the next `mode enforce`.
+fn lift_enforced_rules(document: &mut DocumentMut) -> (Vec<String>, String) {
+    let Some(rules) = document.get_mut("rules").and_then(Item::as_table_like_mut) else {
+        return Default::default();
+    };
     let enforced =
         |item: &Item| item.as_str().is_some_and(|word| word.parse() == Ok(Mode::Enforce));
-    let entries = rules.flat_map(TableLike::iter).filter(|(_, item)| enforced(item));
-    entries.map(|(pattern, _)| pattern.to_owned()).collect()
-}
-
-/// Removes the `enforce` entries of `[rules]` and returns their comments. Turning them to `observe`
-/// instead would exempt those very rules from the next `mode enforce`.
-fn lift_enforced_rules(document: &mut DocumentMut) -> String {
-    let patterns = enforced_rules(document);
-    let Some(rules) = document.get_mut("rules").and_then(Item::as_table_like_mut) else {
-        return String::new();
-    };
+    let patterns: Vec<String> =
+        rules.iter().filter(|(_, item)| enforced(item)).map(|(key, _)| key.to_owned()).collect();
     let mut comments = String::new();
-    for pattern in patterns {
-        let above = rules.key(&pattern).map(|key| raw(key.leaf_decor().prefix()).to_owned());
-        let removed = rules.remove(&pattern);
+    for pattern in &patterns {
+        let above = rules.key(pattern).map(|key| raw(key.leaf_decor().prefix()).to_owned());
+        let removed = rules.remove(pattern);
         let beside =
             removed.as_ref().and_then(Item::as_value).map(|value| raw(value.decor().suffix()));
         let lines = above.iter().flat_map(|text| text.lines()).chain(beside).map(str::trim);
         comments.extend(lines.filter(|line| line.starts_with('#')).flat_map(|line| [line, "\n"]));
     }
-    comments
+    (patterns, comments)
 }
 
 fn raw(text: Option<&RawString>) -> &str {
